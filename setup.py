@@ -1,0 +1,29 @@
+"""Build each Cython module in ssmbc/_ext against CPython's stable ABI."""
+
+import sys
+from glob import glob
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-fno-trapping-math", "-fno-math-errno", "-g0"]
+DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
+
+extensions = [
+    Extension(
+        f"ssmbc._ext.{Path(source).stem}",
+        [source],
+        depends=sorted(glob("ssmbc/_ext/*.h")),
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+        include_dirs=["ssmbc/_ext"],
+        extra_compile_args=FLAGS,
+    )
+    for source in sorted(glob("ssmbc/_ext/*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(extensions, build_dir="build", compiler_directives=DIRECTIVES),
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)

@@ -1,0 +1,1 @@
+"""Starts, searches and convergence on NumPy arrays. Nothing here knows pandas or patsy."""

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: each validates its input and calls a driver."""

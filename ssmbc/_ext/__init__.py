@@ -1,0 +1,1 @@
+"""Compiled loops. They hold no policy and release the GIL."""

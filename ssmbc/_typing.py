@@ -1,0 +1,9 @@
+"""Array aliases for annotations."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Seed = int | np.random.Generator | np.random.RandomState | None
