@@ -2,4 +2,8 @@
 
 from importlib.metadata import version
 
+from ssmbc import datasets
+from ssmbc._hide_labels import hide_labels
+
+__all__ = ["datasets", "hide_labels"]
 __version__ = version("ssmbc")

@@ -1,0 +1,52 @@
+"""Turn full labels into partial ones, to test a method where the truth is known."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ssmbc._typing import Seed
+from ssmbc.exceptions import LabelError, OptionError
+
+
+def hide_labels(
+    labels: pd.Series | ArrayLike,
+    fraction: float,
+    hidden: Hashable | Iterable[Hashable] = (),
+    random_state: Seed = None,
+) -> pd.Series:
+    """The labels with ``fraction`` of each class kept, and none of the ``hidden`` classes.
+
+    Parameters
+    ----------
+    labels : Series or array of shape (n_samples,)
+        Rows that are unlabeled already stay so.
+    fraction : float in [0, 1]
+        The share of each class that keeps its label, to the nearest row. Above 0, at least one row keeps it.
+    hidden : a class or a list of classes
+        Classes that lose every label.
+    random_state : int, Generator or RandomState, optional
+
+    Returns
+    -------
+    Series
+        On the index of ``labels``, missing where hidden. Integers and booleans come back in their nullable dtype.
+    """
+    if not 0 <= fraction <= 1:
+        raise OptionError(f"fraction={fraction!r} must be between 0 and 1. For 20% of the labels, give 0.2.")
+    column = pd.Series(labels)
+    codes, found = pd.factorize(column, sort=True)
+    classes = found.tolist()
+    hidden_classes = list(hidden) if isinstance(hidden, Iterable) and not isinstance(hidden, str) else [hidden]
+    for name in hidden_classes:
+        if name not in classes:
+            raise LabelError(f"hidden names {name!r}, which is not among the classes {classes}.")
+
+    rng = np.random.default_rng(random_state)
+    is_kept = np.zeros(len(column), dtype=bool)
+    for code, name in enumerate(classes):
+        if fraction > 0 and name not in hidden_classes:
+            rows = np.flatnonzero(codes == code)
+            is_kept[rng.choice(rows, max(round(fraction * len(rows)), 1), replace=False)] = True
+    return (column.convert_dtypes() if column.dtype.kind in "iub" else column).where(is_kept)
