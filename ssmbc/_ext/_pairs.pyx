@@ -1,0 +1,92 @@
+"""Loops over pairs of rows: contingency counts, distances, and comparisons of sorted distances."""
+
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int64_t, uint64_t
+
+
+cdef extern from "pairs.h" nogil:
+    enum:
+        LANES "PANEL_ROWS"
+    double key_distance(uint64_t key)
+    void sweep_panel(
+        int simd, const double *X, int64_t n_features, const int64_t *bounds, int64_t n_clusters, const double *panel,
+        int64_t first, double *own, double *nearest, uint64_t *keys,
+    )
+
+PANEL_ROWS = LANES
+
+
+def fill_contingency(const int64_t[::1] truth, const int64_t[::1] found, int64_t[:, ::1] table):
+    """Add each row to ``table`` (in and out), at its class and its cluster."""
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(truth.shape[0]):
+            table[truth[row], found[row]] += 1
+
+
+def sweep_distances(
+    const double[:, ::1] X,
+    const int64_t[::1] bounds,
+    int64_t start,
+    int64_t stop,
+    double[:, ::1] panel,
+    double[::1] own,
+    double[::1] nearest,
+    uint64_t[::1] keys,
+    bint simd,
+):
+    """Measure rows ``start`` to ``stop`` against the others. Cluster k is rows ``bounds[k]`` to ``bounds[k + 1]``.
+
+    ``start`` is a multiple of PANEL_ROWS, and so is ``stop`` unless it is the number of rows. ``panel`` is scratch,
+    features by PANEL_ROWS. The outputs span all rows, and only these rows' share is written: ``own`` (summed distance
+    to the row's cluster) and ``nearest`` (least mean distance to another), or None for both, and ``keys`` (one for each
+    pair, as pairs.h defines them), or None.
+    """
+    cdef int64_t n_rows = X.shape[0], n_features = X.shape[1], first = start, lane, feature
+    cdef bint wants_means = own is not None, wants_keys = keys is not None
+    cdef double panel_own[LANES]
+    cdef double panel_nearest[LANES]
+    cdef uint64_t *all_keys = &keys[0] if wants_keys else NULL
+    with nogil:
+        while first < stop:
+            for lane in range(LANES):
+                panel_own[lane] = 0.0
+                panel_nearest[lane] = INFINITY
+                for feature in range(n_features):
+                    panel[feature, lane] = X[min(first + lane, n_rows - 1), feature]
+            sweep_panel(
+                simd, &X[0, 0], n_features, &bounds[0], bounds.shape[0] - 1, &panel[0, 0], first,
+                &panel_own[0] if wants_means else NULL, panel_nearest,
+                all_keys + first * n_rows - first * (first + 1) // 2 if wants_keys else NULL,
+            )
+            if wants_means:
+                for lane in range(min(<int64_t>LANES, stop - first)):
+                    own[first + lane] = panel_own[lane]
+                    nearest[first + lane] = panel_nearest[lane]
+            first += LANES
+
+
+def count_discordant(const uint64_t[::1] keys):
+    """From sorted keys: how often a within-cluster distance exceeds a between-cluster one, and how often they tie."""
+    cdef int64_t n_between = 0, n_within_run = 0, discordant = 0, tied = 0, is_between
+    cdef uint64_t previous = 0
+    cdef Py_ssize_t pair
+    with nogil:
+        for pair in range(keys.shape[0]):
+            is_between = keys[pair] & 1
+            n_within_run = (n_within_run & -<int64_t>(keys[pair] >> 1 == previous)) + 1 - is_between
+            previous = keys[pair] >> 1
+            n_between += is_between
+            discordant += n_between & (is_between - 1)
+            tied += n_within_run & -is_between
+    return discordant, tied
+
+
+def sum_gaps(const uint64_t[::1] keys, uint64_t is_between, uint64_t cut):
+    """Over the between-cluster pairs in ``keys``, or the within-cluster ones, sum |distance - the distance of cut|."""
+    cdef double total = 0.0, cut_distance = key_distance(cut)
+    cdef Py_ssize_t pair
+    with nogil:
+        for pair in range(keys.shape[0]):
+            total += fabs(key_distance(keys[pair]) - cut_distance) * <int>((keys[pair] ^ is_between ^ 1) & 1)
+    return total

@@ -1,0 +1,167 @@
+"""The five internal indices of the thesis (section 2.3.2), on Euclidean distances."""
+
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ssmbc._drivers.centroids import Centroids
+from ssmbc._drivers.pairs import PairDistances, Partition
+from ssmbc._typing import Floats, Ints, Seed
+from ssmbc.exceptions import InputError, LabelError, OptionError
+from ssmbc.metrics._inputs import check_same_rows, read_features, read_labels
+
+MAX_RANKED_ROWS = 20_000
+"""The most rows that Gamma and the C-index take. They hold every distance: 1.6 GB at this limit."""
+
+
+def silhouette(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    sample_size: int | None = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+) -> float:
+    """The mean silhouette width, in [-1, 1]. Higher is better.
+
+    A row scores (b − a) / max(a, b), where a is its mean distance to the rest of its cluster and b its least mean
+    distance to another cluster. A row alone in its cluster scores 0. Memory grows only with the number of rows.
+    The parameters are those of `internal_indices`.
+    """
+    sample = _sample(*_read(X, labels), sample_size, random_state)
+    return PairDistances(sample, means=True, ranking=False, n_jobs=n_jobs).silhouette()
+
+
+def calinski_harabasz(X: ArrayLike, labels: ArrayLike) -> float:
+    """The variance between clusters over the variance within them, from 0 up. Higher is better.
+
+    It is infinite if the clusters have no scatter, and NaN if all rows are equal. The parameters are those of
+    `internal_indices`.
+    """
+    return Centroids(Partition.from_codes(*_read(X, labels))).calinski_harabasz()
+
+
+def davies_bouldin(X: ArrayLike, labels: ArrayLike) -> float:
+    """The mean over clusters of the worst ratio of two radii to the gap between centers, from 0 up. Lower is better.
+
+    It is infinite if two centers coincide, and NaN if all rows are equal. The parameters are those of
+    `internal_indices`.
+    """
+    return Centroids(Partition.from_codes(*_read(X, labels))).davies_bouldin()
+
+
+def c_index(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    sample_size: int | None = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+) -> float:
+    """Where the sum of within-cluster distances lies between its least and greatest value, in [0, 1]. Lower is better.
+
+    It is NaN if all distances are equal. The parameters, and the limit of 20,000 rows, are those of `internal_indices`.
+    """
+    sample = _sample(*_read(X, labels), sample_size, random_state)
+    return _rank_pairs(sample, means=False, n_jobs=n_jobs).c_index()
+
+
+def gamma(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    sample_size: int | None = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+) -> float:
+    """Baker and Hubert's Gamma, in [-1, 1]. Higher is better.
+
+    Every within-cluster distance is compared with every between-cluster distance. Gamma is (s₊ − s₋) / (s₊ + s₋),
+    where s₊ counts the within distances that are smaller and s₋ those that are larger. Ties count for neither, so it is
+    NaN if all distances are equal. The parameters, and the limit of 20,000 rows, are those of `internal_indices`.
+    """
+    sample = _sample(*_read(X, labels), sample_size, random_state)
+    return _rank_pairs(sample, means=False, n_jobs=n_jobs).gamma()
+
+
+def internal_indices(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    sample_size: int | None = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+) -> pd.Series:
+    """Score a partition with all five internal indices, from one pass over the pairs of rows.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_rows, n_features)
+        Finite numbers. They are not standardized, so a column's units weigh in the distances.
+    labels : array-like of shape (n_rows,)
+        Labels of any type, matched to ``X`` by position, that form from 2 to ``n_rows - 1`` clusters. A missing label
+        is an error; -1 is a label like any other.
+    sample_size : int, optional
+        Compute the silhouette, the C-index and Gamma on at most this many rows, drawn at random. The last two refuse
+        more than 20,000 rows. Calinski-Harabasz and Davies-Bouldin always use every row.
+    random_state : int or Generator, optional
+        Seeds that draw.
+    n_jobs : int, optional
+        Threads, by default one for each core. The result is the same for any number.
+
+    Returns
+    -------
+    Series
+        ``silhouette``, ``calinski_harabasz``, ``davies_bouldin``, ``c_index`` and ``gamma``.
+    """
+    values, codes = _read(X, labels)
+    pairs = _rank_pairs(_sample(values, codes, sample_size, random_state), means=True, n_jobs=n_jobs)
+    centroids = Centroids(Partition.from_codes(values, codes))
+    return pd.Series(
+        {
+            "silhouette": pairs.silhouette(),
+            "calinski_harabasz": centroids.calinski_harabasz(),
+            "davies_bouldin": centroids.davies_bouldin(),
+            "c_index": pairs.c_index(),
+            "gamma": pairs.gamma(),
+        }
+    )
+
+
+def _read(X: ArrayLike, labels: ArrayLike) -> tuple[Floats, Ints]:
+    values, codes = read_features(X), read_labels(labels, "labels")
+    check_same_rows(X, labels, ("X", "labels"), (len(values), len(codes)))
+    _check_cluster_count(codes.max(initial=-1) + 1, len(codes), "Score a partition with a number in that range.")
+    return values, codes
+
+
+def _check_cluster_count(n_clusters: int, n_rows: int, remedy: str) -> None:
+    if not 1 < n_clusters < n_rows:
+        raise LabelError(
+            f"The number of clusters is {n_clusters:,} in {n_rows:,} rows, and an internal index needs at least 2 "
+            f"clusters and fewer clusters than rows. {remedy}"
+        )
+
+
+def _sample(X: Floats, codes: Ints, sample_size: int | None, random_state: Seed) -> Partition:
+    """The partition of at most ``sample_size`` rows. One seed draws the same rows, whatever their labels."""
+    if sample_size is not None and (not isinstance(sample_size, Integral) or sample_size < 3):
+        raise OptionError(f"sample_size={sample_size!r} must be a whole number of rows, at least 3, or None for all.")
+    if sample_size is None or sample_size >= len(X):
+        return Partition.from_codes(X, codes)
+    rows = np.random.default_rng(random_state).choice(len(X), sample_size, replace=False)
+    sample = Partition.from_codes(X[rows], codes[rows])
+    _check_cluster_count(len(sample.sizes), sample_size, "Raise sample_size=.")
+    return sample
+
+
+def _rank_pairs(partition: Partition, means: bool, n_jobs: int | None) -> PairDistances:
+    n_rows = len(partition.X)
+    if n_rows > MAX_RANKED_ROWS:
+        raise InputError(
+            f"Gamma and the C-index hold every distance, which for {n_rows:,} rows would take "
+            f"{4e-9 * n_rows**2:,.1f} GB. Pass sample_size={MAX_RANKED_ROWS} or less, to score a random sample of rows."
+        )
+    return PairDistances(partition, means=means, ranking=True, n_jobs=n_jobs)
