@@ -2,8 +2,8 @@
 
 from importlib.metadata import version
 
-from ssmbc import datasets
+from ssmbc import datasets, metrics
 from ssmbc._hide_labels import hide_labels
 
-__all__ = ["datasets", "hide_labels"]
+__all__ = ["datasets", "hide_labels", "metrics"]
 __version__ = version("ssmbc")
