@@ -3,7 +3,9 @@
 from importlib.metadata import version
 
 from ssmbc import datasets, metrics
+from ssmbc._estimators.clwc import CLWC
+from ssmbc._estimators.mpckm import MPCKMeans
 from ssmbc._hide_labels import hide_labels
 
-__all__ = ["datasets", "hide_labels", "metrics"]
+__all__ = ["CLWC", "MPCKMeans", "datasets", "hide_labels", "metrics"]
 __version__ = version("ssmbc")

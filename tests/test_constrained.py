@@ -101,7 +101,13 @@ def test_clusters_that_no_row_can_fill_are_dropped(method):
 
 @pytest.mark.parametrize(
     ("pairs", "message"),
-    [([(0, 10)], r"\(0, 10\)"), ([(-1, 2)], r"\(-1, 2\)"), ([(0.5, 2)], "0.5"), ([0, 1], "shape"), ([("a", "b")], "pairs")],
+    [
+        ([(0, 10)], r"\(0, 10\)"),
+        ([(-1, 2)], r"\(-1, 2\)"),
+        ([(0.5, 2)], "0.5"),
+        ([0, 1], "shape"),
+        ([("a", "b")], "pairs"),
+    ],
 )
 def test_a_wrong_pair_is_named(method, pairs, message):
     with pytest.raises(LabelError, match=f"cannot_link.*{message}"):

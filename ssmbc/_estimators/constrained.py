@@ -102,9 +102,9 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         return method.solve(self.n_init, self.max_iter, self.tol, rng, threads)
 
 
-def check_number(name: str, value: Any, kind: type, least: int, otherwise: str = "") -> None:
+def check_number(name: str, value: Any, kind: Any, least: int, otherwise: str = "") -> None:
     """Refuse an option that is not a finite ``Integral`` or ``Real`` of at least ``least``."""
-    if isinstance(value, bool) or not (isinstance(value, kind) and np.isfinite(value) and value >= least):
+    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value < np.inf:
         noun = "an integer" if kind is Integral else "a number"
         raise OptionError(f"{name}={value!r} is not possible. Use {noun} of at least {least}{otherwise}.")
 
@@ -121,7 +121,8 @@ def _read_pairs(name: str, pairs: Any, n_rows: int) -> Ints:
         raise LabelError(f"{name} has shape {given.shape}. {remedy}")
     wrong = ~((given >= 0) & (given < n_rows) & (given == np.floor(given))).all(axis=1)
     if wrong.any():
-        raise LabelError("{} holds the pair ({:.15g}, {:.15g}). {}".format(name, *given[wrong][0], remedy))
+        first, second = given[wrong][0]
+        raise LabelError(f"{name} holds the pair ({first:.15g}, {second:.15g}). {remedy}")
     return given.astype(np.int64)
 
 

@@ -26,7 +26,7 @@ class MPCKMeans(ConstrainedKMeans):
     ----------
     n_clusters : int or "auto"
         "auto" is the thesis's greedy rule: from the number of known classes (at least 1), add a cluster for as long as
-        the objective falls. The objective has no price for a cluster, so this overestimates: give the number if you can.
+        the objective falls. The objective has no price for a cluster, so this overestimates: give a number if you can.
     metric : {"diagonal", "full"}
         One weight per feature, or a Mahalanobis matrix.
     per_cluster : bool

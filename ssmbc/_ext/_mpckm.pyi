@@ -3,7 +3,14 @@ from scipy.sparse import csr_array
 from ssmbc._typing import Floats, Ints
 
 def nearest_centers(
-    X: Floats, centers: Floats, weights: Floats, factors: Floats, offsets: Floats, labels: Ints, costs: Floats, simd: bool
+    X: Floats,
+    centers: Floats,
+    weights: Floats,
+    factors: Floats,
+    offsets: Floats,
+    labels: Ints,
+    costs: Floats,
+    simd: bool,
 ) -> None: ...
 def add_moments(
     X: Floats, labels: Ints, centers: Floats, counts: Floats, sums: Floats, scatter: Floats, simd: bool

@@ -250,7 +250,7 @@ cdef class LinkedRows:
             add_scaled(table + self.cell_clusters[cell] * width, 1, &self.cells[cell, 0], width)
 
     cdef void visit(self, Py_ssize_t group) noexcept nogil:
-        """Make this the group being visited. Its partners stay put meanwhile, so they are summed once for all its rows."""
+        """Make this the group being visited. Its partners stay put meanwhile, so they are summed only once."""
         cdef Py_ssize_t edge, h, n_metrics = self.norms.shape[0], width = self.cells.shape[1]
         clear(self.own)
         clear(self.foes)

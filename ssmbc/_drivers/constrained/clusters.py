@@ -15,7 +15,7 @@ CHUNK_WORK = 2_000_000
 
 @dataclass(frozen=True)
 class Clusters:
-    """A row's cost in cluster h is its squared distance to ``centers[h]`` under that metric, less the log determinant."""
+    """A row's cost in a cluster is its squared distance to the center, less the log determinant of the metric."""
 
     centers: Floats
     """Clusters × features."""

@@ -67,7 +67,9 @@ class Method(ABC):
             penalty = self.assign_linked(clusters, labels[:n_linked])
             moments = sum_moments(table.linked, labels[:n_linked], clusters.centers, clusters.full)
             moments = NearestCenter(clusters).sweep(table.free, labels[n_linked:], moments, threads)
-            objective = (clusters.metrics * moments.scatter).sum() - (moments.counts * clusters.log_dets).sum() + penalty
+            objective = (
+                (clusters.metrics * moments.scatter).sum() - (moments.counts * clusters.log_dets).sum() + penalty
+            )
             converged = n_iter > 1 and (
                 np.array_equal(labels, last_labels) or abs(last_objective - objective) < tol * len(labels)
             )
@@ -76,7 +78,7 @@ class Method(ABC):
             clusters = self._next_clusters(clusters, moments)
 
     def _next_clusters(self, clusters: Clusters, moments: Moments) -> Clusters:
-        """Update the clusters. Each empty one restarts at a worst-fitting free row, with the metric of that row's cluster."""
+        """Update the clusters. An empty one restarts at a worst-fitting free row, with the metric that row had."""
         centers, scatter = moments.about_means(clusters.centers)
         clusters = self.update(centers, moments.counts, scatter)
         empty = np.flatnonzero(moments.counts == 0)

@@ -33,7 +33,9 @@ def link_rows(codes: Ints, must_link: Ints, cannot_link: Ints, hard: bool) -> Li
     """
     n_classes = int(codes.max()) + 1
     if n_classes > MAX_CLASSES:
-        raise LabelError(f"The labels hold {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. Merge rare classes.")
+        raise LabelError(
+            f"The labels hold {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. Merge rare classes."
+        )
     class_pairs = np.column_stack(np.triu_indices(n_classes, k=1))
     if not len(must_link) and not len(cannot_link):
         return Links(codes, n_classes, _graph(must_link, n_classes), _graph(class_pairs, n_classes))
@@ -56,7 +58,7 @@ def link_rows(codes: Ints, must_link: Ints, cannot_link: Ints, hard: bool) -> Li
         first, second = cannot_link[clash] if given else [np.argmax(codes == code) for code in cannot[clash]]
         raise LabelError(
             f"The pair of rows ({first}, {second}) is kept apart by {'a cannot-link' if given else 'their labels'}, "
-            "but must-links or labels join them. Remove one of these constraints, or use MPCKMeans, which may break one."
+            "but must-links or labels join them. Remove a constraint, or use MPCKMeans, whose links are soft."
         )
 
     # Each group is named after its first node, which puts the classes first and in order.

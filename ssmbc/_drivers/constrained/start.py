@@ -11,7 +11,9 @@ SAMPLE_ROWS = 2048
 TRIALS = 8
 
 
-def choose_start(table: Table, n_clusters: int, use_chains: bool, rng: np.random.Generator) -> tuple[Floats, Floats, Ints]:
+def choose_start(
+    table: Table, n_clusters: int, use_chains: bool, rng: np.random.Generator
+) -> tuple[Floats, Floats, Ints]:
     """The centers, one weight per feature, and the groups whose means are the first centers.
 
     The known classes come first; then, with ``use_chains``, other groups of several rows; then draws from the rest.

@@ -55,7 +55,7 @@ class Table:
 def _variance_floors(X: Floats) -> Floats:
     """Without a floor, a cluster of tied values gives their feature an infinite weight.
 
-    It is the variance of rounding to the column's smallest step, and at least a millionth of its squared quartile range.
+    It is the variance of rounding to the column's smallest step, and at least 1e-6 of its squared quartile range.
     """
     ordered = np.sort(X, axis=0)
     gaps = np.diff(ordered, axis=0)
