@@ -16,3 +16,12 @@ def data_dir():
 def each_kernel_path(request, monkeypatch):
     """Run a test on the AVX2 kernels, where the CPU has them, and on the portable ones."""
     monkeypatch.setenv("SSMBC_PORTABLE", "1" if request.param == "portable" else "0")
+
+
+@pytest.fixture(scope="session")
+def dask_client():
+    """A Dask cluster of two worker processes on loopback."""
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        yield client

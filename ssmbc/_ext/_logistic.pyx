@@ -1,0 +1,254 @@
+"""Cross-validated predictions of ridge logistic regression on a subset of the features.
+
+The solver is L-BFGS with the Cholesky factor of a recent Hessian as its first guess at the curvature. Folds share
+most of their rows, so each starts from the coefficients and the curvature that the one before ended with.
+"""
+
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int64_t
+from libc.stdlib cimport calloc, free
+
+
+cdef extern from "logistic.h" nogil:
+    enum: LOGISTIC_LANES
+    double dot "logistic_dot"(const double *a, const double *b, int64_t n)
+    void project(bint simd, const double *X, const int64_t *columns, int64_t d, int64_t n, const double *values,
+                 double *out)
+    void combine(bint simd, const double *X, const int64_t *columns, int64_t d, int64_t n, const double *coefficients,
+                 double *out)
+    void move_scores(bint simd, int64_t m, int64_t n, double step, const double *direction, const double *targets,
+                     const double *weights, double *scores, double *probabilities, double *residuals, double *scratch)
+    void fill_hessian(bint simd, const double *X, const int64_t *columns, int64_t d, int64_t m, int64_t n,
+                      const double *weights, const double *probabilities, double *hessian, double *scratch)
+    void factorize(bint simd, double *matrix, int64_t size)
+    void solve(bint simd, const double *factor, int64_t size, double *vector)
+
+ROW_MULTIPLE = LOGISTIC_LANES
+
+cdef enum:
+    MEMORY = 16
+    MAX_STEPS = 300
+    MAX_BACKTRACKS = 40
+
+# A fit ends when a Newton step would lower the objective by less than this.
+cdef double TOLERANCE = 1e-8
+
+
+cdef struct Fit:
+    bint simd
+    int64_t n, d, m, size  # rows, columns, lines of scores, and m * d coefficients
+    int64_t n_pairs  # changes of coefficients and gradient since the Hessian was computed; the last MEMORY are kept
+    const double *X
+    const int64_t *columns
+    const double *targets
+    const double *weights
+    double *scores
+    double *score_direction
+    double *probabilities
+    double *residuals
+    double *scratch
+    double *penalties
+    double *coefficients
+    double *gradient
+    double *direction
+    double *moves
+    double *gradient_changes
+    double *factor
+
+
+cdef double *take(double **free_space, int64_t count) noexcept nogil:
+    free_space[0] += count
+    return free_space[0] - count
+
+
+cdef void *allocate(Fit *fit) noexcept nogil:
+    """Give the fit zeroed buffers, those over rows aligned to cache lines. Returns what to free, or NULL."""
+    cdef int64_t cells = fit.m * fit.n
+    cdef void *block = calloc(8 + 4 * cells + 2 * fit.n + (4 + 2 * MEMORY + fit.size) * fit.size, sizeof(double))
+    if block == NULL:
+        return NULL
+    cdef double *space = <double *> ((<size_t> block + 63) // 64 * 64)
+    fit.scores = take(&space, cells)
+    fit.score_direction = take(&space, cells)
+    fit.probabilities = take(&space, cells)
+    fit.residuals = take(&space, cells)
+    fit.scratch = take(&space, 2 * fit.n)
+    fit.penalties = take(&space, fit.size)
+    fit.coefficients = take(&space, fit.size)
+    fit.gradient = take(&space, fit.size)
+    fit.direction = take(&space, fit.size)
+    fit.moves = take(&space, MEMORY * fit.size)
+    fit.gradient_changes = take(&space, MEMORY * fit.size)
+    fit.factor = space
+    return block
+
+
+cdef void add_scaled(double *total, double scale, const double *values, int64_t count) noexcept nogil:
+    cdef int64_t i
+    for i in range(count):
+        total[i] += scale * values[i]
+
+
+cdef void move(Fit *fit, double step) noexcept nogil:
+    """Go ``step`` along the direction, and compute the gradient there."""
+    cdef int64_t i
+    add_scaled(fit.coefficients, step, fit.direction, fit.size)
+    move_scores(fit.simd, fit.m, fit.n, step, fit.score_direction, fit.targets, fit.weights, fit.scores,
+                fit.probabilities, fit.residuals, fit.scratch)
+    for i in range(fit.m):
+        project(fit.simd, fit.X, fit.columns, fit.d, fit.n, fit.residuals + i * fit.n, fit.gradient + i * fit.d)
+    for i in range(fit.size):
+        fit.gradient[i] += fit.penalties[i] * fit.coefficients[i]
+
+
+cdef void refresh_curvature(Fit *fit) noexcept nogil:
+    cdef int64_t i
+    fill_hessian(fit.simd, fit.X, fit.columns, fit.d, fit.m, fit.n, fit.weights, fit.probabilities, fit.factor,
+                 fit.scratch)
+    for i in range(fit.size):
+        fit.factor[i * fit.size + i] += fit.penalties[i]
+    if fit.m > 1:
+        fit.factor[fit.size * fit.size - 1] *= 2  # Shifting all intercepts changes nothing: pin the last.
+    factorize(fit.simd, fit.factor, fit.size)
+    fit.n_pairs = 0
+
+
+cdef double choose_direction(Fit *fit) noexcept nogil:
+    """Set the quasi-Newton direction by the two-loop recursion, and return the objective's slope along it."""
+    cdef double shares[MEMORY]
+    cdef int64_t i, slot, size = fit.size, oldest = max(fit.n_pairs - MEMORY, 0)
+    cdef double *change
+    cdef double *moved
+    for i in range(size):
+        fit.direction[i] = -fit.gradient[i]
+    for i in range(fit.n_pairs - 1, oldest - 1, -1):
+        slot = i % MEMORY
+        moved, change = fit.moves + slot * size, fit.gradient_changes + slot * size
+        shares[slot] = dot(moved, fit.direction, size) / dot(moved, change, size)
+        add_scaled(fit.direction, -shares[slot], change, size)
+    solve(fit.simd, fit.factor, size, fit.direction)
+    for i in range(oldest, fit.n_pairs):
+        slot = i % MEMORY
+        moved, change = fit.moves + slot * size, fit.gradient_changes + slot * size
+        add_scaled(fit.direction, shares[slot] - dot(change, fit.direction, size) / dot(moved, change, size), moved,
+                   size)
+    return dot(fit.gradient, fit.direction, size)
+
+
+cdef bint take_step(Fit *fit, double slope) noexcept nogil:
+    """Move along the direction, backing up while that overshoots, and remember how the gradient changed."""
+    cdef int64_t i, cells = fit.m * fit.n
+    cdef double step, shorter, end_slope
+    cdef double *moved = fit.moves + fit.n_pairs % MEMORY * fit.size
+    cdef double *change = fit.gradient_changes + fit.n_pairs % MEMORY * fit.size
+    for i in range(fit.m):
+        combine(fit.simd, fit.X, fit.columns, fit.d, fit.n, fit.direction + i * fit.d, fit.score_direction + i * fit.n)
+    for i in range(fit.size):
+        change[i] = -fit.gradient[i]
+    # Where the curvature vanishes, a full step is absurdly long. Allow the scores to double, or to grow by about 10.
+    step = min(1, sqrt((100 * cells + dot(fit.scores, fit.scores, cells))
+                       / dot(fit.score_direction, fit.score_direction, cells)))
+    move(fit, step)
+    for _ in range(MAX_BACKTRACKS):
+        end_slope = dot(fit.gradient, fit.direction, fit.size)
+        if end_slope <= -0.5 * slope:
+            break
+        shorter = step * max(slope / (slope - end_slope), 0.1)
+        move(fit, shorter - step)
+        step = shorter
+    for i in range(fit.size):
+        moved[i] = step * fit.direction[i]
+        change[i] += fit.gradient[i]
+    fit.n_pairs += 1
+    return slope < end_slope <= -0.5 * slope
+
+
+cdef bint is_negligible(Fit *fit, double slope) noexcept nogil:
+    """Whether the gain left is within the tolerance, which shrinks with the loss when classes are separable."""
+    cdef int64_t i
+    cdef double misfit = 0
+    if not fabs(slope) <= TOLERANCE:
+        return False
+    for i in range(fit.m * fit.n):
+        misfit += fabs(fit.residuals[i])
+        if fabs(slope) <= TOLERANCE * misfit:
+            return True
+    return False
+
+
+cdef bint shrink_start(Fit *fit) noexcept nogil:
+    """Halve the coefficients while that gains much, as when rows new to this fold refute a separating plane."""
+    cdef int64_t i, halvings = 0
+    cdef double limit = 2 * sqrt(fit.m * fit.n)
+    while halvings < MAX_BACKTRACKS and dot(fit.gradient, fit.coefficients, fit.size) > limit:
+        for i in range(fit.size):
+            fit.coefficients[i] *= 0.5
+        for i in range(fit.m * fit.n):
+            fit.scores[i] *= 0.5
+        move(fit, 0)
+        halvings += 1
+    return halvings > 0
+
+
+cdef bint minimize(Fit *fit, bint is_first) noexcept nogil:
+    """Fit the current fold, and return whether that converged."""
+    cdef double slope, last_slope = 0
+    cdef int64_t step, refreshed_at = 0, steps_per_hessian = 2 + fit.size // 6
+    move(fit, 0)
+    cdef bint is_stale = is_first or shrink_start(fit)
+    for step in range(MAX_STEPS):
+        if not is_stale:
+            slope = choose_direction(fit)
+            is_stale = step - refreshed_at >= steps_per_hessian and slope < 0.1 * last_slope
+        if is_stale:
+            refresh_curvature(fit)
+            refreshed_at = step
+            slope = choose_direction(fit)
+        if is_negligible(fit, slope):
+            return True
+        is_stale = not take_step(fit, slope)
+        last_slope = slope
+    return False
+
+
+cdef int64_t best_class(Fit *fit, int64_t row) noexcept nogil:
+    cdef int64_t line, best = 0
+    if fit.m == 1:
+        return fit.scores[row] > 0
+    for line in range(1, fit.m):
+        if fit.scores[line * fit.n + row] > fit.scores[best * fit.n + row]:
+            best = line
+    return best
+
+
+def predict_logistic(const double[:, ::1] X, const int64_t[::1] columns, const double[:, ::1] targets,
+                     const double[:, ::1] weights, const double[:, ::1] penalties, const int64_t[::1] test_rows,
+                     const int64_t[::1] bounds, int64_t[::1] predicted, bint simd):
+    """Write the class of each test row to ``predicted``, and return whether every fold converged.
+
+    ``X`` is features × rows, with the rows padded to ``ROW_MULTIPLE``; the last of ``columns`` is a feature of ones.
+    ``targets`` has one 0/1 line per class, or only the second class's if there are two. ``weights`` is folds × rows,
+    zero outside a fold's training rows, and ``penalties`` is folds × features. Fold f tests
+    ``test_rows[bounds[f]:bounds[f + 1]]``.
+    """
+    cdef Fit fit
+    cdef int64_t fold, i
+    cdef bint converged = True
+    fit.simd, fit.X, fit.columns, fit.targets = simd, &X[0, 0], &columns[0], &targets[0, 0]
+    fit.n, fit.d, fit.m = X.shape[1], columns.shape[0], targets.shape[0]
+    fit.size = fit.m * fit.d
+    cdef void *block = allocate(&fit)
+    if block == NULL:
+        raise MemoryError
+    with nogil:
+        for fold in range(weights.shape[0]):
+            fit.weights = &weights[fold, 0]
+            for i in range(fit.size):
+                fit.penalties[i] = penalties[fold, columns[i % fit.d]]
+            converged = minimize(&fit, fold == 0)
+            if not converged:
+                break
+            for i in range(bounds[fold], bounds[fold + 1]):
+                predicted[i] = best_class(&fit, test_rows[i])
+    free(block)
+    return converged

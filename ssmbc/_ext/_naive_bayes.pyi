@@ -1,0 +1,12 @@
+from ssmbc._typing import Floats, Ints
+
+def predict_naive_bayes(
+    X: Floats,
+    columns: Ints,
+    means: Floats,
+    variances: Floats,
+    log_priors: Floats,
+    smoothing: Floats,
+    bounds: Ints,
+    predicted: Ints,
+) -> None: ...

@@ -1,0 +1,122 @@
+"""Compiled wrappers for Gaussian naive Bayes and logistic regression, and the rule for when they apply."""
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from ssmbc._drivers.cpu import use_simd
+from ssmbc._ext._logistic import ROW_MULTIPLE, predict_logistic
+from ssmbc._ext._naive_bayes import predict_naive_bayes
+from ssmbc._typing import Floats, Ints
+from ssmbc.selection._folds import Folds
+from ssmbc.selection._wrapper import Wrapper
+
+# Past this many coefficients, factoring the Hessian costs more than scikit-learn's whole fit.
+MAX_COEFFICIENTS = 500
+
+
+def make_wrapper(classifier: BaseEstimator, X: Floats, y: Ints, folds: Folds, balanced: bool) -> Wrapper:
+    """A compiled wrapper if one computes this very classifier, or else the general one."""
+    model, _ = split_scaler(classifier)
+    kind = Wrapper
+    if all(np.bincount(y[train], minlength=y.max() + 1).all() for train, _ in folds) and not np.isnan(X).any():
+        if type(model) is GaussianNB and model.priors is None and model.var_smoothing >= 0:
+            kind = NaiveBayesWrapper
+        elif type(model) is LogisticRegression and is_ridge(model):
+            kind = LogisticWrapper
+    return kind(classifier, X, y, folds, balanced)
+
+
+def split_scaler(classifier: BaseEstimator) -> tuple[BaseEstimator, StandardScaler | None]:
+    """The two steps of a pipeline that standardizes and then classifies. Anything else has no scaler."""
+    if type(classifier) is Pipeline and len(classifier) == 2 and type(classifier[0]) is StandardScaler:
+        return classifier[1], classifier[0]
+    return classifier, None
+
+
+def is_ridge(model: LogisticRegression) -> bool:
+    """Whether the model has an L2 penalty and a free intercept, and differs from the default in nothing else."""
+    free = {"C", "class_weight", "max_iter", "n_jobs", "random_state", "solver", "tol", "verbose", "warm_start"}
+    defaults = LogisticRegression().get_params()
+    return (
+        all(value == defaults[name] for name, value in model.get_params().items() if name not in free)
+        and model.solver != "liblinear"
+        and model.class_weight in (None, "balanced")
+        and 0 < model.C < np.inf
+    )
+
+
+def training_scales(scaler: StandardScaler | None, X: Floats, folds: Folds) -> Floats:
+    """Folds × features: what the scaler divides each feature by."""
+    if scaler is None or not scaler.with_std:
+        return np.ones((len(folds), X.shape[1]))
+    return np.array([StandardScaler().fit(X[train]).scale_ for train, _ in folds])
+
+
+class NaiveBayesWrapper(Wrapper):
+    """``GaussianNB`` from each fold's class means and variances, which are computed once for all subsets."""
+
+    prefer = "threads"
+
+    def __init__(self, classifier: BaseEstimator, X: Floats, y: Ints, folds: Folds, balanced: bool) -> None:
+        super().__init__(classifier, X, y, folds, balanced)
+        model, scaler = split_scaler(classifier)
+        self.means = np.empty((len(folds), self.n_classes, X.shape[1]))
+        self.variances = np.empty_like(self.means)
+        self.smoothing = np.empty((len(folds), X.shape[1]))
+        self.log_priors = np.log([np.bincount(y[train]) / len(train) for train, _ in folds])
+        self.test_values = np.empty((X.shape[1], len(self.test_rows)))
+        for fold, ((train, test), scale) in enumerate(zip(folds, training_scales(scaler, X, folds), strict=True)):
+            scaled = X / scale
+            self.smoothing[fold] = model.var_smoothing * scaled[train].var(axis=0)
+            self.test_values[:, self.bounds[fold] : self.bounds[fold + 1]] = scaled[test].T
+            for label in range(self.n_classes):
+                members = scaled[train[y[train] == label]]
+                self.means[fold, label], self.variances[fold, label] = members.mean(axis=0), members.var(axis=0)
+
+    def predict(self, columns: Ints) -> Ints:
+        predicted = np.empty_like(self.test_rows)
+        statistics = self.means, self.variances, self.log_priors, self.smoothing
+        predict_naive_bayes(self.test_values, columns, *statistics, self.bounds, predicted)
+        return predicted
+
+
+class LogisticWrapper(Wrapper):
+    """``LogisticRegression`` at the optimum of its objective, which scikit-learn's solvers approach as ``tol`` falls.
+
+    The kernel sees standardized features whatever their units, which only rescales each feature's penalty.
+    """
+
+    prefer = "threads"
+
+    def __init__(self, classifier: BaseEstimator, X: Floats, y: Ints, folds: Folds, balanced: bool) -> None:
+        super().__init__(classifier, X, y, folds, balanced)
+        model, scaler = split_scaler(classifier)
+        n_rows, n_features = X.shape
+        n_padded = n_rows + -n_rows % ROW_MULTIPLE
+        spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+        self.simd = use_simd()
+        self.intercept = np.array([n_features], dtype=np.int64)
+        self.design = np.ones((n_features + 1, n_padded))
+        self.design[:-1, :n_rows] = ((X - X.mean(axis=0)) / spread).T
+        self.penalties = np.zeros((len(folds), n_features + 1))
+        self.penalties[:, :-1] = (training_scales(scaler, X, folds) / spread) ** 2 / model.C
+        targets = np.zeros((self.n_classes, n_padded))
+        targets[y, np.arange(n_rows)] = 1
+        self.targets = targets[1:] if self.n_classes == 2 else targets
+        self.weights = np.zeros((len(folds), n_padded))
+        for fold, (train, _) in enumerate(folds):
+            self.weights[fold] = np.bincount(train, minlength=n_padded)
+            if model.class_weight == "balanced":
+                self.weights[fold, :n_rows] *= len(train) / (self.n_classes * np.bincount(y[train]))[y]
+
+    def predict(self, columns: Ints) -> Ints:
+        predicted = np.empty_like(self.test_rows)
+        terms = np.concatenate([columns, self.intercept])
+        problem = self.design, terms, self.targets, self.weights, self.penalties, self.test_rows, self.bounds
+        if len(terms) * len(self.targets) <= MAX_COEFFICIENTS and predict_logistic(*problem, predicted, self.simd):
+            return predicted
+        return super().predict(columns)

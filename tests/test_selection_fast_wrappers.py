@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from ssmbc.selection._fast_wrappers import make_wrapper
+from ssmbc.selection._wrapper import Wrapper
+
+
+def converged(**options):
+    return LogisticRegression(solver="newton-cholesky", tol=1e-12, **options)
+
+
+def assert_predicts_as_scikit_learn(classifier, X, y, monkeypatch, n_subsets=5):
+    monkeypatch.delattr(Wrapper, "predict")
+    folds = list(StratifiedKFold(3).split(X, y))
+    wrapper = make_wrapper(classifier, X, y, folds, balanced=False)
+    rng = np.random.default_rng(0)
+    for size in np.linspace(1, X.shape[1], n_subsets).astype(int):
+        columns = np.sort(rng.choice(X.shape[1], size, replace=False))
+        expected = cross_val_predict(classifier, X[:, columns], y, cv=folds)
+        np.testing.assert_array_equal(wrapper.predict(columns), expected[wrapper.test_rows])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
+@pytest.mark.parametrize(
+    "classifier",
+    [converged(), converged(C=0.01, class_weight="balanced"), make_pipeline(StandardScaler(), converged(C=30))],
+)
+def test_logistic_predictions(classifier, load, monkeypatch, each_kernel_path):
+    assert_predicts_as_scikit_learn(classifier, *load(return_X_y=True), monkeypatch)
+
+
+def test_logistic_predictions_with_more_features_than_rows(monkeypatch):
+    X = np.random.default_rng(1).normal(size=(30, 80)) * 20
+    assert_predicts_as_scikit_learn(converged(), X, np.arange(30) % 2, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [GaussianNB(), GaussianNB(var_smoothing=0.01), make_pipeline(StandardScaler(), GaussianNB(var_smoothing=0.5))],
+)
+def test_naive_bayes_predictions(classifier, monkeypatch):
+    rng = np.random.default_rng(2)
+    y = rng.choice(3, 1000, p=[0.6, 0.3, 0.1])
+    X = (rng.normal(size=(1000, 9)) + rng.normal(size=(3, 9))[y]) * np.logspace(-3, 3, 9) + 1e6
+    X[y == 2, 7] = 1e6
+    assert_predicts_as_scikit_learn(classifier, X, y, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        LogisticRegression(fit_intercept=False),
+        LogisticRegression(solver="liblinear"),
+        LogisticRegression(solver="saga", l1_ratio=1),
+        LogisticRegression(C=np.inf),
+        LogisticRegression(class_weight={0: 3, 1: 1}),
+        GaussianNB(priors=[0.9, 0.1]),
+        make_pipeline(MinMaxScaler(), LogisticRegression()),
+    ],
+)
+def test_other_models_are_left_to_scikit_learn(classifier):
+    X, y = load_breast_cancer(return_X_y=True)
+    assert type(make_wrapper(classifier, X, y, list(StratifiedKFold().split(X, y)), balanced=False)) is Wrapper
