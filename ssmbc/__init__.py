@@ -2,10 +2,10 @@
 
 from importlib.metadata import version
 
-from ssmbc import datasets, metrics
+from ssmbc import datasets, metrics, selection
 from ssmbc._estimators.clwc import CLWC
 from ssmbc._estimators.mpckm import MPCKMeans
 from ssmbc._hide_labels import hide_labels
 
-__all__ = ["CLWC", "MPCKMeans", "datasets", "hide_labels", "metrics"]
+__all__ = ["CLWC", "MPCKMeans", "datasets", "hide_labels", "metrics", "selection"]
 __version__ = version("ssmbc")
