@@ -1,11 +1,11 @@
 """Turn full labels into partial ones, to test a method where the truth is known."""
 
-from collections.abc import Hashable, Iterable
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ssmbc._formula.labels import Markers, as_list
+from ssmbc._formula.levels import read_levels
 from ssmbc._typing import Seed
 from ssmbc.exceptions import LabelError, OptionError
 
@@ -13,7 +13,7 @@ from ssmbc.exceptions import LabelError, OptionError
 def hide_labels(
     labels: pd.Series | ArrayLike,
     fraction: float,
-    hidden: Hashable | Iterable[Hashable] = (),
+    hidden: Markers = (),
     random_state: Seed = None,
 ) -> pd.Series:
     """The labels with ``fraction`` of each class kept, and none of the ``hidden`` classes.
@@ -36,9 +36,8 @@ def hide_labels(
     if not 0 <= fraction <= 1:
         raise OptionError(f"fraction={fraction!r} must be between 0 and 1. For 20% of the labels, give 0.2.")
     column = pd.Series(labels)
-    codes, found = pd.factorize(column, sort=True)
-    classes = found.tolist()
-    hidden_classes = list(hidden) if isinstance(hidden, Iterable) and not isinstance(hidden, str) else [hidden]
+    codes, classes = read_levels(column)
+    hidden_classes = as_list(hidden)
     for name in hidden_classes:
         if name not in classes:
             raise LabelError(f"hidden names {name!r}, which is not among the classes {classes}.")

@@ -1,0 +1,73 @@
+"""Recognize columns that name or count the rows, and so are no features. Each test gives its reason, or None."""
+
+import math
+import re
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+
+from ssmbc._typing import Floats
+
+MAX_SWEPT_LEVELS = 100
+_HEAD_ROWS = 20
+_MIN_COUNTER_ROWS = 10
+_MIN_EVEN_STEPS = 0.95
+_LOG_CHANCE_OF_NO_TIES = math.log(1e-8)
+_MIN_RANK_COLUMNS = 3
+_SAVED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?")
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[ ._-])?id)|.*[a-z]I[dD]|index|level_0")
+
+
+def explain_text_identifier(n_levels: int, n_observed: int) -> str | None:
+    """Why a text column with this many distinct values is an identifier."""
+    if n_levels > MAX_SWEPT_LEVELS or n_levels > max(n_observed / 2, 9) or n_levels == n_observed > 4:
+        return f"has {n_levels} distinct values in {n_observed} rows"
+    return None
+
+
+def find_numeric_identifiers(
+    X: Floats, names: Sequence[Hashable], candidates: Sequence[int]
+) -> Iterator[tuple[int, str]]:
+    """The position and the reason of each of the ``candidates`` among the columns that identifies or counts rows."""
+    head = np.sort(X[:_HEAD_ROWS], axis=0)
+    is_whole = np.count_nonzero(np.floor(head) < head, axis=0) == 0
+    starts_distinct = is_whole & ~(head[1:] == head[:-1]).any(axis=0)
+    without_ties = []
+    for position in candidates:
+        name = str(names[position])
+        if _SAVED_INDEX.fullmatch(name):
+            yield position, "is the index of a saved table"
+            continue
+        is_named_so = is_whole[position] and _IDENTIFIER_NAME.fullmatch(name)
+        if not (is_named_so or starts_distinct[position]):
+            continue
+        values = X[:, position][~np.isnan(X[:, position])]
+        if (np.floor(values) < values).any():
+            continue
+        if _steps_evenly(values):
+            yield position, "counts the rows"
+        elif is_named_so and len(np.unique(values)) > 2:
+            yield position, "is named like an identifier and holds whole numbers"
+        elif _lacks_expected_ties(values):
+            without_ties.append(position)
+    # A shuffled row counter looks just like a column of ranks, but ranks come many at a time.
+    if len(without_ties) < _MIN_RANK_COLUMNS:
+        yield from ((position, "gives each row a number of its own") for position in without_ties)
+
+
+def _steps_evenly(values: Floats) -> bool:
+    if len(values) < _MIN_COUNTER_ROWS:
+        return False
+    steps = np.diff(values)
+    usual = np.median(steps[:1000])
+    return bool(usual != 0 and np.mean(steps == usual) >= _MIN_EVEN_STEPS)
+
+
+def _lacks_expected_ties(values: Floats) -> bool:
+    """Whether the whole numbers are all distinct, although measurements over that range would surely have ties."""
+    n_possible = np.ptp(values) + 1
+    if n_possible < len(values):
+        return False
+    # The birthday problem. No distribution makes ties rarer than the uniform does.
+    log_chance = np.log1p(-np.arange(len(values)) / n_possible).sum()
+    return bool(log_chance < _LOG_CHANCE_OF_NO_TIES and np.diff(np.sort(values)).all())

@@ -1,0 +1,49 @@
+"""The distinct values of a column, as a person would count them. Labels and categorical features share this."""
+
+import unicodedata
+from collections.abc import Hashable, Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._typing import Ints
+from ssmbc.exceptions import InputError
+
+
+def level_key(value: object) -> str:
+    """The text by which values are matched, so that ``"MC "`` is ``"MC"``, and 5, 5.0 and ``"5"`` are one value."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return unicodedata.normalize("NFC", str(value).strip())
+
+
+def factorize(column: pd.Series) -> tuple[Ints, pd.Index]:
+    """A code for each row (-1 if missing) and the values that they stand for, exactly as they are held."""
+    try:
+        codes, values = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
+    except TypeError:
+        raise InputError(f"Column {column.name!r} holds lists or the like. Give one value in each cell.") from None
+    return codes.astype(np.int64, copy=False), values
+
+
+def read_levels(column: pd.Series) -> tuple[Ints, list[Hashable]]:
+    """A code for each row (-1 if missing or blank), and the levels in use: sorted, or in a Categorical's order."""
+    return merge_levels(*factorize(column))
+
+
+def merge_levels(codes: Ints, values: pd.Index) -> tuple[Ints, list[Hashable]]:
+    """The second half of ``read_levels``, for a caller that first checks how many values ``factorize`` found."""
+    found = [value.item() if isinstance(value, np.number | np.bool_) else value for value in values.tolist()]
+    by_key = {level_key(value): value.strip() if isinstance(value, str) else value for value in reversed(found)}
+    keys = [key for key in dict.fromkeys(map(level_key, found)) if key]
+    if not isinstance(values, pd.CategoricalIndex):
+        keys.sort(key=lambda key: (0, by_key[key]) if isinstance(by_key[key], Real) else (1, key))
+    levels = [by_key[key] for key in keys]
+    return recode(codes, found, levels), levels
+
+
+def recode(codes: Ints, values: Sequence[object], levels: Sequence[object]) -> Ints:
+    """Turn codes for ``values`` into codes for ``levels``. A value that is not among them gets -1."""
+    positions = {level_key(level): position for position, level in enumerate(levels)}
+    return np.array([*(positions.get(level_key(value), -1) for value in values), -1], dtype=np.int64)[codes]

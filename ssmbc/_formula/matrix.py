@@ -1,0 +1,51 @@
+"""Build and inspect the float64 matrix a block of rows at a time, so that it is the only copy of the data."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from ssmbc._typing import Bools, Floats, Ints
+
+_BLOCK_CELLS = 1 << 18
+_COLUMNS_PER_CACHE_LINE = 8
+
+
+def stack_columns(columns: Iterator[np.ndarray], n_rows: int, n_columns: int) -> Floats:
+    """A row-major matrix of ``columns``, only a few of which are alive at once."""
+    X = np.empty((n_rows, n_columns))
+    for first in range(0, n_columns, _COLUMNS_PER_CACHE_LINE):
+        group = list(islice(columns, _COLUMNS_PER_CACHE_LINE))
+        for rows in _row_blocks(n_rows, _COLUMNS_PER_CACHE_LINE**2):
+            for position, values in enumerate(group, start=first):
+                X[rows, position] = values[rows]
+        del group
+    return X
+
+
+def scan_columns(X: Floats) -> tuple[Floats, Floats, Ints]:
+    """Each column's least and greatest value (NaN if it has none), and its number of missing values."""
+    low, high = np.full((2, X.shape[1]), np.nan)
+    n_missing = np.zeros(X.shape[1], dtype=np.int64)
+    for rows in _row_blocks(*X.shape):
+        block = X[rows]
+        np.fmin(low, np.fmin.reduce(block), out=low)
+        np.fmax(high, np.fmax.reduce(block), out=high)
+        if (is_missing := np.isnan(block)).any():
+            n_missing += is_missing.sum(axis=0)
+    return low, high, n_missing
+
+
+def keep_columns(X: Floats, is_kept: Bools) -> Floats:
+    """``X[:, is_kept]``, row-major, written over the start of ``X``."""
+    if is_kept.all():
+        return X
+    kept = X.reshape(-1)[: len(X) * is_kept.sum()].reshape(len(X), -1)
+    for rows in _row_blocks(*X.shape):
+        kept[rows] = X[rows].compress(is_kept, axis=1)
+    return kept
+
+
+def _row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
+    step = max(_BLOCK_CELLS // n_columns, 1)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
