@@ -5,7 +5,8 @@ from importlib.metadata import version
 from ssmbc import datasets, metrics, selection
 from ssmbc._estimators.clwc import CLWC
 from ssmbc._estimators.mpckm import MPCKMeans
+from ssmbc._fit import fit
 from ssmbc._hide_labels import hide_labels
 
-__all__ = ["CLWC", "MPCKMeans", "datasets", "hide_labels", "metrics", "selection"]
+__all__ = ["CLWC", "MPCKMeans", "datasets", "fit", "hide_labels", "metrics", "selection"]
 __version__ = version("ssmbc")

@@ -1,0 +1,123 @@
+"""The tables and notes that describe a fit of any method."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._formula import ModelData
+from ssmbc._summary.table import Table, list_names
+from ssmbc._typing import Floats, Ints
+
+RELEVANT_FROM = 0.8
+MAX_DOUBTFUL_ROWS = 5
+_MOMENT_HEADERS = {"mean": "Mean", "sd": "SD", "background_mean": "Bg. mean", "background_sd": "Bg. SD"}
+
+
+def tabulate_classes(data: ModelData, assigned: Ints, uncertainty: pd.Series, relevance: pd.DataFrame) -> Table:
+    """One row for each class. ``assigned`` is each row's position among the classes."""
+    n_classes, codes = len(relevance), data.labels.codes
+    sizes = np.bincount(assigned, minlength=n_classes)
+    columns = {
+        "Class": relevance.index.astype(str),
+        "Status": np.where(np.arange(n_classes) < len(data.labels.classes), "known", "new"),
+        "Labeled": np.bincount(codes[codes >= 0], minlength=n_classes),
+        "Assigned": sizes,
+        "Share": sizes / len(assigned),
+        "Mean uncertainty": np.bincount(assigned, uncertainty, n_classes) / np.where(sizes > 0, sizes, np.nan),
+        "Subspace size": (relevance.to_numpy() >= RELEVANT_FROM).sum(axis=1),
+    }
+    return Table("Classes", pd.DataFrame(columns), {"Share": ".1%", "Mean uncertainty": ".3f"})
+
+
+def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataFrame, limit: int | None) -> Table:
+    """Up to ``limit`` relevant features of each class, strongest first. ``params`` runs class by class."""
+    features = data.design.features
+    relevance, effect = (params[name].to_numpy().reshape(-1, len(features)) for name in ("relevance", "effect"))
+    moments = params[list(_MOMENT_HEADERS)].to_numpy().reshape(-1, len(features), len(_MOMENT_HEADERS))
+    rows, n_cut, has_category, lacks_background = [], 0, False, False
+    for code, name in enumerate(params.index[:: len(features)].get_level_values("class")):
+        relevant = np.flatnonzero(relevance[code] >= RELEVANT_FROM)
+        shown = relevant[np.argsort(-np.abs(effect[code, relevant]), kind="stable")][:limit]
+        n_cut += len(relevant) - len(shown)
+        for j in shown:
+            term, levels, _ = features[j]
+            if levels is None:
+                mean, sd, background_mean, background_sd = moments[code, j]
+                cells = [str(term.name), *_format_moments(mean, sd), *_format_moments(background_mean, background_sd)]
+                lacks_background |= math.isnan(background_mean)
+            else:
+                level, inside, outside = _find_typical_level(data.X[:, j], assigned == code, len(levels))
+                cells = [f"{term.name} = {levels[level]}", f"{inside:.0%}", "", f"{outside:.0%}", ""]
+                has_category = True
+            rows.append([str(name), *cells, effect[code, j], relevance[code, j]])
+
+    remarks = {
+        f"Relevance of {RELEVANT_FROM} or more. Bg. is the background that the classes share where they do not stand "
+        "apart. Effect is the unit-free distance from the rest.": True,
+        "A blank background means that every class differs.": lacks_background,
+        "A category shows its share in the class and in the other rows.": has_category,
+        f"Not shown: {n_cut} more (see .params).": n_cut > 0,
+    }
+    return Table(
+        "Relevant features, strongest first",
+        pd.DataFrame(rows, columns=["Class", "Feature", *_MOMENT_HEADERS.values(), "Effect", "Relevance"]),
+        dict.fromkeys(_MOMENT_HEADERS.values(), "s") | {"Effect": "+.2f", "Relevance": ".2f"},
+        " ".join(remark for remark, applies in remarks.items() if applies),
+        grouped=True,
+    )
+
+
+def tabulate_doubtful_labels(doubtful: pd.DataFrame) -> Table:
+    """The worst few rows of ``doubtful_labels()``."""
+    worst = doubtful.head(MAX_DOUBTFUL_ROWS)
+    frame = worst.reset_index(drop=True).astype({"label": str, "suggested": str}).rename(columns=str.capitalize)
+    frame.insert(0, "Row", list(map(str, worst.index)))
+    n_cut = len(doubtful) - len(worst)
+    note = f"Not shown: {n_cut} more (see .doubtful_labels())." if n_cut else ""
+    return Table("Labels that the fit contradicts", frame, {"Probability": ".2f"}, note)
+
+
+def describe_data(data: ModelData) -> list[str]:
+    """Notes on how the table was read: unlabeled rows, features left out, and missing values."""
+    notes = []
+    if counts := data.labels.unlabeled_counts:
+        markers = ", ".join(f"{marker} in {_count(n_rows, 'row')}" for marker, n_rows in counts.items())
+        notes.append(f"Read as unlabeled: {markers}.")
+    for reason in sorted(set(data.design.left_out.values())):
+        names = (name for name, why in data.design.left_out.items() if why == reason)
+        notes.append(f"Left out as {reason}: {list_names(names)}.")
+    if n_missing := int(data.n_missing.sum()):
+        notes.append(
+            f"Integrated out: {_count(n_missing, 'missing value')} ({100 * n_missing / data.X.size:.3g}% of all) in "
+            f"{_count(int(np.count_nonzero(data.n_missing)), 'feature')}. No row is dropped."
+        )
+    return notes
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _format_moments(mean: float, sd: float) -> tuple[str, str]:
+    """Both to the third digit of the standard deviation, so that a large offset hides nothing."""
+    if math.isnan(mean):
+        return "", ""
+    if not 0 < sd < math.inf:
+        return f"{mean:.6g}", f"{sd:.3g}"
+    decimals = 2 - math.floor(math.log10(sd))
+    if -3 <= decimals <= 5:
+        return f"{mean:z.{max(decimals, 0)}f}", f"{sd:.{max(decimals, 0)}f}"
+    digits = min(math.floor(math.log10(max(abs(mean), sd))) + decimals, 15)
+    return f"{mean:.{digits}e}", f"{sd:.2e}"
+
+
+def _find_typical_level(codes: Floats, is_inside: np.ndarray, n_levels: int) -> tuple[int, float, float]:
+    """The category that a class has most in excess, with its share inside the class and outside it."""
+    is_observed = ~np.isnan(codes)
+    counts = (
+        np.bincount(codes[is_observed & rows].astype(int), minlength=n_levels) for rows in (is_inside, ~is_inside)
+    )
+    inside, outside = (tally / max(tally.sum(), 1) for tally in counts)
+    level = int(np.argmax(inside - outside))
+    return level, inside[level], outside[level]

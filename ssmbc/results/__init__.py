@@ -1,0 +1,6 @@
+"""What ``ssmbc.fit`` returns: a fit in the user's names, units and index."""
+
+from ssmbc.results._base import Results
+from ssmbc.results._mixture import MixtureResults
+
+__all__ = ["MixtureResults", "Results"]
