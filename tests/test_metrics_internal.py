@@ -60,6 +60,13 @@ def test_iris_has_the_values_of_fpc():
     assert metrics.gamma(np.round(10 * IRIS), SPECIES) == (25_893_410 - 1_652_945) / (25_893_410 + 1_652_945)
 
 
+@pytest.mark.parametrize("labels", [SPECIES * 400 - 1, SPECIES * 10**9, np.array(["b", "c", "a"])[SPECIES]])
+def test_the_names_of_the_clusters_do_not_matter(labels):
+    expected = metrics.internal_indices(IRIS, SPECIES)
+
+    np.testing.assert_allclose(metrics.internal_indices(IRIS, labels), expected, rtol=1e-12)
+
+
 def test_four_points_on_a_line():
     assert metrics.gamma([0, 1, 2, 4], list("aabb")) == 2 / 3
     assert metrics.c_index([0, 1, 2, 4], list("aabb")) == pytest.approx(0.2)
@@ -81,6 +88,7 @@ def test_tasks_threads_and_kernel_paths_change_no_bit(monkeypatch, n_jobs, decim
         in_one_task = metrics.internal_indices(X, labels, n_jobs=1)
     monkeypatch.setattr(pairs, "DIFFERENCES_PER_TASK", 1)
     monkeypatch.setattr(pairs, "KEYS_PER_TASK", 1000)
+    monkeypatch.setattr(pairs, "KEYS_WORTH_SHARING", 100)
 
     assert metrics.internal_indices(X, labels, n_jobs=n_jobs).equals(in_one_task)
 

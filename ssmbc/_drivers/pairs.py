@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ssmbc._drivers.cpu import Threads, use_simd
 from ssmbc._ext import _pairs
 from ssmbc._typing import Floats, Ints
 
-Keys = NDArray[np.uint64]
-
-# Tasks of some tens of milliseconds keep the threads evenly loaded and let Ctrl-C through.
+# Tasks of a fraction of a second let Ctrl-C through.
 DIFFERENCES_PER_TASK = 2**26
-KEYS_PER_TASK = 2**22
+KEYS_PER_TASK = 2**24
+KEYS_WORTH_SHARING = 2**18
+PIVOT_SAMPLE = 1000
 
 
 def count_pairs_within(sizes: Ints) -> int:
@@ -66,7 +65,7 @@ class PairDistances:
         n_rows, n_features = X.shape
         self._sizes = partition.sizes
         self._own, self._nearest = np.empty((2, n_rows if means else 0))
-        self._keys: Keys = np.empty(n_rows * (n_rows - 1) // 2 if ranking else 0, dtype=np.uint64)
+        self._keys = np.empty(n_rows * (n_rows - 1) // 2 if ranking else 0, dtype=np.int64)
         outputs = self._own if means else None, self._nearest if means else None, self._keys if ranking else None
         step = _pairs.PANEL_ROWS * max(DIFFERENCES_PER_TASK // (_pairs.PANEL_ROWS * X.size), 1)
         simd = use_simd()
@@ -111,10 +110,21 @@ class PairDistances:
         return _pairs.sum_gaps(below, between_below, cut) + _pairs.sum_gaps(above, not between_below, cut)
 
 
-def _sort_in_pieces(keys: Keys, threads: Threads) -> None:
-    """Sort in place: halve at the median until the pieces are small, then sort each."""
+def _sort_in_pieces(keys: Ints, threads: Threads) -> None:
+    """Sort in place, by a quicksort whose top levels are tasks."""
+    largest = min(KEYS_PER_TASK, max(len(keys) // threads.count, KEYS_WORTH_SHARING))
+
+    def sort_or_split(piece: Ints) -> list[Ints]:
+        """Return the parts of ``piece`` that are still unsorted."""
+        if len(piece) <= largest:
+            piece.sort()
+            return []
+        sample = np.sort(piece[:: len(piece) // PIVOT_SAMPLE + 1])
+        pivot = int(sample[len(sample) // 2])
+        if n_below := _pairs.split_keys(piece, pivot):
+            return [piece[:n_below], piece[n_below:]]
+        return [piece[_pairs.split_keys(piece, pivot + 1) :]]  # The least key is the pivot, and its copies are done.
+
     pieces = [keys]
-    while len(pieces[0]) > KEYS_PER_TASK:
-        threads.map(lambda piece: piece.partition(len(piece) // 2), pieces)
-        pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
-    threads.map(np.ndarray.sort, pieces)
+    while pieces:
+        pieces = [part for parts in threads.map(sort_or_split, pieces) for part in parts]

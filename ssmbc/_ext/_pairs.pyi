@@ -1,6 +1,3 @@
-import numpy as np
-from numpy.typing import NDArray
-
 from ssmbc._typing import Floats, Ints
 
 PANEL_ROWS: int
@@ -14,8 +11,9 @@ def sweep_distances(
     panel: Floats,
     own: Floats | None,
     nearest: Floats | None,
-    keys: NDArray[np.uint64] | None,
+    keys: Ints | None,
     simd: bool,
 ) -> None: ...
-def count_discordant(keys: NDArray[np.uint64]) -> tuple[int, int]: ...
-def sum_gaps(keys: NDArray[np.uint64], is_between: bool, cut: int) -> float: ...
+def split_keys(keys: Ints, pivot: int) -> int: ...
+def count_discordant(keys: Ints) -> tuple[int, int]: ...
+def sum_gaps(keys: Ints, is_between: bool, cut: int) -> float: ...

@@ -1,16 +1,16 @@
 """Loops over pairs of rows: contingency counts, distances, and comparisons of sorted distances."""
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
 
 cdef extern from "pairs.h" nogil:
     enum:
         LANES "PANEL_ROWS"
-    double key_distance(uint64_t key)
+    double key_distance(int64_t key)
     void sweep_panel(
         int simd, const double *X, int64_t n_features, const int64_t *bounds, int64_t n_clusters, const double *panel,
-        int64_t first, double *own, double *nearest, uint64_t *keys,
+        int64_t first, double *own, double *nearest, int64_t *keys,
     )
 
 PANEL_ROWS = LANES
@@ -32,7 +32,7 @@ def sweep_distances(
     double[:, ::1] panel,
     double[::1] own,
     double[::1] nearest,
-    uint64_t[::1] keys,
+    int64_t[::1] keys,
     bint simd,
 ):
     """Measure rows ``start`` to ``stop`` against the others. Cluster k is rows ``bounds[k]`` to ``bounds[k + 1]``.
@@ -46,7 +46,7 @@ def sweep_distances(
     cdef bint wants_means = own is not None, wants_keys = keys is not None
     cdef double panel_own[LANES]
     cdef double panel_nearest[LANES]
-    cdef uint64_t *all_keys = &keys[0] if wants_keys else NULL
+    cdef int64_t *all_keys = &keys[0] if wants_keys else NULL
     with nogil:
         while first < stop:
             for lane in range(LANES):
@@ -66,10 +66,23 @@ def sweep_distances(
             first += LANES
 
 
-def count_discordant(const uint64_t[::1] keys):
+def split_keys(int64_t[::1] keys, int64_t pivot):
+    """Move the keys below ``pivot`` to the front, in one pass with no branch, and return how many they are."""
+    cdef Py_ssize_t pair, n_below = 0
+    cdef int64_t key
+    with nogil:
+        for pair in range(keys.shape[0]):
+            key = keys[pair]
+            keys[pair] = keys[n_below]
+            keys[n_below] = key
+            n_below += key < pivot
+    return n_below
+
+
+def count_discordant(const int64_t[::1] keys):
     """From sorted keys: how often a within-cluster distance exceeds a between-cluster one, and how often they tie."""
     cdef int64_t n_between = 0, n_within_run = 0, discordant = 0, tied = 0, is_between
-    cdef uint64_t previous = 0
+    cdef int64_t previous = 0
     cdef Py_ssize_t pair
     with nogil:
         for pair in range(keys.shape[0]):
@@ -82,11 +95,14 @@ def count_discordant(const uint64_t[::1] keys):
     return discordant, tied
 
 
-def sum_gaps(const uint64_t[::1] keys, uint64_t is_between, uint64_t cut):
+def sum_gaps(const int64_t[::1] keys, int64_t is_between, int64_t cut):
     """Over the between-cluster pairs in ``keys``, or the within-cluster ones, sum |distance - the distance of cut|."""
     cdef double total = 0.0, cut_distance = key_distance(cut)
+    cdef int64_t is_skipped
     cdef Py_ssize_t pair
     with nogil:
         for pair in range(keys.shape[0]):
-            total += fabs(key_distance(keys[pair]) - cut_distance) * <int>((keys[pair] ^ is_between ^ 1) & 1)
+            # A pair of the other kind is replaced by the cut, through a mask: a branch could not be predicted.
+            is_skipped = (keys[pair] ^ is_between) & 1
+            total += fabs(key_distance(keys[pair] ^ ((keys[pair] ^ cut) & -is_skipped)) - cut_distance)
     return total

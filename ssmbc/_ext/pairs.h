@@ -8,7 +8,8 @@
 #if defined(__clang__)
 #pragma STDC FP_CONTRACT OFF
 #elif defined(__GNUC__)
-#pragma GCC optimize("fp-contract=off")
+/* Unroll-and-jam would move the running sums out of registers. */
+#pragma GCC optimize("fp-contract=off", "no-loop-unroll-and-jam")
 #endif
 
 #include <math.h>
@@ -20,17 +21,19 @@
 #define PANEL_ROWS 32
 
 /* A pair's key is its distance's bits, then one bit that is set if the pair lies between clusters. Keys sort by
- * distance, and among equal distances the within-cluster pairs come first. */
-SSMBC_INLINE uint64_t pair_key(double distance, uint64_t is_between) {
-    uint64_t bits;
+ * distance, and among equal distances the within-cluster pairs come first. They are signed, which sorts faster. */
+#define KEY_OFFSET (INT64_C(1) << 62)
+
+SSMBC_INLINE int64_t pair_key(double distance, int64_t is_between) {
+    int64_t bits;
     memcpy(&bits, &distance, sizeof bits);
-    return bits << 1 | is_between;
+    return (bits - KEY_OFFSET) * 2 + is_between;
 }
 
-SSMBC_INLINE double key_distance(uint64_t key) {
+SSMBC_INLINE double key_distance(int64_t key) {
     double distance;
-    key >>= 1;
-    memcpy(&distance, &key, sizeof distance);
+    const int64_t bits = (key >> 1) + KEY_OFFSET;
+    memcpy(&distance, &bits, sizeof distance);
     return distance;
 }
 
@@ -38,11 +41,11 @@ SSMBC_INLINE double key_distance(uint64_t key) {
  * Unless NULL, `keys` receives the key of each pair of a panel row and a later row, and `own` and `nearest` each panel
  * row's summed distance to its own cluster and least mean distance to another. */
 SSMBC_INLINE void sweep_panel_body(const double *X, int64_t n_features, const int64_t *bounds, int64_t n_clusters,
-                                   const double *panel, int64_t first, double *own, double *nearest, uint64_t *keys) {
+                                   const double *panel, int64_t first, double *own, double *nearest, int64_t *keys) {
     for (int64_t k = 0; k < n_clusters; k++) {
         const int64_t start = bounds[k], stop = bounds[k + 1];
         double total[PANEL_ROWS];
-        uint64_t is_between[PANEL_ROWS];
+        int64_t is_between[PANEL_ROWS];
         for (int lane = 0; lane < PANEL_ROWS; lane++) {
             total[lane] = 0.0;
             is_between[lane] = (first + lane < start) | (first + lane >= stop);
@@ -63,9 +66,10 @@ SSMBC_INLINE void sweep_panel_body(const double *X, int64_t n_features, const in
                 total[lane] += distance[lane];
             }
             if (keys && row > first) {
-                uint64_t row_keys[PANEL_ROWS];
+                int64_t row_keys[PANEL_ROWS];
                 const int64_t n_earlier = row - first < PANEL_ROWS ? row - first : PANEL_ROWS;
-                for (int lane = 0; lane < PANEL_ROWS; lane++) row_keys[lane] = pair_key(distance[lane], is_between[lane]);
+                for (int lane = 0; lane < PANEL_ROWS; lane++)
+                    row_keys[lane] = pair_key(distance[lane], is_between[lane]);
                 if (n_earlier == PANEL_ROWS) memcpy(keys, row_keys, sizeof row_keys);
                 else memcpy(keys, row_keys, n_earlier * sizeof *keys);
                 keys += n_earlier;
@@ -82,7 +86,7 @@ SSMBC_INLINE void sweep_panel_body(const double *X, int64_t n_features, const in
 
 SSMBC_DISPATCH(sweep_panel,
                (const double *X, int64_t n_features, const int64_t *bounds, int64_t n_clusters, const double *panel,
-                int64_t first, double *own, double *nearest, uint64_t *keys),
+                int64_t first, double *own, double *nearest, int64_t *keys),
                (X, n_features, bounds, n_clusters, panel, first, own, nearest, keys))
 
 #endif

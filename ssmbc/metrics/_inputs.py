@@ -11,13 +11,19 @@ from scipy.sparse import issparse
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FeatureError, InputError, LabelError
 
+DIRECT_CODES = 1000  # Integers this close together serve as their own codes, with no hashing.
 UNLABELED_TEXT = ("", "?")
 NUMBER_KINDS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
 def read_labels(labels: ArrayLike, name: str) -> Ints:
-    """Codes from 0 up, one for each distinct label. Spaces around text do not count; a missing label is an error."""
+    """A code for each label, from 0 up and perhaps with gaps. Spaces around text do not count; none may be missing."""
     column = _as_column(labels, name)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu" and len(column):
+        integers = column.to_numpy(dtype=np.int64)
+        least = int(integers.min())
+        if int(integers.max()) - least < DIRECT_CODES:
+            return integers - least if least else np.ascontiguousarray(integers)
     codes, distinct = pd.factorize(column)
     if distinct.dtype.kind == "O":
         stripped = [label.strip() if isinstance(label, str) else label for label in distinct]
@@ -63,7 +69,9 @@ def read_features(X: ArrayLike) -> Floats:
                 f"Column {table.columns.tolist()[position]!r} of X has dtype {dtype}, and distances need real numbers. "
                 "Drop the column, or convert it with pd.to_numeric."
             )
-    values = table.mask(table.isna(), np.nan).to_numpy(dtype=np.float64, na_value=np.nan)
+    if (table.dtypes == "O").any():  # An object column may hold pd.NA, which does not convert to float.
+        table = table.mask(table.isna(), np.nan)
+    values = table.to_numpy(dtype=np.float64, na_value=np.nan)
     if not np.isfinite(values).all():
         row, position = np.argwhere(~np.isfinite(values))[0]
         raise FeatureError(

@@ -133,11 +133,12 @@ def internal_indices(
 def _read(X: ArrayLike, labels: ArrayLike) -> tuple[Floats, Ints]:
     values, codes = read_features(X), read_labels(labels, "labels")
     check_same_rows(X, labels, ("X", "labels"), (len(values), len(codes)))
-    _check_cluster_count(codes.max(initial=-1) + 1, len(codes), "Score a partition with a number in that range.")
+    _check_cluster_count(codes, "Score a partition with a number in that range.")
     return values, codes
 
 
-def _check_cluster_count(n_clusters: int, n_rows: int, remedy: str) -> None:
+def _check_cluster_count(codes: Ints, remedy: str) -> None:
+    n_clusters, n_rows = np.count_nonzero(np.bincount(codes)), len(codes)
     if not 1 < n_clusters < n_rows:
         raise LabelError(
             f"The number of clusters is {n_clusters:,} in {n_rows:,} rows, and an internal index needs at least 2 "
@@ -152,9 +153,8 @@ def _sample(X: Floats, codes: Ints, sample_size: int | None, random_state: Seed)
     if sample_size is None or sample_size >= len(X):
         return Partition.from_codes(X, codes)
     rows = np.random.default_rng(random_state).choice(len(X), sample_size, replace=False)
-    sample = Partition.from_codes(X[rows], codes[rows])
-    _check_cluster_count(len(sample.sizes), sample_size, "Raise sample_size=.")
-    return sample
+    _check_cluster_count(codes[rows], "Raise sample_size=.")
+    return Partition.from_codes(X[rows], codes[rows])
 
 
 def _rank_pairs(partition: Partition, means: bool, n_jobs: int | None) -> PairDistances:
