@@ -224,7 +224,7 @@ def test_a_method_for_complete_numbers_names_the_column_and_the_default(values, 
 
 
 def test_the_matrix_is_the_only_copy_of_the_data():
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(100_000, 50)))
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(150_000, 50)))
     table[3] = 0.0
 
     tracemalloc.start()

@@ -52,11 +52,10 @@ def holds_categories(column: pd.Series) -> bool:
     return n_words > len(values) / 2
 
 
-def read_numbers(column: pd.Series) -> np.ndarray:
-    """The column's numbers, with NaN for a missing or blank value. A NumPy column comes back as a view."""
+def read_numbers(column: pd.Series) -> Floats:
+    """The column's numbers, with NaN for a missing or blank value."""
     if holds_numbers(column):
-        is_plain = isinstance(column.dtype, np.dtype)
-        return np.asarray(column.values) if is_plain else column.to_numpy(dtype=np.float64, na_value=np.nan)
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
     codes, values = factorize(column)
     numbers, is_text = _parse(values)
     if is_text.any():

@@ -1,7 +1,8 @@
 """The recipe that turns a table into a matrix: learned at fit, and replayed on new rows."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 
 from ssmbc._formula.columns import holds_categories, read_codes, read_numbers
 from ssmbc._formula.expressions import Moments, evaluate_factors
+from ssmbc._formula.frame import Frame
 from ssmbc._formula.levels import read_levels
 from ssmbc._formula.matrix import scan_columns, stack_columns
-from ssmbc._formula.terms import Term, refuse_duplicate_names
-from ssmbc._formula.wording import did_you_mean, name_row
+from ssmbc._formula.terms import Term
+from ssmbc._formula.wording import name_row
 from ssmbc._typing import Floats
-from ssmbc.exceptions import FeatureError, FormulaError, InputError
+from ssmbc.exceptions import FeatureError, FormulaError
 
 # Sums of squares of anything larger overflow.
 LARGEST_VALUE = 1e150
@@ -58,47 +60,37 @@ class Design:
 
     def transform(self, data: pd.DataFrame) -> Floats:
         """The matrix for new rows. Columns are found by name, and a category not seen at fit counts as missing."""
-        check_frame(data)
-        columns = select_columns(data, [name for feature in self.features for name in feature.term.columns])
-        values = (
-            encode(compute_term(feature.term, columns, list(feature.moments)), feature.levels)
-            for feature in self.features
-        )
-        X = stack_columns(values, len(data), len(self.features))
+        frame = Frame(data)
+        terms = [feature.term for feature in self.features]
+        frame.require(name for term in terms for name in term.columns)
+
+        def replay(position: int) -> np.ndarray:
+            term, levels, moments = self.features[position]
+            return encode(compute_term(term, frame, list(moments)), levels)
+
+        categorical = {feature.term.name for feature in self.features if feature.levels is not None}
+        X = build_matrix(frame, terms, categorical, replay)
         low, high, _ = scan_columns(X)
-        refuse_infinite(X, low, high, [feature.term for feature in self.features], data.index)
+        refuse_infinite(X, low, high, terms, data.index)
         return X
 
 
-def check_frame(data: object) -> None:
-    """Raise unless ``data`` is a DataFrame with one level of column names."""
-    if not isinstance(data, pd.DataFrame):
-        remedy = "For one row, use data.loc[[row]]." if isinstance(data, pd.Series) else "Convert it first."
-        raise InputError(f"The data must be a pandas DataFrame, not {type(data).__name__}. {remedy}")
-    if isinstance(data.columns, pd.MultiIndex):
-        raise InputError("The data has several levels of column names. Join them: data.columns.map('_'.join).")
+def build_matrix(
+    frame: Frame, terms: list[Term], categorical: set[Hashable], read_other: Callable[[int], np.ndarray]
+) -> Floats:
+    """A column for each term. Plain numeric columns are copied, and ``read_other`` gives the rest by position."""
+    is_plain = [not term.factors and term.name not in categorical and frame.is_plain(term.name) for term in terms]
+    plain = frame.read_plain([term.name for term in compress(terms, is_plain)])
+    columns = (next(plain) if is_plain[position] else read_other(position) for position in range(len(terms)))
+    return stack_columns(columns, len(frame.data), len(terms))
 
 
-def select_columns(data: pd.DataFrame, wanted: list[Hashable]) -> dict[str, pd.Series]:
-    """Views of the ``wanted`` columns, by the text of their names: a column 3 saved to a file comes back as "3"."""
-    names = {str(name): name for name in data.columns.tolist()}
-    if len(names) < data.shape[1]:
-        refuse_duplicate_names(data.columns, wanted)
-    absent = [name for name in dict.fromkeys(wanted) if str(name) not in names]
-    if absent:
-        others = f", nor {len(absent) - 1} more" if len(absent) > 1 else ""
-        hint = did_you_mean(absent[0], names.keys() - set(map(str, wanted)))
-        raise FeatureError(f"The data has no column {absent[0]!r}{others}, which the fit uses.{hint}")
-    texts = set(map(str, wanted))
-    return {str(name): column for name, column in data.items() if str(name) in texts}
-
-
-def compute_term(term: Term, columns: Mapping[str, pd.Series], moments: Moments) -> pd.Series:
+def compute_term(term: Term, frame: Frame, moments: Moments) -> pd.Series:
     """A term's value in each row. An expression is missing wherever a column that it reads is."""
     if not term.factors:
-        return columns[str(term.name)]
-    index = columns[str(term.columns[0])].index
-    inputs = {str(name): _expression_input(columns[str(name)]) for name in term.columns}
+        return frame.column(term.name)
+    index = frame.data.index
+    inputs = {str(name): _expression_input(frame.column(name)) for name in term.columns}
     values = evaluate_factors(term.name, term.factors, inputs, moments)
     is_observed = np.logical_and.reduce([column.notna().to_numpy() for column in inputs.values()])
     undefined = np.flatnonzero(is_observed & values.isna().to_numpy())

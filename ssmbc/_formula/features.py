@@ -1,17 +1,18 @@
 """Learn each term's feature from the training table, and refuse the columns that are no features."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._formula.columns import holds_categories, holds_dates, holds_numbers
-from ssmbc._formula.design import Design, Feature, compute_term, encode, refuse_infinite
+from ssmbc._formula.design import Design, Feature, build_matrix, compute_term, encode, refuse_infinite
 from ssmbc._formula.expressions import Moments
+from ssmbc._formula.frame import Frame
 from ssmbc._formula.identifiers import explain_text_identifier, find_numeric_identifiers
 from ssmbc._formula.labels import Labels
 from ssmbc._formula.levels import factorize, merge_levels, recode
-from ssmbc._formula.matrix import keep_columns, scan_columns, stack_columns
+from ssmbc._formula.matrix import keep_columns, scan_columns
 from ssmbc._formula.terms import Resolved, Term
 from ssmbc._formula.wording import quote_name
 from ssmbc._typing import Floats, Ints
@@ -23,31 +24,30 @@ _MAX_EXPLAINED = 5
 
 
 def learn_design(
-    formula: str, resolved: Resolved, columns: Mapping[str, pd.Series], labels: Labels, families: Mapping[Hashable, str]
+    formula: str, resolved: Resolved, frame: Frame, labels: Labels, families: Mapping[Hashable, str]
 ) -> tuple[Design, Floats, Ints]:
     """The design, the training matrix, and the number of missing values in each of its columns."""
-    terms, index = resolved.terms, next(iter(columns.values())).index
+    terms, index = resolved.terms, frame.data.index
     swept_in = resolved.swept_in - families.keys()
-    features: list[Feature] = []
+    features = [Feature(term) for term in terms]
     non_features: dict[Hashable, str] = {}
 
-    def learn_each() -> Iterator[np.ndarray]:
-        for term in terms:
-            moments: Moments = []
-            values = compute_term(term, columns, moments)
-            if term.factors:
-                _refuse_dependence_on_other_rows(term, columns, moments, values)
-            family, levels = families.get(term.name), None
-            if family == "categorical" or not holds_numbers(values):
-                if term.name in swept_in and (reason := _explain_non_feature(values, labels)):
-                    non_features[term.name] = reason
-                    values = pd.Series(np.nan, index=index)
-                else:
-                    levels = _learn_levels(values, family)
-            features.append(Feature(term, levels, tuple(moments)))
-            yield encode(values, levels)
+    def learn(position: int) -> np.ndarray:
+        term = terms[position]
+        moments: Moments = []
+        values = compute_term(term, frame, moments)
+        if term.factors:
+            _refuse_dependence_on_other_rows(term, frame, moments, values)
+        family, levels = families.get(term.name), None
+        if family == "categorical" or not holds_numbers(values):
+            if term.name in swept_in and (reason := _explain_non_feature(values, labels)):
+                non_features[term.name] = reason
+                return np.full(len(index), np.nan)
+            levels = _learn_levels(values, family)
+        features[position] = Feature(term, levels, tuple(moments))
+        return encode(values, levels)
 
-    X = stack_columns(learn_each(), len(index), len(terms))
+    X = build_matrix(frame, terms, {name for name, family in families.items() if family == "categorical"}, learn)
     low, high, n_missing = scan_columns(X)
     refuse_infinite(X, low, high, terms, index)
     varies, names = low < high, [term.name for term in terms]
@@ -108,13 +108,11 @@ def _non_features_error(formula: str, reasons: dict[Hashable, str]) -> FeatureEr
     )
 
 
-def _refuse_dependence_on_other_rows(
-    term: Term, columns: Mapping[str, pd.Series], moments: Moments, values: pd.Series
-) -> None:
+def _refuse_dependence_on_other_rows(term: Term, frame: Frame, moments: Moments, values: pd.Series) -> None:
     """Raise for a term such as ``I(x - x.mean())``, which would mean something else on new rows."""
     rows = np.flatnonzero(values.notna())
     rows = rows[:: max(len(rows) // 3, 1)]
-    alone = compute_term(term, {str(name): columns[str(name)].iloc[rows] for name in term.columns}, moments)
+    alone = compute_term(term, Frame(frame.data.iloc[rows]), moments)
     among_all = values.iloc[rows]
     if holds_numbers(values):
         is_same = np.allclose(encode(alone, None), encode(among_all, None), rtol=1e-9, atol=0)

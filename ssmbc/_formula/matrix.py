@@ -7,7 +7,7 @@ import numpy as np
 
 from ssmbc._typing import Bools, Floats, Ints
 
-_BLOCK_CELLS = 1 << 18
+BLOCK_CELLS = 1 << 18
 _COLUMNS_PER_CACHE_LINE = 8
 
 
@@ -47,5 +47,5 @@ def keep_columns(X: Floats, is_kept: Bools) -> Floats:
 
 
 def _row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
-    step = max(_BLOCK_CELLS // n_columns, 1)
+    step = max(BLOCK_CELLS // n_columns, 1)
     return (slice(start, start + step) for start in range(0, n_rows, step))

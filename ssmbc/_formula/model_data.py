@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ssmbc._formula.design import Design, check_frame, select_columns
+from ssmbc._formula.design import Design
 from ssmbc._formula.features import learn_design
+from ssmbc._formula.frame import Frame
 from ssmbc._formula.labels import Labels, Markers, read_labels
 from ssmbc._formula.terms import Term, resolve_formula
 from ssmbc._formula.uncertain_labels import add_uncertain_labels
@@ -78,8 +79,9 @@ def read_model_data(
     """Read ``data`` through ``formula``. The arguments are those of ``ssmbc.fit``; ``data`` is not changed."""
     if not isinstance(formula, str):
         raise FormulaError(f"The formula comes first, as text such as 'label ~ .', not as {type(formula).__name__}.")
-    check_frame(data)
+    frame = Frame(data)
     resolved = resolve_formula(formula, data.columns)
+    frame.require(name for term in resolved.terms for name in term.columns)
     if len(data) < 2:
         raise InputError(f"A fit needs at least 2 rows, and the data has {len(data)}.")
     declared = _read_families(families, resolved.terms)
@@ -87,12 +89,12 @@ def read_model_data(
     if resolved.label is None:
         labels = Labels(np.full(len(data), -1, dtype=np.int64), [], {})
     else:
-        labels = read_labels(data[resolved.label], unlabeled)
+        frame.require([resolved.label])
+        labels = read_labels(frame.column(resolved.label), unlabeled)
     if label_probabilities is not None:
         labels = add_uncertain_labels(labels, label_probabilities, data.index)
 
-    columns = select_columns(data, [name for term in resolved.terms for name in term.columns])
-    design, X, n_missing = learn_design(formula, resolved, columns, labels, declared)
+    design, X, n_missing = learn_design(formula, resolved, frame, labels, declared)
     by_position = {}
     for position, (term, levels, _) in enumerate(design.features):
         if term.name in declared:

@@ -13,7 +13,6 @@ import patsy
 from ssmbc._formula.expressions import FUNCTION_NAMES
 from ssmbc._formula.syntax import STRING, Span, split_sides, split_sum
 from ssmbc._formula.wording import BARE_NAME, did_you_mean, quote_name
-from ssmbc.exceptions import FeatureError
 
 _QUOTED_NAME = re.compile(rf"`(?P<backticked>[^`]*)`|\bQ\(\s*(?P<literal>{STRING})\s*\)")
 _TOKEN = re.compile(rf"{_QUOTED_NAME.pattern}|{STRING}|\.?\d[\w.]*|(?<![.\w])(?P<bare>{BARE_NAME})|\^")
@@ -65,19 +64,7 @@ def resolve_formula(formula: str, columns: pd.Index) -> Resolved:
                 raise piece.error("This term is not in the formula, so it cannot be subtracted.")
     if not chosen:
         raise right.error("The formula leaves no feature.")
-
-    terms = list(chosen.values())
-    if len(names) < len(columns):
-        refuse_duplicate_names(columns, [label, *(name for term in terms for name in term.columns)])
-    return Resolved(label, terms, set(chosen) - mentioned)
-
-
-def refuse_duplicate_names(columns: pd.Index, used: list[Hashable]) -> None:
-    """Raise if any of the ``used`` names could mean more than one column."""
-    texts = columns.map(str)
-    repeated = sorted(set(texts[texts.duplicated()]) & set(map(str, used)))
-    if repeated:
-        raise FeatureError(f"The data has duplicate columns named {repeated[0]!r}. Rename or drop all but one.")
+    return Resolved(label, list(chosen.values()), set(chosen) - mentioned)
 
 
 def _flatten(side: Span, names: dict[str, Hashable]) -> Iterator[tuple[bool, Span]]:
