@@ -44,9 +44,9 @@ def test_numbers_are_read_from_any_dtype(values, dtype):
 
 @pytest.mark.parametrize("dtype", [object, "str", "string", "category"])
 def test_text_is_one_coded_feature(dtype):
-    data = read(["m", "f", None, "m ", ""], dtype=dtype)
+    data = read(["m", "f", None, "m ", "", "?"], dtype=dtype)
 
-    np.testing.assert_array_equal(data.X[:5, 1], [1, 0, np.nan, 1, np.nan])
+    np.testing.assert_array_equal(data.X[:6, 1], [1, 0, np.nan, 1, np.nan, np.nan])
     assert data.families == {1: "categorical"}
     assert data.design.features[1].levels == ("f", "m")
 
@@ -75,6 +75,8 @@ def test_categories_made_of_digits_are_categories(values):
         (["n.d."] * 50 + ["1.5", "2.5"], "na_values"),
         ([1.5, 2.5, "?"], "na_values"),
         (["3 mm", "4 mm"], "'3 mm'.*converters"),
+        *(([form.format(row) for row in range(20)], "converters") for form in ("{}mmHg", "{} 000", "{}.5 ± 0.1")),
+        ([*"12345" * 9, "n.d.", "-", "?", "x", "missing", "none"], "na_values"),
         (["12%", "15%"], "converters"),
         (["<0.1", "0.4", "0.7"], "converters"),
     ],
@@ -96,6 +98,7 @@ def test_numbers_held_as_text_are_refused_with_the_option_that_helps(values, mes
         ("row", np.arange(N // 3)),
         ("row", RNG.permutation(N)),
         ("row", np.sort(RNG.choice(N + 20, N, replace=False))),
+        ("row", np.sort(RNG.choice(50 * N, N, replace=False))),
         ("cell_id", RNG.integers(10**9, size=N)),
         ("AnimalID", [11, 12, 13]),
         ("day", pd.date_range("2020-01-01", periods=3)),
@@ -122,7 +125,7 @@ def test_one_error_gives_the_formula_that_works():
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("income", np.sort(RNG.choice(10**5, N, replace=False))),
+        ("income", np.sort(RNG.choice(10**4, N, replace=False)) + np.repeat([0, 10**5, 10**6], N // 3)),
         ("age", np.sort(RNG.integers(20, 60, N))),
         ("dose", np.linspace(0, 1, N)),
         ("weekday", np.arange(7)),
@@ -144,6 +147,12 @@ def test_thousands_of_whole_number_measurements_and_ranks_pass(n_rows):
 
     assert read_model_data("~ .", table).X.shape[1] > 1990
     assert read_model_data("~ .", table.iloc[:, :10].rank(method="first")).X.shape[1] == 10
+
+
+def test_a_table_sorted_by_a_measurement_passes():
+    table = BASE.assign(income=RNG.choice(10**6, N, replace=False)).sort_values("income")
+
+    assert read_model_data("type ~ .", table).design.names.tolist() == ["x", "income"]
 
 
 def test_naming_a_counter_keeps_it_but_a_date_is_never_a_feature():

@@ -113,6 +113,8 @@ def test_an_error_underlines_a_misspelled_name(table):
         ("type ~ log(id)", "no column 'id'"),
         ("type ~ log(2)", "reads no column"),
         ("type ~ np.nope(a)", "cannot be computed"),
+        ("type ~ a:C(b > 1.5)", "multiplies categories"),
+        (r"type ~ Q('\N')", "valid Python string"),
         ("type ~ np.mean(a)", "one value for each row"),
         ("type ~ I(a - a.mean())", "depends on the other rows"),
         ("type ~ I(a > a.max() - 0.01)", "depends on the other rows"),

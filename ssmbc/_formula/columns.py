@@ -13,10 +13,12 @@ from ssmbc._typing import Floats
 from ssmbc.exceptions import FeatureError
 
 _SAMPLED_VALUES = 1000
-_MAX_CODES = 20
+_FEW_VALUES = 12
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d(\d\d)?)([ T]\d\d?:\d\d.*)?")
 # A number with a decimal comma, a bound, a currency or a unit: 1,5 or <0.1 or $4 or 3 mm.
 _DRESSED_NUMBER = re.compile(r"[<>~≤≥$€£]?=? ?[-+−]?[.,]?\d[\d.,']*([eE][-+]?\d+)?(\s\D\S*|[a-zµμ%°*€][^\d\s]{0,2})?")
+# Anything that starts with a number and is no identifier such as 2018_cell4: 1 000 or 3mmHg or 2.5 ± 0.1.
+_LEADING_NUMBER = re.compile(r"\W{0,3}\d(?!.*(_|[^\W\d]\d\d)).*")
 # A name made of digits: the cortical layers 2/3 and 5a, the age band 18-25, the 1st class.
 _DIGIT_CODE = re.compile(r"\d+([-/]\d+|\+|[a-cA-C]|st|nd|rd|th)")
 
@@ -42,14 +44,19 @@ def holds_categories(column: pd.Series) -> bool:
         return False
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
-    values = factorize(column)[1][:_SAMPLED_VALUES]
-    texts = [level_key(value) for value in values[_parse(values)[1]]]
+    codes, values = factorize(column)
+    values = values[:_SAMPLED_VALUES]
+    numbers, is_text = _parse(values)
+    texts = [level_key(value) for value in values[is_text]]
     if not texts:
         return False
-    if len(values) <= _MAX_CODES and all(map(_DIGIT_CODE.fullmatch, texts)):
+    has_few_values = len(values) <= _FEW_VALUES
+    if has_few_values and all(map(_DIGIT_CODE.fullmatch, texts)):
         return True
-    n_words = sum(not _DRESSED_NUMBER.fullmatch(text) for text in texts)
-    return n_words > len(values) / 2
+    n_rows = np.bincount(codes + 1)[1 : len(values) + 1]
+    is_number_like = (_DRESSED_NUMBER if has_few_values else _LEADING_NUMBER).fullmatch
+    n_words = sum(not is_number_like(text) for text in texts)
+    return bool(n_words > len(values) / 2 and n_rows[is_text].sum() >= n_rows[~np.isnan(numbers)].sum())
 
 
 def read_numbers(column: pd.Series) -> Floats:
@@ -88,7 +95,7 @@ def _text_among_numbers(column: pd.Series, row: int) -> FeatureError:
         remedy = 'Read the file with read_csv(..., thousands=","), or with decimal="," if that is a decimal comma.'
     elif re.fullmatch(r"[-+]?[\d.]*,\d+([eE][-+]?\d+)?", text):
         remedy = 'Read the file with read_csv(..., decimal=",").'
-    elif _DRESSED_NUMBER.fullmatch(text):
+    elif _LEADING_NUMBER.fullmatch(text):
         remedy = f"Reduce it to a number, as with read_csv(..., converters={{{name!r}: ...}})."
     else:
         remedy = f"If it means missing, read the file with read_csv(..., na_values=[{text!r}])."

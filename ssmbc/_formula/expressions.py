@@ -1,13 +1,15 @@
 """Evaluate a term such as ``log(x)``. It sees the table's columns and a few functions, not the caller's variables."""
 
+import operator
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import patsy
 
+from ssmbc._formula.columns import holds_numbers
 from ssmbc.exceptions import FormulaError
 
 Moments = list[tuple[float, float]]
@@ -54,11 +56,12 @@ def evaluate_factors(
     index = next(iter(columns.values())).index
     try:
         with np.errstate(all="ignore"):
-            values = environment.eval(factors[0])
-            for factor in factors[1:]:
-                values = values * environment.eval(factor)
+            values = [environment.eval(factor) for factor in factors]
     except Exception as error:
         raise FormulaError(f"The term {name} cannot be computed: {type(error).__name__}: {error}") from error
-    if np.shape(values) != index.shape:
-        raise FormulaError(f"The term {name} must give one value for each row, but its shape is {np.shape(values)}.")
-    return pd.Series(values).set_axis(index)
+    if any(np.shape(value) != index.shape for value in values):
+        raise FormulaError(f"The term {name} must give one value for each row.")
+    series = [pd.Series(value).set_axis(index) for value in values]
+    if len(series) > 1 and not all(map(holds_numbers, series)):
+        raise FormulaError(f"The term {name} multiplies categories. Give each as a term of its own.")
+    return reduce(operator.mul, series)

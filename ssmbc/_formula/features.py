@@ -53,7 +53,7 @@ def learn_design(
     varies, names = low < high, [term.name for term in terms]
 
     numeric = [j for j in np.flatnonzero(varies).tolist() if names[j] in swept_in and features[j].levels is None]
-    non_features |= {names[j]: reason for j, reason in find_numeric_identifiers(X, names, numeric)}
+    non_features |= {names[j]: reason for j, reason in find_numeric_identifiers(X, names, numeric, labels.codes)}
     if non_features:
         raise _non_features_error(formula, non_features)
     if not varies.any():
@@ -80,7 +80,7 @@ def _learn_levels(values: pd.Series, family: str | None) -> tuple[Hashable, ...]
         raise FeatureError(
             f"{name!r} has {len(found)} categories, and the limit is {MAX_LEVELS}. Merge rare ones, or leave it out."
         )
-    return tuple(merge_levels(codes, found)[1])
+    return tuple(level for level in merge_levels(codes, found)[1] if level != "?")
 
 
 def _explain_non_feature(column: pd.Series, labels: Labels) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
-from ssmbc._typing import Floats
+from ssmbc._typing import Floats, Ints
 
 MAX_SWEPT_LEVELS = 100
 _HEAD_ROWS = 20
@@ -26,7 +26,7 @@ def explain_text_identifier(n_levels: int, n_observed: int) -> str | None:
 
 
 def find_numeric_identifiers(
-    X: Floats, names: Sequence[Hashable], candidates: Sequence[int]
+    X: Floats, names: Sequence[Hashable], candidates: Sequence[int], label_codes: Ints
 ) -> Iterator[tuple[int, str]]:
     """The position and the reason of each of the ``candidates`` among the columns that identifies or counts rows."""
     head = np.sort(X[:_HEAD_ROWS], axis=0)
@@ -46,6 +46,8 @@ def find_numeric_identifiers(
             continue
         if _steps_evenly(values):
             yield position, "counts the rows"
+        elif _climbs_without_breaks(values) and _is_sorted_by_class(label_codes):
+            yield position, "numbers the rows of a table that is sorted by class"
         elif is_named_so and len(np.unique(values)) > 2:
             yield position, "is named like an identifier and holds whole numbers"
         elif _lacks_expected_ties(values):
@@ -61,6 +63,20 @@ def _steps_evenly(values: Floats) -> bool:
     steps = np.diff(values)
     usual = np.median(steps[:1000])
     return bool(usual != 0 and np.mean(steps == usual) >= _MIN_EVEN_STEPS)
+
+
+def _climbs_without_breaks(values: Floats) -> bool:
+    """Whether the values are what is left of a row counter once rows are dropped at random."""
+    if len(values) < _HEAD_ROWS:
+        return False
+    steps = np.diff(values)
+    return bool(steps.min() > 0 and steps.max() < steps.mean() * (math.log(len(steps)) + 5))
+
+
+def _is_sorted_by_class(label_codes: Ints) -> bool:
+    labeled = label_codes[label_codes >= 0]
+    n_classes = labeled.max(initial=-1) + 1
+    return bool(1 < n_classes <= len(labeled) / 5 and np.count_nonzero(np.diff(labeled)) == n_classes - 1)
 
 
 def _lacks_expected_ties(values: Floats) -> bool:

@@ -13,6 +13,7 @@ import patsy
 from ssmbc._formula.expressions import FUNCTION_NAMES
 from ssmbc._formula.syntax import STRING, Span, split_sides, split_sum
 from ssmbc._formula.wording import BARE_NAME, did_you_mean, quote_name
+from ssmbc.exceptions import FormulaError
 
 _QUOTED_NAME = re.compile(rf"`(?P<backticked>[^`]*)`|\bQ\(\s*(?P<literal>{STRING})\s*\)")
 _TOKEN = re.compile(rf"{_QUOTED_NAME.pattern}|{STRING}|\.?\d[\w.]*|(?<![.\w])(?P<bare>{BARE_NAME})|\^")
@@ -82,7 +83,12 @@ def _unquote(text: str) -> str:
     quoted = _QUOTED_NAME.fullmatch(text)
     if quoted is None:
         return text
-    return quoted["backticked"] if quoted["literal"] is None else ast.literal_eval(quoted["literal"])
+    if quoted["literal"] is None:
+        return quoted["backticked"]
+    try:
+        return ast.literal_eval(quoted["literal"])
+    except SyntaxError:
+        raise FormulaError(f"{text} does not hold a valid Python string. Put the name in `...` instead.") from None
 
 
 def _require_column(span: Span, names: dict[str, Hashable]) -> Hashable:
