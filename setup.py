@@ -14,7 +14,7 @@ extensions = [
     Extension(
         f"ssmbc._ext.{Path(source).stem}",
         [source],
-        depends=sorted(glob("ssmbc/_ext/*.h")),
+        depends=sorted(glob("ssmbc/_ext/*.h") + glob("ssmbc/_ext/*.pxd")),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
         include_dirs=["ssmbc/_ext"],

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
@@ -33,12 +34,14 @@ class Threads:
 
     def __init__(self, n_jobs: int | None = 1) -> None:
         self.count = count_threads(n_jobs)
+        self.closing = False  # a long task should poll this, so that Ctrl-C need not wait for it
+        self._owner = threading.get_ident()
         self._pool = ThreadPoolExecutor(self.count) if self.count > 1 else None
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """``function`` of each item, in the items' order. ``function`` must not call ``map`` on this pool."""
+        """``function`` of each item, in the items' order. Called from a task, it runs on that task's thread."""
         items = list(items)
-        if self._pool is None or len(items) < 2:
+        if self._pool is None or len(items) < 2 or threading.get_ident() != self._owner:
             return [function(item) for item in items]
         return list(self._pool.map(function, items))
 
@@ -46,5 +49,6 @@ class Threads:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.closing = True
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)

@@ -1,0 +1,168 @@
+"""What kind of values each column holds, and their encoding as scaled numbers and discrete levels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssmbc._drivers.cpu import Threads
+from ssmbc._drivers.mixture.copies import redundant_columns
+from ssmbc._typing import Bools, Floats, Ints
+
+FAMILIES = ("continuous", "count", "inflated", "binary", "categorical")
+FEW_VALUES = 10  # a column with no more distinct values than this gets no power
+WILD_GAP = 5.0  # a wild value lies this many ranges beyond the rest of its column
+BLOCK_CELLS = 1 << 18
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The encoding of a table. An inflated column is both discrete (at its point or not) and numeric (if not)."""
+
+    family: NDArray[np.str_]  # per column of the table
+    numeric: Ints  # the table's column behind each numeric column; the next seven arrays follow it
+    center: Floats
+    scale: Floats
+    low: Floats  # the least tame value, scaled
+    origin: Floats  # how far below the center a power is anchored, scaled; NaN where none is allowed
+    step: Floats  # the rounding step, scaled; 0 if none
+    fences: Floats  # 2 x F, scaled: values beyond them are wild
+    point: Floats  # an inflated column's repeated value, scaled; NaN for the others
+    discrete: Ints  # the table's column behind each discrete column
+    first_level: Ints  # offsets into level_value
+    level_value: Floats  # an inflated column's levels are its point and NaN
+
+    def scaled(self, X: Floats, keep_wild: bool = False) -> tuple[Floats, Bools]:
+        """The numeric columns, centered and scaled, and which rows hold a wild value. Those values become NaN."""
+        z = (X if len(self.numeric) == X.shape[1] else X.take(self.numeric, axis=1)) - self.center
+        z /= self.scale
+        for j in np.flatnonzero(~np.isnan(self.point)):
+            z[_at_point(z[:, j], self.point[j]), j] = np.nan
+        wild = (z < self.fences[0]) | (z > self.fences[1])
+        if not wild.any():
+            return z, np.zeros(len(z), dtype=bool)
+        z[wild] = np.clip(z[wild], -1e100, 1e100) if keep_wild else np.nan
+        return z, wild.any(axis=1)
+
+    def levels(self, X: Floats) -> NDArray[np.int32]:
+        """Each discrete column's level, counted across all columns; -1 for a missing or unseen value."""
+        out = np.empty((len(X), len(self.discrete)), dtype=np.int32)
+        for d, source in enumerate(self.discrete):
+            values, first = X[:, source], self.first_level[d]
+            if self.family[source] == "inflated":
+                j = np.searchsorted(self.numeric, source)
+                level, seen = ~_at_point((values - self.center[j]) / self.scale[j], self.point[j]), ~np.isnan(values)
+            else:
+                known = self.level_value[first : self.first_level[d + 1]]
+                level = np.minimum(np.searchsorted(known, values), len(known) - 1)
+                seen = known[level] == values
+            out[:, d] = np.where(seen, first + level, -1)
+        return out
+
+
+def _at_point(z: Floats, point: float) -> Bools:
+    return np.abs(z - point) <= 1e-9
+
+
+def recognize_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads: Threads) -> Columns:
+    """Choose each column's family and scale. Unless ``mixed``, every column that varies is continuous."""
+    width = max(1, BLOCK_CELLS // len(X), min(8, X.shape[1] // 8))
+    blocks = threads.map(
+        lambda start: _survey(X, start, start + width, declared, mixed), range(0, X.shape[1], width)
+    )
+    family = np.concatenate([block[0] for block in blocks])
+    facts = np.concatenate([block[1] for block in blocks], axis=1)
+    values = {j: levels for block in blocks for j, levels in block[2].items()}
+    if mixed:
+        comparable = np.flatnonzero(~np.isin(family, ("constant", "categorical")))
+        family[comparable[redundant_columns(X, comparable, facts[:, comparable][[0, 1, 5, 6]])]] = "redundant"
+    numeric = np.flatnonzero(np.isin(family, FAMILIES[:3]))
+    discrete = np.flatnonzero(np.isin(family, FAMILIES[2:]))
+    center, scale, low, origin, step, lower, upper, point = facts[:, numeric]
+    return Columns(
+        family=family,
+        numeric=numeric,
+        center=center,
+        scale=scale,
+        low=(low - center) / scale,
+        origin=origin / scale,
+        step=step / scale,
+        fences=(np.array([lower, upper]) - center) / scale,
+        point=(point - center) / scale,
+        discrete=discrete,
+        first_level=np.cumsum([0] + [len(values[j]) for j in discrete], dtype=np.int64),
+        level_value=np.concatenate([np.empty(0)] + [values[j] for j in discrete]),
+    )
+
+
+def _survey(
+    X: Floats, start: int, stop: int, declared: Mapping[int, str], mixed: bool
+) -> tuple[NDArray[np.str_], Floats, dict[int, Floats]]:
+    """For a block of columns: the families, the rows of `_describe` plus the point, and the levels."""
+    ordered = np.empty((min(stop, X.shape[1]) - start, len(X)))
+    for row in range(0, len(X), 1024):
+        ordered[:, row : row + 1024] = X[row : row + 1024, start:stop].T
+    ordered.sort(axis=1)
+    n = np.full(len(ordered), len(X))
+    gappy = np.isnan(ordered[:, -1])
+    n[gappy] -= np.isnan(ordered[gappy]).sum(axis=1)
+    family = np.full(len(ordered), "continuous", dtype="U11")
+    step, point, powered = np.zeros(len(ordered)), np.full(len(ordered), np.nan), n > FEW_VALUES
+    levels = {}
+    special = (ordered[:, 1:] == ordered[:, :-1]).any(axis=1) | (n < 2)
+    special[[j - start for j in declared if start <= j < stop]] = True
+    for i in np.flatnonzero(special):
+        column = ordered[i, : n[i]]
+        first = np.flatnonzero(np.append(True, column[1:] != column[:-1])[: n[i]])
+        values, counts = column[first], np.diff(first, append=n[i])
+        name = _family(values, counts, declared.get(start + i) if mixed else "continuous")
+        family[i] = name
+        if name in ("binary", "categorical"):
+            levels[start + i] = values
+        if name == "inflated":
+            point[i] = values[counts.argmax()]
+            levels[start + i] = np.array([point[i], np.nan])
+            values, counts = np.delete(values, counts.argmax()), np.delete(counts, counts.argmax())
+            n[i] = counts.sum()
+            ordered[i, : n[i]] = np.repeat(values, counts)
+        powered[i] = len(values) > FEW_VALUES
+        if name == "count" and start + i in declared:
+            step[i] = 1.0
+        elif len(values) > 1 and len(values) < 0.9 * n[i]:
+            step[i] = np.sort(np.diff(values))[(len(values) - 2) // 4]
+    return family, np.vstack([_describe(ordered, n, step, powered, mixed), point]), levels
+
+
+def _family(values: Floats, counts: Ints, declared: str | None) -> str:
+    if len(values) < 2:
+        return "constant"
+    if len(values) == 2 and declared in (None, "inflated"):
+        return "binary"
+    if declared is not None:
+        return declared
+    second, top = np.partition(counts, -2)[-2:]
+    if top >= max(5, 0.05 * counts.sum()) and top > 3 * second + 2:
+        return "inflated"
+    whole = values[0] >= 0 and len(values) < 0.9 * counts.sum() and (values == np.round(values)).all()
+    return "count" if whole else "continuous"
+
+
+def _describe(ordered: Floats, n: Ints, step: Floats, powered: Bools, guarded: bool) -> Floats:
+    """Center, scale, low end, power origin, step and both fences, from the first n values of each sorted row."""
+
+    def at(position: Floats | Ints) -> Floats:
+        return ordered[np.arange(len(n)), np.clip(np.round(position), 0, np.maximum(n - 1, 0)).astype(np.int64)]
+
+    last = n - 1
+    center, low, high = at(last / 2), at(0 * n), at(last)
+    inner = at(last - 2) - at(0 * n + 2)
+    reach = np.where(guarded & (n >= 20) & (inner > 0), WILD_GAP * inner, np.inf)
+    for extreme in (1, 2):  # three values or more can be a component, so at most two at each end are wild
+        low = np.where(at(0 * n + extreme) - at(0 * n + extreme - 1) > reach, at(0 * n + extreme), low)
+        high = np.where(at(last - extreme + 1) - at(last - extreme) > reach, at(last - extreme), high)
+    scale = (at(0.75 * last) - at(0.25 * last)) / 1.349
+    scale = np.where(scale > 0, scale, np.where(high > low, (high - low) / 4, 1.0))
+    margin = np.maximum(np.maximum(0.25 * (at(0.1 * last) - low), step), 1e-3 * scale)
+    origin = np.where(powered & guarded, center - low + margin, np.nan)
+    return np.array([center, scale, low, origin, step, low - reach, high + reach])

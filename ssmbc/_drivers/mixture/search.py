@@ -1,0 +1,222 @@
+"""The greedy search over the number of components."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from ssmbc._drivers.cpu import Threads
+from ssmbc._drivers.mixture.adapt import choose_parents, choose_powers, choose_tails
+from ssmbc._drivers.mixture.em import NEW, THREADED_CELLS, Fit, Mixture, Rules, Space
+from ssmbc._drivers.mixture.linear import discriminant_posteriors, standardized
+from ssmbc._drivers.mixture.seeds import propose_seeds, worst_rows
+from ssmbc._drivers.mixture.table import Sample
+from ssmbc._drivers.mixture.view import View
+from ssmbc._typing import Floats, Ints
+
+Item = TypeVar("Item")
+
+MOST_LEVELS = 50
+PATIENCE = 2  # levels without a gain before the search stops
+TRIAL_SWEEPS = 3
+SHORTLIST = 4
+FINALISTS = 2
+LEAST_GAIN = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to fit and how far to search."""
+
+    rules: Rules
+    adaptive: bool  # whether powers, parents and tails are fitted
+    max_iter: int
+    n_candidates: int
+    most_components: int
+    threads: Threads
+    tick: Callable[[], object]  # called after each step of the search
+
+
+@dataclass
+class Path:
+    """The steps of a search."""
+
+    steps: list[Fit] = field(default_factory=list)
+    finished: bool = True  # False if the search ran into its bound
+
+
+def best_of(fits: Sequence[Fit], count: int = 1) -> list[Fit]:
+    """The highest-scoring fits, best first, without those that repeat an earlier score."""
+    chosen: list[Fit] = []
+    for fit in sorted(fits, key=lambda fit: -fit.score):
+        if len(chosen) < count and not (chosen and chosen[-1].score - fit.score < LEAST_GAIN):
+            chosen.append(fit)
+    return chosen
+
+
+class Search:
+    """The moves of a search on one sample of rows."""
+
+    def __init__(self, sample: Sample, settings: Settings) -> None:
+        self.sample, self.settings = sample, settings
+        self.plain = self.space(sample.plain)
+
+    def space(self, view: View) -> Space:
+        """The sample under ``view``."""
+        threads = self.settings.threads
+        return Space(self.sample, self.sample.project(view, threads), self.settings.rules, threads)
+
+    def each(self, move: Callable[[Item], Fit], items: Sequence[Item]) -> list[Fit]:
+        """``move`` of each item. Threads take whole moves, unless the sweeps are big enough to spread themselves."""
+        if self.plain.cells < THREADED_CELLS // 15 or (self.plain.cells > THREADED_CELLS and len(self.sample) > 2048):
+            return [move(item) for item in items]
+        return self.settings.threads.map(move, items)
+
+    def run(self) -> Path:
+        """Add components while that pays, then delete them while that pays."""
+        path = Path([self.start()])
+        self.grow(path, PATIENCE)
+        self.prune(path)
+        return path
+
+    def run_thesis(self) -> Path:
+        """The thesis's Algorithm 5.1: seed with the worst-fitting rows, restart every component, stop at no gain."""
+        resp, owner = self._labeled_start()
+        path = Path([self.settle(self.plain.fit(self.plain.blank(owner), resp.copy(), self.settings.max_iter))])
+        while len(owner) < self.settings.most_components and len(rows := self._candidates(path.steps[-1], resp)):
+            resp, owner = np.column_stack([resp, np.isin(np.arange(len(resp)), rows)]), np.append(owner, NEW)
+            fit = self.settle(self.plain.fit(self.plain.blank(owner), resp.copy(), self.settings.max_iter))
+            path.steps.append(fit)
+            self.settings.tick()
+            if fit.score <= path.steps[-2].score + LEAST_GAIN and self.is_complete(path.steps[-2]):
+                break
+            if len(path.steps) > MOST_LEVELS + self.settings.rules.fewest_new:
+                path.finished = False
+                break
+        return path
+
+    def is_complete(self, fit: Fit) -> bool:
+        """Whether the fit has as many new components as were asked for."""
+        return np.count_nonzero(fit.mixture.owner == NEW) >= self.settings.rules.fewest_new
+
+    def best(self, path: Path) -> Fit:
+        """The step to keep."""
+        return best_of([fit for fit in path.steps if self.is_complete(fit)] or path.steps[-1:])[0]
+
+    def start(self) -> Fit:
+        """One component per known class: from the labeled rows and, if adaptive, from a linear discriminant."""
+        resp, owner = self._labeled_start()
+        fits = [self.plain.fit(self.plain.blank(owner), resp.copy(), self.settings.max_iter)]
+        if self.settings.adaptive and len(owner) > 1:
+            z = standardized(self.sample.points(self.sample.plain, slice(None)))
+            resp = np.where(resp.any(axis=1, keepdims=True), resp, discriminant_posteriors(z, resp, 0.05))
+            space = self._adapted(self.plain, resp, np.ones(len(resp)))
+            fits.append(space.fit(space.blank(owner), resp, self.settings.max_iter))
+        return best_of(self.each(self.settle, fits))[0]
+
+    def grow(self, path: Path, patience: int) -> None:
+        """Extend the path by one component at a time."""
+        current, misses = self.best(path), 0
+        for _ in range(MOST_LEVELS + self.settings.rules.fewest_new):
+            best = self.best(path)
+            grown = self.add_component(current) if current.size < self.settings.most_components else None
+            if grown is None:
+                return
+            path.steps.append(current := grown)
+            self.settings.tick()
+            misses = 0 if current.score > best.score + LEAST_GAIN or not self.is_complete(best) else misses + 1
+            if misses >= patience:
+                return
+        path.finished = False
+
+    def prune(self, path: Path) -> None:
+        """Extend the path by deleting components of its best step."""
+        best = self.best(path)
+        for _ in range(best.size):
+            owner = best.mixture.owner
+            peers = (owner[:, None] == owner).sum(axis=1)
+            spare = np.flatnonzero(peers > np.where(owner == NEW, self.settings.rules.fewest_new, 1))
+            if best.size == 1 or not len(spare):
+                return
+            trials = self.each(lambda k, fit=best: self.without(fit, np.array([k]), TRIAL_SWEEPS), spare.tolist())
+            smaller = self._finish(trials, 1)
+            if smaller.score <= best.score + LEAST_GAIN:
+                return
+            path.steps.append(best := smaller)
+            self.settings.tick()
+
+    def add_component(self, fit: Fit) -> Fit | None:
+        """The best fit found with one more component; None if no seed survives."""
+        seeds = propose_seeds(fit, self.settings.n_candidates)
+        trials = [trial for trial in self.each(lambda rows: self._seeded(fit, rows), seeds) if trial.size > fit.size]
+        return self._finish(trials, SHORTLIST) if trials else None
+
+    def without(self, fit: Fit, components: Ints, sweeps: int) -> Fit:
+        """EM after deleting some components."""
+        return fit.space.resume(fit.mixture.take(np.delete(np.arange(fit.size), components)), sweeps)
+
+    def settle(self, fit: Fit) -> Fit:
+        """Run EM to convergence, then refit the view and the tails while that gains."""
+        if not fit.converged and fit.n_iter < self.settings.max_iter:
+            fit = fit.space.resume(fit.mixture, self.settings.max_iter)
+        for _ in range(3 if self.settings.adaptive else 0):
+            adapted = self._readapted(fit, self.settings.max_iter)
+            gain = adapted.score - fit.score
+            fit = adapted if gain > 0 else fit
+            if gain < 1 + 1e-3 * len(self.sample):
+                break
+        return fit
+
+    def _finish(self, trials: list[Fit], shortlist: int) -> Fit:
+        """Give the best trials a view of their own, which a stale one would hide, and settle the best of those."""
+        trials = best_of(trials, shortlist)
+        if self.settings.adaptive and len(trials) > FINALISTS:
+            trials = self.each(lambda fit: best_of([fit, self._readapted(fit, TRIAL_SWEEPS)])[0], trials)
+        return best_of(self.each(self.settle, best_of(trials, FINALISTS)))[0]
+
+    def _readapted(self, fit: Fit, sweeps: int) -> Fit:
+        space, nu = self._adapted(fit.space, fit.out.resp, fit.out.precision), choose_tails(fit)
+        if space is fit.space and nu == fit.mixture.nu:
+            return fit
+        return space.fit(replace(fit.mixture.copy(), nu=nu), fit.out.resp.copy(), sweeps, fit.out.precision)
+
+    def _adapted(self, space: Space, resp: Floats, precision: Floats) -> Space:
+        view = choose_parents(self.sample, choose_powers(self.sample, resp, precision), resp, precision)
+        return next((known for known in (space, self.plain) if view.same_as(known.view)), None) or self.space(view)
+
+    def _seeded(self, fit: Fit, rows: Ints) -> Fit:
+        """A few sweeps after giving ``rows`` a component: of their own class if they hold their share of labels."""
+        old, labeled = fit.mixture, self.sample.labels.code[rows] >= 0
+        source = fit.out.resp[rows].sum(axis=0).argmax()
+        owner, rules = old.owner[source], self.settings.rules
+        typical = owner != NEW and rules.model_labels and labeled.mean() > old.rate[owner] / 3
+        if rules.allow_new and not (typical and self.is_complete(fit)):
+            owner, rows = NEW, rows[~labeled]
+        if len(rows) < 2:
+            return fit
+        resp = np.zeros((len(self.sample), fit.size + 1))
+        resp[:, :-1] = fit.out.resp
+        resp[rows] = 0
+        resp[rows, -1] = 1
+        mixture = self._extended(fit, source)
+        mixture.owner[-1] = owner
+        return fit.space.fit(mixture, resp, TRIAL_SWEEPS, fit.out.precision)
+
+    def _extended(self, fit: Fit, source: np.integer) -> Mixture:
+        components = np.append(np.arange(fit.size), source)
+        if self.settings.rules.thesis:
+            return fit.space.blank(fit.mixture.owner[components])
+        return fit.mixture.take(components)
+
+    def _labeled_start(self) -> tuple[Floats, Ints]:
+        labels = self.sample.labels
+        if labels.n_classes == 0:
+            return np.ones((len(self.sample), 1)), np.array([NEW])
+        return labels.shares(), np.arange(labels.n_classes)
+
+    def _candidates(self, fit: Fit, seeded: Floats) -> Ints:
+        """The worst-fitting rows that no new component was seeded with."""
+        taken = seeded[:, max(self.sample.labels.n_classes, 1) :].any(axis=1)
+        worst = worst_rows(fit, self.settings.n_candidates + int(taken.sum()))
+        return worst[~taken[worst]][: self.settings.n_candidates]

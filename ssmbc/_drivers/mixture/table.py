@@ -1,0 +1,169 @@
+"""Rows to fit or to classify, and their projection onto a view."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssmbc._drivers.cpu import Threads
+from ssmbc._drivers.mixture.columns import BLOCK_CELLS, Columns
+from ssmbc._drivers.mixture.view import POWERS, View, apply_powers, plain_view, raise_to
+from ssmbc._ext import _em, _structure
+from ssmbc._typing import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What is known of each row's class."""
+
+    code: Ints  # -1 for nothing, a class below C, or C plus a row of `soft`
+    soft: Floats  # rows x C: probabilities of uncertain labels
+
+    @property
+    def n_classes(self) -> int:
+        """C, the number of known classes."""
+        return self.soft.shape[1]
+
+    def take(self, rows: Ints) -> "Labels":
+        """The labels of some rows."""
+        return replace(self, code=self.code[rows])
+
+    def shares(self) -> Floats:
+        """N x C label probabilities, all zero on an unlabeled row."""
+        return np.vstack([np.eye(self.n_classes), self.soft, np.zeros(self.n_classes)])[self.code]
+
+    @classmethod
+    def from_shares(cls, shares: Floats) -> "Labels":
+        """Labels from N x C weights. A row of zeros is unlabeled, and a row with one class is sure of it."""
+        n_named = np.count_nonzero(shares, axis=1)
+        code = np.full(len(shares), -1, dtype=np.int64)
+        sure, unsure = np.nonzero(shares * (n_named == 1)[:, None]), n_named > 1
+        code[sure[0]] = sure[1]
+        code[unsure] = shares.shape[1] + np.arange(unsure.sum())
+        return cls(code, shares[unsure] / shares[unsure].sum(axis=1, keepdims=True))
+
+    @classmethod
+    def none(cls, n_rows: int, n_classes: int) -> "Labels":
+        """No label on any row."""
+        return cls(np.full(n_rows, -1, dtype=np.int64), np.empty((0, n_classes)))
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A table's numeric columns under a view."""
+
+    view: View
+    x: Floats
+    gaps: NDArray[np.uint8]
+    jacobian: Floats  # per row: what turns a log density of x into one in the user's units
+
+
+class Table:
+    """Rows in the user's units, with their labels and weights. It keeps no second copy of the values."""
+
+    def __init__(self, X: Floats, columns: Columns, labels: Labels, weight: Floats, keep_wild: bool = False) -> None:
+        self.X, self.columns, self.labels, self.weight, self.keep_wild = X, columns, labels, weight, keep_wild
+        self.levels = columns.levels(X)
+        self.total_weight = float(weight.sum())
+        self.plain = plain_view(columns)
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def sample(self, rows: Ints) -> "Sample":
+        """Some of the rows, ready for a search."""
+        return Sample(self.X[rows], self.columns, self.labels.take(rows), self.weight[rows])
+
+    def powered(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
+        """A new array of the scaled and powered numeric values of ``rows``, and each row's log Jacobian."""
+        z = self.columns.scaled(self.X[rows], self.keep_wild)[0]
+        return z, apply_powers(z, view.power, self.columns) + _scale_jacobian(z, self.columns)
+
+    def project(self, view: View, threads: Threads) -> Projection:
+        """Every row under ``view``."""
+        n, width = len(self), len(view.power)
+        x, gaps, jacobian = np.empty((n, width)), np.empty(n, dtype=np.uint8), np.empty(n)
+
+        def fill(rows: slice) -> None:
+            x[rows], jacobian[rows] = self.powered(view, rows)
+            _structure.subtract_parents(x[rows], view.order, view.first_parent, view.parent, view.slope, gaps[rows])
+
+        threads.map(fill, self.blocks())
+        return Projection(view, x, gaps, jacobian)
+
+    def points(self, view: View, rows: slice | Ints) -> Floats:
+        """``rows`` as points: their powered values (NaN where missing), then an indicator for each discrete level."""
+        z, levels = self.powered(view, rows)[0], self.levels[rows]
+        if not levels.shape[1]:
+            return z
+        column = np.repeat(np.arange(levels.shape[1]), np.diff(self.columns.first_level))
+        return np.hstack([z, np.where(levels[:, column] < 0, np.nan, levels[:, column] == np.arange(len(column)))])
+
+    def blocks(self) -> list[slice]:
+        """Ranges of rows that are small enough to work on in cache."""
+        height = max(16, BLOCK_CELLS // 4 // max(self.X.shape[1], 1))
+        return [slice(start, start + height) for start in range(0, len(self), height)]
+
+    def kernel_rows(self, projection: Projection, labels: Labels | None = None) -> _em.Rows:
+        """The compiled engine's handle on these rows."""
+        view, labels = projection.view, labels or self.labels
+        return _em.Rows(
+            *(projection.x, projection.gaps, view.floor, view.order, view.first_parent, view.parent, view.slope),
+            *(self.levels, self.columns.first_level, labels.code, labels.soft, self.weight),
+        )
+
+
+class Sample(Table):
+    """A table small enough to keep every power of its columns, so that trying another view is cheap."""
+
+    @cached_property
+    def z(self) -> Floats:
+        """The scaled numeric columns."""
+        return self.columns.scaled(self.X)[0]
+
+    @cached_property
+    def observed(self) -> Bools | None:
+        """Which numeric values are present; None if all are."""
+        present = ~np.isnan(self.z)
+        return None if present.all() else present
+
+    @cached_property
+    def forms(self) -> list[tuple[Floats, Floats]]:
+        """For each power but 1: every column under it, and its log derivative."""
+        origin = np.where(np.isnan(self.columns.origin), 1 - 2 * self.columns.low, self.columns.origin)
+        return [raise_to(self.z, power, self.columns.low, origin) for power in POWERS[1:]]
+
+    @cached_property
+    def total_log_slopes(self) -> Floats:
+        """Per form and column, the log Jacobian of all rows."""
+        return np.array([self.weight @ log_slope for _, log_slope in self.forms])
+
+    @cached_property
+    def mean_squared_slopes(self) -> Floats:
+        """Per form and column, how much the power widens a squared rounding step."""
+        widening, rounded = np.ones((len(self.forms), self.z.shape[1])), self.columns.step > 0
+        for form, (_, log_slope) in enumerate(self.forms):
+            widening[form, rounded] = self.weight @ np.exp(2 * log_slope[:, rounded]) / self.total_weight
+        return widening
+
+    @cached_property
+    def _scale_jacobian(self) -> Floats:
+        return _scale_jacobian(self.z, self.columns)
+
+    def powered(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
+        z, jacobian = self.z[rows].copy(), self._scale_jacobian[rows].copy()
+        for form, power in enumerate(POWERS[1:]):
+            if len(chosen := np.flatnonzero(view.power == power)):
+                values, log_slope = self.forms[form]
+                z[:, chosen] = values[rows][:, chosen]
+                jacobian += log_slope[rows][:, chosen].sum(axis=1)
+        return z, jacobian
+
+    def blocks(self) -> list[slice]:
+        return [slice(0, len(self))]
+
+
+def _scale_jacobian(z: Floats, columns: Columns) -> Floats:
+    log_scale, missing = np.log(columns.scale), np.isnan(z)
+    return -log_scale.sum() + (missing @ log_scale if missing.any() else np.zeros(len(z)))

@@ -1,0 +1,88 @@
+/* What a sweep reads and writes. N rows, F numeric columns, D discrete columns with L levels in all, C known classes
+ * and K components. Matrices are row-major. */
+#ifndef SSMBC_EM_TYPES_H
+#define SSMBC_EM_TYPES_H
+
+#include <stdint.h>
+
+#define EM_TILE 32 /* rows handled together */
+
+typedef struct {
+    int64_t N, F, D, L, C;
+    const double *x;       /* N x F residuals, NaN where missing */
+    const int32_t *levels; /* N x D, each below L, or -1 where missing */
+    const double *weight;  /* N */
+    const int64_t *label;  /* N: -1 for none, a class, or C + a row of `soft` */
+    const double *soft;    /* rows x C: how well each class agrees with an uncertain label */
+    const uint8_t *gaps;   /* N: whether the row of x holds a NaN */
+    const int64_t *order;  /* F: parents come before their children */
+    const int64_t *first_parent; /* F + 1 offsets into `parent` and `slope` */
+    const int64_t *parent;
+    const double *slope;
+} em_rows;
+
+/* A term square * x^2 + linear * x that one column adds to one component's squared distance. */
+typedef struct {
+    int64_t slot;
+    double square, linear;
+} em_term;
+
+typedef struct {
+    int64_t K;
+    int thesis;
+    double nu;                /* degrees of freedom of the t components; 0 for normal ones */
+    const double *mean, *var; /* K x F; the thesis model has its lambda in a second K x F block */
+    const double *log_level;  /* K x L */
+    double *emit, *log_emit;  /* K x (C + 1): the chance of no label, then of each label */
+    double *log_weight;       /* K */
+    double *log_norm;         /* F + 1: the log normalizing constant for each number of observed columns */
+    double *half_log_var;     /* K x F; the thesis model holds log(rho / sd) and log((1 - rho) / sd) here */
+    double *precision;        /* shaped as var */
+    /* A squared distance is the background's, which all components share, plus the component's few terms. */
+    double *shared_mean, *shared_precision; /* F */
+    int64_t n_used, *used;                  /* the columns that some term reads, one per slot */
+    int64_t *first_term;                    /* K + 1 offsets into `terms` */
+    em_term *terms;
+    double *offset, *half_log_det; /* K */
+} em_model;
+
+/* Sums over rows, as offsets into one flat buffer. r is a row's weight in a component, and u its t precision. */
+typedef struct {
+    double *loglik, *precision;      /* 1 each; precision is the sum of r u */
+    double *mass, *whole, *whole_u;  /* K: r over all rows; r and r u over rows without gaps */
+    double *votes;                   /* K x (C + 1), laid out as `emit` */
+    double *levels;                  /* K x L */
+    double *first, *second;          /* K x F: r u x and r u x^2 */
+    double *part, *part_a, *part_b;  /* K x F: r and r u over rows with gaps; or the thesis's sums 0, 1, 2 of theta */
+} em_sums;
+
+static inline int64_t em_sums_size(const em_rows *rows, int64_t K) {
+    return 2 + K * (3 + rows->C + 1 + rows->L + 5 * rows->F);
+}
+
+static inline em_sums em_sums_at(double *buffer, const em_rows *rows, int64_t K) {
+    em_sums s;
+    s.loglik = buffer;
+    s.precision = buffer + 1;
+    s.mass = buffer + 2;
+    s.whole = s.mass + K;
+    s.whole_u = s.whole + K;
+    s.votes = s.whole_u + K;
+    s.levels = s.votes + K * (rows->C + 1);
+    s.first = s.levels + K * rows->L;
+    s.second = s.first + K * rows->F;
+    s.part = s.second + K * rows->F;
+    s.part_a = s.part + K * rows->F;
+    s.part_b = s.part_a + K * rows->F;
+    return s;
+}
+
+/* What a sweep leaves for each row. */
+typedef struct {
+    double *resp;      /* N x K posteriors */
+    double *density;   /* N: log density, times the chance of the row's label */
+    double *distance;  /* N: squared distance, averaged over the posteriors */
+    double *precision; /* N: the t model's weight u, averaged likewise; 1 for normal components */
+} em_outputs;
+
+#endif
