@@ -1,6 +1,5 @@
 import itertools
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,8 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
+from ssmbc._drivers import tasks
 from ssmbc.exceptions import FeatureError, LabelError, OptionError
-from ssmbc.selection import FeatureSelector, _cache
+from ssmbc.selection import FeatureSelector
 
 CRITERIA = ["cfs", GaussianNB(), LogisticRegression()]
 SEARCHES = ["forward", "backward", "genetic"]
@@ -85,18 +85,13 @@ def genetic_run(criterion, n_jobs):
 
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_threads_give_the_same_bits(criterion, monkeypatch):
-    monkeypatch.setitem(_cache.WORTH_SHARING, "threads", 0)
+    monkeypatch.setitem(tasks.WORTH_SHARING, "threads", 0)
     assert genetic_run(criterion, 2) == genetic_run(criterion, 1)
 
 
 @pytest.mark.parametrize("criterion", [LogisticRegression(), DecisionTreeClassifier(max_features=1)])
-def test_a_dask_cluster_does_the_work_and_gives_the_same_bits(criterion, dask_client):
-    from distributed import get_task_stream
-
-    with get_task_stream(dask_client) as stream, joblib.parallel_config(backend="dask"):
-        on_cluster = genetic_run(criterion, None)
-    assert stream.data
-    assert on_cluster == genetic_run(criterion, 1)
+def test_a_dask_cluster_does_the_work_and_gives_the_same_bits(criterion, on_dask):
+    assert on_dask(lambda: genetic_run(criterion, None)) == genetic_run(criterion, 1)
 
 
 @pytest.mark.parametrize("marker", [-1, np.nan, None])

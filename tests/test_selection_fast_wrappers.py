@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from ssmbc.selection._fast_wrappers import make_wrapper
+from ssmbc.selection._naive_bayes import RoundedGaussianNB
 from ssmbc.selection._wrapper import Wrapper
 
 
@@ -43,13 +44,19 @@ def test_logistic_predictions_with_more_features_than_rows(monkeypatch):
 
 @pytest.mark.parametrize(
     "classifier",
-    [GaussianNB(), GaussianNB(var_smoothing=0.01), make_pipeline(StandardScaler(), GaussianNB(var_smoothing=0.5))],
+    [
+        GaussianNB(),
+        RoundedGaussianNB(var_smoothing=1e-15),
+        GaussianNB(var_smoothing=0.01),
+        make_pipeline(StandardScaler(), GaussianNB(var_smoothing=0.5)),
+    ],
 )
 def test_naive_bayes_predictions(classifier, monkeypatch):
     rng = np.random.default_rng(2)
     y = rng.choice(3, 1000, p=[0.6, 0.3, 0.1])
     X = (rng.normal(size=(1000, 9)) + rng.normal(size=(3, 9))[y]) * np.logspace(-3, 3, 9) + 1e6
     X[y == 2, 7] = 1e6
+    X[:, 5:] = X[:, 5:].round(-2)
     assert_predicts_as_scikit_learn(classifier, X, y, monkeypatch)
 
 

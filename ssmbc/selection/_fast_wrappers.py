@@ -12,6 +12,7 @@ from ssmbc._ext._logistic import ROW_MULTIPLE, predict_logistic
 from ssmbc._ext._naive_bayes import predict_naive_bayes
 from ssmbc._typing import Floats, Ints
 from ssmbc.selection._folds import Folds
+from ssmbc.selection._naive_bayes import RoundedGaussianNB, rounding_variance
 from ssmbc.selection._wrapper import Wrapper
 
 # Past this many coefficients, factoring the Hessian costs more than scikit-learn's whole fit.
@@ -23,7 +24,7 @@ def make_wrapper(classifier: BaseEstimator, X: Floats, y: Ints, folds: Folds, ba
     model, _ = split_scaler(classifier)
     kind = Wrapper
     if all(np.bincount(y[train], minlength=y.max() + 1).all() for train, _ in folds) and not np.isnan(X).any():
-        if type(model) is GaussianNB and model.priors is None and model.var_smoothing >= 0:
+        if type(model) in (GaussianNB, RoundedGaussianNB) and model.priors is None and model.var_smoothing >= 0:
             kind = NaiveBayesWrapper
         elif type(model) is LogisticRegression and is_ridge(model):
             kind = LogisticWrapper
@@ -76,6 +77,8 @@ class NaiveBayesWrapper(Wrapper):
             for label in range(self.n_classes):
                 members = scaled[train[y[train] == label]]
                 self.means[fold, label], self.variances[fold, label] = members.mean(axis=0), members.var(axis=0)
+            if isinstance(model, RoundedGaussianNB):
+                self.variances[fold] = np.maximum(self.variances[fold], rounding_variance(scaled[train]))
 
     def predict(self, columns: Ints) -> Ints:
         predicted = np.empty_like(self.test_rows)

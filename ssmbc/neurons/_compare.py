@@ -1,0 +1,147 @@
+"""Cross-validate a grid of classifiers, selections and searches on the same folds."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from ssmbc._drivers.progress import progress_bar
+from ssmbc._drivers.tasks import map_tasks
+from ssmbc._formula import Markers
+from ssmbc._typing import Ints, Seed
+from ssmbc.exceptions import OptionError
+from ssmbc.neurons._comparison import Comparison
+from ssmbc.neurons._model import Model, fit_models
+from ssmbc.neurons._parts import Parts
+from ssmbc.neurons._recipes import CLASSIFIERS, describe, make_classifier, make_selector
+from ssmbc.neurons._study import Cells, read_study
+from ssmbc.neurons._ward import WardClassifier
+from ssmbc.selection._selector import SEARCHES
+
+QUICK_TO_WRAP = ("naive_bayes", "logistic")
+
+
+class Entry(NamedTuple):
+    """Rows of the grid that share one selection. ``names`` holds each one's classifier, selection and search."""
+
+    names: list[tuple[str, str, str]]
+    selector: BaseEstimator | None
+    classifiers: list[BaseEstimator]
+
+
+def compare(
+    formula: str,
+    data: pd.DataFrame,
+    classifiers: Any = tuple(CLASSIFIERS),
+    selections: Any = "auto",
+    searches: Any = SEARCHES,
+    cv: Any = 10,
+    random_state: Seed = None,
+    *,
+    baselines: bool = True,
+    groups: Any = None,
+    part: str | list[str] = "all",
+    parts: Parts = None,
+    unlabeled: Markers = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Score every classifier with every selection on the same folds, and test each against the best.
+
+    With the same seed, a model's figures are those that ``classify`` gives for it. The parameters not listed here are
+    those of ``classify``.
+
+    Parameters
+    ----------
+    classifiers : list, or mapping from a name to each
+        Names or scikit-learn classifiers.
+    selections : "auto", list, or mapping from a name to each
+        Any of None, "filter", "wrapper" and scikit-learn selectors. "auto" is None and "filter" for all classifiers,
+        and "wrapper" for naive Bayes and logistic regression. The other wrappers take minutes to hours.
+    searches : list
+        The searches that "filter" and "wrapper" each try.
+    baselines : bool
+        Whether to add Ward's clustering: on all features, on six principal components, on the features that correlate
+        with those, and on the filter's subsets.
+    """
+    study = read_study(formula, data, cv, random_state, groups, part, parts, unlabeled)
+    estimators = {
+        name: make_classifier(given, study.seed) for name, given in _by_name(classifiers, "classifiers").items()
+    }
+    is_auto = isinstance(selections, str) and selections == "auto"
+    wrapped = [name for name in estimators if not is_auto or name in QUICK_TO_WRAP]
+    chosen = _by_name([None, "filter", "wrapper"] if is_auto else selections, "selections")
+    entries = list(
+        _list_entries(estimators, wrapped, chosen, list(_by_name(searches, "searches")), baselines, study.seed)
+    )
+    tasks = [(entry, fold, *rows) for (fold, rows), entry in product(enumerate(study.folds), entries)]
+    scores = []
+    with progress_bar(progress, "Comparing", len(tasks), "fit") as bar:
+        for records in map_tasks(partial(_score_entry, study.cells), tasks, n_jobs):
+            scores += records
+            bar.update()
+    return Comparison(study, pd.DataFrame(scores), [name for name in estimators if name not in wrapped])
+
+
+def _by_name(choices: Any, option: str) -> dict[str, Any]:
+    if isinstance(choices, Mapping):
+        named = [(str(name), choice) for name, choice in choices.items()]
+    else:
+        is_many = pd.api.types.is_list_like(choices) and not isinstance(choices, BaseEstimator)
+        named = [(describe(choice), choice) for choice in (choices if is_many else [choices])]
+    if not named:
+        raise OptionError(f"{option} is empty. Give at least one.")
+    if len(dict(named)) < len(named):
+        raise OptionError(f"Two of the {option} have the same name. Pass a dict from a name to each.")
+    return dict(named)
+
+
+def _list_entries(
+    estimators: dict[str, BaseEstimator],
+    wrapped: list[str],
+    selections: dict[str, Any],
+    searches: list[str],
+    baselines: bool,
+    seed: int,
+) -> Iterator[Entry]:
+    if baselines:
+        if "ward" in estimators:
+            raise OptionError("'ward' is the name of the baselines. Rename the classifier, or pass baselines=False.")
+        reductions = [None, "pca", "pca_features"]
+        yield Entry([("ward", describe(how), "") for how in reductions], None, list(map(WardClassifier, reductions)))
+    for label, selection in selections.items():
+        is_searched = selection in ("filter", "wrapper")
+        if selection == "wrapper":
+            teams = [{name: estimators[name]} for name in wrapped]
+        else:
+            teams = [estimators | ({"ward": WardClassifier()} if baselines and selection == "filter" else {})]
+        for team, search in product(teams, searches if is_searched else searches[:1]):
+            classifiers = list(team.values())
+            names = [(name, label, search if is_searched else "") for name in team]
+            yield Entry(names, make_selector(selection, search, classifiers[0], seed), classifiers)
+
+
+def _score_entry(cells: Cells, task: tuple[Entry, int, Ints, Ints]) -> list[dict[str, Any]]:
+    entry, fold, train, test = task
+    records = []
+    for name, model in zip(entry.names, fit_models(cells.take(train), entry.selector, entry.classifiers), strict=True):
+        predicted = model.predict(cells.X[test])
+        records.append(
+            {
+                **dict(zip(("classifier", "selection", "search"), name, strict=True)),
+                "fold": fold,
+                "n_cells": len(test),
+                "accuracy": np.mean(predicted == cells.y[test]),
+                "n_features": _count_inputs(model),
+            }
+        )
+    return records
+
+
+def _count_inputs(model: Model) -> int:
+    is_ward = isinstance(model.classifier, WardClassifier)
+    return model.classifier.centroids_.shape[1] if is_ward else len(model.features)

@@ -1,0 +1,79 @@
+"""The classifiers and selections that have names, as scikit-learn estimators."""
+
+import warnings
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from ssmbc._formula import did_you_mean
+from ssmbc._typing import Floats
+from ssmbc.exceptions import ConvergenceWarning, OptionError
+from ssmbc.selection import FeatureSelector
+from ssmbc.selection._naive_bayes import RoundedGaussianNB
+from ssmbc.selection._selector import SEARCHES, seeded_clone
+
+
+class NearestNeighbors(KNeighborsClassifier):
+    """Asks fewer neighbors when there are so few training cells that all would vote."""
+
+    def fit(self, X: Floats, y: ArrayLike) -> Self:
+        self.n_neighbors: int = min(self.n_neighbors, (len(X) + 1) // 2)
+        return super().fit(X, y)
+
+
+class Perceptron(MLPClassifier):
+    """Trains for a fixed number of steps, so that reaching the last is no cause for a warning."""
+
+    def fit(self, X: Floats, y: ArrayLike) -> Self:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return super().fit(X, y)
+
+
+CLASSIFIERS = {
+    "naive_bayes": RoundedGaussianNB(),
+    "tree": DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2),
+    "knn": NearestNeighbors(5),
+    "mlp": Perceptron((32,), solver="lbfgs", alpha=1.0, max_iter=100),
+    "logistic": LogisticRegression(max_iter=1000),
+}
+ALIASES = {"decision_tree": "tree", "5nn": "knn", "logistic_regression": "logistic"}
+
+
+def make_classifier(classifier: Any, seed: int) -> BaseEstimator:
+    """A seeded, unfitted classifier from a name or from the user's own."""
+    if isinstance(classifier, str):
+        if ALIASES.get(classifier, classifier) in CLASSIFIERS:
+            return seeded_clone(CLASSIFIERS[ALIASES.get(classifier, classifier)], seed)
+    elif isinstance(classifier, BaseEstimator) and is_classifier(classifier):
+        return seeded_clone(classifier, seed)
+    raise OptionError(
+        f"classifier={classifier!r} is unknown.{did_you_mean(classifier, CLASSIFIERS)} "
+        f"Use one of {', '.join(CLASSIFIERS)}, or an instance of a scikit-learn classifier."
+    )
+
+
+def make_selector(selection: Any, search: str, classifier: BaseEstimator, seed: int) -> BaseEstimator | None:
+    """A seeded, unfitted selector, or None. Those made here use one worker, since the folds run in parallel."""
+    if search not in SEARCHES:
+        raise OptionError(f"search={search!r} is unknown. Use one of {', '.join(SEARCHES)}.")
+    if selection in (None, "none"):
+        return None
+    if selection in ("filter", "wrapper"):
+        return FeatureSelector("cfs" if selection == "filter" else classifier, search, n_jobs=1, random_state=seed)
+    if isinstance(selection, BaseEstimator) and hasattr(selection, "get_support"):
+        return seeded_clone(selection, seed)
+    raise OptionError(
+        f"selection={selection!r} is unknown. Use None, 'filter', 'wrapper', or an instance of a scikit-learn selector."
+    )
+
+
+def describe(choice: Any) -> str:
+    """The name by which a summary calls a classifier or a selection."""
+    if choice is None:
+        return "none"
+    return ALIASES.get(choice, choice) if isinstance(choice, str) else type(choice).__name__
