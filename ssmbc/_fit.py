@@ -6,9 +6,12 @@ from typing import Any, Literal, NamedTuple, overload
 
 import pandas as pd
 
+from ssmbc._estimators.clwc import CLWC
+from ssmbc._estimators.kmf import KMF
+from ssmbc._estimators.mpckm import MPCKMeans
 from ssmbc._formula import Markers, ModelData, did_you_mean, read_model_data
 from ssmbc.exceptions import OptionError
-from ssmbc.results import MixtureResults, Results
+from ssmbc.results import CLWCResults, KMFResults, MixtureResults, MPCKMResults, Results
 
 
 def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
@@ -38,7 +41,9 @@ class Method(NamedTuple):
 
 
 METHODS: dict[str, Method] = {
-    # One line for each method, as in "kmf": Method(KMF, KMFResults).
+    "kmf": Method(KMF, KMFResults),
+    "mpckm": Method(MPCKMeans, MPCKMResults),
+    "clwc": Method(CLWC, CLWCResults),
 }
 
 

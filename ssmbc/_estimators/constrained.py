@@ -109,6 +109,12 @@ def check_number(name: str, value: Any, kind: Any, least: int, otherwise: str = 
         raise OptionError(f"{name}={value!r} is not possible. Use {noun} of at least {least}{otherwise}.")
 
 
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    """Refuse an option that is none of ``choices``."""
+    if value not in choices:
+        raise OptionError(f"{name}={value!r} is not possible. Use {' or '.join(map(repr, choices))}.")
+
+
 def _read_pairs(name: str, pairs: Any, n_rows: int) -> Ints:
     if pairs is None or not len(pairs):
         return np.empty((0, 2), dtype=np.int64)

@@ -11,7 +11,7 @@ from ssmbc._drivers.constrained.iterate import Solution
 from ssmbc._drivers.constrained.mpckm import Mpckm, Settings, measure_spans
 from ssmbc._drivers.constrained.table import Table
 from ssmbc._drivers.cpu import Threads
-from ssmbc._estimators.constrained import ConstrainedKMeans, check_number
+from ssmbc._estimators.constrained import ConstrainedKMeans, check_choice, check_number
 from ssmbc._typing import Floats, Seed
 from ssmbc.exceptions import OptionError
 
@@ -115,10 +115,8 @@ class MPCKMeans(ConstrainedKMeans):
         return replace(best, objective=best.objective + units)
 
     def _settings(self) -> Settings:
-        if self.metric not in ("diagonal", "full"):
-            raise OptionError(f'metric={self.metric!r} is not possible. Use "diagonal" or "full".')
-        if self.per_cluster not in (True, False):
-            raise OptionError(f"per_cluster={self.per_cluster!r} is not possible. Use True or False.")
+        check_choice("metric", self.metric, ("diagonal", "full"))
+        check_choice("per_cluster", self.per_cluster, (True, False))
         check_number("must_link_weight", self.must_link_weight, Real, 0)
         check_number("cannot_link_weight", self.cannot_link_weight, Real, 0)
         return Settings(self.metric == "full", self.per_cluster, self.must_link_weight, self.cannot_link_weight)

@@ -30,7 +30,7 @@ class Table:
         self.order = np.concatenate([linked, np.flatnonzero(links.groups < 0)])
         self.X = X.take(self.order, axis=0)
         self.linked, self.free = self.X[: len(linked)], self.X[len(linked) :]
-        self._standardize()
+        self.origin, self.scale, self.ranges = standardize(self.X)
         self.floors = _variance_floors(self.X[:: 1 + len(X) // FLOOR_SAMPLE_ROWS])
 
         groups = links.groups[linked]
@@ -39,17 +39,19 @@ class Table:
         first_rows = self.linked[self.starts[:-1]]
         self.group_means, self.group_scatter = sum_moments(self.linked, groups, first_rows).about_means(first_rows)
 
-    def _standardize(self) -> None:
-        with np.errstate(over="ignore", invalid="ignore"):
-            ranges = np.ptp(self.X, axis=0)
-            self.origin = np.where(ranges > 0, self.X.mean(axis=0), self.X[0])
-            self.X -= self.origin
-            self.scale = np.where(ranges > 0, np.sqrt(np.einsum("ij,ij->j", self.X, self.X) / len(self.X)), 1.0)
-        extreme = np.flatnonzero(~((self.scale > 1e-140) & (self.scale < 1e140)))
-        if len(extreme):
-            raise FeatureError(f"The values of column {extreme[0]} are too large or too small to square. Rescale it.")
-        self.X *= 1 / self.scale
-        self.ranges = ranges / self.scale
+
+def standardize(X: Floats) -> tuple[Floats, Floats, Floats]:
+    """Standardize in place, and return each column's mean, its sd (1 for a constant) and its standardized range."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        ranges = np.ptp(X, axis=0)
+        origin = np.where(ranges > 0, X.mean(axis=0), X[0])
+        X -= origin
+        scale = np.where(ranges > 0, np.sqrt(np.einsum("ij,ij->j", X, X) / len(X)), 1.0)
+    extreme = np.flatnonzero(~((scale > 1e-140) & (scale < 1e140)))
+    if len(extreme):
+        raise FeatureError(f"The values of column {extreme[0]} are too large or too small to square. Rescale it.")
+    X /= scale
+    return origin, scale, ranges / scale
 
 
 def _variance_floors(X: Floats) -> Floats:

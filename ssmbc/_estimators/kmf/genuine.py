@@ -1,0 +1,89 @@
+"""Step 4.1.3: cluster every row in a known class's subspace, and keep the cluster that stands for the class."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from ssmbc._estimators.kmf.stage import Stage, cluster_means
+from ssmbc._estimators.mpckm import MPCKMeans
+from ssmbc._typing import Bools, Floats, Ints
+from ssmbc.exceptions import ConvergenceWarning
+
+PATIENCE = 3
+"""The search for the number of clusters stops after this many counts in a row bring no gain."""
+
+
+@dataclass(frozen=True)
+class GenuineCluster:
+    """The cluster that holds most of a class's labeled rows."""
+
+    stage: Stage
+    index: int
+    """Its position among the stage's centers."""
+    members: Bools
+    attracted: Bools
+    """The rows nearest to its center. Unlike ``members``, this owes nothing to a row's own label."""
+    n_iter: int
+    converged: bool
+
+
+def find_genuine(X: Floats, subspace: Bools, codes: Ints, code: int, clusterer: BaseEstimator) -> GenuineCluster:
+    """The genuine cluster of class ``code``. Ties go to the cluster with fewer rows labeled otherwise."""
+    fitted, features = clone(clusterer), X[:, subspace]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # KMF warns once for all its fits.
+        labels = np.unique(fitted.fit_predict(features, codes), return_inverse=True)[1]
+    own, other = (np.bincount(labels, rows) for rows in (codes == code, (codes >= 0) & (codes != code)))
+    index = int(np.lexsort((other, -own))[0])
+    centers = cluster_means(X, labels)
+    stage = Stage(subspace, centers, _metric(fitted, features - centers[:, subspace][labels]))
+    n_iter, converged = getattr(fitted, "n_iter_", 1), getattr(fitted, "converged_", True)
+    attracted = _attracted(X, stage, labels, index, codes >= 0)
+    return GenuineCluster(stage, index, labels == index, attracted, int(n_iter), bool(converged))
+
+
+def search_genuine(
+    X: Floats, subspace: Bools, codes: Ints, code: int, clusterer: BaseEstimator, counts: range
+) -> GenuineCluster:
+    """The best genuine cluster among the clusterings with each of ``counts`` clusters.
+
+    With too few clusters it swallows a hidden class, and with too many it loses its own rows. Lee and Liu's (2003)
+    score for positive and unlabeled data, recall² over the share of all rows taken, is precision × recall up to a
+    constant, and needs no negative label.
+    """
+    tried, scores = [], []
+    for count in counts:
+        tried.append(find_genuine(X, subspace, codes, code, clone(clusterer).set_params(n_clusters=count)))
+        attracted = tried[-1].attracted
+        scores.append(attracted[codes == code].sum() ** 2 / max(attracted.sum(), 1))
+        if len(scores) - np.argmax(scores) > PATIENCE:
+            break
+    best = int(np.argmax(scores))
+    chosen = clone(clusterer).set_params(n_clusters=counts[best])
+    return replace(tried[best], attracted=_cross_fit(X, subspace, codes, code, chosen))
+
+
+def _cross_fit(X: Floats, subspace: Bools, codes: Ints, code: int, clusterer: BaseEstimator) -> Bools:
+    """Which rows join the genuine cluster when their own half of the labels is withheld. A sole label is never."""
+    folds = np.empty(len(X), dtype=np.int64)
+    folds[np.argsort(codes, kind="stable")] = np.arange(len(X)) % 2
+    is_sole = np.bincount(codes + 1)[codes + 1] == 1
+    halves = (np.where((folds == fold) & ~is_sole, -1, codes) for fold in (0, 1))
+    return np.where(folds == 0, *(find_genuine(X, subspace, half, code, clusterer).members for half in halves))
+
+
+def _attracted(X: Floats, stage: Stage, labels: Ints, index: int, is_labeled: Bools) -> Bools:
+    """Which rows are nearest to center ``index``, each labeled row being left out of its own center."""
+    distances, rows = stage.distances(X), np.flatnonzero(is_labeled)
+    sizes = np.bincount(labels)[labels[rows]]
+    distances[rows, labels[rows]] *= sizes / np.maximum(sizes - 1, 1)
+    return distances.argmin(axis=1) == index
+
+
+def _metric(fitted: Any, residuals: Floats) -> Floats:
+    """MPCKM's own metric, if it has just one. For any other clusterer, the inverse variances within clusters."""
+    if isinstance(fitted, MPCKMeans) and len(fitted.metrics_) == 1:
+        return fitted.metrics_[0]
+    return 1 / np.maximum((residuals**2).mean(axis=0), 1e-12)
