@@ -5,9 +5,21 @@ from importlib.metadata import version
 from ssmbc import datasets, metrics, neurons, selection
 from ssmbc._estimators.clwc import CLWC
 from ssmbc._estimators.kmf import KMF
+from ssmbc._estimators.mixture import SubspaceMixture
 from ssmbc._estimators.mpckm import MPCKMeans
 from ssmbc._fit import fit
 from ssmbc._hide_labels import hide_labels
 
-__all__ = ["CLWC", "KMF", "MPCKMeans", "datasets", "fit", "hide_labels", "metrics", "neurons", "selection"]
+__all__ = [
+    "CLWC",
+    "KMF",
+    "MPCKMeans",
+    "SubspaceMixture",
+    "datasets",
+    "fit",
+    "hide_labels",
+    "metrics",
+    "neurons",
+    "selection",
+]
 __version__ = version("ssmbc")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ssmbc._estimators.clwc import CLWC
 from ssmbc._estimators.kmf import KMF
+from ssmbc._estimators.mixture import SubspaceMixture
 from ssmbc._estimators.mpckm import MPCKMeans
 from ssmbc._formula import Markers, ModelData, did_you_mean, read_model_data
 from ssmbc.exceptions import OptionError
@@ -41,6 +42,7 @@ class Method(NamedTuple):
 
 
 METHODS: dict[str, Method] = {
+    "3smbc": Method(SubspaceMixture, MixtureResults, _fit_mixture, ("families", "label_probabilities")),
     "kmf": Method(KMF, KMFResults),
     "mpckm": Method(MPCKMeans, MPCKMResults),
     "clwc": Method(CLWC, CLWCResults),

@@ -3,11 +3,14 @@
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from typing import Self, TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 from ssmbc.exceptions import OptionError
 
@@ -27,6 +30,21 @@ def count_threads(n_jobs: int | None) -> int:
     if n_jobs == 0:
         raise OptionError("n_jobs=0 has no meaning. Use None for every core, or a number of threads.")
     return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """Keep BLAS to the calling thread, so that it neither competes with ``Threads`` nor changes the order of sums."""
+    if all(library.num_threads == 1 for library in _blas().lib_controllers):
+        yield  # whichever overlapping fit set the limit also lifts it
+    else:
+        with _blas().limit(limits=1):
+            yield
 
 
 class Threads:

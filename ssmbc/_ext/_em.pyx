@@ -2,7 +2,7 @@
 from libc.math cimport INFINITY, M_PI, exp, fabs, lgamma, log
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from ssmbc._ext.em_labels cimport Labeling, choose_owners, emission, fit_rates
 from ssmbc._ext.em_sweep cimport (EM_LOG_2PI, em_log, em_model, em_outputs, em_rows, em_scratch_size, em_sums,
@@ -31,6 +31,7 @@ cdef class Rows:
     cdef const double *floor
     cdef int64_t widest
     cdef double total_weight
+    cdef bint gappy
     cdef object arrays
 
     def __init__(self, const double[:, ::1] x, const uint8_t[::1] gaps, const double[::1] floor,
@@ -38,17 +39,24 @@ cdef class Rows:
                  const double[::1] slope, const int32_t[:, ::1] levels, const int64_t[::1] first_level,
                  const int64_t[::1] label, const double[:, ::1] soft, const double[::1] weight):
         cdef int64_t i
-        self.arrays = (x, gaps, floor, order, first_parent, parent, slope, levels, first_level, label, soft, weight)
+        cdef uint8_t[::1] is_parent = bytearray(x.shape[1] + 1)
+        for i in range(parent.shape[0]):
+            is_parent[parent[i]] = 1
+        self.arrays = (
+            x, gaps, floor, order, first_parent, parent, slope, is_parent, levels, first_level, label, soft, weight
+        )
         self.c = em_rows(
             N=x.shape[0], F=x.shape[1], D=levels.shape[1], L=first_level[levels.shape[1]], C=soft.shape[1],
             x=&x[0, 0], levels=&levels[0, 0], weight=&weight[0], label=&label[0], soft=&soft[0, 0], gaps=&gaps[0],
             order=&order[0], first_parent=&first_parent[0], parent=&parent[0], slope=&slope[0],
+            is_parent=&is_parent[0],
         )
         self.first_level, self.floor, self.widest = &first_level[0], &floor[0], 4
         for i in range(self.c.D):
             self.widest = max(self.widest, first_level[i + 1] - first_level[i])
         for i in range(self.c.N):
             self.total_weight += weight[i]
+            self.gappy |= gaps[i]
 
 
 cdef class Engine:
@@ -129,6 +137,7 @@ cdef class Engine:
         m.half_log_var, m.precision = self.doubles(cells), self.doubles(cells)
         m.log_norm, m.shared_mean, m.shared_precision = self.doubles(F + 1), self.doubles(F), self.doubles(F)
         m.used, m.first_term = <int64_t *> self.doubles(F), <int64_t *> self.doubles(K + 1)
+        m.by_column = self.doubles(4 * K * F * self.rows.gappy)
         m.terms = <em_term *> self.doubles(3 * K * F)
         for k in range(K):
             for c in range(width):
@@ -304,10 +313,12 @@ cdef class Engine:
             rescale = mass / s.precision[0]  # t precisions that average 1 reach the same optimum in fewer sweeps
             for k in range(c.K):
                 cell = k * F + j
-                c.sums[4 * k] = s.whole[k] + (0 if self.model.thesis else s.part[cell])
-                c.sums[4 * k + 1] = rescale * (s.whole_u[k] + (0 if self.model.thesis else s.part_a[cell]))
+                c.sums[4 * k] = larger(s.mass[k] + (0 if self.model.thesis else s.part[cell]), 0)
+                c.sums[4 * k + 1] = rescale * larger(s.mass_u[k] + (0 if self.model.thesis else s.part_a[cell]), 0)
                 c.sums[4 * k + 2] = rescale * s.first[cell]
                 c.sums[4 * k + 3] = rescale * s.second[cell]
+                if c.sums[4 * k + 1] < 1e-9 * s.mass_u[k]:  # only rounding errors are left of a column of gaps
+                    memset(c.sums + 4 * k, 0, 4 * sizeof(double))
             c.floor, c.prior_var = self.rows.floor[j], self.prior_share
         set_prior(c)
 
@@ -379,6 +390,11 @@ cdef class Engine:
         for cell in range(self.mean.shape[0] * m.K * F):
             m.precision[cell] = 1 / m.var[cell]
             m.half_log_var[cell] = 0.5 * em_log(m.var[cell])
+        for j in range(F if self.rows.gappy else 0):
+            for k in range(m.K):
+                cell, c = k * F + j, 4 * j * m.K + k
+                m.by_column[c], m.by_column[c + m.K] = m.mean[cell], m.var[cell]
+                m.by_column[c + 2 * m.K], m.by_column[c + 3 * m.K] = m.precision[cell], m.half_log_var[cell]
         if not m.thesis:
             self.prepare_terms()
             return

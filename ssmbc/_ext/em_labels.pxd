@@ -1,5 +1,5 @@
 # How components give labels. A row of known class c is labeled with probability rate[c]; a label is wrong with
-# probability `error`; and a row of a component without a class (owner -1) is labeled only by such a mistake.
+# probability `error`; and a row of a component without a known class (owner below 0) is labeled only by such a mistake.
 from libc.math cimport log
 from libc.stdint cimport int64_t
 
@@ -41,7 +41,7 @@ cdef inline void fit_rates(Labeling *g, const double *votes) noexcept nogil:
     for c in range(-1, g.C):
         labeled = rows = 0
         for k in range(g.K):
-            if g.owner[k] == c:
+            if max(g.owner[k], -1) == c:
                 rows += votes[k * (g.C + 1)]
                 for label in range(g.C):
                     labeled += votes[k * (g.C + 1) + label + 1]

@@ -12,10 +12,55 @@
 #include "em_gaps.h"
 #include "em_thesis.h"
 
-#define EM_NEGLIGIBLE 1e-10 /* a posterior below this adds nothing to a component's sums */
+#define EM_NEGLIGIBLE 1e-7 /* a posterior below this adds nothing to a component's sums */
 
 static inline int64_t em_scratch_size(const em_rows *rows, int64_t K) {
-    return EM_TILE * (rows->F + 4 * K + 1) + 2 * K * rows->F + 8;
+    return EM_TILE * (3 * rows->F + 3 * K + 2) + 2 * K * (rows->F + 1) + 16;
+}
+
+/* The tile of rows at hand, and the memory to work on it. */
+typedef struct {
+    int64_t row;
+    int n;
+    const double *x;       /* n x F, with 0 for a missing value */
+    double *filled;        /* where x lies if some value is missing */
+    double *columns;       /* the used columns, EM_TILE values each */
+    double *resp, *u;      /* K x EM_TILE posteriors and t precisions */
+    double *gap_scratch;
+    int64_t *active;       /* the cells of resp that count */
+    int64_t *first_listed; /* n + 1 offsets into `listed`, which holds each row's gap_columns */
+    int64_t *listed;
+} em_tile;
+
+SSMBC_INLINE em_tile tile_in(double *scratch, int64_t F, int64_t K) {
+    em_tile t;
+    t.columns = (double *)(((uintptr_t)scratch + 63) & ~(uintptr_t)63);
+    t.resp = t.columns + EM_TILE * F;
+    t.u = t.resp + EM_TILE * K;
+    t.filled = t.u + EM_TILE * K;
+    t.gap_scratch = t.filled + EM_TILE * F;
+    t.active = (int64_t *)(t.gap_scratch + 2 * K * (F + 1));
+    t.first_listed = t.active + EM_TILE * K + 1;
+    t.listed = t.first_listed + EM_TILE + 1;
+    return t;
+}
+
+SSMBC_INLINE void load_tile(const em_rows *rows, int64_t row, int64_t stop, em_tile *t) {
+    const int64_t F = rows->F;
+    const double *restrict x = rows->x + row * F;
+    int64_t n_listed = 0;
+    t->row = row;
+    t->n = stop - row < EM_TILE ? (int)(stop - row) : EM_TILE;
+    for (int i = 0; i < t->n; i++) {
+        t->first_listed[i] = n_listed;
+        if (rows->gaps[row + i]) n_listed += gap_columns(rows, x + i * F, t->listed + n_listed);
+    }
+    t->first_listed[t->n] = n_listed;
+    t->x = n_listed ? t->filled : x;
+    if (n_listed) {
+        double *restrict filled = t->filled;
+        for (int64_t cell = 0, cells = t->n * F; cell < cells; cell++) filled[cell] = x[cell] == x[cell] ? x[cell] : 0.0;
+    }
 }
 
 /* Copy the used columns of n rows into slots of EM_TILE values, padded with zeros. */
@@ -115,12 +160,13 @@ SSMBC_INLINE void normalize(int64_t K, double *restrict p, double *restrict dens
         for (int i = 0; i < EM_TILE; i++) p[k * EM_TILE + i] *= total[i];
 }
 
-/* The E-step of one tile. Leaves the posteriors in `resp` and the t precisions in `u`, both K x EM_TILE. */
+/* The E-step of one tile, which fills its `resp` and `u`. */
 SSMBC_INLINE void expect_tile(const em_rows *rows, const em_model *m, const em_outputs *out, const em_sums *sums,
-                              int64_t row, int n, double *tile, double *restrict resp, double *restrict u,
-                              double *gap_mean, double *gap_var) {
-    const int64_t F = rows->F, K = m->K;
-    const double *x = rows->x + row * F, nu = m->nu;
+                              const em_tile *t) {
+    const int64_t F = rows->F, K = m->K, row = t->row, *first = t->first_listed;
+    const int n = t->n;
+    const double *x = t->x, nu = m->nu;
+    double *tile = t->columns, *restrict resp = t->resp, *restrict u = t->u;
     double observed[EM_TILE], density[EM_TILE], mean_distance[EM_TILE] = {0}, mean_u[EM_TILE] = {0}, loglik = 0.0;
     for (int i = 0; i < EM_TILE; i++) observed[i] = (double)F;
     gather_tile(m, x, F, n, tile);
@@ -131,7 +177,8 @@ SSMBC_INLINE void expect_tile(const em_rows *rows, const em_model *m, const em_o
         tile_distances(m, x, F, n, tile, u, resp);
         for (int i = 0; i < n; i++)
             if (rows->gaps[row + i])
-                observed[i] = (double)gap_distances(rows, m, x + i * F, u + i, resp + i, gap_mean, gap_var);
+                observed[i] = (double)gap_distances(rows, m, rows->x + (row + i) * F, t->listed + first[i],
+                                                    first[i + 1] - first[i], u + i, resp + i, t->gap_scratch);
         tile_densities(m, u, observed, resp);
     }
     for (int i = 0; i < n; i++) add_discrete(rows, m, row + i, resp + i);
@@ -184,18 +231,18 @@ SSMBC_INLINE void em_sweep_body(const em_rows *rows, const em_model *m, const em
                                 int64_t stop, int fitted, double *buffer, double *scratch) {
     const int64_t F = rows->F, K = m->K;
     const em_sums sums = em_sums_at(buffer, rows, K);
-    double *tile = (double *)(((uintptr_t)scratch + 63) & ~(uintptr_t)63);
-    double *resp = tile + EM_TILE * F, *u = resp + EM_TILE * K, *gap_mean = u + EM_TILE * K;
-    double *gap_var = gap_mean + K * F;
-    int64_t *active = (int64_t *)(gap_var + K * F);
+    em_tile t = tile_in(scratch, F, K);
+    double *resp = t.resp, *u = t.u;
+    int64_t *active = t.active;
     memset(buffer, 0, sizeof(double) * em_sums_size(rows, K));
     for (int64_t row = start; row < stop; row += EM_TILE) {
-        const int n = stop - row < EM_TILE ? (int)(stop - row) : EM_TILE;
+        load_tile(rows, row, stop, &t);
+        const int n = t.n;
         const int64_t ahead = row + 2 * EM_TILE <= stop ? EM_TILE * F : 0;
         int64_t n_active = 0;
         double precision = 0.0;
         if (fitted) {
-            expect_tile(rows, m, out, &sums, row, n, tile, resp, u, gap_mean, gap_var);
+            expect_tile(rows, m, out, &sums, &t);
         } else {
             for (int64_t k = 0; k < K; k++)
                 for (int i = 0; i < n; i++) {
@@ -209,19 +256,18 @@ SSMBC_INLINE void em_sweep_body(const em_rows *rows, const em_model *m, const em
                 n_active += resp[k * EM_TILE + i] > EM_NEGLIGIBLE;
             }
         for (int64_t a = 0; a < n_active; a++) {
-            const int64_t k = (uint64_t)active[a] / EM_TILE, i = row + (uint64_t)active[a] % EM_TILE, cell = k * F;
-            const double r = resp[active[a]] * rows->weight[i], ru = r * u[active[a]], *x = rows->x + i * F;
-            for (int64_t j = 0; j < F; j += 8) EM_PREFETCH(x + ahead + j);
+            const int64_t k = (uint64_t)active[a] / EM_TILE, at = (uint64_t)active[a] % EM_TILE;
+            const int64_t i = row + at, cell = k * F, *first = t.first_listed + at;
+            const double r = resp[active[a]] * rows->weight[i], ru = r * u[active[a]], *x = t.x + at * F;
+            for (int64_t j = 0; j < F; j += 8) EM_PREFETCH(rows->x + i * F + ahead + j);
             sums.mass[k] += r;
+            sums.mass_u[k] += ru;
             precision += ru;
             add_counts(rows, m, &sums, i, k, r);
-            if (rows->gaps[i]) {
-                gap_add(rows, m, x, k, r, ru, fitted, &sums, gap_mean, gap_var);
-                continue;
-            }
-            sums.whole[k] += r;
-            sums.whole_u[k] += ru;
             add_moments(F, x, ru, sums.first + cell, sums.second + cell);
+            if (rows->gaps[i])
+                gap_sums(rows, m, rows->x + i * F, t.listed + first[0], first[1] - first[0], k, r, ru, fitted, &sums,
+                         t.gap_scratch);
             if (m->thesis && fitted)
                 thesis_add(F, K * F, x, r, m->mean + cell, m->precision + cell, m->half_log_var + cell,
                            sums.part + cell, sums.part_a + cell, sums.part_b + cell);

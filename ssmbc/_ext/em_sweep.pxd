@@ -17,6 +17,7 @@ cdef extern from "em_sweep.h" nogil:
         const int64_t *first_parent
         const int64_t *parent
         const double *slope
+        uint8_t *is_parent
 
     ctypedef struct em_term:
         int64_t slot
@@ -35,6 +36,7 @@ cdef extern from "em_sweep.h" nogil:
         double *log_norm
         double *half_log_var
         double *precision
+        double *by_column
         double *shared_mean
         double *shared_precision
         int64_t *used
@@ -47,8 +49,7 @@ cdef extern from "em_sweep.h" nogil:
         double *loglik
         double *precision
         double *mass
-        double *whole
-        double *whole_u
+        double *mass_u
         double *votes
         double *levels
         double *first

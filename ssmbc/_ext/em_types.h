@@ -19,6 +19,7 @@ typedef struct {
     const int64_t *first_parent; /* F + 1 offsets into `parent` and `slope` */
     const int64_t *parent;
     const double *slope;
+    uint8_t *is_parent; /* F */
 } em_rows;
 
 /* A term square * x^2 + linear * x that one column adds to one component's squared distance. */
@@ -38,6 +39,7 @@ typedef struct {
     double *log_norm;         /* F + 1: the log normalizing constant for each number of observed columns */
     double *half_log_var;     /* K x F; the thesis model holds log(rho / sd) and log((1 - rho) / sd) here */
     double *precision;        /* shaped as var */
+    double *by_column;        /* F x 4 x K, for rows with gaps: mean, var, precision and half_log_var again */
     /* A squared distance is the background's, which all components share, plus the component's few terms. */
     double *shared_mean, *shared_precision; /* F */
     int64_t n_used, *used;                  /* the columns that some term reads, one per slot */
@@ -49,15 +51,15 @@ typedef struct {
 /* Sums over rows, as offsets into one flat buffer. r is a row's weight in a component, and u its t precision. */
 typedef struct {
     double *loglik, *precision;      /* 1 each; precision is the sum of r u */
-    double *mass, *whole, *whole_u;  /* K: r over all rows; r and r u over rows without gaps */
+    double *mass, *mass_u;           /* K: r and r u */
     double *votes;                   /* K x (C + 1), laid out as `emit` */
     double *levels;                  /* K x L */
     double *first, *second;          /* K x F: r u x and r u x^2 */
-    double *part, *part_a, *part_b;  /* K x F: r and r u over rows with gaps; or the thesis's sums 0, 1, 2 of theta */
+    double *part, *part_a, *part_b;  /* K x F: what gaps add to r and r u; or the thesis's sums 0, 1, 2 of theta */
 } em_sums;
 
 static inline int64_t em_sums_size(const em_rows *rows, int64_t K) {
-    return 2 + K * (3 + rows->C + 1 + rows->L + 5 * rows->F);
+    return 2 + K * (2 + rows->C + 1 + rows->L + 5 * rows->F);
 }
 
 static inline em_sums em_sums_at(double *buffer, const em_rows *rows, int64_t K) {
@@ -65,9 +67,8 @@ static inline em_sums em_sums_at(double *buffer, const em_rows *rows, int64_t K)
     s.loglik = buffer;
     s.precision = buffer + 1;
     s.mass = buffer + 2;
-    s.whole = s.mass + K;
-    s.whole_u = s.whole + K;
-    s.votes = s.whole_u + K;
+    s.mass_u = s.mass + K;
+    s.votes = s.mass_u + K;
     s.levels = s.votes + K * (rows->C + 1);
     s.first = s.levels + K * rows->L;
     s.second = s.first + K * rows->F;

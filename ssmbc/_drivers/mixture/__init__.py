@@ -1,0 +1,10 @@
+"""The subspace mixtures on arrays. ``fit.py`` is the place to start reading."""
+
+from ssmbc._drivers.mixture.columns import FAMILIES
+from ssmbc._drivers.mixture.fit import Options, fit_mixture
+from ssmbc._drivers.mixture.model import Model
+from ssmbc._drivers.mixture.profile import ClassProfile, describe_classes
+from ssmbc._drivers.mixture.simulate import simulate
+from ssmbc._drivers.mixture.table import Labels
+
+__all__ = ["FAMILIES", "ClassProfile", "Labels", "Model", "Options", "describe_classes", "fit_mixture", "simulate"]

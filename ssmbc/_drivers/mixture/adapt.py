@@ -97,7 +97,7 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
 def choose_tails(fit: Fit) -> float:
     """The degrees of freedom that best explain the rows' distances, each with its best common scale; inf is normal."""
     table, x = fit.space.table, fit.space.x
-    dims = x.shape[1] - np.isnan(x).sum(axis=1) if fit.space.projection.gaps.any() else np.array([x.shape[1]])
+    dims = fit.space.projection.n_observed if fit.space.projection.gaps.any() else np.array([x.shape[1]])
     distance, weight, nu = fit.out.distance, table.weight, TAILS[:, None]
     cells = (weight * dims).sum()
     if cells == 0 or not distance.any():

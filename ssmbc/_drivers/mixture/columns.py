@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ssmbc._drivers.cpu import Threads
-from ssmbc._drivers.mixture.copies import redundant_columns
 from ssmbc._typing import Bools, Floats, Ints
 
 FAMILIES = ("continuous", "count", "inflated", "binary", "categorical")
@@ -33,17 +32,22 @@ class Columns:
     first_level: Ints  # offsets into level_value
     level_value: Floats  # an inflated column's levels are its point and NaN
 
-    def scaled(self, X: Floats, keep_wild: bool = False) -> tuple[Floats, Bools]:
-        """The numeric columns, centered and scaled, and which rows hold a wild value. Those values become NaN."""
+    def scaled(self, X: Floats, keep_wild: bool = False) -> Floats:
+        """The numeric columns, centered and scaled. Wild values become NaN, unless ``keep_wild``."""
         z = (X if len(self.numeric) == X.shape[1] else X.take(self.numeric, axis=1)) - self.center
         z /= self.scale
         for j in np.flatnonzero(~np.isnan(self.point)):
             z[_at_point(z[:, j], self.point[j]), j] = np.nan
-        wild = (z < self.fences[0]) | (z > self.fences[1])
-        if not wild.any():
-            return z, np.zeros(len(z), dtype=bool)
-        z[wild] = np.clip(z[wild], -1e100, 1e100) if keep_wild else np.nan
-        return z, wild.any(axis=1)
+        if (wild := self._is_wild(z)).any():
+            z[wild] = np.clip(z[wild], -1e100, 1e100) if keep_wild else np.nan
+        return z
+
+    def wild_rows(self, X: Floats) -> Bools:
+        """Which rows hold a wild value."""
+        return self._is_wild(self.scaled(X, keep_wild=True)).any(axis=1)
+
+    def _is_wild(self, z: Floats) -> Bools:
+        return (z < self.fences[0]) | (z > self.fences[1])
 
     def levels(self, X: Floats) -> NDArray[np.int32]:
         """Each discrete column's level, counted across all columns; -1 for a missing or unseen value."""
@@ -65,18 +69,30 @@ def _at_point(z: Floats, point: float) -> Bools:
     return np.abs(z - point) <= 1e-9
 
 
-def recognize_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads: Threads) -> Columns:
+@dataclass(frozen=True)
+class Survey:
+    """What the values of each column of a table look like."""
+
+    family: NDArray[np.str_]
+    facts: Floats  # by row, in the user's units: center, scale, low end, power origin, step, two fences, and point
+    levels: dict[int, Floats]
+
+
+def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads: Threads) -> Survey:
     """Choose each column's family and scale. Unless ``mixed``, every column that varies is continuous."""
     width = max(1, BLOCK_CELLS // len(X), min(8, X.shape[1] // 8))
-    blocks = threads.map(
-        lambda start: _survey(X, start, start + width, declared, mixed), range(0, X.shape[1], width)
-    )
+    blocks = threads.map(lambda start: _survey(X, start, start + width, declared, mixed), range(0, X.shape[1], width))
     family = np.concatenate([block[0] for block in blocks])
     facts = np.concatenate([block[1] for block in blocks], axis=1)
     values = {j: levels for block in blocks for j, levels in block[2].items()}
-    if mixed:
-        comparable = np.flatnonzero(~np.isin(family, ("constant", "categorical")))
-        family[comparable[redundant_columns(X, comparable, facts[:, comparable][[0, 1, 5, 6]])]] = "redundant"
+    return Survey(family, facts, values)
+
+
+def encode(survey: Survey, redundant: Ints | None = None) -> Columns:
+    """The encoding of the columns that vary, less the ``redundant`` ones."""
+    family, facts, values = survey.family.copy(), survey.facts, survey.levels
+    if redundant is not None:
+        family[redundant] = "redundant"
     numeric = np.flatnonzero(np.isin(family, FAMILIES[:3]))
     discrete = np.flatnonzero(np.isin(family, FAMILIES[2:]))
     center, scale, low, origin, step, lower, upper, point = facts[:, numeric]
@@ -112,7 +128,7 @@ def _survey(
     levels = {}
     special = (ordered[:, 1:] == ordered[:, :-1]).any(axis=1) | (n < 2)
     special[[j - start for j in declared if start <= j < stop]] = True
-    for i in np.flatnonzero(special):
+    for i in np.flatnonzero(special).tolist():
         column = ordered[i, : n[i]]
         first = np.flatnonzero(np.append(True, column[1:] != column[:-1])[: n[i]])
         values, counts = column[first], np.diff(first, append=n[i])
@@ -151,7 +167,7 @@ def _family(values: Floats, counts: Ints, declared: str | None) -> str:
 def _describe(ordered: Floats, n: Ints, step: Floats, powered: Bools, guarded: bool) -> Floats:
     """Center, scale, low end, power origin, step and both fences, from the first n values of each sorted row."""
 
-    def at(position: Floats | Ints) -> Floats:
+    def at(position: np.ndarray) -> Floats:
         return ordered[np.arange(len(n)), np.clip(np.round(position), 0, np.maximum(n - 1, 0)).astype(np.int64)]
 
     last = n - 1

@@ -1,9 +1,12 @@
 """Rows and columns that only repeat others, and so are no extra evidence."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import scipy.linalg
 
-from ssmbc._typing import Bools, Floats, Ints
+from ssmbc._drivers.mixture.columns import Survey
+from ssmbc._typing import Floats, Ints
 
 MOST_ROWS = 2000  # linear relations are sought in this many rows
 MOST_COLUMNS = 500  # and, beyond plain copies, among this many columns
@@ -39,35 +42,69 @@ def distinct_rows(X: Floats) -> tuple[Ints, Ints] | None:
     return (kept, position) if len(kept) < len(X) else None
 
 
-def redundant_columns(X: Floats, columns: Ints, facts: Floats) -> Bools:
-    """Which of ``columns`` are an earlier one in other units, or an exact linear combination of earlier ones.
+@dataclass(frozen=True)
+class Relations:
+    """How to fill the columns that the mixture leaves out: a constant, plus slopes times other columns."""
 
-    ``facts`` holds their centers, scales, and lower and upper fences."""
-    center, scale, lower, upper = facts
+    constant: Floats  # per column of the table
+    target: Ints  # per slope; a column is filled before it serves as a source
+    source: Ints
+    slope: Floats
+
+
+def find_relations(X: Floats, survey: Survey, wanted: bool) -> Relations:
+    """The columns that are an earlier one in other units, or an exact linear combination of earlier ones."""
+    columns = np.flatnonzero(~np.isin(survey.family, ("constant", "categorical")) & wanted)
+    center, scale, lower, upper = survey.facts[[0, 1, 5, 6]][:, columns]
     rows = X[:: -(-len(X) // MOST_ROWS)].take(columns, axis=1)
     z = np.where((rows < lower) | (rows > upper), np.nan, (rows - center) / scale)
-    redundant = np.zeros(len(columns), dtype=bool)
-    if len(z) < 10 or len(columns) < 2:
-        return redundant
+    sources = _combinations(z) | _copies(z) if len(z) >= 10 and len(columns) > 1 else {}
+    constant, edges = survey.facts[0].copy(), []
+    for j, others in sorted(sources.items()):
+        whole = z[~np.isnan(z[:, [j, *others]]).any(axis=1)]
+        shift, *slopes = np.linalg.lstsq(np.column_stack([np.ones(len(whole)), whole[:, others]]), whole[:, j])[0]
+        for other, slope in zip(others, slopes, strict=True):
+            if abs(slope) > EXACT:
+                edges.append((columns[j], columns[other], slope * scale[j] / scale[other]))
+                shift -= slope * center[other] / scale[other]
+        constant[columns[j]] += shift * scale[j]
+    target, source, slope = np.array(edges).reshape(-1, 3).T
+    return Relations(constant, target.astype(np.int64), source.astype(np.int64), slope.copy())
+
+
+def _copies(z: Floats) -> dict[int, Ints]:
+    """Each column that repeats an earlier one, with that one. Sorting by a random projection brings them together."""
     missing = np.isnan(z)
     unit = np.where(missing, 0, z)
     unit = np.where(missing, 0, unit - unit.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1))
     norms = np.linalg.norm(unit, axis=0)
     unit /= np.maximum(norms, 1e-300)
     keys = np.abs(np.random.default_rng(0).normal(size=len(z)) @ unit)
-    order = np.argsort(keys)
-    for at in np.flatnonzero(np.diff(keys[order]) < 5 * EXACT):
-        for other in order[at + 1 : np.searchsorted(keys[order], keys[order[at]] + 5 * EXACT)]:
-            a, b = unit[:, order[at]], unit[:, other]
-            if min(np.abs(a - b).max(), np.abs(a + b).max()) < EXACT / np.sqrt(len(z)) and norms[other] > 0:
-                redundant[max(order[at], other)] = True
-    whole = z[~missing.any(axis=1)]
-    if len(columns) <= MOST_COLUMNS and len(whole) >= max(2 * len(columns), 20):
-        whole -= whole.mean(axis=0)
-        gram = whole.T @ whole
-        spread = np.sqrt(gram.diagonal())
-        varied = np.flatnonzero((spread > 1e-3 * np.sqrt(len(whole))) & ((whole != whole[0]).sum(axis=0) > 5))
-        correlation = gram[np.ix_(varied, varied)] / np.outer(spread[varied], spread[varied])
-        factor = scipy.linalg.cholesky(correlation + 0.01 * EXACT**2 * np.eye(len(varied)), check_finite=False)
-        redundant[varied[factor.diagonal() < EXACT]] = True
-    return redundant
+    order = np.flatnonzero(norms > 0)[np.argsort(keys[norms > 0])]
+    keys = keys[order]
+    found: dict[int, Ints] = {}
+    bounds = np.flatnonzero(np.diff(keys, prepend=-np.inf, append=np.inf) > 5 * EXACT)
+    for at in np.flatnonzero(np.diff(bounds) > 1):
+        run = order[bounds[at] : bounds[at + 1]]
+        while len(run) > 1:
+            first = unit[:, [run.min()]]
+            apart = np.minimum(np.abs(unit[:, run] - first).max(axis=0), np.abs(unit[:, run] + first).max(axis=0))
+            same = apart < EXACT / np.sqrt(len(z))
+            found |= {int(j): np.array([run.min()]) for j in run[same] if j != run.min()}
+            run = run[~same]
+    return found
+
+
+def _combinations(z: Floats) -> dict[int, Ints]:
+    """Each column that the earlier independent ones determine, with those."""
+    whole = z[~np.isnan(z).any(axis=1)]
+    if z.shape[1] > MOST_COLUMNS or len(whole) < max(2 * z.shape[1], 20):
+        return {}
+    whole -= whole.mean(axis=0)
+    gram = whole.T @ whole
+    spread = np.sqrt(gram.diagonal())
+    varied = np.flatnonzero((spread > 1e-3 * np.sqrt(len(whole))) & ((whole != whole[0]).sum(axis=0) > 5))
+    correlation = gram[np.ix_(varied, varied)] / np.outer(spread[varied], spread[varied])
+    factor = scipy.linalg.cholesky(correlation + 0.01 * EXACT**2 * np.eye(len(varied)), check_finite=False)
+    free = varied[factor.diagonal() >= EXACT]
+    return {int(j): free[free < j] for j in np.setdiff1d(varied, free)}

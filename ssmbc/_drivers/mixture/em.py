@@ -37,7 +37,7 @@ class Rules:
 class Mixture:
     """The parameters of K components over F numeric and D discrete columns, on the scale of a view."""
 
-    owner: Ints  # K: a known class, or NEW
+    owner: Ints  # K: a known class, or NEW; once new classes are told apart, they are NEW, NEW - 1, ...
     weight: Floats  # K
     mean: Floats  # 1 x K x F; the thesis model has theta, then lambda
     var: Floats  # as mean; for t components, the squared scale
@@ -50,12 +50,10 @@ class Mixture:
 
     def take(self, components: Ints) -> "Mixture":
         """A copy with these components."""
-        return Mixture(
-            *(self.owner[components], self.weight[components]),
-            *(self.mean.take(components, axis=1), self.var.take(components, axis=1)),
-            *(self.rho[components], self.log_level[components], self.own[components]),
-            *(self.rate.copy(), self.error, self.nu),
-        )
+        names = ("owner", "weight", "rho", "log_level", "own")
+        mean, var = self.mean.take(components, axis=1), self.var.take(components, axis=1)
+        taken = {name: getattr(self, name)[components] for name in names}
+        return replace(self, mean=mean, var=var, rate=self.rate.copy(), **taken)
 
     def copy(self) -> "Mixture":
         """A copy that EM may overwrite."""
@@ -156,7 +154,7 @@ class Space:
 
     def work(self, n_components: int) -> int:
         """Roughly how many cells one sweep visits."""
-        return self.cells * (n_components if self.rules.thesis or self.projection.gaps.any() else 1)
+        return self.cells * (n_components if self.rules.thesis else 1)
 
     def _outputs(self, resp: Floats, precision: Floats | None) -> Outputs:
         n = len(resp)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from ssmbc._drivers.cpu import Threads
 from ssmbc._drivers.mixture.adapt import choose_parents, choose_powers, choose_tails
-from ssmbc._drivers.mixture.em import NEW, THREADED_CELLS, Fit, Mixture, Rules, Space
+from ssmbc._drivers.mixture.em import NEW, THREADED_CELLS, Fit, Rules, Space
 from ssmbc._drivers.mixture.linear import discriminant_posteriors, standardized
 from ssmbc._drivers.mixture.seeds import propose_seeds, worst_rows
 from ssmbc._drivers.mixture.table import Sample
@@ -55,6 +56,18 @@ def best_of(fits: Sequence[Fit], count: int = 1) -> list[Fit]:
     return chosen
 
 
+def give_component(fit: Fit, rows: Ints, owner: int, sweeps: int) -> Fit:
+    """EM after moving ``rows`` to a component of their own, which starts with the switches of the one they leave."""
+    components = np.append(np.arange(fit.size), fit.out.resp[rows].sum(axis=0).argmax())
+    mixture = fit.space.blank(fit.mixture.owner[components]) if fit.space.rules.thesis else fit.mixture.take(components)
+    mixture.owner[-1] = owner
+    resp = np.zeros((len(fit.out.resp), fit.size + 1))
+    resp[:, :-1] = fit.out.resp
+    resp[rows] = 0
+    resp[rows, -1] = 1
+    return fit.space.fit(mixture, resp, sweeps, fit.out.precision)
+
+
 class Search:
     """The moves of a search on one sample of rows."""
 
@@ -98,7 +111,7 @@ class Search:
 
     def is_complete(self, fit: Fit) -> bool:
         """Whether the fit has as many new components as were asked for."""
-        return np.count_nonzero(fit.mixture.owner == NEW) >= self.settings.rules.fewest_new
+        return int(np.count_nonzero(fit.mixture.owner <= NEW)) >= self.settings.rules.fewest_new
 
     def best(self, path: Path) -> Fit:
         """The step to keep."""
@@ -136,10 +149,10 @@ class Search:
         for _ in range(best.size):
             owner = best.mixture.owner
             peers = (owner[:, None] == owner).sum(axis=1)
-            spare = np.flatnonzero(peers > np.where(owner == NEW, self.settings.rules.fewest_new, 1))
+            spare = np.flatnonzero(peers > np.where(owner <= NEW, self.settings.rules.fewest_new, 1))
             if best.size == 1 or not len(spare):
                 return
-            trials = self.each(lambda k, fit=best: self.without(fit, np.array([k]), TRIAL_SWEEPS), spare.tolist())
+            trials = self.each(partial(self._without, best), spare.tolist())
             smaller = self._finish(trials, 1)
             if smaller.score <= best.score + LEAST_GAIN:
                 return
@@ -152,9 +165,8 @@ class Search:
         trials = [trial for trial in self.each(lambda rows: self._seeded(fit, rows), seeds) if trial.size > fit.size]
         return self._finish(trials, SHORTLIST) if trials else None
 
-    def without(self, fit: Fit, components: Ints, sweeps: int) -> Fit:
-        """EM after deleting some components."""
-        return fit.space.resume(fit.mixture.take(np.delete(np.arange(fit.size), components)), sweeps)
+    def _without(self, fit: Fit, component: int) -> Fit:
+        return fit.space.resume(fit.mixture.take(np.delete(np.arange(fit.size), component)), TRIAL_SWEEPS)
 
     def settle(self, fit: Fit) -> Fit:
         """Run EM to convergence, then refit the view and the tails while that gains."""
@@ -193,21 +205,7 @@ class Search:
         typical = owner != NEW and rules.model_labels and labeled.mean() > old.rate[owner] / 3
         if rules.allow_new and not (typical and self.is_complete(fit)):
             owner, rows = NEW, rows[~labeled]
-        if len(rows) < 2:
-            return fit
-        resp = np.zeros((len(self.sample), fit.size + 1))
-        resp[:, :-1] = fit.out.resp
-        resp[rows] = 0
-        resp[rows, -1] = 1
-        mixture = self._extended(fit, source)
-        mixture.owner[-1] = owner
-        return fit.space.fit(mixture, resp, TRIAL_SWEEPS, fit.out.precision)
-
-    def _extended(self, fit: Fit, source: np.integer) -> Mixture:
-        components = np.append(np.arange(fit.size), source)
-        if self.settings.rules.thesis:
-            return fit.space.blank(fit.mixture.owner[components])
-        return fit.mixture.take(components)
+        return give_component(fit, rows, owner, TRIAL_SWEEPS) if len(rows) > 1 else fit
 
     def _labeled_start(self) -> tuple[Floats, Ints]:
         labels = self.sample.labels
@@ -217,6 +215,6 @@ class Search:
 
     def _candidates(self, fit: Fit, seeded: Floats) -> Ints:
         """The worst-fitting rows that no new component was seeded with."""
-        taken = seeded[:, max(self.sample.labels.n_classes, 1) :].any(axis=1)
+        taken = seeded[:, max(self.sample.labels.n_classes, 1) :].sum(axis=1) > 0
         worst = worst_rows(fit, self.settings.n_candidates + int(taken.sum()))
         return worst[~taken[worst]][: self.settings.n_candidates]

@@ -19,7 +19,7 @@ def worst_rows(fit: Fit, count: int) -> Ints:
     free = np.flatnonzero(space.table.labels.code < 0)
     density = fit.out.density[free]
     if space.projection.gaps.any():  # rows with different columns have no common scale of density
-        dims = np.maximum(np.isfinite(space.x).sum(axis=1)[free], 1)
+        dims = np.maximum(space.projection.n_observed[free], 1)
         density = -(fit.out.distance[free] - dims) / np.sqrt(dims)
     worst = np.argpartition(density, count)[:count] if count < len(free) else np.arange(len(free))
     return free[worst[np.argsort(density[worst], kind="stable")]]

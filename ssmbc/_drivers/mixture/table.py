@@ -25,13 +25,18 @@ class Labels:
         """C, the number of known classes."""
         return self.soft.shape[1]
 
-    def take(self, rows: Ints) -> "Labels":
+    def take(self, rows: Ints | slice) -> "Labels":
         """The labels of some rows."""
         return replace(self, code=self.code[rows])
 
     def shares(self) -> Floats:
         """N x C label probabilities, all zero on an unlabeled row."""
         return np.vstack([np.eye(self.n_classes), self.soft, np.zeros(self.n_classes)])[self.code]
+
+    def totals(self) -> Floats:
+        """How many labels each class has; an uncertain label counts by its probabilities."""
+        counts = np.bincount(self.code + 1, minlength=1 + self.n_classes + len(self.soft))[1:]
+        return counts[: self.n_classes] + counts[self.n_classes :] @ self.soft
 
     @classmethod
     def from_shares(cls, shares: Floats) -> "Labels":
@@ -58,6 +63,14 @@ class Projection:
     gaps: NDArray[np.uint8]
     jacobian: Floats  # per row: what turns a log density of x into one in the user's units
 
+    @property
+    def n_observed(self) -> Ints:
+        """How many values each row of x holds."""
+        counts, gappy = np.full(len(self.x), self.x.shape[1]), np.flatnonzero(self.gaps)
+        for rows in np.split(gappy, range(4096, len(gappy), 4096)):
+            counts[rows] -= np.isnan(self.x[rows]).sum(axis=1)
+        return counts
+
 
 class Table:
     """Rows in the user's units, with their labels and weights. It keeps no second copy of the values."""
@@ -77,7 +90,7 @@ class Table:
 
     def powered(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
         """A new array of the scaled and powered numeric values of ``rows``, and each row's log Jacobian."""
-        z = self.columns.scaled(self.X[rows], self.keep_wild)[0]
+        z = self.columns.scaled(self.X[rows], self.keep_wild)
         return z, apply_powers(z, view.power, self.columns) + _scale_jacobian(z, self.columns)
 
     def project(self, view: View, threads: Threads) -> Projection:
@@ -120,7 +133,7 @@ class Sample(Table):
     @cached_property
     def z(self) -> Floats:
         """The scaled numeric columns."""
-        return self.columns.scaled(self.X)[0]
+        return self.columns.scaled(self.X)
 
     @cached_property
     def observed(self) -> Bools | None:

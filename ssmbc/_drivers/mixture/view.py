@@ -33,7 +33,9 @@ class View:
 
     def without_parents(self) -> "View":
         """The same powers on independent columns."""
-        return replace(self, first_parent=np.zeros_like(self.first_parent), parent=self.parent[:0], slope=self.slope[:0])
+        return replace(
+            self, first_parent=np.zeros_like(self.first_parent), parent=self.parent[:0], slope=self.slope[:0]
+        )
 
     def same_as(self, other: "View") -> bool:
         """Whether both have the same powers and parents, and nearly the same slopes."""

@@ -1,0 +1,183 @@
+"""From a table and its labels to a fitted mixture: the steps in order."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._drivers.cpu import Threads
+from ssmbc._drivers.mixture.columns import encode, survey_columns
+from ssmbc._drivers.mixture.copies import distinct_rows, find_relations
+from ssmbc._drivers.mixture.em import NEW, Fit, Rules
+from ssmbc._drivers.mixture.evidence import Evidence, gather_evidence
+from ssmbc._drivers.mixture.large import lift, spread_rows
+from ssmbc._drivers.mixture.model import Model
+from ssmbc._drivers.mixture.naming import name_components
+from ssmbc._drivers.mixture.profile import ClassProfile, profile_classes
+from ssmbc._drivers.mixture.search import Path, Search, Settings
+from ssmbc._drivers.mixture.table import Labels, Table
+from ssmbc._typing import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Options:
+    """The estimator's parameters, checked. The number of new classes lies from ``fewest_new`` to ``most_new``."""
+
+    model: str
+    search: str
+    fewest_new: int
+    most_new: int
+    max_iter: int
+    tol: float
+    n_candidates: int
+    families: Mapping[int, str]
+
+
+class Step(NamedTuple):
+    """A row of the BIC path."""
+
+    n_classes: int
+    n_components: int
+    loglik: float
+    df: int
+    bic: float
+    icl: float
+    nobs: int
+    selected: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A fitted model, and what it says of the rows that it was fitted to."""
+
+    model: Model
+    posterior: Floats
+    questioned: Floats  # the posteriors of the labeled rows, if a label can be wrong
+    outliers: Bools
+    path: list[Step]
+    evidence: Evidence
+    profile: ClassProfile
+    n_iter: int
+    converged: bool
+
+
+def fit_mixture(
+    X: Floats,
+    labels: Labels,
+    weight: Floats,
+    options: Options,
+    rng: np.random.Generator,
+    threads: Threads,
+    tick: Callable[[], object],
+) -> Outcome:
+    """Fit the model. ``tick`` is called after each step of the search."""
+    adaptive = options.model == "auto"
+    kept, kept_labels, kept_weight, row_labels = _rows_to_fit(X, labels, weight, adaptive)
+    values = X[kept]
+    survey = survey_columns(values, options.families, adaptive, threads)
+    relations = find_relations(values, survey, adaptive)
+    table = Table(values, encode(survey, relations.target), kept_labels, kept_weight)
+    fit, path, finished = _choose_fit(table, options, _settings(options, labels.n_classes, threads, tick), rng)
+
+    owner = fit.mixture.owner
+    class_of = np.where(owner >= 0, owner, labels.n_classes + _new_class_numbers(owner, adaptive))
+    rate = fit.mixture.rate * fit.space.rules.model_labels
+    core = np.ones(fit.size, dtype=bool)
+    model = Model(table.columns, relations, fit.space.view, fit.mixture, class_of, core, rate, len(table))
+    posterior, outliers = model.judge(X, threads)
+    labeled = np.flatnonzero(labels.code >= 0)
+    questioned = model.question(posterior[labeled], labels.take(labeled).shares())
+    model.condition(posterior, row_labels)
+
+    sizes = np.bincount(posterior.argmax(axis=1), minlength=model.n_classes)
+    order = np.append(
+        np.arange(labels.n_classes), labels.n_classes + np.argsort(-sizes[labels.n_classes :], kind="stable")
+    )
+    model = replace(model, class_of=np.argsort(order)[class_of])
+    posterior, questioned = posterior.take(order, axis=1), questioned.take(order, axis=1)
+    evidence = gather_evidence(fit, model.class_of, sizes[order])
+    n_iter, converged = fit.n_iter, fit.converged and finished
+    del fit  # the profile needs as much memory again
+    profile = profile_classes(values, posterior[kept], kept_weight, survey, threads)
+    return Outcome(model, posterior, questioned, outliers, path, evidence, profile, n_iter, converged)
+
+
+def _rows_to_fit(
+    X: Floats, labels: Labels, weight: Floats, merge_copies: bool
+) -> tuple[Ints | slice, Labels, Floats, Labels]:
+    """The rows that are evidence, their labels and weights, and every row's label once copies have shared theirs."""
+    copies = distinct_rows(X) if merge_copies else None
+    if copies is None:
+        kept = slice(None) if weight.all() else np.flatnonzero(weight)
+        return kept, labels.take(kept), weight[kept], labels
+    first, position = copies
+    shares, total = np.zeros((len(first), labels.n_classes)), np.bincount(position, weight)
+    np.add.at(shares, position, labels.shares() * weight[:, None])
+    own = labels.shares()
+    row_labels = Labels.from_shares(np.where(own.any(axis=1, keepdims=True), own, shares[position]))
+    mean_weight = (total / np.bincount(position))[total > 0]
+    return first[total > 0], Labels.from_shares(shares[total > 0]), mean_weight, row_labels
+
+
+def _settings(options: Options, n_known: int, threads: Threads, tick: Callable[[], object]) -> Settings:
+    adaptive = options.model == "auto"
+    rules = Rules(
+        thesis=options.model == "thesis",
+        tol=options.tol,
+        model_labels=adaptive and n_known > 0,
+        reassign=adaptive,
+        allow_new=options.most_new > 0,
+        fewest_new=options.fewest_new,
+    )
+    most = np.iinfo(np.int32).max if adaptive and options.search == "auto" else n_known + options.most_new
+    return Settings(rules, adaptive, options.max_iter, options.n_candidates, most, threads, tick)
+
+
+def _choose_fit(
+    table: Table, options: Options, settings: Settings, rng: np.random.Generator
+) -> tuple[Fit, list[Step], bool]:
+    """The fit to every row, the path to it, and whether the search ended by itself."""
+    sample = table.sample(spread_rows(np.minimum(table.labels.code, table.labels.n_classes) + 1, rng))
+    whole = len(sample) == len(table)
+    rough = replace(settings, rules=replace(settings.rules, tol=options.tol or Rules.tol))
+    search = Search(sample, settings if whole else rough)
+    path = search.run_thesis() if options.search == "thesis" else search.run()
+    fit = search.best(path)
+    steps, chosen = [_step(step, False) for step in path.steps], [step is fit for step in path.steps].index(True)
+    finished = path.finished
+    del path
+    for fit in () if whole else lift(fit, table, settings):  # noqa: B020
+        steps.append(_step(fit, False))
+        chosen = len(steps) - 1
+    if settings.adaptive:
+        owner = name_components(fit, options.most_new, options.fewest_new)
+        rules = replace(settings.rules, reassign=False, fewest_new=1)
+        folded = not np.array_equal(np.maximum(owner, NEW), fit.mixture.owner)
+        fit = replace(fit, space=fit.space.under(rules), mixture=replace(fit.mixture, owner=owner))
+        if folded:
+            fit = fit.space.resume(fit.mixture, settings.max_iter)
+            if whole:
+                search = Search(sample, replace(settings, rules=rules))
+                search.prune(pruned := Path([search.settle(fit)]))
+                fit = search.best(pruned)
+            steps.append(steps[-1])
+            chosen = len(steps) - 1
+    steps[chosen] = _step(fit, settings.adaptive)._replace(selected=True)
+    return fit, steps, finished
+
+
+def _new_class_numbers(owner: Ints, named: bool) -> Ints:
+    """For the components without a known class, their new class from 0. Unless ``named``, each has its own."""
+    return NEW - owner if named else np.cumsum(owner == NEW) - 1
+
+
+def _step(fit: Fit, named: bool) -> Step:
+    owner, table = fit.mixture.owner, fit.space.table
+    n_known = table.labels.n_classes
+    class_of = np.where(owner >= 0, owner, n_known + _new_class_numbers(owner, named))
+    membership, entropy = np.eye(class_of.max() + 1)[class_of], 0.0
+    for rows in table.blocks():
+        entropy -= table.weight[rows] @ np.log((fit.out.resp[rows] @ membership).max(axis=1))
+    bic = -2 * fit.score
+    return Step(class_of.max() + 1, fit.size, fit.loglik, fit.df, bic, bic + 2 * max(entropy, 0), len(table), False)
