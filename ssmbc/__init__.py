@@ -7,15 +7,18 @@ from ssmbc._estimators.clwc import CLWC
 from ssmbc._estimators.kmf import KMF
 from ssmbc._estimators.mixture import SubspaceMixture
 from ssmbc._estimators.mpckm import MPCKMeans
+from ssmbc._evaluate import Evaluation, evaluate
 from ssmbc._fit import fit
 from ssmbc._hide_labels import hide_labels
 
 __all__ = [
     "CLWC",
     "KMF",
+    "Evaluation",
     "MPCKMeans",
     "SubspaceMixture",
     "datasets",
+    "evaluate",
     "fit",
     "hide_labels",
     "metrics",

@@ -87,10 +87,7 @@ def fit(
     ssmbc.exceptions.InputError
         A ``ValueError`` that names the column, row, term or option at fault.
     """
-    if not isinstance(method, str) or method not in METHODS:
-        raise OptionError(f"method={method!r} is unknown.{did_you_mean(method, METHODS)} Use one of {list(METHODS)}.")
-    chosen = METHODS[method]
-    _check_option_names(method, options)
+    chosen = find_method(method, options)
     data_options = {name: options.pop(name) for name in chosen.data_options if name in options}
     model_data = read_model_data(formula, data, unlabeled=unlabeled, **data_options)
     estimator = chosen.estimator(**options)
@@ -98,7 +95,10 @@ def fit(
     return chosen.results(model_data, estimator)
 
 
-def _check_option_names(method: str, options: Mapping[str, Any]) -> None:
+def find_method(method: str, options: Mapping[str, Any]) -> Method:
+    """The method of that name. Raises if there is none, or if it does not take all the ``options``."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise OptionError(f"method={method!r} is unknown.{did_you_mean(method, METHODS)} Use one of {list(METHODS)}.")
     valid = METHODS[method].options
     for name in options:
         if name not in valid:
@@ -107,3 +107,4 @@ def _check_option_names(method: str, options: Mapping[str, Any]) -> None:
             raise OptionError(
                 f'method="{method}" has no option {name!r}.{hint} Its options are {", ".join(sorted(valid))}.'
             )
+    return METHODS[method]

@@ -7,6 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import wilcoxon
 
+LEVEL = 0.05
+# With fewer pairs, the two-sided signed-rank test cannot reach that level.
+MIN_TESTABLE_PAIRS = 6
+
 
 def paired_p_value(first: ArrayLike, second: ArrayLike) -> float:
     """The two-sided p-value of Wilcoxon's signed-rank test.

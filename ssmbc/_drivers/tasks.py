@@ -9,6 +9,7 @@ from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from ssmbc._drivers.cpu import count_threads
+from ssmbc._drivers.progress import progress_bar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,6 +43,18 @@ def map_tasks(
             for results in Parallel(n_workers, prefer=prefer, return_as="generator")(batches):
                 yield from results
             return
+
+
+def run_fits(
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, progress: bool, description: str
+) -> list[Result]:
+    """``map_tasks`` in worker processes, under a progress bar."""
+    results = []
+    with progress_bar(progress, description, len(items), "fit") as bar:
+        for result in map_tasks(function, items, n_jobs):
+            results.append(result)
+            bar.update()
+    return results
 
 
 def _run_batch(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

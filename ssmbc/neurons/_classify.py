@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ssmbc._drivers.progress import progress_bar
-from ssmbc._drivers.tasks import map_tasks
+from ssmbc._choices import describe
+from ssmbc._drivers.tasks import run_fits
 from ssmbc._formula import Markers
 from ssmbc._typing import Ints, Seed
 from ssmbc.neurons._classification import Classification
 from ssmbc.neurons._model import Model, fit_models
 from ssmbc.neurons._parts import Parts
-from ssmbc.neurons._recipes import describe, make_classifier, make_selector
+from ssmbc.neurons._recipes import make_classifier, make_selector
 from ssmbc.neurons._study import Cells, read_study
 
 
@@ -70,11 +70,7 @@ def classify(
     estimator = make_classifier(classifier, study.seed)
     selector = make_selector(selection, search, estimator, study.seed)
     trainings = [np.arange(len(study.labeled_rows)), *(train for train, _ in study.folds)]
-    models = []
-    with progress_bar(progress, "Classifying", len(trainings), "fold") as bar:
-        for model in map_tasks(partial(_fit_rows, study.cells, selector, estimator), trainings, n_jobs):
-            models.append(model)
-            bar.update()
+    models = run_fits(partial(_fit_rows, study.cells, selector, estimator), trainings, n_jobs, progress, "Classifying")
     how = f"{selection}, {search}" if selection in ("filter", "wrapper") else describe(selection)
     return Classification(study, models[0], models[1:], describe(classifier), how)
 

@@ -1,23 +1,23 @@
 """Cross-validate a grid of classifiers, selections and searches on the same folds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ssmbc._drivers.progress import progress_bar
-from ssmbc._drivers.tasks import map_tasks
+from ssmbc._choices import by_name, describe
+from ssmbc._drivers.tasks import run_fits
 from ssmbc._formula import Markers
 from ssmbc._typing import Ints, Seed
 from ssmbc.exceptions import OptionError
 from ssmbc.neurons._comparison import Comparison
 from ssmbc.neurons._model import Model, fit_models
 from ssmbc.neurons._parts import Parts
-from ssmbc.neurons._recipes import CLASSIFIERS, describe, make_classifier, make_selector
+from ssmbc.neurons._recipes import CLASSIFIERS, make_classifier, make_selector
 from ssmbc.neurons._study import Cells, read_study
 from ssmbc.neurons._ward import WardClassifier
 from ssmbc.selection._selector import SEARCHES
@@ -70,34 +70,17 @@ def compare(
     """
     study = read_study(formula, data, cv, random_state, groups, part, parts, unlabeled)
     estimators = {
-        name: make_classifier(given, study.seed) for name, given in _by_name(classifiers, "classifiers").items()
+        name: make_classifier(given, study.seed) for name, given in by_name(classifiers, "classifiers").items()
     }
     is_auto = isinstance(selections, str) and selections == "auto"
     wrapped = [name for name in estimators if not is_auto or name in QUICK_TO_WRAP]
-    chosen = _by_name([None, "filter", "wrapper"] if is_auto else selections, "selections")
+    chosen = by_name([None, "filter", "wrapper"] if is_auto else selections, "selections")
     entries = list(
-        _list_entries(estimators, wrapped, chosen, list(_by_name(searches, "searches")), baselines, study.seed)
+        _list_entries(estimators, wrapped, chosen, list(by_name(searches, "searches")), baselines, study.seed)
     )
     tasks = [(entry, fold, *rows) for (fold, rows), entry in product(enumerate(study.folds), entries)]
-    scores = []
-    with progress_bar(progress, "Comparing", len(tasks), "fit") as bar:
-        for records in map_tasks(partial(_score_entry, study.cells), tasks, n_jobs):
-            scores += records
-            bar.update()
+    scores = list(chain(*run_fits(partial(_score_entry, study.cells), tasks, n_jobs, progress, "Comparing")))
     return Comparison(study, pd.DataFrame(scores), [name for name in estimators if name not in wrapped])
-
-
-def _by_name(choices: Any, option: str) -> dict[str, Any]:
-    if isinstance(choices, Mapping):
-        named = [(str(name), choice) for name, choice in choices.items()]
-    else:
-        is_many = pd.api.types.is_list_like(choices) and not isinstance(choices, BaseEstimator)
-        named = [(describe(choice), choice) for choice in (choices if is_many else [choices])]
-    if not named:
-        raise OptionError(f"{option} is empty. Give at least one.")
-    if len(dict(named)) < len(named):
-        raise OptionError(f"Two of the {option} have the same name. Pass a dict from a name to each.")
-    return dict(named)
 
 
 def _list_entries(

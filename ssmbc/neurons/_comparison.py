@@ -4,14 +4,11 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._summary import Summary, Table, list_names
-from ssmbc._wilcoxon import p_values_against
+from ssmbc._wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against
 from ssmbc.neurons._notes import study_notes
 from ssmbc.neurons._study import Study
 
 MODEL = ["classifier", "selection", "search"]
-LEVEL = 0.05
-# With fewer pairs, the two-sided signed-rank test cannot reach that level.
-MIN_TESTABLE_FOLDS = 6
 
 
 class Comparison:
@@ -55,8 +52,8 @@ class Comparison:
             "The best is the highest of many estimates, so its accuracy is optimistic. The p-values are not adjusted "
             "for that, or for the training cells that folds share."
         )
-        if len(self._study.folds) < MIN_TESTABLE_FOLDS:
-            notes.append(f"With fewer than {MIN_TESTABLE_FOLDS} folds, the test can tell no two models apart.")
+        if len(self._study.folds) < MIN_TESTABLE_PAIRS:
+            notes.append(f"With fewer than {MIN_TESTABLE_PAIRS} folds, the test can tell no two models apart.")
         if self._not_wrapped:
             notes.append(
                 f"Wrappers around {list_names(self._not_wrapped)} are slow and were not run. To run them, pass "

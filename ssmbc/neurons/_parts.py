@@ -11,6 +11,7 @@ import pandas as pd
 
 from ssmbc._formula import Design, ModelData, did_you_mean
 from ssmbc._formula.labels import as_list
+from ssmbc._summary.fit_tables import RELEVANT_FROM
 from ssmbc.exceptions import OptionError
 
 Parts: TypeAlias = Mapping[Any, Any] | pd.Series | None
@@ -55,7 +56,7 @@ def assign_parts(features: Iterable[Hashable], parts: Parts = None) -> pd.Series
     return pd.Series([found.get(name, OTHER) for name in names], index, name="part")
 
 
-def relevance_by_part(relevance: pd.DataFrame, parts: Parts = None, threshold: float = 0.8) -> pd.DataFrame:
+def relevance_by_part(relevance: pd.DataFrame, parts: Parts = None, threshold: float = RELEVANT_FROM) -> pd.DataFrame:
     """Classes × parts: how many of a part's features have a relevance of ``threshold`` or more.
 
     ``relevance`` is a fit's, classes × features. ``parts`` is as for ``assign_parts``.

@@ -70,10 +70,3 @@ def make_selector(selection: Any, search: str, classifier: BaseEstimator, seed: 
     raise OptionError(
         f"selection={selection!r} is unknown. Use None, 'filter', 'wrapper', or an instance of a scikit-learn selector."
     )
-
-
-def describe(choice: Any) -> str:
-    """The name by which a summary calls a classifier or a selection."""
-    if choice is None:
-        return "none"
-    return ALIASES.get(choice, choice) if isinstance(choice, str) else type(choice).__name__

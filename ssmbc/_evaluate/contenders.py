@@ -1,0 +1,86 @@
+"""The methods under test, each reduced to one call: from the labels that it may see to a class for every row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
+
+from ssmbc._blind_fit import BlindFit, read_truth
+from ssmbc._fit import METHODS
+from ssmbc._formula import Markers, ModelData
+from ssmbc._typing import Bools, Ints
+from ssmbc.exceptions import OptionError
+from ssmbc.selection._selector import seeded_clone
+
+SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
+
+
+class Found(NamedTuple):
+    """Each row's class, and whether that class is a new one."""
+
+    classes: Ints
+    is_new: Bools
+    converged: bool
+
+
+@dataclass(frozen=True, eq=False)
+class OwnMethod:
+    """One of ``ssmbc.fit``'s methods. ``is_told_count`` if it is given the true number of classes."""
+
+    fit: BlindFit
+    is_told_count: bool
+
+    def run(self, is_shown: Bools, seed: int) -> Found:
+        results = self.fit.run(is_shown, seed)
+        codes = results.classification.cat.codes.to_numpy(dtype=np.int64)
+        return Found(codes, codes >= len(results.known_classes), results.converged)
+
+
+@dataclass(frozen=True, eq=False)
+class OtherEstimator:
+    """A scikit-learn classifier or clusterer. A class of its own is new if it holds no labeled row."""
+
+    estimator: BaseEstimator
+    data: ModelData
+
+    def run(self, is_shown: Bools, seed: int) -> Found:
+        estimator, X = seeded_clone(self.estimator, seed), self.data.X
+        y = np.where(is_shown, self.data.labels.codes, -1)
+        if not is_classifier(estimator):
+            classes = estimator.fit_predict(X, y)
+            return Found(classes, ~np.isin(classes, classes[is_shown]), True)
+        last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        rows = slice(None) if isinstance(last_step, SEMI_SUPERVISED) else is_shown
+        return Found(estimator.fit(X[rows], y[rows]).predict(X), np.zeros(len(X), dtype=bool), True)
+
+
+Contender = OwnMethod | OtherEstimator
+
+
+def read_contender(name: str, given: Any, formula: str, data: pd.DataFrame, unlabeled: Markers) -> Contender:
+    """One entry of ``evaluate``'s ``methods``, with the data as it reads them."""
+    own = {method.estimator: key for key, method in METHODS.items()}
+    if isinstance(given, str):
+        options = {"method": given}
+    elif isinstance(given, Mapping):
+        options = {"method": name if name in METHODS else "3smbc", **given}
+    elif type(given) in own:
+        options = {key: value for key, value in given.get_params(deep=False).items() if value is not None}
+        options["method"] = own[type(given)]
+    elif isinstance(given, BaseEstimator) and (is_classifier(given) or hasattr(given, "fit_predict")):
+        return OtherEstimator(given, read_truth(formula, data, unlabeled))
+    else:
+        raise OptionError(
+            f"methods holds {given!r}. Give a method's name, a dict of ssmbc.fit's options, or an instance of a "
+            "scikit-learn classifier or clusterer."
+        )
+    method = options.pop("method")
+    fit = BlindFit.read(formula, data, method, unlabeled, options)
+    if method == "clwc" and options.get("n_clusters") is None:
+        return OwnMethod(replace(fit, options=fit.options | {"n_clusters": len(fit.data.labels.classes)}), True)
+    return OwnMethod(fit, False)

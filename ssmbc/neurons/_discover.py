@@ -1,0 +1,85 @@
+"""Hide each type in turn, and see whether the mixture finds it again."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._blind_fit import BlindFit, draw_shown, find_classes
+from ssmbc._drivers.tasks import run_fits
+from ssmbc._formula import Markers
+from ssmbc._formula.labels import as_list
+from ssmbc._typing import Bools, Seed
+from ssmbc.exceptions import OptionError
+from ssmbc.neurons._discovery import Discovery
+from ssmbc.neurons._parts import OTHER, Parts, design_parts, keep_part
+from ssmbc.results import Results
+
+
+def discover(
+    formula: str,
+    data: pd.DataFrame,
+    hidden: Markers = None,
+    fraction: float = 0.7,
+    random_state: Seed = None,
+    *,
+    part: str | list[str] | None = None,
+    parts: Parts = None,
+    unlabeled: Markers = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Discovery:
+    """Hide one type's labels at a time, fit 3SMBC, and report where its cells went, for each part of the neuron.
+
+    Parameters
+    ----------
+    formula, data, unlabeled
+        As for ``ssmbc.fit``. Cells without a label take part in the fits, and may join the subgroups.
+    hidden : a type or a list of types, optional
+        The types to hide, one at a time. By default, all.
+    fraction : float
+        The share of each other type that keeps its labels. The rest are controls, which should return to their type;
+        they are the same cells in every fit. With 1, as in the thesis, the default model can tell the hidden cells by
+        their lack of a label alone.
+    random_state : int, Generator, RandomState or None
+        Seeds the choice of controls, and the fits.
+    part : "all", the name of a part, or a list of these, optional
+        Each gets fits of its own. By default, "all" and every named part.
+    parts : mapping, optional
+        Which features are in which part; see ``assign_parts``.
+    n_jobs : int or None
+        Workers for the fits, through joblib. None is every core. The result does not depend on it.
+    progress : bool
+        Whether a long run shows a progress bar.
+    **options
+        For ``ssmbc.fit``, such as ``model="thesis"``.
+    """
+    whole = BlindFit.read(formula, data, "3smbc", unlabeled, options)
+    labels, feature_parts = whole.data.labels, design_parts(whole.data.design, data.columns, parts)
+    codes = range(len(labels.classes)) if hidden is None else find_classes(hidden, labels.classes)
+    fits = {
+        name: replace(whole, data=keep_part(whole.data, feature_parts, name))
+        for name in (_default_parts(feature_parts) if part is None else as_list(part))
+    }
+    if not codes or not fits:
+        raise OptionError(f"{'part' if codes else 'hidden'} is empty. Give at least one, or None for all.")
+    label_seed, fit_seed = np.random.default_rng(random_state).integers(2**31, size=2).tolist()
+    is_shown = draw_shown(labels.codes, fraction, label_seed)
+    tasks = list(product(codes, fits))
+    results = run_fits(partial(_hide_type, fits, is_shown, fit_seed), tasks, n_jobs, progress, "Discovering")
+    return Discovery(whole.data, feature_parts, is_shown, dict(zip(tasks, results, strict=True)))
+
+
+def _default_parts(feature_parts: pd.Series) -> list[Hashable]:
+    present = feature_parts.unique().tolist()
+    return ["all", *(name for name in present if name != OTHER and len(present) > 1)]
+
+
+def _hide_type(fits: Mapping[Hashable, BlindFit], is_shown: Bools, seed: int, task: tuple[int, Hashable]) -> Results:
+    code, part = task
+    return fits[part].run(is_shown & (fits[part].data.labels.codes != code), seed)
