@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 
 from ssmbc._choices import by_name, describe
 from ssmbc._drivers.tasks import run_fits
@@ -22,7 +24,7 @@ from ssmbc.neurons._study import Cells, read_study
 from ssmbc.neurons._ward import WardClassifier
 from ssmbc.selection._selector import SEARCHES
 
-QUICK_TO_WRAP = ("naive_bayes", "logistic")
+QUICK_TO_WRAP = (GaussianNB, LogisticRegression)
 
 
 class Entry(NamedTuple):
@@ -73,7 +75,7 @@ def compare(
         name: make_classifier(given, study.seed) for name, given in by_name(classifiers, "classifiers").items()
     }
     is_auto = isinstance(selections, str) and selections == "auto"
-    wrapped = [name for name in estimators if not is_auto or name in QUICK_TO_WRAP]
+    wrapped = [name for name, estimator in estimators.items() if not is_auto or isinstance(estimator, QUICK_TO_WRAP)]
     chosen = by_name([None, "filter", "wrapper"] if is_auto else selections, "selections")
     entries = list(
         _list_entries(estimators, wrapped, chosen, list(by_name(searches, "searches")), baselines, study.seed)
