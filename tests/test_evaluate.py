@@ -69,7 +69,7 @@ def test_the_mixture_finds_a_hidden_class_and_invents_none(cells):
 def test_every_kind_of_method_runs(cells):
     methods = {
         "kmf": {"n_jobs": 1},
-        "thesis": {"model": "thesis"},
+        "diagonal": {"model": "diagonal"},
         "full": {"method": "mpckm", "metric": "full", "n_clusters": 3},
         "instance": ssmbc.MPCKMeans(3),
         "k-means": KMeans(3, n_init=5),
@@ -80,7 +80,7 @@ def test_every_kind_of_method_runs(cells):
     assert scores.index.tolist() == list(methods)
     assert scores.loc[["bayes", "self"], "n_classes"].tolist() == [2, 2]
     assert scores.loc[["bayes", "self"], "recovered"].tolist() == [0, 0]
-    assert (scores.loc[["thesis", "full", "instance", "k-means"], "recovered"] > 0.9).all()
+    assert (scores.loc[["diagonal", "full", "instance", "k-means"], "recovered"] > 0.9).all()
 
 
 def test_clwc_gets_the_true_number_and_the_summary_says_so(cells):
@@ -136,6 +136,7 @@ def test_a_dask_cluster_gives_the_same_scores(cells, on_dask):
         ({"mpckm": {"metrik": "full"}}, {}, "Did you mean 'metric'"),
         ({"3smbc": {"label_probabilities": pd.DataFrame()}}, {}, "give the hidden labels away"),
         (KMeans, {}, "instance"),
+        (GaussianNB(), {"fraction": 0}, "needs labels"),
         ("clwc", {"fraction": 20}, "fraction"),
         ("clwc", {"n_hidden": 4}, "n_hidden"),
         ("clwc", {"repeats": 0}, "repeats"),
@@ -146,6 +147,13 @@ def test_a_dask_cluster_gives_the_same_scores(cells, on_dask):
 def test_a_wrong_option_is_named(methods, options, culprit, cells):
     with pytest.raises(InputError, match=culprit):
         run(cells, methods, **options)
+
+
+@pytest.mark.parametrize("method", ["mpckm", KMeans(3)])
+@pytest.mark.parametrize("layer", [["upper", "lower", "middle"], [0.5, 1.5, np.nan]])
+def test_what_a_method_cannot_take_is_named(method, layer, cells):
+    with pytest.raises(InputError, match="'layer'"):
+        run(cells.assign(layer=layer * 40), method)
 
 
 def test_a_formula_without_labels_is_refused(cells):

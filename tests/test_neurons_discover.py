@@ -10,7 +10,7 @@ from ssmbc.neurons import discover
 
 
 def run(data, **options):
-    return discover("type ~ .", data, **{"random_state": 0, "n_jobs": 1} | options)
+    return discover("type ~ .", data, **{"random_state": 0, "n_jobs": 1, "model": "diagonal"} | options)
 
 
 def test_each_type_is_recovered_from_the_parts_that_show_it(cells):
@@ -25,6 +25,11 @@ def test_each_type_is_recovered_from_the_parts_that_show_it(cells):
     assignments = result.assignments("MT")
     assert assignments.index.equals(cells.index[cells["type"] == "MT"])
     assert (assignments["axon"] == "new_1").all()
+
+
+def test_the_default_model_recovers_each_type_and_returns_the_controls(cells):
+    table = discover("type ~ .", cells, part="all", random_state=0, n_jobs=1).table
+    assert table[["recovered", "n_subgroups", "n_controls", "astray"]].to_numpy().tolist() == [[40, 1, 24, 0]] * 3
 
 
 def test_two_subgroups_within_a_type(cells):

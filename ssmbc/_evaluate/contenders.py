@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
+from sklearn.utils import get_tags
 
 from ssmbc._blind_fit import BlindFit, read_truth
 from ssmbc._fit import METHODS
@@ -54,6 +55,10 @@ class OtherEstimator:
         if not is_classifier(estimator):
             classes = estimator.fit_predict(X, y)
             return Found(classes, ~np.isin(classes, classes[is_shown]), True)
+        if not is_shown.any():
+            raise OptionError(
+                f"{self.estimator} needs labels, and none is left. Raise fraction, or hide fewer classes."
+            )
         last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
         rows = slice(None) if isinstance(last_step, SEMI_SUPERVISED) else is_shown
         return Found(estimator.fit(X[rows], y[rows]).predict(X), np.zeros(len(X), dtype=bool), True)
@@ -73,7 +78,11 @@ def read_contender(name: str, given: Any, formula: str, data: pd.DataFrame, unla
         options = {key: value for key, value in given.get_params(deep=False).items() if value is not None}
         options["method"] = own[type(given)]
     elif isinstance(given, BaseEstimator) and (is_classifier(given) or hasattr(given, "fit_predict")):
-        return OtherEstimator(given, read_truth(formula, data, unlabeled))
+        truth = read_truth(formula, data, unlabeled)
+        # Category codes would pass for numbers. A pipeline may hold an imputer, which its tags do not show.
+        if truth.families or not (isinstance(given, Pipeline) or get_tags(given).input_tags.allow_nan):
+            truth.require_complete_numbers(name)
+        return OtherEstimator(given, truth)
     else:
         raise OptionError(
             f"methods holds {given!r}. Give a method's name, a dict of ssmbc.fit's options, or an instance of a "
