@@ -14,6 +14,7 @@ from ssmbc.exceptions import FeatureError
 
 _SAMPLED_VALUES = 1000
 _FEW_VALUES = 12
+_MAX_DIGIT_CODES = 25
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d(\d\d)?)([ T]\d\d?:\d\d.*)?")
 # A number with a decimal comma, a bound, a currency or a unit: 1,5 or <0.1 or $4 or 3 mm.
 _DRESSED_NUMBER = re.compile(r"[<>~≤≥$€£]?=? ?[-+−]?[.,]?\d[\d.,']*([eE][-+]?\d+)?(\s\D\S*|[a-zµμ%°*€][^\d\s]{0,2})?")
@@ -51,7 +52,7 @@ def holds_categories(column: pd.Series) -> bool:
     if not texts:
         return False
     has_few_values = len(values) <= _FEW_VALUES
-    if has_few_values and all(map(_DIGIT_CODE.fullmatch, texts)):
+    if len(values) <= _MAX_DIGIT_CODES and all(map(_DIGIT_CODE.fullmatch, texts)):
         return True
     n_rows = np.bincount(codes + 1)[1 : len(values) + 1]
     is_number_like = (_DRESSED_NUMBER if has_few_values else _LEADING_NUMBER).fullmatch
