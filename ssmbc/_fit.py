@@ -22,7 +22,7 @@ def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
 
 def _fit_mixture(estimator: Any, data: ModelData) -> None:
     if estimator.model in ("diagonal", "thesis"):
-        data.require_complete_numbers(f'model="{estimator.model}"')
+        data.require_continuous(f'model="{estimator.model}"')
     estimator.set_params(families=data.families or None)
     estimator.fit(data.X, data.labels.codes, label_probabilities=data.labels.probabilities)
 

@@ -34,6 +34,14 @@ class Feature(NamedTuple):
     moments: tuple[tuple[float, float], ...] = ()
 
 
+class Constant(NamedTuple):
+    """A feature that never varies: its position among the formula's terms, and its value (NaN if it has none)."""
+
+    position: int
+    feature: Feature
+    value: float
+
+
 @dataclass(frozen=True)
 class Design:
     """A formula bound to a table's columns. It holds only names, text and numbers.
@@ -44,14 +52,21 @@ class Design:
     label : column name, or None for a formula with no left side
     features : tuple of Feature
         One for each column of the matrix.
-    left_out : dict
-        The features that carry no information, each with the reason: ``"constant"`` or ``"all missing"``.
+    constants : tuple of Constant
+        The features that carry no information, and have no column in the matrix.
     """
 
     formula: str
     label: Hashable | None
     features: tuple[Feature, ...]
-    left_out: dict[Hashable, str]
+    constants: tuple[Constant, ...]
+
+    @property
+    def left_out(self) -> dict[Hashable, str]:
+        """The names of the ``constants``, each with the reason: ``"constant"`` or ``"all missing"``."""
+        return {
+            feature.term.name: "all missing" if np.isnan(value) else "constant" for _, feature, value in self.constants
+        }
 
     @property
     def names(self) -> pd.Index:

@@ -27,6 +27,7 @@ _SPREADS: dict[str, Callable[[pd.Series], float]] = {
     "scale": lambda values: values.std(ddof=1),
     "standardize": lambda values: values.std(ddof=0),
 }
+RESCALING_NAMES = tuple(_SPREADS)
 FUNCTION_NAMES = (*_STATELESS, *_SPREADS)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._formula.columns import holds_categories, holds_dates, holds_numbers
-from ssmbc._formula.design import Design, Feature, build_matrix, compute_term, encode, refuse_infinite
+from ssmbc._formula.design import Constant, Design, Feature, build_matrix, compute_term, encode, refuse_infinite
 from ssmbc._formula.expressions import Moments
 from ssmbc._formula.frame import Frame
 from ssmbc._formula.identifiers import explain_text_identifier, find_numeric_identifiers
@@ -59,8 +59,8 @@ def learn_design(
     if not varies.any():
         raise FeatureError(f"No feature varies: {names[0]!r} and any others are constant or missing in every row.")
 
-    left_out = {names[j]: "all missing" if np.isnan(low[j]) else "constant" for j in np.flatnonzero(~varies)}
-    design = Design(formula, resolved.label, tuple(features[j] for j in np.flatnonzero(varies)), left_out)
+    constants = tuple(Constant(j, features[j], float(low[j])) for j in np.flatnonzero(~varies).tolist())
+    design = Design(formula, resolved.label, tuple(features[j] for j in np.flatnonzero(varies)), constants)
     return design, keep_columns(X, varies), n_missing[varies]
 
 

@@ -57,6 +57,16 @@ class ModelData:
         if self.n_missing.any():
             self.require_complete(self.X, self.index, method, remedy)
 
+    def require_continuous(self, method: str) -> None:
+        """Raise if a feature is anything but complete and continuous."""
+        self.require_complete_numbers(method)
+        for position, family in self.families.items():
+            if family != "continuous":
+                raise OptionError(
+                    f"families calls {self.design.features[position].term.name!r} {family}, and {method} takes no "
+                    f"such features. {USE_THE_DEFAULT}"
+                )
+
     def require_complete(self, X: Floats, index: pd.Index, method: str, remedy: str = USE_THE_DEFAULT) -> None:
         """Raise if ``X``, which the design made from the rows ``index``, has a missing value."""
         is_missing = np.isnan(X)

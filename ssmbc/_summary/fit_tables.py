@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._formula import ModelData
-from ssmbc._summary.table import Table, list_names
+from ssmbc._summary.table import Table, format_by_spread, join_remarks, list_names
 from ssmbc._typing import Floats, Ints
 
 RELEVANT_FROM = 0.8
@@ -35,6 +35,7 @@ def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataF
     features = data.design.features
     relevance, effect = (params[name].to_numpy().reshape(-1, len(features)) for name in ("relevance", "effect"))
     moments = params[list(_MOMENT_HEADERS)].to_numpy().reshape(-1, len(features), len(_MOMENT_HEADERS))
+    sizes = np.bincount(assigned, minlength=len(moments))
     rows, n_cut, has_category, lacks_background = [], 0, False, False
     for code, name in enumerate(params.index[:: len(features)].get_level_values("class")):
         relevant = np.flatnonzero(relevance[code] >= RELEVANT_FROM)
@@ -44,8 +45,11 @@ def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataF
             term, levels, _ = features[j]
             if levels is None:
                 mean, sd, background_mean, background_sd = moments[code, j]
-                cells = [str(term.name), *_format_moments(mean, sd), *_format_moments(background_mean, background_sd)]
-                lacks_background |= math.isnan(background_mean)
+                rest = _format_moments(background_mean, background_sd)
+                if math.isnan(background_mean):
+                    others = _pool_moments(moments[:, j, 0], moments[:, j, 1], sizes * (np.arange(len(sizes)) != code))
+                    rest, lacks_background = [text and f"({text})" for text in _format_moments(*others)], True
+                cells = [str(term.name), *_format_moments(mean, sd), *rest]
             else:
                 level, inside, outside = _find_typical_level(data.X[:, j], assigned == code, len(levels))
                 cells = [f"{term.name} = {levels[level]}", f"{inside:.0%}", "", f"{outside:.0%}", ""]
@@ -55,7 +59,7 @@ def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataF
     remarks = {
         f"Relevance of {RELEVANT_FROM} or more. Bg. is the background that the classes share where they do not stand "
         "apart. Effect is the unit-free distance from the rest.": True,
-        "A blank background means that every class differs.": lacks_background,
+        "Where no two classes share one, the other classes together stand in parentheses.": lacks_background,
         "A category shows its share in the class and in the other rows.": has_category,
         f"Not shown: {n_cut} more (see .params).": n_cut > 0,
     }
@@ -63,7 +67,7 @@ def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataF
         "Relevant features, strongest first",
         pd.DataFrame(rows, columns=["Class", "Feature", *_MOMENT_HEADERS.values(), "Effect", "Relevance"]),
         dict.fromkeys(_MOMENT_HEADERS.values(), "s") | {"Effect": "+.2f", "Relevance": ".2f"},
-        " ".join(remark for remark, applies in remarks.items() if applies),
+        join_remarks(remarks),
         grouped=True,
     )
 
@@ -99,17 +103,18 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _format_moments(mean: float, sd: float) -> tuple[str, str]:
-    """Both to the third digit of the standard deviation, so that a large offset hides nothing."""
-    if math.isnan(mean):
-        return "", ""
-    if not 0 < sd < math.inf:
-        return f"{mean:.6g}", f"{sd:.3g}"
-    decimals = 2 - math.floor(math.log10(sd))
-    if -3 <= decimals <= 5:
-        return f"{mean:z.{max(decimals, 0)}f}", f"{sd:.{max(decimals, 0)}f}"
-    digits = min(math.floor(math.log10(max(abs(mean), sd))) + decimals, 15)
-    return f"{mean:.{digits}e}", f"{sd:.2e}"
+def _format_moments(mean: float, sd: float) -> list[str]:
+    return [format_by_spread(mean, sd), format_by_spread(sd, sd)]
+
+
+def _pool_moments(means: Floats, sds: Floats, sizes: Ints) -> tuple[float, float]:
+    """The mean and sd of the rows of several classes."""
+    is_usable = ~np.isnan(means) & (sizes > 0)
+    means, sds, sizes = means[is_usable], np.nan_to_num(sds[is_usable]), sizes[is_usable]
+    if sizes.sum() < 2:
+        return math.nan, math.nan
+    mean = np.average(means, weights=sizes)
+    return mean, math.sqrt(((sizes - 1) @ sds**2 + sizes @ (means - mean) ** 2) / (sizes.sum() - 1))
 
 
 def _find_typical_level(codes: Floats, is_inside: np.ndarray, n_levels: int) -> tuple[int, float, float]:

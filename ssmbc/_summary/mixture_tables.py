@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 import pandas as pd
 
-from ssmbc._summary.table import Table
+from ssmbc._summary.table import Table, join_remarks
 from ssmbc._summary.text import MAX_CELL_WIDTH
 
 _POWER_NAMES = {1: "none", 0.5: "square root", 0: "log"}
@@ -31,16 +31,19 @@ def tabulate_evidence(evidence: pd.DataFrame) -> Table:
         "Rows": evidence["size"].to_numpy(),
         "BIC gain": evidence["bic_gain"].to_numpy(),
         "P(no label)": chances,
-        "Nearest class": evidence["nearest"].astype(str).to_numpy(),
+        "Nearest class": evidence["nearest"].astype(str).where(evidence["distance"].notna()).to_numpy(),
         "Distance": evidence["distance"].to_numpy(),
     }
-    note = "Distance is in standard deviations."
-    if any(chances):
-        note = f"P(no label) is the chance that so many rows of a known class would hold no label. {note}"
-    else:
+    remarks = {
+        "BIC gain is how much worse the fit is without the class.": True,
+        "P(no label) is the chance that so many rows of the nearest known class would hold no label; it makes no "
+        "allowance for the search.": any(chances),
+        "Distance is in standard deviations.": True,
+    }
+    if not any(chances):
         del columns["P(no label)"]
     formats = {"Rows": ".0f", "BIC gain": ".1f", "P(no label)": "s", "Distance": ".1f", "Nearest class": "s"}
-    return Table("Evidence for the new classes", pd.DataFrame(columns), formats, note)
+    return Table("Evidence for the new classes", pd.DataFrame(columns), formats, join_remarks(remarks))
 
 
 def tabulate_families(features: pd.DataFrame) -> Table:
@@ -54,12 +57,25 @@ def tabulate_families(features: pd.DataFrame) -> Table:
     return Table("Distributions", frame[["Family", "Transform", "Features", "Rounded", "Names (see .features)"]])
 
 
-def tabulate_search(bic_path: pd.DataFrame) -> Table:
+def tabulate_search(bic_path: pd.DataFrame, model: str) -> Table:
     """The BIC path, with the chosen step marked."""
     frame = bic_path[list(_SEARCH_HEADERS)].rename(columns=_SEARCH_HEADERS)
     frame[""] = np.where(bic_path["selected"], "<- chosen", "")
+    chosen = bic_path[bic_path["selected"]].iloc[0]
+    is_comparable = bic_path["nobs"] == chosen["nobs"]
+    if not is_comparable.all():
+        frame.insert(0, "Rows", bic_path["nobs"])
+    remarks = {
+        "Lower BIC and ICL are better. mclust reports them with the opposite sign.": True,
+        "Beyond df log(rows), they charge for the choice of features.": model != "thesis",
+        "The search ran on a sample, and its best step was refitted to all rows: compare only steps with the same "
+        "rows.": not is_comparable.all(),
+        "Except in the chosen step, each component outside the known classes counts as a class.": model == "auto",
+        "A step with a lower BIC was passed over: its extra components did not qualify as new classes, or the options "
+        "rule out its number of classes.": (bic_path["bic"][is_comparable] < chosen["bic"] - 0.05).any(),
+    }
     formats = dict.fromkeys(["Log-likelihood", "BIC", "ICL"], ".1f") | {"df": ".0f"}
-    return Table("Search", frame, formats, "Lower BIC and ICL are better. mclust reports them with the opposite sign.")
+    return Table("Search", frame, formats, join_remarks(remarks))
 
 
 def _first_names(names: Sequence[Hashable]) -> str:

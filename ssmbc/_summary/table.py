@@ -1,5 +1,6 @@
 """One table of a summary, and how its values read as plain text."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -77,6 +78,18 @@ def format_value(value: Any, specification: str | None = None) -> str:
     return printable(value)
 
 
+def format_by_spread(value: float, sd: float) -> str:
+    """To the third digit of a standard deviation, so that a large offset hides nothing. NaN is blank."""
+    if math.isnan(value):
+        return ""
+    if not 0 < sd < math.inf:
+        return f"{value:.6g}"
+    decimals = 2 - math.floor(math.log10(sd))
+    if -3 <= decimals <= 5:
+        return f"{value:z.{max(decimals, 0)}f}"
+    return f"{value:.{min(math.floor(math.log10(max(abs(value), sd))) + decimals, 15)}e}"
+
+
 def printable(value: object) -> str:
     """``str(value)`` on one line, with control characters spelled out so that they cannot act on a terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
@@ -87,3 +100,8 @@ def list_names(names: Iterable[object]) -> str:
     texts = [str(name) for name in names]
     n_more = len(texts) - MAX_LISTED_NAMES
     return ", ".join(texts[:MAX_LISTED_NAMES]) + (f" and {n_more} more" if n_more > 0 else "")
+
+
+def join_remarks(remarks: Mapping[str, object]) -> str:
+    """The sentences whose condition holds, as one note."""
+    return " ".join(remark for remark, applies in remarks.items() if applies)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from ssmbc._drivers.mixture import ClassProfile, describe_classes
 from ssmbc._formula import ModelData
 from ssmbc._summary import Summary, Table, fit_tables
 from ssmbc._typing import Floats, Ints
@@ -66,7 +67,7 @@ class Results:
     @property
     def left_out(self) -> dict[Hashable, str]:
         """The features that the fit ignores, each with the reason: ``"constant"`` or ``"all missing"``."""
-        return dict(self.model_data.design.left_out)
+        return self.model_data.design.left_out
 
     @cached_property
     def classification(self) -> pd.Series:
@@ -162,9 +163,7 @@ class Results:
         return np.eye(len(self.classes))[self.estimator.predict(X) if len(X) else []]
 
     @cached_property
-    def _profile(self) -> Any:
-        from ssmbc._drivers.mixture import describe_classes
-
+    def _profile(self) -> ClassProfile:
         return describe_classes(self.model_data.X, self._posterior())
 
     def _method_params(self) -> dict[str, np.ndarray]:

@@ -1,12 +1,16 @@
 """The results of the subspace mixture: what a likelihood adds to a classification."""
 
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
+from ssmbc._drivers.mixture import ClassProfile
+from ssmbc._estimators.constrained import check_number
+from ssmbc._formula.inverse import restore_table
 from ssmbc._summary import Table, list_names, mixture_tables
-from ssmbc._typing import Floats
+from ssmbc._typing import Floats, Seed
 from ssmbc.results._base import Results
 
 
@@ -61,7 +65,8 @@ class MixtureResults(Results):
         """How each feature is modeled.
 
         The columns are its ``family``, its ``power`` (1, 0.5, or 0 for the logarithm), the ``step`` that its values
-        are rounded to (0 for none), and ``n_missing``.
+        are rounded to (0 for none), and ``n_missing``. A "redundant" feature is a copy or an exact linear combination
+        of others: it is left out of the likelihood, but has a relevance.
         """
         columns = {
             "family": list(self.estimator.families_),
@@ -82,6 +87,21 @@ class MixtureResults(Results):
         X = self._read_rows(newdata)
         return pd.Series(self.estimator.predict_outliers(X) if len(X) else [], newdata.index, bool, name="outlier")
 
+    def simulate(self, n: int, random_state: Seed = None) -> pd.DataFrame:
+        """``n`` rows drawn from the fitted mixture: the features in the user's units, then each row's class.
+
+        A term such as ``log(x)`` comes back as the column ``x``, and constant columns keep their value. With no label
+        column in the formula, the classes are in ``class``.
+        """
+        check_number("n", n, Integral, 0)
+        X, codes = self.estimator.sample(n, random_state)
+        table, label = restore_table(self.model_data.design, X), self.model_data.design.label
+        if label is None:
+            label = "class"
+            while label in table:
+                label = f"{label}_"
+        return pd.concat([table, pd.Series(self._class_values(codes), name=label)], axis=1)
+
     def _read_rows(self, newdata: pd.DataFrame) -> Floats:
         X = self.model_data.design.transform(newdata)
         if self.estimator.model != "auto":
@@ -99,7 +119,7 @@ class MixtureResults(Results):
         return self.estimator.predict_proba(X) if len(X) else np.empty((0, len(self.classes)))
 
     @cached_property
-    def _profile(self) -> object:
+    def _profile(self) -> ClassProfile:
         return self.estimator.profile_
 
     def _method_params(self) -> dict[str, np.ndarray]:
@@ -124,11 +144,21 @@ class MixtureResults(Results):
             mixture_tables.tabulate_evidence(self.evidence),
             *descriptions,
             mixture_tables.tabulate_families(self.features),
-            mixture_tables.tabulate_search(self.bic_path),
+            mixture_tables.tabulate_search(self.bic_path, self.estimator.model),
         ]
 
     def _notes(self) -> list[str]:
         notes = super()._notes()
+        if (n_distinct := self.estimator.model_.n_rows) < self.nobs:
+            notes.append(
+                f"Exact copies of a row are no extra evidence, so the fit and its BIC rest on {n_distinct} distinct "
+                f"rows. All {self.nobs} are classified and counted."
+            )
+        if len(redundant := self.features.index[self.features["family"] == "redundant"]):
+            notes.append(
+                "Left out of the likelihood as copies or exact linear combinations of other features, but still given "
+                f"a relevance: {list_names(redundant)}."
+            )
         if self.outliers.any():
             rows = list_names(self.outliers.index[self.outliers.to_numpy()])
             notes.append(f"Rows that fit no class, and count with their best one (see .outliers): {rows}.")
