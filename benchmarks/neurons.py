@@ -32,15 +32,19 @@ def count_consensus() -> None:
 
 def separate_pyramidal_cells(n_seeds: int) -> None:
     """Naive Bayes with each selection, over several draws of the folds."""
-    cells, rows = read_cells("pyramidal_interneuron"), []
-    for selection, target in [("none", "≥ 0.90"), ("filter", ""), ("wrapper", "≥ 0.93")]:
-        runs = [neurons.classify("class ~ .", cells, selection=selection, random_state=seed) for seed in range(n_seeds)]
-        accuracy = np.array([run.accuracy for run in runs])
-        n_features = np.mean([run.selected.sum() for run in runs])
-        spread = f"{accuracy.min():.3f} to {accuracy.max():.3f}"
-        rows.append([selection, f"{accuracy.mean():.3f}", spread, f"{n_features:.1f}", target])
-    header = ["Selection", "Accuracy", "Range", "Features", "Target"]
-    print_table(f"Pyramidal against interneuron, naive Bayes, {n_seeds} seeds", header, rows)
+    tables = {"pyramidal_interneuron": read_cells("pyramidal_interneuron")}
+    for features in ("morphology", "both"):
+        cells = fetch_patchseq_neurons(features, annotations="cell class")
+        tables[f"Patch-seq, {features}"] = cells.rename(columns={"cell class": "class"})
+    rows = []
+    for name, cells in tables.items():
+        rows.append([name])
+        for selection in (None, "filter", "wrapper"):
+            runs = (neurons.classify("class ~ .", cells, "naive_bayes", selection, 10, seed) for seed in range(n_seeds))
+            accuracy = np.array([run.accuracy for run in runs])
+            rows[-1].append(f"{accuracy.mean():.3f} ({accuracy.min():.3f} to {accuracy.max():.3f})")
+    title = f"Pyramidal against interneuron: naive Bayes's mean accuracy and its range over {n_seeds} seeds"
+    print_table(title, ["Cells", "No selection", "Filter", "Wrapper"], rows)
 
 
 def select_on_noise(n_seeds: int) -> None:
