@@ -1,5 +1,6 @@
 """MPCKMeans beside the package active-semi-supervised-clustering, and beside scikit-learn's KMeans."""
 
+import sys
 import warnings
 from itertools import combinations
 
@@ -43,8 +44,13 @@ def one_iteration(n_threads: int, n_iter: int = 20) -> None:
     report(work, our_time, peer_time, "≥ 0.2×")
 
 
-if __name__ == "__main__":
+def run(quick: bool) -> None:
+    """Print the table. A quick run times one thread only."""
     print("| Work | ssmbc | Peer | Speedup | Target |\n|---|---|---|---|---|")
     whole_fit()
-    one_iteration(1)
-    one_iteration(2)
+    for n_threads in (1,) if quick else (1, 2):
+        one_iteration(n_threads)
+
+
+if __name__ == "__main__":
+    run("--quick" in sys.argv)

@@ -96,7 +96,7 @@ class KMFResults(Results):
     def _notes(self) -> list[str]:
         notes = super()._notes()
         if self.rounds.empty:
-            notes.append("No new class was sought among the unclaimed rows, so the indices did not vote.")
+            notes.append("Phase 2 did not run: too few rows were unclaimed, or max_new_classes is 0.")
         if self.estimator.overlap:
             notes.append("Repeated rows stay in every class that claims them in .memberships, and have one class here.")
         return notes

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ssmbc._drivers.constrained.table import standardize
 from ssmbc._estimators.base import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._estimators.constrained import check_choice, check_number
-from ssmbc._estimators.kmf import guards
 from ssmbc._estimators.kmf.genuine import GenuineCluster, find_genuine, search_genuine
 from ssmbc._estimators.kmf.leftovers import Discovery, Round
+from ssmbc._estimators.kmf.novelty import NoveltyTest
 from ssmbc._estimators.kmf.stage import Stage, subspace_distances
 from ssmbc._estimators.kmf.subspaces import SubspaceFinder, is_tighter
 from ssmbc._estimators.kmf.voting import Index, read_indices
@@ -44,14 +44,14 @@ class KMF(SemiSupervisedClusterer):
     selector : scikit-learn selector, optional
         Chooses each subspace from a two-class problem. By default, a genetic wrapper around logistic regression.
     clusterer : scikit-learn clusterer, optional
-        For phase 1; it is given the labels. By default, ``MPCKMeans()``.
+        For phase 1; it is given the labels. By default, ``MPCKMeans``.
     leftover_clusterer : scikit-learn clusterer, optional
         For phase 2; its ``n_clusters`` or ``n_components`` is what the indices vote on. By default, Ward's method.
     indices : list of str or callable
         The voters: names of internal indices in ``ssmbc.metrics``, or functions of (X, labels), higher being better.
     rules : {"auto", "thesis"}
         "thesis" is chapter 4 as published. "auto" widens the default selector's subspaces, lets the labels choose the
-        ``n_clusters`` of a clusterer that leaves it at "auto" or None, and allows one new class or none.
+        ``n_clusters`` of a clusterer that leaves it at "auto" or None, and wants evidence for each new class.
     own_subspaces : bool
         Repeat phase 2, keeping only its best cluster each time, so that each new class has a subspace of its own.
     overlap : bool
@@ -197,30 +197,20 @@ class KMF(SemiSupervisedClusterer):
     def _discover(
         self, X: Floats, codes: Ints, genuine: list[GenuineCluster], finder: SubspaceFinder, indices: list[Index]
     ) -> list[Round]:
-        """Phase 2, if there is cause for it."""
-        is_unclaimed, is_labeled = self.claims_.sum(axis=1) == 0, codes >= 0
-        min_rows, min_mean_rows = 1, 1.0
-        if self.rules == "auto":
-            min_mean_rows = MIN_NEW_ROWS
-        if self.rules == "auto" and genuine:
-            if not guards.hides_a_class(~np.any([cluster.attracted for cluster in genuine], axis=0), is_labeled):
-                return []
-            # So many rows of a known class would hardly all lack a label.
-            label_rate = is_labeled.sum() / (1 + (is_labeled | ~is_unclaimed).sum())
-            min_rows, min_mean_rows = MIN_NEW_ROWS, max(MIN_NEW_ROWS, np.log(guards.LEVEL) / np.log1p(-label_rate))
-        clusterer = self.leftover_clusterer
+        """Phase 2."""
+        is_careful, clusterer = self.rules == "auto", self.leftover_clusterer
         discovery = Discovery(
             finder,
             None if clusterer is None else seeded_clone(clusterer, int(finder.rng.integers(2**31))),
             indices,
             repeat=self.own_subspaces,
-            test_for_one=self.rules == "auto" or self.own_subspaces,
+            test_for_one=is_careful or self.own_subspaces,
             max_classes=self.max_new_classes,
-            min_rows=min_rows,
-            min_mean_rows=min_mean_rows,
+            min_rows=min(MIN_NEW_ROWS if is_careful else 1, len(X)),
+            novelty=NoveltyTest(X, codes >= 0, genuine) if is_careful and genuine else None,
             n_jobs=self.n_jobs,
         )
-        return discovery.run(X, is_unclaimed) if self.max_new_classes else []
+        return discovery.run(X, self.claims_.sum(axis=1) == 0) if self.max_new_classes else []
 
     def _keep_stages(self, genuine: list[GenuineCluster], rounds: list[Round], known: Ints) -> None:
         """Store every clustering as arrays, and number the new classes by size."""

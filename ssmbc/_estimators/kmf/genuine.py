@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+from ssmbc._estimators.kmf.evidence import STRICT_LEVEL, is_divided, p_fewer_labels
 from ssmbc._estimators.kmf.stage import Stage, cluster_means
 from ssmbc._estimators.mpckm import MPCKMeans
 from ssmbc._typing import Bools, Floats, Ints
@@ -26,6 +27,8 @@ class GenuineCluster:
     members: Bools
     attracted: Bools
     """The rows nearest to its center. Unlike ``members``, this owes nothing to a row's own label."""
+    held_out: Bools
+    """The rows that join it when their labels are withheld from the whole fit; ``attracted``, if that was not tried."""
     n_iter: int
     converged: bool
 
@@ -41,7 +44,7 @@ def find_genuine(X: Floats, subspace: Bools, codes: Ints, code: int, clusterer: 
     stage = Stage(subspace, centers, _metric(fitted, features - centers[:, subspace][labels]))
     n_iter, converged = getattr(fitted, "n_iter_", 1), getattr(fitted, "converged_", True)
     attracted = _attracted(X, stage, labels, index, codes >= 0)
-    return GenuineCluster(stage, index, labels == index, attracted, int(n_iter), bool(converged))
+    return GenuineCluster(stage, index, labels == index, attracted, attracted, int(n_iter), bool(converged))
 
 
 def search_genuine(
@@ -49,24 +52,34 @@ def search_genuine(
 ) -> GenuineCluster:
     """The best genuine cluster among the clusterings with each of ``counts`` clusters.
 
-    With too few clusters it swallows a hidden class, and with too many it loses its own rows. Lee and Liu's (2003)
-    score for positive and unlabeled data, recall² over the share of all rows taken, is precision × recall up to a
-    constant, and needs no negative label.
+    With too few clusters it swallows a hidden class, and with too many it loses its own rows.
     """
-    tried, scores = [], []
-    for count in counts:
-        tried.append(find_genuine(X, subspace, codes, code, clone(clusterer).set_params(n_clusters=count)))
-        attracted = tried[-1].attracted
-        scores.append(attracted[codes == code].sum() ** 2 / max(attracted.sum(), 1))
-        if len(scores) - np.argmax(scores) > PATIENCE:
+    candidates = (clone(clusterer).set_params(n_clusters=count) for count in counts)
+    chosen = next(candidates)
+    best, n_failures = find_genuine(X, subspace, codes, code, chosen), 0
+    for candidate in candidates:
+        found = find_genuine(X, subspace, codes, code, candidate)
+        if _is_better(found.attracted, best.attracted, X[:, subspace], codes == code):
+            chosen, best, n_failures = candidate, found, 0
+        elif (n_failures := n_failures + 1) == PATIENCE:
             break
-    best = int(np.argmax(scores))
-    chosen = clone(clusterer).set_params(n_clusters=counts[best])
-    return replace(tried[best], attracted=_cross_fit(X, subspace, codes, code, chosen))
+    return replace(best, held_out=_cross_fit(X, subspace, codes, code, chosen))
+
+
+def _is_better(new: Bools, old: Bools, X: Floats, is_own: Bools) -> bool:
+    """Whether the rows ``new`` stand for the class better than the rows ``old``.
+
+    Lee and Liu's (2003) score for positive and unlabeled data, recall² over the share of all rows taken, is precision ×
+    recall up to a constant. Shedding any part that happens to hold no label raises it, so that takes evidence too.
+    """
+    new_hits, old_hits = int(np.sum(new & is_own)), int(np.sum(old & is_own))
+    if new_hits**2 / max(new.sum(), 1) <= old_hits**2 / max(old.sum(), 1):
+        return False
+    return new_hits > old_hits or p_fewer_labels(~new[old], is_own[old]) < STRICT_LEVEL or is_divided(X[old])
 
 
 def _cross_fit(X: Floats, subspace: Bools, codes: Ints, code: int, clusterer: BaseEstimator) -> Bools:
-    """Which rows join the genuine cluster when their own half of the labels is withheld. A sole label is never."""
+    """Which rows join the genuine cluster when their own half of the labels is withheld, unless it is the only one."""
     folds = np.empty(len(X), dtype=np.int64)
     folds[np.argsort(codes, kind="stable")] = np.arange(len(X)) % 2
     is_sole = np.bincount(codes + 1)[codes + 1] == 1

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import silhouette_samples
 
-from ssmbc._estimators.kmf.guards import is_divided
+from ssmbc._estimators.kmf.evidence import is_divided
+from ssmbc._estimators.kmf.novelty import NoveltyTest
 from ssmbc._estimators.kmf.stage import Stage, cluster_means
 from ssmbc._estimators.kmf.subspaces import SubspaceFinder, is_different
 from ssmbc._estimators.kmf.voting import Index, hold_vote, propose_partitions
@@ -42,8 +43,7 @@ class Discovery:
     max_classes: int
     min_rows: int
     """The least size of a new class."""
-    min_mean_rows: float
-    """No partition is proposed whose clusters are smaller than this on average."""
+    novelty: NoveltyTest | None
     n_jobs: int | None
 
     def run(self, X: Floats, is_unclaimed: Bools) -> list[Round]:
@@ -62,7 +62,8 @@ class Discovery:
         subspace, rows = self.finder.find(X, remains, ~remains, is_different), np.flatnonzero(remains)
         seen = np.sort(self.finder.rng.permutation(len(rows))[:SAMPLE_ROWS])
         features = X[rows[seen]][:, subspace]
-        partitions = propose_partitions(features, self.clusterer, min(max_classes, int(len(rows) / self.min_mean_rows)))
+        least_size = max(self.min_rows, self.novelty.min_rows if self.novelty else 0)
+        partitions = propose_partitions(features, self.clusterer, min(max_classes, int(len(rows) / least_size)))
         labels, votes = np.zeros(len(seen), dtype=np.int64), np.zeros(len(self.indices), dtype=np.int64)
         if partitions:
             winner, votes = hold_vote(features, partitions, self.indices, self.n_jobs)
@@ -73,6 +74,8 @@ class Discovery:
         clusters = stage.nearest(X[rows])
         clusters[seen] = labels
         is_kept = np.bincount(clusters) >= self.min_rows
+        if self.novelty:
+            is_kept[is_kept] = [self.novelty.passes(rows[clusters == k], subspace) for k in np.flatnonzero(is_kept)]
         if self.repeat and is_kept.sum() > 1:
             widths = np.bincount(labels, silhouette_samples(features, labels)) / np.bincount(labels)
             is_kept = np.arange(len(widths)) == np.argmax(np.where(is_kept, widths, -np.inf))

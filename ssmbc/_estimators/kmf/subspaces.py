@@ -12,6 +12,7 @@ from ssmbc.exceptions import OptionError
 from ssmbc.selection._selector import seeded_clone
 
 MAX_ROWS_PER_SIDE = 2000
+MAX_SEARCHED_FEATURES = 100
 FALSE_DISCOVERY_RATE = 0.1
 
 FeatureTest = Callable[[Floats, Floats], Floats]
@@ -23,6 +24,8 @@ class SubspaceFinder:
 
     A wrapper stops at the few features that tell a class from the other *labeled* rows, and in those a hidden class may
     lie right on top of it. To ``widen`` is to add every feature on which the group differs from all the other rows.
+    The selector can then be spared all but the most promising features: among thousands, a genetic search keeps a
+    random half.
     """
 
     selector: BaseEstimator
@@ -33,10 +36,14 @@ class SubspaceFinder:
         """The subspace that tells the members from their rivals: every feature, if there is no rival."""
         if not is_rival.any():
             return np.ones(X.shape[1], dtype=bool)
-        members = self._sample(is_member)
-        rows = np.concatenate([members, self._sample(is_rival)])
+        members, rivals = self._sample(is_member), self._sample(is_rival)
+        rows, searched = np.concatenate([members, rivals]), np.arange(X.shape[1])
+        if self.widen:
+            gaps = np.abs(X[members].mean(axis=0) - X[rivals].mean(axis=0))
+            searched = np.sort(np.argsort(-gaps)[:MAX_SEARCHED_FEATURES])
         selector = seeded_clone(self.selector, int(self.rng.integers(2**31)))
-        chosen = np.array(selector.fit(X[rows], is_member[rows].astype(np.int64)).get_support(), dtype=bool)
+        chosen = np.zeros(X.shape[1], dtype=bool)
+        chosen[searched] = selector.fit(X[rows][:, searched], is_member[rows].astype(np.int64)).get_support()
         if self.widen:
             p_values = np.nan_to_num(test(X[members], X[self._sample(~is_member)]), nan=1.0)
             chosen |= stats.false_discovery_control(p_values) < FALSE_DISCOVERY_RATE

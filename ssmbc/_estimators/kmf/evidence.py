@@ -1,0 +1,32 @@
+"""What counts as evidence for a class of its own. The thesis asks for none, and so always finds new classes."""
+
+import numpy as np
+from scipy import stats
+
+from ssmbc._typing import Bools, Floats
+
+LEVEL = 0.05
+STRICT_LEVEL = 0.001
+"""For a lack of labels as the only evidence: a search among clusterings finds label-free parts of any class."""
+
+
+def p_fewer_labels(is_suspect: Bools, is_labeled: Bools) -> float:
+    """The p-value that the suspects hold a smaller share of labels than the other rows (Fisher's exact test)."""
+    return float(
+        stats.hypergeom.cdf(np.sum(is_suspect & is_labeled), len(is_labeled), is_labeled.sum(), is_suspect.sum())
+    )
+
+
+def is_divided(X: Floats) -> bool:
+    """Whether the rows form more than one cluster, which no internal index can tell.
+
+    This is Duda and Hart's test along the first principal axis. The best cut through one normal cluster explains 2/π of
+    its variance there, however its features are correlated.
+    """
+    n_rows = len(X)
+    if n_rows < 2 or not np.ptp(X, axis=0).any():
+        return False
+    scores = np.linalg.svd(X - X.mean(axis=0), full_matrices=False).U[:, 0]
+    sizes = np.arange(1, n_rows)
+    explained = np.cumsum(np.sort(scores))[:-1] ** 2 * n_rows / (sizes * (n_rows - sizes))
+    return bool(explained.max() > 2 / np.pi + stats.norm.isf(LEVEL) * np.sqrt(2 * (1 - 8 / np.pi**2) / n_rows))
