@@ -21,11 +21,19 @@ def blurred(cells):
 
 
 def test_the_default_grid(cells):
+    cells = cells.replace({"HT": None})
     result = compare("type ~ .", cells, searches=["forward", "backward"], cv=2, random_state=0, n_jobs=1)
     counts = result.table.groupby("classifier").size().to_dict()
     assert counts == {"naive_bayes": 5, "logistic": 5, "tree": 3, "knn": 3, "mlp": 3, "ward": 5}
-    assert result.best[["accuracy", "n_features"]].tolist() == [1, 2]
+    assert result.best[["accuracy", "n_features"]].tolist() == [1, 1]
     assert "Wrappers around tree, knn, mlp" in str(result.summary())
+
+
+def test_logistic_regression_is_wrapped_for_many_types_only_on_request(cells):
+    def selections(given):
+        return set(compare("type ~ .", cells, "logistic", given, "forward", 2, n_jobs=1).table["selection"])
+
+    assert "wrapper" in selections(["wrapper"]) - selections("auto")
 
 
 def test_each_model_scores_as_classify_does_on_the_same_folds(blurred):

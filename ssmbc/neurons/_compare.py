@@ -24,8 +24,6 @@ from ssmbc.neurons._study import Cells, read_study
 from ssmbc.neurons._ward import WardClassifier
 from ssmbc.selection._selector import SEARCHES
 
-QUICK_TO_WRAP = (GaussianNB, LogisticRegression)
-
 
 class Entry(NamedTuple):
     """Rows of the grid that share one selection. ``names`` holds each one's classifier, selection and search."""
@@ -63,7 +61,7 @@ def compare(
         Names or scikit-learn classifiers.
     selections : "auto", list, or mapping from a name to each
         Any of None, "filter", "wrapper" and scikit-learn selectors. "auto" is None and "filter" for all classifiers,
-        and "wrapper" for naive Bayes and logistic regression. The other wrappers take minutes to hours.
+        and "wrapper" for naive Bayes and, with two types, logistic regression. The others take minutes to hours.
     searches : list
         The searches that "filter" and "wrapper" each try.
     baselines : bool
@@ -75,7 +73,8 @@ def compare(
         name: make_classifier(given, study.seed) for name, given in by_name(classifiers, "classifiers").items()
     }
     is_auto = isinstance(selections, str) and selections == "auto"
-    wrapped = [name for name, estimator in estimators.items() if not is_auto or isinstance(estimator, QUICK_TO_WRAP)]
+    quick = (GaussianNB, LogisticRegression) if len(study.model_data.labels.classes) == 2 else GaussianNB
+    wrapped = [name for name, estimator in estimators.items() if not is_auto or isinstance(estimator, quick)]
     chosen = by_name([None, "filter", "wrapper"] if is_auto else selections, "selections")
     entries = list(
         _list_entries(estimators, wrapped, chosen, list(by_name(searches, "searches")), baselines, study.seed)
