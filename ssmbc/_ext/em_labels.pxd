@@ -6,6 +6,10 @@ from libc.stdint cimport int64_t
 from ssmbc._ext.em_switches cimport larger
 
 
+cdef enum:
+    RATE_PRIOR_ROWS = 30  # how firmly a class's label rate is drawn to the common one
+
+
 cdef struct Labeling:
     int64_t K, C
     bint modeled        # if not, a label only rules out the other classes' components
@@ -35,30 +39,41 @@ cdef inline void emission(const Labeling *g, int64_t owner, double *out) noexcep
         out[c + 1] = g.rate[owner] * (1 - stray * (g.C - 1) if c == owner else stray)
 
 
+cdef inline double count_labels(const Labeling *g, const double *votes, int64_t c) noexcept nogil:
+    cdef int64_t k
+    cdef double total = 0
+    for k in range(g.K):
+        total += votes[k * (g.C + 1) + c + 1]
+    return total
+
+
 cdef inline void fit_rates(Labeling *g, const double *votes) noexcept nogil:
-    cdef int64_t c, k, label
-    cdef double labeled, rows, wrong = 0, total = 0
-    for c in range(-1, g.C):
-        labeled = rows = 0
+    """A class's rate counts its labels wherever they lie: one that had lost them would else never want them back."""
+    cdef int64_t c, k, width = g.C + 1
+    cdef double labeled, unlabeled, common, wrong = 0, total = 0, rows = 0
+    for k in range(g.K):
+        rows += votes[k * width] * (g.owner[k] >= 0)
+        for c in range(g.C):
+            total += votes[k * width + c + 1]
+            wrong += votes[k * width + c + 1] * (g.owner[k] != c)
+    common = (total + 0.01) / (total + rows + 0.02)
+    for c in range(g.C):
+        labeled, unlabeled = count_labels(g, votes, c), 0
         for k in range(g.K):
-            if max(g.owner[k], -1) == c:
-                rows += votes[k * (g.C + 1)]
-                for label in range(g.C):
-                    labeled += votes[k * (g.C + 1) + label + 1]
-                    wrong += votes[k * (g.C + 1) + label + 1] * (label != c)
-        total += labeled
-        if c >= 0:
-            g.rate[c] = (labeled + 0.01) / (labeled + rows + 0.02)
+            unlabeled += votes[k * width] * (g.owner[k] == c)
+        g.rate[c] = (labeled + RATE_PRIOR_ROWS * common) / (labeled + unlabeled + RATE_PRIOR_ROWS)
     g.error = larger(-larger(-wrong / larger(total, 1), -g.most_error), g.least_error)
 
 
 cdef inline void choose_owners(Labeling *g, const double *votes, int64_t fewest_new, bint allow_new,
                                double *table) noexcept nogil:
-    """Give each component to the class that best explains its labels. No class gives up its last component.
+    """Give each component to the class that best explains its labels. No class gives up its last component, and a
+    component that holds most of a class's labels is not new.
 
     `table` is scratch for (C + 1) x (C + 1) values."""
     cdef int64_t k, c, other, peers, best, width = g.C + 1
     cdef double value, best_value
+    cdef bint may_be_new
     for c in range(-1, g.C):
         emission(g, c, table + (c + 1) * width)
     for c in range(width * width):
@@ -69,8 +84,11 @@ cdef inline void choose_owners(Labeling *g, const double *votes, int64_t fewest_
             peers += g.owner[other] == g.owner[k]
         if peers <= (1 if g.owner[k] >= 0 else fewest_new):
             continue
-        best, best_value = g.owner[k], -1e300
-        for c in range(-1 if allow_new else 0, g.C):
+        best, best_value, may_be_new = g.owner[k], -1e300, allow_new
+        for c in range(g.C):
+            if votes[k * width + c + 1] > 1.5 and 2 * votes[k * width + c + 1] > count_labels(g, votes, c):
+                may_be_new = False
+        for c in range(-1 if may_be_new else 0, g.C):
             value = 0
             for other in range(width):
                 value += votes[k * width + other] * table[(c + 1) * width + other]

@@ -16,12 +16,12 @@ CANDIDATE_PARENTS = 128  # only this many columns, those that best separate the 
 TAILS = np.array([60.0, 30.0, 15.0, 8.0, 5.0, 3.0])
 
 
-def choose_powers(sample: Sample, resp: Floats, precision: Floats) -> View:
-    """Give each column the power under which a normal per component fits it best."""
+def choose_powers(sample: Sample, resp: Floats, precision: Floats) -> tuple[View, float]:
+    """Give each column the power under which a normal per component fits it best. Also returns the gain."""
     plain, observed = sample.plain, sample.observed
     allowed = ~np.isnan(sample.columns.origin)
     if not allowed.any():
-        return plain
+        return plain, 0.0
     counted = resp.T * sample.weight
     damped = counted * precision
     n, n_damped = (r.sum(axis=1, keepdims=True) if observed is None else r @ observed for r in (counted, damped))
@@ -35,7 +35,8 @@ def choose_powers(sample: Sample, resp: Floats, precision: Floats) -> View:
         values[form] = -0.5 * (n * np.log(var) + scatter / var).sum(axis=0)
     values[1:] += np.where(allowed, sample.total_log_slopes - 0.5 * np.log(sample.total_weight), -np.inf)
     best = values.argmax(axis=0)
-    return replace(plain, power=np.array(POWERS)[best], floor=floors[best, np.arange(len(best))])
+    view = replace(plain, power=np.array(POWERS)[best], floor=floors[best, np.arange(len(best))])
+    return view, float((values.max(axis=0) - values[0]).sum())
 
 
 def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) -> View:

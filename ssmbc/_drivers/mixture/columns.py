@@ -12,6 +12,7 @@ from ssmbc._typing import Bools, Floats, Ints
 FAMILIES = ("continuous", "count", "inflated", "binary", "categorical")
 FEW_VALUES = 10  # a column with no more distinct values than this gets no power
 WILD_GAP = 5.0  # a wild value lies this many ranges beyond the rest of its column
+ANCHOR_STEPS = 2  # a power is anchored this far below rounded values, so that it keeps their steps of like width
 BLOCK_CELLS = 1 << 18
 
 
@@ -44,7 +45,7 @@ class Columns:
 
     def wild_rows(self, X: Floats) -> Bools:
         """Which rows hold a wild value."""
-        return self._is_wild(self.scaled(X, keep_wild=True)).any(axis=1)
+        return self._is_wild(self.scaled(X, keep_wild=True)).sum(axis=1) > 0
 
     def _is_wild(self, z: Floats) -> Bools:
         return (z < self.fences[0]) | (z > self.fences[1])
@@ -107,8 +108,8 @@ def encode(survey: Survey, redundant: Ints | None = None) -> Columns:
         fences=(np.array([lower, upper]) - center) / scale,
         point=(point - center) / scale,
         discrete=discrete,
-        first_level=np.cumsum([0] + [len(values[j]) for j in discrete], dtype=np.int64),
-        level_value=np.concatenate([np.empty(0)] + [values[j] for j in discrete]),
+        first_level=np.cumsum([0] + [len(values[j]) for j in discrete.tolist()], dtype=np.int64),
+        level_value=np.concatenate([np.empty(0)] + [values[j] for j in discrete.tolist()]),
     )
 
 
@@ -179,6 +180,6 @@ def _describe(ordered: Floats, n: Ints, step: Floats, powered: Bools, guarded: b
         high = np.where(at(last - extreme + 1) - at(last - extreme) > reach, at(last - extreme), high)
     scale = (at(0.75 * last) - at(0.25 * last)) / 1.349
     scale = np.where(scale > 0, scale, np.where(high > low, (high - low) / 4, 1.0))
-    margin = np.maximum(np.maximum(0.25 * (at(0.1 * last) - low), step), 1e-3 * scale)
+    margin = np.maximum(np.maximum(0.25 * (at(0.1 * last) - low), ANCHOR_STEPS * step), 1e-3 * scale)
     origin = np.where(powered & guarded, center - low + margin, np.nan)
     return np.array([center, scale, low, origin, step, low - reach, high + reach])

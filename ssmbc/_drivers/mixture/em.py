@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ssmbc._drivers.cpu import Threads, use_simd
 from ssmbc._drivers.mixture.table import Labels, Projection, Table
 from ssmbc._ext import _em
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 NEW = -1  # the owner of a component that belongs to no known class
 BURST_CELLS = 20_000_000  # compiled code returns after about this much work, so that Ctrl-C is seen
@@ -23,11 +23,11 @@ class Rules:
 
     thesis: bool = False
     tol: float = 1e-5  # EM stops when the score per row changes by less
-    prior_share: float = 0.5  # the prior variance, as a share of the typical variance within components
+    prior_share: float = 1.0  # the prior variance, as a share of the typical variance within components
     least_mass: float = 1.5  # a component with fewer rows is dropped
     model_labels: bool = False  # whether having a label is evidence, and a label can be wrong
     least_error: float = 1e-3
-    most_error: float = 0.05
+    most_error: float = 0.02
     reassign: bool = False  # whether a component may change its class
     allow_new: bool = True
     fewest_new: int = 0
@@ -88,16 +88,29 @@ class Fit:
         """The number of components."""
         return len(self.mixture.owner)
 
+    def structured(self) -> Bools:
+        """Per coordinate of the table's points: whether it has a switch on, a parent or a child."""
+        view, switched = self.space.view, self.mixture.own.any(axis=0)
+        numeric = switched[: len(view.power)] | (np.diff(view.first_parent) > 0)
+        numeric[view.parent] = True
+        return np.append(numeric, np.repeat(switched[len(view.power) :], np.diff(self.space.table.columns.first_level)))
+
 
 class Space:
     """A table under one view: where EM runs."""
 
     def __init__(
-        self, table: Table, projection: Projection, rules: Rules, threads: Threads, labels: Labels | None = None
+        self,
+        table: Table,
+        projection: Projection,
+        rules: Rules,
+        threads: Threads,
+        labels: Labels | None = None,
+        weight: Floats | None = None,
     ) -> None:
         self.table, self.projection, self.rules, self.threads = table, projection, rules, threads
         self.view, self.x = projection.view, projection.x
-        self.rows = table.kernel_rows(projection, labels)
+        self.rows = table.kernel_rows(projection, labels, weight)
         self.jacobian = float(table.weight @ projection.jacobian)
         self.cells = len(table) * (self.x.shape[1] + table.levels.shape[1] + 1)
 
@@ -148,9 +161,9 @@ class Space:
         self._sweep(engine, len(mixture.owner))
         return engine
 
-    def under(self, rules: Rules, labels: Labels | None = None) -> "Space":
-        """The same projection, with other rules or other labels."""
-        return Space(self.table, self.projection, rules, self.threads, labels)
+    def under(self, rules: Rules, labels: Labels | None = None, weight: Floats | None = None) -> "Space":
+        """The same projection, with other rules, labels or weights."""
+        return Space(self.table, self.projection, rules, self.threads, labels, weight)
 
     def work(self, n_components: int) -> int:
         """Roughly how many cells one sweep visits."""

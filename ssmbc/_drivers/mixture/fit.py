@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._drivers.cpu import Threads
+from ssmbc._drivers.mixture.boundary import fit_boundary
 from ssmbc._drivers.mixture.columns import encode, survey_columns
 from ssmbc._drivers.mixture.copies import distinct_rows, find_relations
-from ssmbc._drivers.mixture.em import NEW, Fit, Rules
+from ssmbc._drivers.mixture.em import NEW, Fit, Rules, Space
 from ssmbc._drivers.mixture.evidence import Evidence, gather_evidence
 from ssmbc._drivers.mixture.large import lift, spread_rows
 from ssmbc._drivers.mixture.model import Model
-from ssmbc._drivers.mixture.naming import name_components
+from ssmbc._drivers.mixture.naming import find_core, name_components
 from ssmbc._drivers.mixture.profile import ClassProfile, profile_classes
 from ssmbc._drivers.mixture.search import Path, Search, Settings
-from ssmbc._drivers.mixture.table import Labels, Table
+from ssmbc._drivers.mixture.table import Labels, Sample, Table
 from ssmbc._typing import Bools, Floats, Ints
 
 
@@ -78,14 +79,23 @@ def fit_mixture(
     survey = survey_columns(values, options.families, adaptive, threads)
     relations = find_relations(values, survey, adaptive)
     table = Table(values, encode(survey, relations.target), kept_labels, kept_weight)
-    fit, path, finished = _choose_fit(table, options, _settings(options, labels.n_classes, threads, tick), rng)
+    searched = spread_rows(np.minimum(table.labels.code, labels.n_classes) + 1, rng)
+    sample, settings = table.sample(searched), _settings(options, labels.n_classes, threads, tick)
+    fit, path, finished = _choose_fit(table, sample, options, settings)
 
-    owner = fit.mixture.owner
-    class_of = np.where(owner >= 0, owner, labels.n_classes + _new_class_numbers(owner, adaptive))
-    rate = fit.mixture.rate * fit.space.rules.model_labels
-    core = np.ones(fit.size, dtype=bool)
-    model = Model(table.columns, relations, fit.space.view, fit.mixture, class_of, core, rate, len(table))
+    class_of = _classes_of(fit, adaptive)
+    rate, boundary, drawn = fit.mixture.rate * fit.space.rules.model_labels, None, None
+    if adaptive:
+        space = Space(sample, sample.project(fit.space.view, threads), fit.space.rules, threads)
+        drawn = fit_boundary(space.resume(fit.mixture, 0))
+    if drawn is not None:  # a mixture that misplaces the known classes has their label rates wrong too
+        boundary, rate = drawn.boundary, np.full_like(rate, np.median(rate))
+    core = find_core(fit, class_of)
+    model = Model(table.columns, relations, fit.space.view, fit.mixture, class_of, core, rate, boundary, len(table))
     posterior, outliers = model.judge(X, threads)
+    if drawn is not None:
+        anchors, known = np.arange(len(X))[kept][searched[drawn.rows]], slice(labels.n_classes)
+        posterior[anchors, known] = posterior[anchors, known].sum(axis=1, keepdims=True) * drawn.held_out
     labeled = np.flatnonzero(labels.code >= 0)
     questioned = model.question(posterior[labeled], labels.take(labeled).shares())
     model.condition(posterior, row_labels)
@@ -134,11 +144,8 @@ def _settings(options: Options, n_known: int, threads: Threads, tick: Callable[[
     return Settings(rules, adaptive, options.max_iter, options.n_candidates, most, threads, tick)
 
 
-def _choose_fit(
-    table: Table, options: Options, settings: Settings, rng: np.random.Generator
-) -> tuple[Fit, list[Step], bool]:
+def _choose_fit(table: Table, sample: Sample, options: Options, settings: Settings) -> tuple[Fit, list[Step], bool]:
     """The fit to every row, the path to it, and whether the search ended by itself."""
-    sample = table.sample(spread_rows(np.minimum(table.labels.code, table.labels.n_classes) + 1, rng))
     whole = len(sample) == len(table)
     rough = replace(settings, rules=replace(settings.rules, tol=options.tol or Rules.tol))
     search = Search(sample, settings if whole else rough)
@@ -167,15 +174,15 @@ def _choose_fit(
     return fit, steps, finished
 
 
-def _new_class_numbers(owner: Ints, named: bool) -> Ints:
-    """For the components without a known class, their new class from 0. Unless ``named``, each has its own."""
-    return NEW - owner if named else np.cumsum(owner == NEW) - 1
+def _classes_of(fit: Fit, named: bool) -> Ints:
+    """Each component's class, the new ones last. Unless ``named``, each component without a known class has its own."""
+    owner = fit.mixture.owner
+    number = NEW - owner if named else np.cumsum(owner == NEW) - 1
+    return np.where(owner >= 0, owner, fit.space.table.labels.n_classes + number)
 
 
 def _step(fit: Fit, named: bool) -> Step:
-    owner, table = fit.mixture.owner, fit.space.table
-    n_known = table.labels.n_classes
-    class_of = np.where(owner >= 0, owner, n_known + _new_class_numbers(owner, named))
+    table, class_of = fit.space.table, _classes_of(fit, named)
     membership, entropy = np.eye(class_of.max() + 1)[class_of], 0.0
     for rows in table.blocks():
         entropy -= table.weight[rows] @ np.log((fit.out.resp[rows] @ membership).max(axis=1))

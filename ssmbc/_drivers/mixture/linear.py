@@ -16,6 +16,13 @@ def centered(points: Floats) -> Floats:
     return np.where(missing, 0, filled - filled.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1))
 
 
+def column_moments(points: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation over the rows that hold it; 0 if none does."""
+    n = np.maximum(np.count_nonzero(~np.isnan(points), axis=0), 1)
+    mean = np.nansum(points, axis=0) / n
+    return mean, np.sqrt(np.nansum((points - mean) ** 2, axis=0) / n)
+
+
 def standardized(points: Floats) -> Floats:
     """``points`` with column means of 0 and standard deviations of 1; a constant column is all 0."""
     z = centered(points)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 
 from ssmbc._drivers.cpu import Threads
+from ssmbc._drivers.mixture.boundary import Boundary
 from ssmbc._drivers.mixture.columns import Columns
 from ssmbc._drivers.mixture.copies import Relations
 from ssmbc._drivers.mixture.em import Fit, Mixture, Rules, Space
@@ -38,6 +39,7 @@ class Model:
     class_of: Ints  # per component: the known classes, then the new ones
     core: Bools  # per component: False if it only holds outliers
     label_rate: Floats  # per known class; 0 where the lack of a label is no evidence
+    boundary: Boundary | None
     n_rows: int  # distinct rows in the fit
 
     @property
@@ -53,6 +55,8 @@ class Model:
         def fill(rows: slice) -> None:
             fit = self._expect(X[rows], keep_wild=False)
             verdict.probabilities[rows] = fit.out.resp @ membership
+            if self.boundary is not None:
+                self.boundary.redraw(fit.space.table.points(self.view, slice(None)), verdict.probabilities[rows])
             if not self.core.all():
                 fit = fit.space.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
             verdict.outlier[rows] = self._is_far(fit) | self.columns.wild_rows(X[rows])
@@ -117,5 +121,5 @@ def _normalized(weights: Floats) -> Floats:
 
 
 def _blocks(X: Floats) -> list[slice]:
-    height = max(64, BLOCK_CELLS // X.shape[1])
+    height = min(max(64, BLOCK_CELLS // X.shape[1]), 4096)
     return [slice(start, start + height) for start in range(0, len(X), height)]

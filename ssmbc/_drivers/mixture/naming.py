@@ -1,34 +1,119 @@
-"""Which components without a known class make a new class, and which belong to a class that is there already."""
+"""Which components without a known class make a new class, and which belong to a class that is there already.
+
+Such components are first joined into groups. A group then earns a name if it is far from every class, or if it is a
+separate mode whose lack of labels is surprising. Both "near" and "far" grow with the distances between the pieces of
+the known classes, which show how ragged one class can be in this table."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import squareform
+from scipy.stats import betabinom
 
 from ssmbc._drivers.mixture.distances import measure_distances
 from ssmbc._drivers.mixture.em import NEW, Fit
-from ssmbc._typing import Ints
+from ssmbc._drivers.mixture.table import Labels
+from ssmbc._typing import Bools, Floats, Ints
 
 LEAST_ROWS = 5
+NEAR = 3.5  # the halves of a uniform distribution lie this far apart, and the halves of a normal one 2.7
+SEPARATE = 2.5
+FAR_ROWS = 45.0  # far is NEAR + FAR_ROWS / rows, since a few rows stray far by chance
+LEVEL = 0.03  # of the test for a lack of labels, before it is shared among the groups that a search could have formed
+RATE_PRIOR_ROWS = 30.0  # how firmly a class's label rate is drawn to the common one
+BLIND_SWEEPS = 3
+WIDE = 4.0  # times the variance of a class's main component, over all columns
+JOIN = 1.25
+APART = 1.5
+
+
+class Judge:
+    """What a fit shows about its components when it is blind to the labels, which EM has been steering by."""
+
+    def __init__(self, fit: Fit) -> None:
+        table = fit.space.table
+        self.owner, self.n_known = fit.mixture.owner, table.labels.n_classes
+        self.apart = measure_distances(fit.mixture, table.columns)
+        self.rows = fit.out.resp.sum(axis=0)
+        self.links = self._links_within_classes()
+        if self.n_known:
+            rules = replace(fit.space.rules, model_labels=False, reassign=False, least_mass=0)
+            self.blind = fit.space.under(rules, Labels.none(len(table), self.n_known)).resume(fit.mixture, BLIND_SWEEPS)
+            self.blind_rows = self.blind.out.resp.sum(axis=0)
+            self.blind_labels = (table.labels.code >= 0) @ self.blind.out.resp
+
+    def groups(self, fewest: int) -> list[Ints]:
+        """The components without a class, joined while they are near and ``fewest`` sizable groups can remain."""
+        new = np.flatnonzero(self.owner <= NEW)
+        if len(new) < 2:
+            return [new] * len(new)
+        near = max(NEAR, JOIN * np.quantile(self.links, 0.8)) if len(self.links) else NEAR
+        tree = linkage(squareform(self.apart.overall[np.ix_(new, new)], checks=False), "single")
+        cuts = cut_tree(tree).T[: np.count_nonzero(tree[:, 2] < near) + 1]
+        sizable = max(LEAST_ROWS, 0.02 * self.rows[new].sum())
+        allowed = [cut for cut in cuts if (np.bincount(cut, self.rows[new]) >= sizable).sum() >= fewest]
+        cut = allowed[-1] if allowed else cuts[0]
+        return sorted((new[cut == g] for g in range(cut.max() + 1)), key=lambda group: -self.rows[group].sum())
+
+    def earns_name(self, group: Ints, named: Bools) -> bool:
+        """Whether ``group`` is a class beside the ``named`` components."""
+        rows = self.rows[group].sum()
+        if rows < LEAST_ROWS - 0.5:
+            return False
+        distance = self.rows[group] @ self.apart.centers[np.ix_(group, named)].min(axis=1) / rows
+        if distance >= max(NEAR + FAR_ROWS / rows, APART * self.links.max(initial=0)):
+            return True
+        if not self.n_known or distance < SEPARATE:
+            return False
+        tries = len(self.owner) * (len(self.owner) - self.n_known) * 3.0 ** (len(group) - 1)
+        return self.chance_unlabeled(group) * tries < LEVEL and self._feature_gain(group) > 0
+
+    def chance_unlabeled(self, group: Ints) -> float:
+        """The chance of so few labels in ``group``, if it were part of one of the nearest known classes."""
+        known = self.owner >= 0
+        reach = self.apart.overall[np.ix_(group, known)].min(axis=0)
+        nearest = np.unique(self.owner[known][reach <= 1.25 * reach.min()])
+        rows, labels = (np.bincount(self.owner[known], n[known]) for n in (self.blind_rows, self.blind_labels))
+        common = (labels.sum() + 0.5) / (rows.sum() + 1)
+        a, b = labels + RATE_PRIOR_ROWS * common, np.maximum(rows - labels, 0) + RATE_PRIOR_ROWS * (1 - common)
+        found, n = round(self.blind_labels[group].sum()), round(self.blind_rows[group].sum())
+        return float(betabinom.pmf(np.arange(found + 1)[:, None], n, a[nearest], b[nearest]).sum(axis=0).max())
+
+    def _feature_gain(self, group: Ints) -> float:
+        rest = self.blind.mixture.take(np.delete(np.arange(len(self.owner)), group))
+        return self.blind.score - self.blind.space.resume(rest, 3 * BLIND_SWEEPS).score
+
+    def _links_within_classes(self) -> Floats:
+        """The edges of the shortest tree through each known class's sizable components."""
+        pieces = (np.flatnonzero((self.owner == c) & (self.rows >= LEAST_ROWS)) for c in range(self.n_known))
+        trees = [minimum_spanning_tree(self.apart.overall[np.ix_(k, k)]).data for k in pieces if len(k) > 1]
+        return np.concatenate([np.empty(0), *trees])
 
 
 def name_components(fit: Fit, most_new: int, fewest_new: int) -> Ints:
     """Each component's owner: a known class, or NEW, NEW - 1, ... for the new classes."""
     owner = fit.mixture.owner.copy()
-    new = np.flatnonzero(owner == NEW)
-    if not len(new):
+    named = owner >= 0
+    if named.all():
         return owner
-    apart = measure_distances(fit.mixture, fit.space.table.columns)
-    size = fit.out.resp.sum(axis=0)
-    group = np.zeros(len(new), dtype=np.int64)
-    if len(new) > 1:
-        tree = linkage(squareform(apart.overall[np.ix_(new, new)], checks=False), "single")
-        group = cut_tree(tree, n_clusters=max(len(new) - int((tree[:, 2] < 3.5).sum()), min(fewest_new, len(new))))[
-            :, 0
-        ]
-    sizes = np.bincount(group, size[new])
-    kept = np.argsort(-sizes)[: min(max(int((sizes > 25).sum()), fewest_new, int(len(new) == fit.size)), most_new)]
-    named = owner != NEW
-    for number, g in enumerate(kept):
-        owner[new[group == g]], named[new[group == g]] = NEW - number, True
-    owner[~named] = owner[named][apart.overall[np.ix_(~named, named)].argmin(axis=1)]
+    judge = Judge(fit)
+    groups, classes = judge.groups(fewest_new), []
+    for group in groups:
+        if len(classes) < most_new and (not named.any() or judge.earns_name(group, named)):
+            classes.append(group)
+            named[group] = True
+    classes += [group for group in groups if not named[group[0]]][: max(fewest_new - len(classes), 0)]
+    for number, group in enumerate(classes):
+        owner[group], named[group] = NEW - number, True
+    owner[~named] = owner[named][judge.apart.overall[np.ix_(~named, named)].argmin(axis=1)]
     return owner
+
+
+def find_core(fit: Fit, class_of: Ints) -> Bools:
+    """Which components describe their class, and do not merely hold its outliers by being tiny or very wide."""
+    rows, var = fit.out.resp.sum(axis=0), fit.mixture.var[0]
+    main = np.array([np.where(class_of == c, rows, -1).argmax() for c in class_of])
+    wide = (np.log(var / var[main]).sum(axis=1) > np.log(WIDE) * var.shape[1]) & (rows < 0.5 * rows[main])
+    return (main == np.arange(len(main))) | ~(wide | (rows < LEAST_ROWS - 0.5))

@@ -60,7 +60,7 @@ def _weigh_switches(table: Table, posterior: Floats, threads: Threads) -> tuple[
     assigned = posterior.argmax(axis=1)
     rows = spread_rows(assigned)
     sample = table.sample(rows)
-    view = choose_powers(sample, posterior[rows], np.ones(len(rows)))
+    view = choose_powers(sample, posterior[rows], np.ones(len(rows)))[0]
     low, high = _clip_bounds(sample.powered(view, slice(None))[0], assigned[rows], K, view.floor)
     space = Space(table, table.project(view, threads), Rules(), threads)
     for block in table.blocks():

@@ -11,7 +11,7 @@ from ssmbc._drivers.cpu import Threads
 from ssmbc._drivers.mixture.adapt import choose_parents, choose_powers, choose_tails
 from ssmbc._drivers.mixture.em import NEW, THREADED_CELLS, Fit, Rules, Space
 from ssmbc._drivers.mixture.linear import discriminant_posteriors, standardized
-from ssmbc._drivers.mixture.seeds import propose_seeds, worst_rows
+from ssmbc._drivers.mixture.seeds import CutMemory, propose_seeds, worst_rows
 from ssmbc._drivers.mixture.table import Sample
 from ssmbc._drivers.mixture.view import View
 from ssmbc._typing import Floats, Ints
@@ -24,6 +24,7 @@ TRIAL_SWEEPS = 3
 SHORTLIST = 4
 FINALISTS = 2
 LEAST_GAIN = 0.1
+CLEAR_GAIN = 0.5  # per row, from the powers
 
 
 @dataclass(frozen=True)
@@ -124,16 +125,16 @@ class Search:
         if self.settings.adaptive and len(owner) > 1:
             z = standardized(self.sample.points(self.sample.plain, slice(None)))
             resp = np.where(resp.any(axis=1, keepdims=True), resp, discriminant_posteriors(z, resp, 0.05))
-            space = self._adapted(self.plain, resp, np.ones(len(resp)))
-            fits.append(space.fit(space.blank(owner), resp, self.settings.max_iter))
+            for space in self._adapted(self.plain, resp, np.ones(len(resp))):
+                fits.append(space.fit(space.blank(owner), resp.copy(), self.settings.max_iter))
         return best_of(self.each(self.settle, fits))[0]
 
     def grow(self, path: Path, patience: int) -> None:
         """Extend the path by one component at a time."""
-        current, misses = self.best(path), 0
+        current, misses, memory = self.best(path), 0, CutMemory()
         for _ in range(MOST_LEVELS + self.settings.rules.fewest_new):
             best = self.best(path)
-            grown = self.add_component(current) if current.size < self.settings.most_components else None
+            grown = self.add_component(current, memory) if current.size < self.settings.most_components else None
             if grown is None:
                 return
             path.steps.append(current := grown)
@@ -144,26 +145,42 @@ class Search:
         path.finished = False
 
     def prune(self, path: Path) -> None:
-        """Extend the path by deleting components of its best step."""
-        best = self.best(path)
-        for _ in range(best.size):
-            owner = best.mixture.owner
-            peers = (owner[:, None] == owner).sum(axis=1)
-            spare = np.flatnonzero(peers > np.where(owner <= NEW, self.settings.rules.fewest_new, 1))
-            if best.size == 1 or not len(spare):
+        """Extend the path by deleting components of its best step, or taking them from their class."""
+        best, rules = self.best(path), self.settings.rules
+        for _ in range(2 * best.size):
+            owner, resp = best.mixture.owner, best.out.resp
+            spare = (owner[:, None] == owner).sum(axis=1) > np.where(owner <= NEW, rules.fewest_new, 1)
+            if best.size == 1 or not spare.any():
                 return
-            trials = self.each(partial(self._without, best), spare.tolist())
-            smaller = self._finish(trials, 1)
-            if smaller.score <= best.score + LEAST_GAIN:
+            trials = self.each(partial(self._without, best), np.flatnonzero(spare).tolist())
+            if rules.model_labels and rules.reassign and rules.allow_new:
+                expected = best.mixture.rate[owner.clip(0)] * resp.sum(axis=0)
+                scarce = spare & (owner >= 0) & ((self.sample.labels.code >= 0) @ resp < 0.5 * expected)
+                trials += self.each(partial(self._disowned, best), np.flatnonzero(scarce).tolist())
+            other = self.settle(best_of(trials)[0])
+            if other.score <= best.score + LEAST_GAIN:
                 return
-            path.steps.append(best := smaller)
+            path.steps.append(best := other)
             self.settings.tick()
 
-    def add_component(self, fit: Fit) -> Fit | None:
+    def add_component(self, fit: Fit, memory: CutMemory) -> Fit | None:
         """The best fit found with one more component; None if no seed survives."""
-        seeds = propose_seeds(fit, self.settings.n_candidates)
-        trials = [trial for trial in self.each(lambda rows: self._seeded(fit, rows), seeds) if trial.size > fit.size]
-        return self._finish(trials, SHORTLIST) if trials else None
+        seeds = propose_seeds(fit, self.settings.n_candidates, memory.worth_cutting(fit))
+        trials = self.each(lambda seed: self._seeded(fit, seed[1]), seeds)
+        for (component, _), trial in zip(seeds, trials, strict=True):
+            memory.record(component, trial.score - fit.score if trial.size > fit.size else -np.inf)
+        trials = best_of([trial for trial in trials if trial.size > fit.size], SHORTLIST)
+        if self.settings.adaptive:  # a stale view would hide what a split gains
+            trials = best_of(self.each(partial(self._readapted, sweeps=TRIAL_SWEEPS), trials), SHORTLIST)
+        for first in range(0, len(trials), FINALISTS):
+            finalists = self.each(self.settle, trials[first : first + FINALISTS])
+            if grown := [finalist for finalist in finalists if finalist.size > fit.size]:
+                return best_of(grown)[0]
+        return None
+
+    def _disowned(self, fit: Fit, component: int) -> Fit:
+        owner = np.where(np.arange(fit.size) == component, NEW, fit.mixture.owner)
+        return fit.space.resume(replace(fit.mixture, owner=owner), TRIAL_SWEEPS)
 
     def _without(self, fit: Fit, component: int) -> Fit:
         return fit.space.resume(fit.mixture.take(np.delete(np.arange(fit.size), component)), TRIAL_SWEEPS)
@@ -174,28 +191,26 @@ class Search:
             fit = fit.space.resume(fit.mixture, self.settings.max_iter)
         for _ in range(3 if self.settings.adaptive else 0):
             adapted = self._readapted(fit, self.settings.max_iter)
-            gain = adapted.score - fit.score
-            fit = adapted if gain > 0 else fit
+            gain, fit = adapted.score - fit.score, adapted
             if gain < 1 + 1e-3 * len(self.sample):
                 break
         return fit
 
-    def _finish(self, trials: list[Fit], shortlist: int) -> Fit:
-        """Give the best trials a view of their own, which a stale one would hide, and settle the best of those."""
-        trials = best_of(trials, shortlist)
-        if self.settings.adaptive and len(trials) > FINALISTS:
-            trials = self.each(lambda fit: best_of([fit, self._readapted(fit, TRIAL_SWEEPS)])[0], trials)
-        return best_of(self.each(self.settle, best_of(trials, FINALISTS)))[0]
-
     def _readapted(self, fit: Fit, sweeps: int) -> Fit:
-        space, nu = self._adapted(fit.space, fit.out.resp, fit.out.precision), choose_tails(fit)
-        if space is fit.space and nu == fit.mixture.nu:
-            return fit
-        return space.fit(replace(fit.mixture.copy(), nu=nu), fit.out.resp.copy(), sweeps, fit.out.precision)
+        nu, out = choose_tails(fit), fit.out
+        refits = [
+            space.fit(replace(fit.mixture.copy(), nu=nu), out.resp.copy(), sweeps, out.precision)
+            for space in self._adapted(fit.space, out.resp, out.precision)
+            if space is not fit.space or nu != fit.mixture.nu
+        ]
+        return best_of([fit, *refits])[0]
 
-    def _adapted(self, space: Space, resp: Floats, precision: Floats) -> Space:
-        view = choose_parents(self.sample, choose_powers(self.sample, resp, precision), resp, precision)
-        return next((known for known in (space, self.plain) if view.same_as(known.view)), None) or self.space(view)
+    def _adapted(self, space: Space, resp: Floats, precision: Floats) -> list[Space]:
+        """The views to try. A power can bend a straight relation between columns, so weak ones compete with none."""
+        powered, gain = choose_powers(self.sample, resp, precision)
+        views = [powered, self.sample.plain] if 0 < gain < CLEAR_GAIN * len(resp) else [powered]
+        views = [choose_parents(self.sample, view, resp, precision) for view in views]
+        return [next((old for old in (space, self.plain) if v.same_as(old.view)), None) or self.space(v) for v in views]
 
     def _seeded(self, fit: Fit, rows: Ints) -> Fit:
         """A few sweeps after giving ``rows`` a component: of their own class if they hold their share of labels."""

@@ -118,12 +118,12 @@ class Table:
         height = max(16, BLOCK_CELLS // 4 // max(self.X.shape[1], 1))
         return [slice(start, start + height) for start in range(0, len(self), height)]
 
-    def kernel_rows(self, projection: Projection, labels: Labels | None = None) -> _em.Rows:
-        """The compiled engine's handle on these rows."""
-        view, labels = projection.view, labels or self.labels
+    def kernel_rows(self, projection: Projection, labels: Labels | None, weight: Floats | None) -> _em.Rows:
+        """The compiled engine's handle on these rows, with other labels or weights if they are given."""
+        view, labels, weight = projection.view, labels or self.labels, self.weight if weight is None else weight
         return _em.Rows(
             *(projection.x, projection.gaps, view.floor, view.order, view.first_parent, view.parent, view.slope),
-            *(self.levels, self.columns.first_level, labels.code, labels.soft, self.weight),
+            *(self.levels, self.columns.first_level, labels.code, labels.soft, weight),
         )
 
 

@@ -1,0 +1,163 @@
+"""The boundary among the known classes, where the labeled rows draw it better than the likelihood does.
+
+On real data the likelihood is ruled by shape, not by class. So a kernel ridge regression on the labeled rows gets a
+vote beside the mixture's, and cross-validation weighs the two. It never moves a row into or out of a new class."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from ssmbc._drivers.mixture.em import Fit
+from ssmbc._drivers.mixture.linear import column_moments
+from ssmbc._typing import Floats, Ints
+
+FEWEST_LABELS = 10
+MOST_ANCHORS = 600
+FOLDS = 5
+FOLD_SWEEPS = 10
+GAMMAS = (0.5, 2.0)  # per mean squared distance between labeled rows
+RIDGES = (0.01, 0.1, 1.0)
+MIXTURE_FLOOR = 0.1  # added to the mixture's probabilities, which are far too sure, before their logarithm votes
+PRIOR_VOTES = np.array([5.0, 0.5])  # of the regression and the mixture
+PRIOR_PRECISION = np.array([0.1, 2.0])
+OPTIMISM = 0.7  # the folds start from a fit that saw every label, so the mixture's vote is cut to this share
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """A kernel ridge regression from points to the known classes, and the weight of its vote and the mixture's."""
+
+    used: Ints  # the coordinates that it reads
+    center: Floats
+    scale: Floats
+    stretch: Floats
+    anchors: Floats  # the labeled points, stretched, with NaN where missing
+    coefficients: Floats  # anchors x known classes
+    intercept: Floats
+    votes: Floats
+
+    def redraw(self, points: Floats, probabilities: Floats) -> None:
+        """Share out again, in place, the probability that each row has of a known class."""
+        scores = self.intercept + np.exp(-self.squared_distances(self.place(points))) @ self.coefficients
+        informed = np.flatnonzero(np.isfinite(points[:, self.used]).any(axis=1))
+        known = probabilities[informed, : len(self.intercept)] + 1e-300
+        total = known.sum(axis=1, keepdims=True)
+        probabilities[informed, : len(self.intercept)] = total * _blend(scores[informed], known / total, self.votes)
+
+    def place(self, points: Floats) -> Floats:
+        """``points`` in the anchors' coordinates."""
+        return np.clip((points[:, self.used] - self.center) / self.scale, -4, 4) * self.stretch
+
+    def squared_distances(self, placed: Floats) -> Floats:
+        """From each placed point to each anchor, averaged over the values that a missing coordinate could have."""
+        a, b = np.nan_to_num(placed), np.nan_to_num(self.anchors)
+        norm_a, norm_b = (np.where(np.isnan(z), self.stretch**2, z * z).sum(axis=1) for z in (placed, self.anchors))
+        return np.maximum(norm_a[:, None] + norm_b - 2 * a @ b.T, 0)
+
+
+class Drawn(NamedTuple):
+    """A boundary, its anchor rows, and what it would say of each of them without that row's label."""
+
+    boundary: Boundary
+    rows: Ints
+    held_out: Floats
+
+
+def fit_boundary(fit: Fit) -> Drawn | None:
+    """The boundary; None if the mixture needs no help."""
+    table, owner = fit.space.table, fit.mixture.owner
+    labels, rows = table.labels, np.flatnonzero(table.labels.code >= 0)
+    if labels.n_classes < 2 or len(rows) < max(FEWEST_LABELS, 2 * labels.n_classes):
+        return None
+    rows = rows[np.argsort(labels.take(rows).shares().argmax(axis=1), kind="stable")]
+    from_mixture = _held_out_posteriors(fit, rows)
+    shares = labels.take(rows).shares()
+    mixture_errors = _count_errors(from_mixture, shares)
+    simple = np.count_nonzero(owner >= 0) == labels.n_classes
+    if mixture_errors <= (0.02 * len(rows) if simple else 0):
+        return None
+    chosen = _thinned(shares.argmax(axis=1))
+    rows, shares, from_mixture = rows[chosen], shares[chosen], from_mixture[chosen]
+    boundary, scores = _regress(_place_anchors(fit, rows, shares), shares, table.weight[rows])
+    if simple and _count_errors(scores, shares) >= _count_errors(from_mixture, shares):
+        return None
+    votes = _weigh_votes(scores, from_mixture, shares, table.weight[rows])
+    return Drawn(replace(boundary, votes=votes), rows, _blend(scores, from_mixture, votes))
+
+
+def _blend(scores: Floats, from_mixture: Floats, votes: Floats) -> Floats:
+    return softmax(votes[0] * scores + votes[1] * np.log(from_mixture + MIXTURE_FLOOR), axis=1)
+
+
+def _count_errors(scores: Floats, shares: Floats) -> int:
+    return int((shares[np.arange(len(shares)), scores.argmax(axis=1)] < 0.5 * shares.max(axis=1)).sum())
+
+
+def _thinned(classes: Ints) -> Ints:
+    """At most about MOST_ANCHORS of the rows, which are sorted by class, with some of every class."""
+    spaced = np.linspace(0, len(classes) - 1, min(len(classes), MOST_ANCHORS)).round().astype(np.int64)
+    return np.union1d(spaced, np.flatnonzero(np.diff(classes, prepend=-1)))
+
+
+def _held_out_posteriors(fit: Fit, rows: Ints) -> Floats:
+    """The known classes' probabilities of labeled ``rows``, each after some sweeps without its fold's rows."""
+    labels, rules = fit.space.table.labels, replace(fit.space.rules, reassign=True, allow_new=False)
+    posteriors = np.empty((len(rows), labels.n_classes))
+    for fold in range(FOLDS):
+        code, weight = labels.code.copy(), fit.space.table.weight.copy()
+        code[rows[fold::FOLDS]], weight[rows[fold::FOLDS]] = -1, 0
+        refit = fit.space.under(rules, replace(labels, code=code), weight).resume(fit.mixture, FOLD_SWEEPS)
+        membership = refit.mixture.owner[:, None] == np.arange(labels.n_classes)
+        posteriors[fold::FOLDS] = refit.out.resp[rows[fold::FOLDS]] @ membership + 1e-300
+    return posteriors / posteriors.sum(axis=1, keepdims=True)
+
+
+def _place_anchors(fit: Fit, rows: Ints, shares: Floats) -> Boundary:
+    """Keep the coordinates in which the mixture found structure, and stretch those that part the labeled rows."""
+    points, structured = fit.space.table.points(fit.space.view, slice(None)), fit.structured()
+    center, scale = column_moments(points)
+    used = np.flatnonzero((structured | ~structured.any()) & (scale > 1e-12))
+    empty = np.empty(0)
+    boundary = Boundary(used, center[used], scale[used], np.ones(len(used)), empty, empty, empty, PRIOR_VOTES)
+    placed = boundary.place(points[rows])
+    z, counts = np.nan_to_num(placed), shares.sum(axis=0)
+    means = shares.T @ z / np.maximum(counts, 1e-12)[:, None]
+    between = counts @ (means - z.mean(axis=0)) ** 2 / (len(counts) - 1)
+    within = ((z - shares @ means) ** 2).sum(axis=0) / max(len(z) - len(counts), 1) + 0.01
+    stretch = (between / within) ** 0.25
+    stretch /= np.sqrt(max(2 * z.var(axis=0) @ stretch**2, 1e-12))
+    return replace(boundary, stretch=stretch, anchors=placed * stretch)
+
+
+def _regress(boundary: Boundary, shares: Floats, weight: Floats) -> tuple[Boundary, Floats]:
+    """The regression with the least leave-one-out error, and its leave-one-out scores."""
+    distances, root = boundary.squared_distances(boundary.anchors), np.sqrt(weight)[:, None]
+    np.fill_diagonal(distances, 0)
+    intercept = weight @ shares / weight.sum()
+    spectra = {gamma: np.linalg.eigh(root * np.exp(-gamma * distances) * root.T) for gamma in GAMMAS}
+    trials = []
+    for gamma, ridge in product(GAMMAS, RIDGES):
+        values, vectors = spectra[gamma]
+        dual = vectors @ (vectors.T @ (root * (shares - intercept)) / (values + ridge)[:, None])
+        misses = dual / (vectors**2 @ (1 / (values + ridge)))[:, None]
+        trials.append(((misses**2).sum(), np.sqrt(gamma), root * dual, shares - misses / root))
+    _, zoom, coefficients, scores = min(trials, key=lambda trial: trial[0])
+    zoomed = replace(boundary, stretch=zoom * boundary.stretch, anchors=zoom * boundary.anchors)
+    return replace(zoomed, coefficients=coefficients, intercept=intercept), scores
+
+
+def _weigh_votes(scores: Floats, from_mixture: Floats, shares: Floats, weight: Floats) -> Floats:
+    """The votes under which the held-out labels are most probable."""
+    features = np.stack([scores, np.log(from_mixture + MIXTURE_FLOOR)], axis=-1)
+
+    def loss(votes: Floats) -> tuple[float, Floats]:
+        blend, pull = _blend(scores, from_mixture, votes) + 1e-300, PRIOR_PRECISION * (votes - PRIOR_VOTES)
+        chance = (shares * blend).sum(axis=1)
+        slope = np.einsum("i,ic,icv->v", weight, blend - shares * blend / chance[:, None], features)
+        return 0.5 * pull @ (votes - PRIOR_VOTES) - weight @ np.log(chance), slope + pull
+
+    return minimize(loss, PRIOR_VOTES, jac=True, bounds=[(0, None)] * 2).x * [1, OPTIMISM]
