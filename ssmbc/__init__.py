@@ -10,6 +10,7 @@ from ssmbc._estimators.mpckm import MPCKMeans
 from ssmbc._evaluate import Evaluation, evaluate
 from ssmbc._fit import fit
 from ssmbc._hide_labels import hide_labels
+from ssmbc._load import load
 
 __all__ = [
     "CLWC",
@@ -21,6 +22,7 @@ __all__ = [
     "evaluate",
     "fit",
     "hide_labels",
+    "load",
     "metrics",
     "neurons",
     "selection",

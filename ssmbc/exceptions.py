@@ -2,7 +2,7 @@
 
 from sklearn.exceptions import ConvergenceWarning
 
-__all__ = ["ConvergenceWarning", "FeatureError", "FormulaError", "InputError", "LabelError", "OptionError"]
+__all__ = ["ConvergenceWarning", "FeatureError", "FileError", "FormulaError", "InputError", "LabelError", "OptionError"]
 
 
 class InputError(ValueError):
@@ -23,3 +23,7 @@ class FeatureError(InputError):
 
 class OptionError(InputError):
     """An option with an unknown name or an impossible value."""
+
+
+class FileError(InputError):
+    """A fit that a file cannot hold, or a file that holds no fit that this version can read."""

@@ -1,14 +1,19 @@
 """What ``evaluate`` returns."""
 
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._formula import ModelData, did_you_mean
+from ssmbc._plots.scores import plot_scores
 from ssmbc._summary import Summary, Table, list_names
 from ssmbc._wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against, paired_p_value
 from ssmbc.exceptions import OptionError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SETTING = ["fraction", "n_hidden"]
 RECOVERY_COLUMNS = ["method", *SETTING, "repeat", "class", "recovered"]
@@ -48,9 +53,7 @@ class Evaluation:
         The columns are the setting, the ``first`` and ``second`` method, their mean ``difference`` (first minus
         second), and the two-sided ``p_value``, which is not adjusted for the number of tests.
         """
-        numbers = self.scores.select_dtypes("number").columns.drop([*SETTING, "repeat"])
-        if score not in numbers:
-            raise OptionError(f"score={score!r} is not a score.{did_you_mean(score, numbers)} See scores.columns.")
+        self._check_score(score)
         rows = []
         for setting, runs in self.scores.groupby(SETTING, sort=False):
             paired = runs.pivot(index="repeat", columns="method", values=score)
@@ -69,8 +72,23 @@ class Evaluation:
         }
         return Summary("Evaluation with hidden labels", facts, self._tables(), self._notes())
 
+    def plot(self, score: str = MAIN_SCORE, ax: "Axes | None" = None) -> "Axes":
+        """One column of ``scores`` for each setting and method: every repeat, and their mean."""
+        self._check_score(score)
+        settings = self.scores[SETTING].itertuples(index=False)
+        rows = [f"{100 * fraction:g}% labels, {n_hidden} hidden" for fraction, n_hidden in settings]
+        runs = pd.DataFrame({"row": rows, "series": self.scores["method"], "score": self.scores[score]})
+        titles = {ARI: "Adjusted Rand index on all rows", MAIN_SCORE: "Adjusted Rand index on the unlabeled rows"}
+        means = runs.groupby(["row", "series"], sort=False)["score"].mean()
+        return plot_scores(runs, means, titles.get(score, score), ax)
+
     def __repr__(self) -> str:
         return f"<Evaluation of {list_names(self.scores['method'].unique())}: {len(self.scores)} fits; see summary()>"
+
+    def _check_score(self, score: str) -> None:
+        numbers = self.scores.select_dtypes("number").columns.drop([*SETTING, "repeat"])
+        if score not in numbers:
+            raise OptionError(f"score={score!r} is not a score.{did_you_mean(score, numbers)} See scores.columns.")
 
     def _tables(self) -> list[Table]:
         setting = {"fraction": "labels", "n_hidden": "hidden", "method": "method"}

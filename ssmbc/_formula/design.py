@@ -15,7 +15,7 @@ from ssmbc._formula.levels import read_levels
 from ssmbc._formula.matrix import scan_columns, stack_columns
 from ssmbc._formula.terms import Term
 from ssmbc._formula.wording import name_row
-from ssmbc._typing import Floats
+from ssmbc._typing import Bools, Floats
 from ssmbc.exceptions import FeatureError, FormulaError
 
 # Sums of squares of anything larger overflow.
@@ -72,6 +72,11 @@ class Design:
     def names(self) -> pd.Index:
         """The features' names: a column's own, or an expression's text."""
         return pd.Index([feature.term.name for feature in self.features], name="feature", tupleize_cols=False)
+
+    @property
+    def is_categorical(self) -> Bools:
+        """Which columns of the matrix hold codes for categories."""
+        return np.array([feature.levels is not None for feature in self.features])
 
     def transform(self, data: pd.DataFrame) -> Floats:
         """The matrix for new rows. Columns are found by name, and a category not seen at fit counts as missing."""

@@ -12,7 +12,7 @@ COLUMN_GAP = "  "
 
 def render_text(grids: list[Grid], notes: list[str]) -> str:
     """The tables one under another at a common width, then the notes."""
-    grids = [replace(grid, columns=[_shorten(column) for column in grid.columns]) for grid in grids]
+    grids = [replace(grid, columns=[shorten(column) for column in grid.columns]) for grid in grids]
     width = max(MIN_WIDTH, *(_total_width(_column_widths(grid)) for grid in grids))
     blocks = [_render_grid(grid, width) for grid in grids]
     if notes:
@@ -47,8 +47,8 @@ def _total_width(widths: list[int]) -> int:
     return sum(widths) + len(COLUMN_GAP) * (len(widths) - 1)
 
 
-def _shorten(cells: list[str]) -> list[str]:
+def shorten(cells: list[str], width: int = MAX_CELL_WIDTH) -> list[str]:
     """The cells with the middle of long ones cut out, unless two would then read the same."""
-    end = (MAX_CELL_WIDTH - len("...")) // 2
-    short = [cell if len(cell) <= MAX_CELL_WIDTH else f"{cell[:end]}...{cell[-end:]}" for cell in cells]
+    end = (width - len("...")) // 2
+    short = [cell if len(cell) <= width else f"{cell[:end]}...{cell[-end:]}" for cell in cells]
     return short if len(set(short)) == len(set(cells)) else cells

@@ -1,10 +1,12 @@
 """What ``classify`` returns."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from ssmbc._plots.heat import plot_confusion
 from ssmbc._summary import Summary, Table
 from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
@@ -12,6 +14,9 @@ from ssmbc.neurons._model import Model
 from ssmbc.neurons._notes import study_notes
 from ssmbc.neurons._scores import accuracy_interval, balanced_accuracy
 from ssmbc.neurons._study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Classification:
@@ -78,6 +83,10 @@ class Classification:
         if self._selection != "none":
             tables += self._selection_tables(max_rows)
         return Summary("Cross-validated classification", facts, tables, study_notes(self._study))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The confusion matrix of the held-out cells, shaded by each count's share of its label."""
+        return plot_confusion(self.confusion, ax)
 
     def __repr__(self) -> str:
         return f"<Classification of {self._study.formula!r}: accuracy {self.accuracy:.3f}; see summary()>"

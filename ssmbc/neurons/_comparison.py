@@ -1,12 +1,18 @@
 """What ``compare`` returns."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
+from ssmbc._plots.scores import plot_scores
 from ssmbc._summary import Summary, Table, list_names
 from ssmbc._wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against
 from ssmbc.neurons._notes import study_notes
 from ssmbc.neurons._study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MODEL = ["classifier", "selection", "search"]
 
@@ -62,5 +68,17 @@ class Comparison:
         facts = {**self._study.facts(), "Types": len(self._study.model_data.labels.classes), "Models": len(frame)}
         return Summary("Comparison of classifiers", facts, [Table("Accuracy", frame, formats, note)], notes)
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each model's accuracy on each fold and over all cells, with the best classifier on top."""
+        scores, table = (
+            frame.assign(row=frame["classifier"], series=_describe_selection(frame), score=frame["accuracy"])
+            for frame in (self.scores, self.table)
+        )
+        return plot_scores(scores, table.set_index(["row", "series"])["score"], "Accuracy", ax)
+
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.table)} models for {self._study.formula!r}; see summary()>"
+
+
+def _describe_selection(models: pd.DataFrame) -> pd.Series:
+    return (models["selection"].replace("none", "all features") + ", " + models["search"]).str.removesuffix(", ")

@@ -1,20 +1,43 @@
 """The results that every method shares."""
 
-from collections.abc import Hashable
+import os
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import count, islice
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._drivers.mixture import ClassProfile, describe_classes
-from ssmbc._formula import ModelData
+from ssmbc._drivers.progress import progress_bar
+from ssmbc._drivers.suggest import suggest_rows
+from ssmbc._drivers.tasks import map_tasks
+from ssmbc._estimators.constrained import check_number
+from ssmbc._formula import Markers, ModelData, did_you_mean
+from ssmbc._plots.density import plot_density
+from ssmbc._plots.fitted import Fitted
+from ssmbc._plots.heat import plot_relevance
+from ssmbc._plots.scatter import plot_classification, plot_uncertainty
+from ssmbc._saving import write_fit
 from ssmbc._summary import Summary, Table, fit_tables
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import OptionError
+from ssmbc.results._bootstrap import Bootstrap
+from ssmbc.results._resample import Resampler
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+PLOTS: dict[str, Callable[..., "Axes | Figure"]] = {
+    "classification": plot_classification,
+    "uncertainty": plot_uncertainty,
+    "relevance": plot_relevance,
+    "density": plot_density,
+}
+DOUBTFUL_FROM = 0.1
 PROFILE_COLUMNS = ("mean", "sd", "background_mean", "background_sd", "effect", "relevance")
 
 
@@ -131,14 +154,110 @@ class Results:
 
     def summary(self, max_features: int | None = 5) -> Summary:
         """A report of the fit, with up to ``max_features`` relevant features for each class (None for all)."""
-        if max_features is not None and not (isinstance(max_features, Integral) and max_features >= 0):
-            raise OptionError(f"max_features={max_features!r} must be a count, or None for every relevant feature.")
+        fit_tables.check_feature_limit(max_features)
         return Summary(self._title, self._facts(), self._tables(max_features), self._notes())
+
+    def plot(
+        self, what: str = "classification", ax: "Axes | None" = None, *, features: Markers = None
+    ) -> "Axes | Figure":
+        """Draw the fit with matplotlib. Each class has the same color in every plot.
+
+        Parameters
+        ----------
+        what : {"classification", "uncertainty", "relevance", "density", "bic"}
+            The rows by class, or sized by their uncertainty, in the directions that separate the classes; a heat map of
+            ``relevance``; each class's density against the background; or, for a mixture, the ``bic_path``.
+        ax : Axes, optional
+            Where to draw. On given Axes, "density" shows one feature.
+        features : name or list of names, optional
+            The features to show instead of the most telling ones. The first two plots take one or two.
+
+        Returns
+        -------
+        Axes, or the Figure if there are several
+        """
+        if what == "bic":
+            if features is not None:
+                raise OptionError('The plot "bic" shows no features. Leave out features=.')
+            return self._plot_search(ax)
+        if not isinstance(what, str) or what not in PLOTS:
+            choices = [*PLOTS, "bic"]
+            raise OptionError(f"what={what!r} is no plot.{did_you_mean(what, choices)} Use one of {choices}.")
+        fit = Fitted(self.model_data, self.classes, self.estimator.labels_, self._posterior(), self._profile)
+        return PLOTS[what](fit, ax, features)
+
+    def bootstrap(self, n: int = 200, n_jobs: int | None = None, random_state: Seed = None) -> Bootstrap:
+        """Refit, search included, to ``n`` resamples of the rows, to see how far the result can be trusted.
+
+        Parameters
+        ----------
+        n : int
+        n_jobs : int, optional
+            Worker processes; None is every core. The result depends neither on it nor on joblib's backend.
+        random_state : int, Generator or RandomState, optional
+
+        Returns
+        -------
+        Bootstrap
+            Each class's ``stability``, each feature's selection frequency, and ``conf_int()``.
+        """
+        check_number("n", n, Integral, 1)
+        refit = Resampler.of(self.estimator, self.model_data.X, self.model_data.labels)
+        seeds = np.random.default_rng(random_state).integers(2**32, size=n).tolist()
+        draws = []
+        with progress_bar(getattr(self.estimator, "progress", True), "Bootstrap", n, "fit") as bar:
+            for draw in map_tasks(refit, seeds, n_jobs):
+                draws.append(draw)
+                bar.update()
+        return Bootstrap(draws, self.posterior.mean(), self.params, len(self.known_classes))
+
+    def suggest_labels(self, n: int = 10) -> pd.DataFrame:
+        """The ``n`` unlabeled rows most worth an expert's time, best first, on those rows' index.
+
+        The columns are the row's present ``class``, its ``uncertainty``, the ``reason``, and its ``position`` in the
+        data. The rows complement each other, and any first few of them are the best few. A row with an uncertain
+        label counts as labeled.
+        """
+        check_number("n", n, Integral, 0)
+        data, posterior, labels = self.model_data, self._posterior(), self.model_data.labels
+        is_labeled = labels.codes >= 0
+        if labels.probabilities is not None:
+            is_labeled |= labels.probabilities.any(axis=1)
+        rows, is_typical = suggest_rows(
+            data.X, data.design.is_categorical, posterior, self._profile, is_labeled, len(self.known_classes), n
+        )
+        columns = {
+            "class": self._class_values(self.estimator.labels_[rows]),
+            "uncertainty": self.uncertainty.to_numpy()[rows],
+            "reason": list(map(self._explain_suggestion, posterior[rows], is_typical)),
+            "position": rows,
+        }
+        return pd.DataFrame(columns, data.index[rows])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to a file for ``ssmbc.load``. The file holds the fitted rows, and no pickle.
+
+        A file that is already there is replaced only by a complete one.
+        """
+        write_fit(path, self.model_data, self.estimator)
 
     def __repr__(self) -> str:
         return (
             f"<{type(self).__name__} of {self.formula!r}: {self.nobs} rows, {len(self.known_classes)} known and "
             f"{len(self.new_classes)} new classes; see summary()>"
+        )
+
+    def _explain_suggestion(self, posterior: Floats, is_typical: bool) -> str:
+        first, *others = (self.classes[code] for code in np.argsort(-posterior, kind="stable"))
+        if is_typical:
+            return f"typical of {first}"
+        if 1 - posterior.max() >= DOUBTFUL_FROM:
+            return f"between {first} and {others[0]}"
+        return f"in a part of {first} with no label"
+
+    def _plot_search(self, ax: "Axes | None") -> "Axes":
+        raise OptionError(
+            f'{type(self.estimator).__name__} has no likelihood, and so no BIC. Only method="3smbc" does.'
         )
 
     def _class_index(self) -> pd.Index:

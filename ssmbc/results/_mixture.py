@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from numbers import Integral
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,13 @@ import pandas as pd
 from ssmbc._drivers.mixture import ClassProfile
 from ssmbc._estimators.constrained import check_number
 from ssmbc._formula.inverse import restore_table
+from ssmbc._plots.search import plot_search
 from ssmbc._summary import Table, list_names, mixture_tables
 from ssmbc._typing import Floats, Seed
 from ssmbc.results._base import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class MixtureResults(Results):
@@ -101,6 +106,9 @@ class MixtureResults(Results):
             while label in table:
                 label = f"{label}_"
         return pd.concat([table, pd.Series(self._class_values(codes), name=label)], axis=1)
+
+    def _plot_search(self, ax: "Axes | None") -> "Axes":
+        return plot_search(self.bic_path, ax)
 
     def _read_rows(self, newdata: pd.DataFrame) -> Floats:
         X = self.model_data.design.transform(newdata)
