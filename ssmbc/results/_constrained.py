@@ -1,5 +1,6 @@
 """The results of MPCKM and CLWC: what learned feature weights add to a classification."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from ssmbc._typing import Floats
 from ssmbc.results._base import Results
 
 
-class ConstrainedResults(Results):
+class ConstrainedResults(Results, ABC):
     """A fit of a K-means that is guided by the labels and learns a weight for each feature."""
 
     @property
@@ -28,9 +29,9 @@ class ConstrainedResults(Results):
         weights[self.estimator.cluster_labels_] = self._cluster_weights()
         return pd.DataFrame(weights, self._class_index(), self.model_data.design.names)
 
+    @abstractmethod
     def _cluster_weights(self) -> Floats:
         """A row for each cluster, or one for all."""
-        raise NotImplementedError
 
     def _method_params(self) -> dict[str, np.ndarray]:
         return {"weight": self.weights.to_numpy()}

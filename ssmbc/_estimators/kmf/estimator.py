@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ssmbc._drivers.constrained.table import standardize
 from ssmbc._estimators.base import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._estimators.constrained import check_choice, check_number
+from ssmbc._estimators.kmf.evidence import merge_copies
 from ssmbc._estimators.kmf.genuine import GenuineCluster, find_genuine, search_genuine
 from ssmbc._estimators.kmf.leftovers import Discovery, Round
 from ssmbc._estimators.kmf.novelty import NoveltyTest
@@ -117,6 +118,9 @@ class KMF(SemiSupervisedClusterer):
         codes, known = encode_labels(y, len(rows))
         self._check_options(len(known))
         indices = read_indices(self.indices)
+        rows, codes, sources = (
+            merge_copies(rows, codes) if self.rules == "auto" else (rows, codes, np.arange(len(rows)))
+        )
         self._rescale(rows)
         wrapper = FeatureSelector(LogisticRegression(), "genetic", n_jobs=self.n_jobs)
         finder = SubspaceFinder(
@@ -125,19 +129,19 @@ class KMF(SemiSupervisedClusterer):
             rng=np.random.default_rng(self.random_state),
         )
         genuine = [self._map_class(rows, codes, code, finder) for code in range(len(known))]
-        self.claims_ = np.array([cluster.members for cluster in genuine], dtype=bool).reshape(-1, len(rows)).T
-        rounds = self._discover(rows, codes, genuine, finder, indices)
+        claims = np.array([cluster.members for cluster in genuine], dtype=bool).reshape(-1, len(rows)).T
+        rounds = self._prepare_discovery(rows, codes, genuine, finder, indices).run(rows, claims.sum(axis=1) == 0)
 
         self._keep_stages(genuine, rounds, known)
         self.index_names_ = np.array([getattr(index, "__name__", str(index)) for index in indices])
         self.votes_ = np.array([part.votes for part in rounds], dtype=np.int64).reshape(-1, len(indices))
-        self.round_sizes_ = np.array([len(part.rows) for part in rounds], dtype=np.int64)
-        positions = self._settle(rows, self.claims_, codes)
+        self.round_sizes_ = np.array([np.isin(sources, part.rows).sum() for part in rounds], dtype=np.int64)
+        positions = self._settle(rows, claims, codes)
         for part, (_, classes) in zip(rounds, self._stages()[len(known) :], strict=True):
             found = classes[part.clusters]
             positions[part.rows[found >= 0]] = found[found >= 0]
-        self.labels_ = self.classes_[positions]
-        self.memberships_ = positions[:, None] == np.arange(len(self.classes_))
+        self.labels_, self.claims_ = self.classes_[positions[sources]], claims[sources]
+        self.memberships_ = self.labels_[:, None] == self.classes_
         if self.overlap:
             self.memberships_[:, : len(known)] |= self.claims_
 
@@ -194,12 +198,11 @@ class KMF(SemiSupervisedClusterer):
             return search_genuine(X, subspace, codes, code, clusterer, counts)
         return find_genuine(X, subspace, codes, code, clusterer)
 
-    def _discover(
+    def _prepare_discovery(
         self, X: Floats, codes: Ints, genuine: list[GenuineCluster], finder: SubspaceFinder, indices: list[Index]
-    ) -> list[Round]:
-        """Phase 2."""
+    ) -> Discovery:
         is_careful, clusterer = self.rules == "auto", self.leftover_clusterer
-        discovery = Discovery(
+        return Discovery(
             finder,
             None if clusterer is None else seeded_clone(clusterer, int(finder.rng.integers(2**31))),
             indices,
@@ -210,7 +213,6 @@ class KMF(SemiSupervisedClusterer):
             novelty=NoveltyTest(X, codes >= 0, genuine) if is_careful and genuine else None,
             n_jobs=self.n_jobs,
         )
-        return discovery.run(X, self.claims_.sum(axis=1) == 0) if self.max_new_classes else []
 
     def _keep_stages(self, genuine: list[GenuineCluster], rounds: list[Round], known: Ints) -> None:
         """Store every clustering as arrays, and number the new classes by size."""

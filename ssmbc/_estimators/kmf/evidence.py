@@ -3,11 +3,27 @@
 import numpy as np
 from scipy import stats
 
-from ssmbc._typing import Bools, Floats
+from ssmbc._drivers.mixture.copies import distinct_rows
+from ssmbc._typing import Bools, Floats, Ints
 
 LEVEL = 0.05
 STRICT_LEVEL = 0.001
 """For a lack of labels as the only evidence: a search among clusterings finds label-free parts of any class."""
+
+
+def merge_copies(X: Floats, codes: Ints) -> tuple[Floats, Ints, Ints]:
+    """The rows without their copies, which are no extra evidence; their labels; and the one that each row of X became.
+
+    Copies share a label. Those with different labels stay apart.
+    """
+    copies = distinct_rows(X)
+    if copies is None:
+        return X, codes, np.arange(len(X))
+    originals, shared = copies[1], np.full(len(X), -1)
+    np.maximum.at(shared, originals, codes)
+    codes = np.where(codes < 0, shared[originals], codes)
+    _, kept, sources = np.unique(np.column_stack([originals, codes]), axis=0, return_index=True, return_inverse=True)
+    return X[kept], codes[kept], sources.ravel()
 
 
 def p_fewer_labels(is_suspect: Bools, is_labeled: Bools) -> float:

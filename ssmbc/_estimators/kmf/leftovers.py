@@ -50,7 +50,9 @@ class Discovery:
         """One round; or, to ``repeat``, a round for each new class, which keeps only its best cluster."""
         rounds: list[Round] = []
         remains = is_unclaimed.copy()
-        while remains.sum() >= self.min_rows and len(rounds) < (self.max_classes if self.repeat else 1):
+        while remains.sum() >= self.min_rows and len(rounds) < (
+            self.max_classes if self.repeat else min(self.max_classes, 1)
+        ):
             last = self._cluster(X, remains, self.max_classes - len(rounds))
             rounds.append(last)
             remains[last.rows[last.is_kept[last.clusters]]] = False
