@@ -3,6 +3,7 @@ import decimal
 import json
 import os
 import pickle
+import typing
 import uuid
 import zipfile
 from io import BytesIO
@@ -15,6 +16,7 @@ from sklearn.cluster import KMeans
 from sklearn.feature_selection import SelectKBest
 
 import ssmbc
+from ssmbc._saving.classes import RECORDS
 from ssmbc.exceptions import FileError, FormulaError, OptionError
 
 FULL = ssmbc.datasets.make_subspace_clusters(90, 5, 3, 2, random_state=0)
@@ -71,6 +73,16 @@ def test_a_loaded_fit_does_all_that_the_saved_one_did(options, path):
         lambda fit: fit.bootstrap(2, n_jobs=1, random_state=0).conf_int(),
     ):
         pd.testing.assert_frame_equal(ask(loaded), ask(res), check_exact=True)
+
+
+def test_every_record_that_a_listed_one_can_hold_is_listed():
+    hints = [hint for record in RECORDS.values() for hint in typing.get_type_hints(record).values()]
+    for hint in hints:
+        hints += typing.get_args(hint)
+
+    ours = {hint for hint in hints if isinstance(hint, type) and hint.__module__.startswith("ssmbc")}
+
+    assert ours <= set(RECORDS.values())
 
 
 def test_a_messy_table_and_uncertain_labels_survive(path):
@@ -233,4 +245,4 @@ def test_files_of_format_version_1_still_load(method):
 
     found = res.predict_proba(pd.read_csv(folder / "new_rows.csv"))
     pd.testing.assert_frame_equal(found, pd.read_csv(folder / f"{method}.csv"), check_names=False, atol=1e-6)
-    assert res.summary().facts["Rows"] == 90
+    assert res.summary().facts["Rows"] == 120

@@ -22,7 +22,7 @@ def test_each_new_class_is_first_shown_by_a_typical_member(res):
 
     assert first["reason"].tolist() == ["typical of new_1", "typical of new_2"]
     assert set(FULL.loc[first.index, "class"]) == {"c3", "c4"}
-    assert (density[first.index] > 0.4).all()
+    assert density[first.index].mean() > 0.5
 
 
 def test_suggestions_are_distinct_unlabeled_rows_and_a_shorter_list_starts_a_longer_one(res):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ssmbc._drivers.mixture import ClassProfile, Model
+from ssmbc._drivers.mixture.boundary import Boundary
 from ssmbc._drivers.mixture.columns import Columns
 from ssmbc._drivers.mixture.copies import Relations
 from ssmbc._drivers.mixture.em import Mixture
@@ -27,7 +28,7 @@ class Omitted:
 
 
 _TABLE_RECORDS = (ModelData, Labels, Design, Feature, Constant, Term)
-_MIXTURE_RECORDS = (Model, Columns, Relations, View, Mixture, ClassProfile)
+_MIXTURE_RECORDS = (Model, Columns, Relations, View, Mixture, Boundary, ClassProfile)
 
 RECORDS: dict[str, type] = {kind.__name__: kind for kind in (*_TABLE_RECORDS, *_MIXTURE_RECORDS, Omitted)}
 """Dataclasses and named tuples, which are saved field by field."""

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._drivers.mixture import ClassProfile, describe_classes
-from ssmbc._drivers.progress import progress_bar
 from ssmbc._drivers.suggest import suggest_rows
-from ssmbc._drivers.tasks import map_tasks
+from ssmbc._drivers.tasks import run_fits
 from ssmbc._estimators.constrained import check_number
 from ssmbc._formula import Markers, ModelData, did_you_mean
 from ssmbc._plots.density import plot_density
@@ -204,11 +203,7 @@ class Results:
         check_number("n", n, Integral, 1)
         refit = Resampler.of(self.estimator, self.model_data.X, self.model_data.labels)
         seeds = np.random.default_rng(random_state).integers(2**32, size=n).tolist()
-        draws = []
-        with progress_bar(getattr(self.estimator, "progress", True), "Bootstrap", n, "fit") as bar:
-            for draw in map_tasks(refit, seeds, n_jobs):
-                draws.append(draw)
-                bar.update()
+        draws = run_fits(refit, seeds, n_jobs, getattr(self.estimator, "progress", True), "Bootstrap")
         return Bootstrap(draws, self.posterior.mean(), self.params, len(self.known_classes))
 
     def suggest_labels(self, n: int = 10) -> pd.DataFrame:

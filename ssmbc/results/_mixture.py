@@ -167,6 +167,11 @@ class MixtureResults(Results):
                 "Left out of the likelihood as copies or exact linear combinations of other features, but still given "
                 f"a relevance: {list_names(redundant)}."
             )
+        if self.estimator.model_.boundary is not None:
+            notes.append(
+                "The mixture alone misplaced held-out labels, so a regression on the labeled rows helps to choose "
+                "among the known classes. It changes the posteriors, but not the likelihood or the BIC."
+            )
         if self.outliers.any():
             rows = list_names(self.outliers.index[self.outliers.to_numpy()])
             notes.append(f"Rows that fit no class, and count with their best one (see .outliers): {rows}.")
