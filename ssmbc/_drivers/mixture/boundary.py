@@ -4,7 +4,6 @@ On real data the likelihood is ruled by shape, not by class. So a kernel ridge r
 vote beside the mixture's, and cross-validation weighs the two. It never moves a row into or out of a new class."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +15,16 @@ from ssmbc._drivers.mixture.linear import column_moments
 from ssmbc._typing import Floats, Ints
 
 FEWEST_LABELS = 10
+CHANCE_ERRORS = 2  # so few held-out errors say nothing against the mixture
 MOST_ANCHORS = 600
 FOLDS = 5
 FOLD_SWEEPS = 10
-GAMMAS = (0.5, 2.0)  # per mean squared distance between labeled rows
+KERNELS = ((0.5, 1.0), (2.0, 1.0), (1.0, 0.5))  # exp(-(a d²)^b), where d² averages 1 between labeled rows
 RIDGES = (0.01, 0.1, 1.0)
 MIXTURE_FLOOR = 0.1  # added to the mixture's probabilities, which are far too sure, before their logarithm votes
 PRIOR_VOTES = np.array([5.0, 0.5])  # of the regression and the mixture
 PRIOR_PRECISION = np.array([0.1, 2.0])
-OPTIMISM = 0.7  # the folds start from a fit that saw every label, so the mixture's vote is cut to this share
+OPTIMISM = 0.5  # the folds start from a fit that saw every label, so the mixture's vote is cut to this share
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,12 @@ class Boundary:
     coefficients: Floats  # anchors x known classes
     intercept: Floats
     votes: Floats
+    exponent: float = 1.0  # of the squared distance, in the kernel
 
     def redraw(self, points: Floats, probabilities: Floats) -> None:
         """Share out again, in place, the probability that each row has of a known class."""
-        scores = self.intercept + np.exp(-self.squared_distances(self.place(points))) @ self.coefficients
+        kernel = np.exp(-(self.squared_distances(self.place(points)) ** self.exponent))
+        scores = self.intercept + kernel @ self.coefficients
         informed = np.flatnonzero(np.isfinite(points[:, self.used]).any(axis=1))
         known = probabilities[informed, : len(self.intercept)] + 1e-300
         total = known.sum(axis=1, keepdims=True)
@@ -77,13 +79,13 @@ def fit_boundary(fit: Fit) -> Drawn | None:
     from_mixture = _held_out_posteriors(fit, rows)
     shares = labels.take(rows).shares()
     mixture_errors = _count_errors(from_mixture, shares)
-    simple = np.count_nonzero(owner >= 0) == labels.n_classes
-    if mixture_errors <= (0.02 * len(rows) if simple else 0):
+    simple = np.count_nonzero(owner >= 0) <= 1.5 * labels.n_classes  # then the mixture probably describes the classes
+    if mixture_errors <= max(CHANCE_ERRORS, 0.02 * len(rows) * simple):
         return None
     chosen = _thinned(shares.argmax(axis=1))
     rows, shares, from_mixture = rows[chosen], shares[chosen], from_mixture[chosen]
     boundary, scores = _regress(_place_anchors(fit, rows, shares), shares, table.weight[rows])
-    if simple and _count_errors(scores, shares) >= _count_errors(from_mixture, shares):
+    if simple and _count_errors(scores, shares) + CHANCE_ERRORS > _count_errors(from_mixture, shares):
         return None
     votes = _weigh_votes(scores, from_mixture, shares, table.weight[rows])
     return Drawn(replace(boundary, votes=votes), rows, _blend(scores, from_mixture, votes))
@@ -138,16 +140,16 @@ def _regress(boundary: Boundary, shares: Floats, weight: Floats) -> tuple[Bounda
     distances, root = boundary.squared_distances(boundary.anchors), np.sqrt(weight)[:, None]
     np.fill_diagonal(distances, 0)
     intercept = weight @ shares / weight.sum()
-    spectra = {gamma: np.linalg.eigh(root * np.exp(-gamma * distances) * root.T) for gamma in GAMMAS}
     trials = []
-    for gamma, ridge in product(GAMMAS, RIDGES):
-        values, vectors = spectra[gamma]
-        dual = vectors @ (vectors.T @ (root * (shares - intercept)) / (values + ridge)[:, None])
-        misses = dual / (vectors**2 @ (1 / (values + ridge)))[:, None]
-        trials.append(((misses**2).sum(), np.sqrt(gamma), root * dual, shares - misses / root))
-    _, zoom, coefficients, scores = min(trials, key=lambda trial: trial[0])
+    for gamma, exponent in KERNELS:
+        values, vectors = np.linalg.eigh(root * np.exp(-((gamma * distances) ** exponent)) * root.T)
+        for ridge in RIDGES:
+            dual = vectors @ (vectors.T @ (root * (shares - intercept)) / (values + ridge)[:, None])
+            misses = dual / (vectors**2 @ (1 / (values + ridge)))[:, None]
+            trials.append(((misses**2).sum(), np.sqrt(gamma), exponent, root * dual, shares - misses / root))
+    _, zoom, exponent, coefficients, scores = min(trials, key=lambda trial: trial[0])
     zoomed = replace(boundary, stretch=zoom * boundary.stretch, anchors=zoom * boundary.anchors)
-    return replace(zoomed, coefficients=coefficients, intercept=intercept), scores
+    return replace(zoomed, coefficients=coefficients, intercept=intercept, exponent=exponent), scores
 
 
 def _weigh_votes(scores: Floats, from_mixture: Floats, shares: Floats, weight: Floats) -> Floats:
