@@ -130,6 +130,10 @@ class SubspaceMixture(SemiSupervisedClusterer):
         rng = np.random.default_rng(self.random_state)
         with single_blas_thread(), Threads(self.n_jobs) as threads, progress_bar(self.progress, "Searching") as bar:
             outcome = fit_mixture(X, labels, weight, options, rng, threads, bar.update)
+        if outcome.model.n_classes < (self.n_classes or 0):
+            raise OptionError(
+                f"n_classes={self.n_classes}, but the rows could be split into only {outcome.model.n_classes} classes."
+            )
         self.model_, self.profile_ = outcome.model, outcome.profile
         self.n_known_classes_, self.classes_ = len(known), extend_classes(known, outcome.model.n_classes)
         self.posterior_, self.outliers_ = outcome.posterior, outcome.outliers

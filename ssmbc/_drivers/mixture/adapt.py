@@ -72,7 +72,7 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
         # Correlations over the rows that hold both columns. They need not agree with each other, hence a ridge.
         both = ((z * z).T @ observed[:, first])[order] * (observed.T @ (z * z)[:, first])[order]
         variance = squares / total
-        cross *= np.sqrt(np.outer(variance[order], variance[first]) / np.maximum(both, 1e-300))
+        cross *= np.sqrt(np.outer(variance[order], variance[first])) / np.sqrt(np.maximum(both, 1e-300))
         pairs = (observed.T * sample.weight)[order] @ observed[:, first]
         cross *= pairs / (pairs + np.sqrt(np.maximum(sample.total_weight - pairs, 0) / 10) + 1e-12) * (pairs > 10)
         rows = pairs.mean(axis=1)

@@ -12,6 +12,7 @@ from ssmbc._typing import Bools, Floats, Ints
 FAMILIES = ("continuous", "count", "inflated", "binary", "categorical")
 FEW_VALUES = 10  # a column with no more distinct values than this gets no power
 WILD_GAP = 5.0  # a wild value lies this many ranges beyond the rest of its column
+FARTHEST = 1e50  # scaled values stop here, so that their fourth powers are finite
 ANCHOR_STEPS = 2  # a power is anchored this far below rounded values, so that it keeps their steps of like width
 BLOCK_CELLS = 1 << 18
 
@@ -35,12 +36,11 @@ class Columns:
 
     def scaled(self, X: Floats, keep_wild: bool = False) -> Floats:
         """The numeric columns, centered and scaled. Wild values become NaN, unless ``keep_wild``."""
-        z = (X if len(self.numeric) == X.shape[1] else X.take(self.numeric, axis=1)) - self.center
-        z /= self.scale
+        z = rescaled(X if len(self.numeric) == X.shape[1] else X.take(self.numeric, axis=1), self.center, self.scale)
         for j in np.flatnonzero(~np.isnan(self.point)):
             z[_at_point(z[:, j], self.point[j]), j] = np.nan
-        if (wild := self._is_wild(z)).any():
-            z[wild] = np.clip(z[wild], -1e100, 1e100) if keep_wild else np.nan
+        if not keep_wild and (wild := self._is_wild(z)).any():
+            z[wild] = np.nan
         return z
 
     def wild_rows(self, X: Floats) -> Bools:
@@ -57,13 +57,22 @@ class Columns:
             values, first = X[:, source], self.first_level[d]
             if self.family[source] == "inflated":
                 j = np.searchsorted(self.numeric, source)
-                level, seen = ~_at_point((values - self.center[j]) / self.scale[j], self.point[j]), ~np.isnan(values)
+                level = ~_at_point(rescaled(values, self.center[j], self.scale[j]), self.point[j])
+                seen = ~np.isnan(values)
             else:
                 known = self.level_value[first : self.first_level[d + 1]]
                 level = np.minimum(np.searchsorted(known, values), len(known) - 1)
                 seen = known[level] == values
             out[:, d] = np.where(seen, first + level, -1)
         return out
+
+
+@np.errstate(over="ignore")
+def rescaled(values: Floats, center: Floats, scale: Floats) -> Floats:
+    """A new array of ``values`` centered and scaled, and no farther out than FARTHEST."""
+    z = values - center
+    z /= scale
+    return np.clip(z, -FARTHEST, FARTHEST, out=z)
 
 
 def _at_point(z: Floats, point: float) -> Bools:
@@ -102,17 +111,18 @@ def encode(survey: Survey, redundant: Ints | None = None) -> Columns:
         numeric=numeric,
         center=center,
         scale=scale,
-        low=(low - center) / scale,
+        low=rescaled(low, center, scale),
         origin=origin / scale,
         step=step / scale,
-        fences=(np.array([lower, upper]) - center) / scale,
-        point=(point - center) / scale,
+        fences=rescaled(np.array([lower, upper]), center, scale),
+        point=rescaled(point, center, scale),
         discrete=discrete,
         first_level=np.cumsum([0] + [len(values[j]) for j in discrete.tolist()], dtype=np.int64),
         level_value=np.concatenate([np.empty(0)] + [values[j] for j in discrete.tolist()]),
     )
 
 
+@np.errstate(over="ignore")
 def _survey(
     X: Floats, start: int, stop: int, declared: Mapping[int, str], mixed: bool
 ) -> tuple[NDArray[np.str_], Floats, dict[int, Floats]]:
@@ -147,7 +157,7 @@ def _survey(
         if name == "count" and start + i in declared:
             step[i] = 1.0
         elif len(values) > 1 and len(values) < 0.9 * n[i]:
-            step[i] = np.sort(np.diff(values))[(len(values) - 2) // 4]
+            step[i] = np.sort(np.diff(values))[(len(values) - 2) // 4].clip(max=np.finfo(float).max / 4)
     return family, np.vstack([_describe(ordered, n, step, powered, mixed), point]), levels
 
 
@@ -178,8 +188,14 @@ def _describe(ordered: Floats, n: Ints, step: Floats, powered: Bools, guarded: b
     for extreme in (1, 2):  # three values or more can be a component, so at most two at each end are wild
         low = np.where(at(0 * n + extreme) - at(0 * n + extreme - 1) > reach, at(0 * n + extreme), low)
         high = np.where(at(last - extreme + 1) - at(last - extreme) > reach, at(last - extreme), high)
-    scale = (at(0.75 * last) - at(0.25 * last)) / 1.349
-    scale = np.where(scale > 0, scale, np.where(high > low, (high - low) / 4, 1.0))
+    scale = (at(0.75 * last) / 4 - at(0.25 * last) / 4) / (1.349 / 4)
+    scale = np.where(scale > 0, scale, np.where(high / 4 > low / 4, high / 4 - low / 4, 1.0))
+    scale = scale.clip(0.1 * step, np.finfo(float).max)
+    limit = np.where(guarded, 0.5 * FARTHEST * scale, np.inf)  # beyond it, any number of values are wild
+    lower, upper = np.maximum(low - reach, center - limit), np.minimum(high + reach, center + limit)
+    for i in np.flatnonzero(low < lower):
+        low[i] = ordered[i, np.searchsorted(ordered[i, : n[i]], lower[i])]
     margin = np.maximum(np.maximum(0.25 * (at(0.1 * last) - low), ANCHOR_STEPS * step), 1e-3 * scale)
-    origin = np.where(powered & guarded, center - low + margin, np.nan)
-    return np.array([center, scale, low, origin, step, low - reach, high + reach])
+    origin = center - low + np.maximum(margin, 1e-9 * (center - low))
+    origin[~(powered & guarded & np.isfinite(origin))] = np.nan
+    return np.array([center, scale, low, origin, step, lower, upper])

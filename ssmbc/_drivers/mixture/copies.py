@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from ssmbc._drivers.mixture.columns import Survey
+from ssmbc._drivers.mixture.columns import Survey, rescaled
 from ssmbc._typing import Floats, Ints
 
 MOST_ROWS = 2000  # linear relations are sought in this many rows
@@ -57,7 +57,7 @@ def find_relations(X: Floats, survey: Survey, wanted: bool) -> Relations:
     columns = np.flatnonzero(~np.isin(survey.family, ("constant", "categorical")) & wanted)
     center, scale, lower, upper = survey.facts[[0, 1, 5, 6]][:, columns]
     rows = X[:: -(-len(X) // MOST_ROWS)].take(columns, axis=1)
-    z = np.where((rows < lower) | (rows > upper), np.nan, (rows - center) / scale)
+    z = np.where((rows < lower) | (rows > upper), np.nan, rescaled(rows, center, scale))
     sources = _combinations(z) | _copies(z) if len(z) >= 10 and len(columns) > 1 else {}
     constant, edges = survey.facts[0].copy(), []
     for j, others in sorted(sources.items()):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ssmbc._drivers.cpu import Threads
 from ssmbc._drivers.mixture.adapt import choose_powers
-from ssmbc._drivers.mixture.columns import Survey, encode, survey_columns
+from ssmbc._drivers.mixture.columns import FARTHEST, Survey, encode, rescaled, survey_columns
 from ssmbc._drivers.mixture.em import Outputs, Rules, Space
 from ssmbc._drivers.mixture.large import spread_rows
 from ssmbc._drivers.mixture.table import Labels, Table
@@ -98,8 +98,9 @@ def _sum_moments(table: Table, posterior: Floats, survey: Survey, threads: Threa
 
     def add(rows: slice) -> Floats:
         values, shares = table.X[rows], posterior[rows].T * table.weight[rows]
-        tame = (values >= lower) & (values <= upper)
-        z = np.where(tame, (values - center) / scale, 0)
+        z = rescaled(values, center, scale)
+        tame = (values >= lower) & (values <= upper) & (np.abs(z) < FARTHEST)
+        z = np.where(tame, z, 0)
         return np.array([shares @ tame, shares @ z, shares @ (z * z)])
 
     return np.sum(threads.map(add, table.blocks()), axis=0)

@@ -37,7 +37,7 @@ def propose_seeds(fit: Fit, n_candidates: int, components: Ints) -> list[tuple[i
     seeds = [(-1, rows) for rows in _around_worst(fit, points, n_candidates)]
     # Many noise columns swamp a direction, but a new class may differ on columns that have looked like noise so far.
     structured = fit.structured()
-    spans = [points, points[:, structured]] if 0 < structured.mean() < 0.5 else [points]
+    spans = [points, points[:, structured]] if 0 < structured.sum() < 0.5 * len(structured) else [points]
     for k in components.tolist():
         rows = np.flatnonzero(component == k)
         if len(rows) >= LEAST_ROWS_TO_CUT:

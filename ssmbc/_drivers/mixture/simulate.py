@@ -23,6 +23,7 @@ def simulate(model: Model, n: int, rng: np.random.Generator) -> tuple[Floats, In
     return X, model.class_of[component]
 
 
+@np.errstate(over="ignore")
 def _draw_numbers(model: Model, component: Ints, rng: np.random.Generator) -> Floats:
     mixture, columns = model.mixture, model.columns
     mean, var = mixture.mean[0, component], mixture.var[0, component]
@@ -38,4 +39,4 @@ def _draw_numbers(model: Model, component: Ints, rng: np.random.Generator) -> Fl
     values = np.clip(z, np.where(bounded, columns.low, -np.inf), columns.fences[1]) * columns.scale + columns.center
     counts = columns.family[columns.numeric] == "count"
     values[:, counts] = np.round(values[:, counts])
-    return values
+    return np.nan_to_num(values)  # an infinite value becomes the largest number
