@@ -22,7 +22,7 @@ def test_each_new_class_is_first_shown_by_a_typical_member(res):
 
     assert first["reason"].tolist() == ["typical of new_1", "typical of new_2"]
     assert set(FULL.loc[first.index, "class"]) == {"c3", "c4"}
-    assert density[first.index].mean() > 0.5
+    assert (density[first.index] > 0.5).all()
 
 
 def test_suggestions_are_distinct_unlabeled_rows_and_a_shorter_list_starts_a_longer_one(res):
@@ -37,17 +37,18 @@ def test_suggestions_are_distinct_unlabeled_rows_and_a_shorter_list_starts_a_lon
 
 def test_the_choice_is_the_greedy_one():
     rng = np.random.default_rng(0)
-    points, posterior, is_labeled = rng.normal(size=(40, 3)), rng.dirichlet([1, 1], 40), np.arange(40) < 4
-    weight = 1 + suggest.DOUBT_WEIGHT * posterior[4:].min(axis=1)
+    points, weight, labeled = rng.normal(size=(40, 3)), rng.random(40), rng.normal(size=(4, 3))
     chosen = []
 
     def cost(row):
-        return weight @ cdist(points[4:], points[[0, 1, 2, 3, *chosen, row]]).min(axis=1)
+        return weight @ cdist(points, [*labeled, *points[[*chosen, row]]]).min(axis=1)
 
-    for _ in range(6):
-        chosen.append(min(range(4, 40), key=cost))
+    for candidates in (range(3), *[range(40)] * 5):
+        chosen.append(min(candidates, key=cost))
 
-    assert suggest.cover_rows(points, posterior, is_labeled, 2, 6).rows.tolist() == chosen
+    rows, is_from_core = suggest.cover_rows(points, weight, labeled, [np.arange(40) < 3], 6)
+    assert rows.tolist() == chosen
+    assert is_from_core.tolist() == [True] + [False] * 5
 
 
 def test_rows_between_two_classes_are_favored():

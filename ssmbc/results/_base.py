@@ -36,7 +36,6 @@ PLOTS: dict[str, Callable[..., "Axes | Figure"]] = {
     "relevance": plot_relevance,
     "density": plot_density,
 }
-DOUBTFUL_FROM = 0.1
 PROFILE_COLUMNS = ("mean", "sd", "background_mean", "background_sd", "effect", "relevance")
 
 
@@ -218,13 +217,13 @@ class Results:
         is_labeled = labels.codes >= 0
         if labels.probabilities is not None:
             is_labeled |= labels.probabilities.any(axis=1)
-        rows, is_typical = suggest_rows(
+        rows, is_typical, rivals = suggest_rows(
             data.X, data.design.is_categorical, posterior, self._profile, is_labeled, len(self.known_classes), n
         )
         columns = {
             "class": self._class_values(self.estimator.labels_[rows]),
             "uncertainty": self.uncertainty.to_numpy()[rows],
-            "reason": list(map(self._explain_suggestion, posterior[rows], is_typical)),
+            "reason": list(map(self._explain_suggestion, self.estimator.labels_[rows], is_typical, rivals)),
             "position": rows,
         }
         return pd.DataFrame(columns, data.index[rows])
@@ -242,13 +241,12 @@ class Results:
             f"{len(self.new_classes)} new classes; see summary()>"
         )
 
-    def _explain_suggestion(self, posterior: Floats, is_typical: bool) -> str:
-        first, *others = (self.classes[code] for code in np.argsort(-posterior, kind="stable"))
+    def _explain_suggestion(self, code: int, is_typical: bool, rival: int) -> str:
         if is_typical:
-            return f"typical of {first}"
-        if 1 - posterior.max() >= DOUBTFUL_FROM:
-            return f"between {first} and {others[0]}"
-        return f"in a part of {first} with no label"
+            return f"typical of {self.classes[code]}"
+        if rival >= 0:
+            return f"between {self.classes[code]} and {self.classes[rival]}"
+        return f"in a part of {self.classes[code]} with no label"
 
     def _plot_search(self, ax: "Axes | None") -> "Axes":
         raise OptionError(
