@@ -40,12 +40,14 @@ def split(data: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return data.drop(columns="class").to_numpy(dtype=np.float64), pd.factorize(data["class"], sort=True)[0]
 
 
-def draw_labels(truth: np.ndarray, fraction: float, n_hidden: int, rng: np.random.Generator) -> np.ndarray:
-    """``truth`` for ``fraction`` of all rows, none of them from ``n_hidden`` random classes, and -1 for the rest.
+def draw_labels(truth: np.ndarray, fraction: float, hidden: int | list[int], rng: np.random.Generator) -> np.ndarray:
+    """``truth`` for ``fraction`` of all rows, none of them from a ``hidden`` class, and -1 for the rest.
 
-    The rows are drawn without regard to class, so a small class can go unlabeled by chance.
+    ``hidden`` lists classes, or counts random ones. The rows are drawn without regard to class, so
+    a small class can go unlabeled by chance.
     """
-    hidden = rng.choice(np.unique(truth), n_hidden, replace=False)
+    if isinstance(hidden, int):
+        hidden = rng.choice(np.unique(truth), hidden, replace=False).tolist()
     labeled = rng.permutation(np.flatnonzero(~np.isin(truth, hidden)))[: round(fraction * len(truth))]
     y = np.full(len(truth), -1)
     y[labeled] = truth[labeled]
