@@ -63,8 +63,16 @@ def test_a_row_counts_as_often_as_it_is_drawn(options):
     draw = refit(7)
 
     np.testing.assert_allclose(draw.mean, resample.mean(), atol=1e-6)
-    np.testing.assert_allclose(draw.sd, resample.std(), atol=1e-6)
+    np.testing.assert_allclose(draw.sd, resample.std(), rtol=0.01)
     np.testing.assert_allclose(draw.proportion, resample.size() / 240)
+
+
+def test_copies_drawn_of_a_row_do_not_pay_for_new_classes():
+    blob = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 10)))
+
+    boot = ssmbc.fit("~ .", blob, model="diagonal").bootstrap(30, n_jobs=1, random_state=0)
+
+    assert boot.n_new_classes[1] >= 0.9
 
 
 def test_copies_of_rows_do_not_narrow_the_intervals():

@@ -97,7 +97,7 @@ class Resampler:
 
     def _refit_weighted(self, estimator: SubspaceMixture, weight: Ints) -> tuple[Floats, ClassProfile]:
         """The posteriors of the rows that were drawn, and the classes' profile."""
-        estimator.fit(self.X, self.labels.codes, self.labels.probabilities, row_weights=weight)
+        estimator.fit(self.X, self.labels.codes, self.labels.probabilities, row_weights=as_evidence(weight))
         return estimator.posterior_[weight > 0], estimator.profile_
 
     def _refit_repeated(self, estimator: Any, weight: Ints) -> tuple[Floats, ClassProfile]:
@@ -108,7 +108,16 @@ class Resampler:
         np.add.at(posterior, (np.repeat(np.arange(len(X)), counts), estimator.labels_), 1)
         posterior /= counts[:, None]
         survey = survey_columns(X, {}, True, Threads())  # of distinct rows, since repeats would pass for rounding
-        return posterior, profile_classes(X, posterior, counts.astype(np.float64), survey, Threads())
+        return posterior, profile_classes(X, posterior, as_evidence(counts), survey, Threads())
+
+
+def as_evidence(counts: Ints) -> Floats:
+    """Weights in proportion to ``counts`` that sum to the number of distinct rows drawn.
+
+    The estimates follow the proportions. The BIC follows the sum too: were each copy a row of evidence, every clump of
+    copies would pay for a component of its own.
+    """
+    return counts * (np.count_nonzero(counts) / counts.sum())
 
 
 def jaccard_indices(first: Ints, second: Ints, n_first: int, n_second: int) -> Floats:
