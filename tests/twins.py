@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import comb, gammaln, logsumexp
 
 
 class ThesisStep(NamedTuple):
@@ -41,3 +41,58 @@ def thesis_sweep(x, allowed, weight, rho, mean, var, prior_rows=0.0, prior_var=0
     new_var = (scatter + prior_rows * prior_var) / (count + prior_rows)
     mass = resp.sum(axis=0)
     return ThesisStep(density.sum(), resp, mass / len(x), count[0] / mass[:, None], new_mean, new_var)
+
+
+def prior_variance(count, scatter):
+    """Per feature: the mean of the middle fifth of the components' variances, ranked by their degrees of freedom."""
+    freedom, var = count - 1, scatter / (count - 1)
+    order = np.argsort(var, axis=0)
+    reached = np.take_along_axis(freedom, order, axis=0).cumsum(axis=0) / freedom.sum(axis=0)
+    share = np.diff(reached.clip(0.4, 0.6), axis=0, prepend=0.4) / 0.2
+    return (share * np.take_along_axis(var, order, axis=0)).sum(axis=0)
+
+
+def log_densities(x, mean, var, nu=np.inf):
+    """N x K log densities of diagonal normal or t components, and each row's expected precision in each.
+
+    ``mean`` and ``var`` are K x F or N x K x F. NaN in ``x`` is integrated out."""
+    seen = ~np.isnan(x)[:, None]
+    dims = seen.sum(axis=2)
+    distance = np.where(seen, (x[:, None] - mean) ** 2 / var, 0).sum(axis=2)
+    log_det = (seen * np.log(var)).sum(axis=2)
+    if np.isinf(nu):
+        return -0.5 * (dims * np.log(2 * np.pi) + log_det + distance), np.ones_like(distance)
+    constant = gammaln((nu + dims) / 2) - gammaln(nu / 2) - dims / 2 * np.log(nu * np.pi)
+    return constant - log_det / 2 - (nu + dims) / 2 * np.log1p(distance / nu), (nu + dims) / (nu + distance)
+
+
+def fit_normals(x, resp, precision, own):
+    """K x F means and variances, given N x K weights and precisions. Components whose switch is off are pooled.
+
+    Each variance counts two rows of the prior variance."""
+    seen, values = ~np.isnan(x), np.nan_to_num(x)
+    damped = resp * precision * resp.sum() / (resp * precision).sum()
+    sums = np.array([resp.T @ seen, damped.T @ seen, damped.T @ values, damped.T @ values**2])
+    prior = prior_variance(sums[0], sums[3] - sums[2] ** 2 / sums[1])
+    count, mass, first, second = np.where(own, sums, (sums * ~own).sum(axis=1, keepdims=True))
+    return first / mass, (second - first**2 / mass + 2 * prior) / (count + 2)
+
+
+def fit_shares(level, resp, own):
+    """K x L shares of one discrete column's levels (-1 where missing), drawn by two rows toward those of all rows."""
+    counts = resp.T @ (level[:, None] == np.arange(level.max() + 1))
+    overall = counts.sum(axis=0) + 0.5
+    counts = np.where(own[:, None], counts, counts[~own].sum(axis=0)) + 2 * overall / overall.sum()
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def diagonal_df(own):
+    """The free parameters of a mixture with K x F switches."""
+    return len(own) - 1 + 2 * own.sum() + 2 * (~own).any(axis=0).sum()
+
+
+def diagonal_bic(loglik, own, n_rows):
+    """The BIC, extended by the cost of naming the K x F switches."""
+    (K, F), on = own.shape, own.sum(axis=0)
+    naming = np.log(comb(F, np.count_nonzero(on))) + np.log(K * comb(K, on[on > 0])).sum()
+    return -2 * loglik + diagonal_df(own) * np.log(n_rows) + 2 * naming
