@@ -4,15 +4,18 @@ python benchmarks/inference.py [coverage] [speed] [suggestions] [simulation] [st
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _thesis_data import available, load, mean_and_sd, print_table
+from _thesis_data import available, load, print_table
 from sklearn.metrics import adjusted_rand_score
 
 import ssmbc
@@ -126,13 +129,14 @@ def suggestions(rng: np.random.Generator, quick: bool) -> None:
     """From 3 labels per visible class, 20 more at once: suggested, or drawn at random."""
     rows = []
     for name in available(["iris25", "wine25", "vehicle"]):
+        n_draws = 3 if quick else 15 if name == "vehicle" else 60
         for n_hidden in (0, 1):
-            scores = np.array([compare_choices(as_table(name, rng), n_hidden, rng) for _ in range(3 if quick else 30)])
+            scores = np.array([compare_choices(as_table(name, rng), n_hidden, rng) for _ in range(n_draws)])
             gain = scores[:, 2] - scores[:, 1]
             margin = f"{gain.mean():+.3f} ({gain.std(ddof=1) / np.sqrt(len(gain)):.3f})"
-            rows.append([name, n_hidden, *map(mean_and_sd, scores.T), margin])
-    header = ["Data", "Hidden classes", "Before", "20 random", "20 suggested", "Gain (standard error)"]
-    print_table("Adjusted Rand index on all rows", header, rows)
+            rows.append([name, n_hidden, n_draws, *(f"{mean:.3f}" for mean in scores.mean(axis=0)), margin])
+    header = ["Data", "Hidden classes", "Draws", "Before", "20 random", "20 suggested", "Gain (standard error)"]
+    print_table("Mean adjusted Rand index on all rows", header, rows)
 
 
 def compare_choices(table: pd.DataFrame, n_hidden: int, rng: np.random.Generator) -> list[float]:
@@ -168,19 +172,29 @@ def simulation(rng: np.random.Generator, quick: bool) -> None:
     print_table("A fit to 4,000 simulated rows against the fit that made them", header, rows)
 
     rows = []
-    for name in available(["wine", "glass", "diabetes", "vehicle", "image", "shape"][: 2 if quick else None]):
-        table = as_table(name, rng)
+    for name, table in islice(skewed_tables(rng), 2 if quick else None):
         real, drawn = table.drop(columns="class"), fit(hide(table, [], rng)).simulate(20_000, rng).drop(columns="class")
         gaps = ((drawn.median() - real.median()).abs() / real.std()).dropna()
-        rows.append([name, f"{real.skew().abs().max():.1f}", f"{gaps.mean():.3f}", f"{gaps.max():.3f}"])
-    header = ["Data", "Largest skewness", "Mean gap", "Largest gap (target ≤ 0.25)"]
+        within = f"{(gaps <= 0.25).sum()} of {len(gaps)}"
+        rows.append([name, f"{real.skew().abs().max():.1f}", f"{gaps.mean():.3f}", f"{gaps.max():.3f}", within])
+    header = ["Data", "Largest skewness", "Mean gap", "Largest gap", "Columns within 0.25"]
     print_table("Simulated against real medians, in the column's sd", header, rows)
 
 
+def skewed_tables(rng: np.random.Generator) -> Iterator[tuple[str, pd.DataFrame]]:
+    for name in available(["wine", "glass", "diabetes", "vehicle", "shape"]):
+        yield name, as_table(name, rng)
+    for name in ("interneuron_subtypes", "pyramidal_interneuron", "bbp217"):
+        if (path := Path(os.environ.get("SSMBC_DATA", ""), "neurons", f"{name}.csv")).exists():
+            yield name, pd.read_csv(path, index_col="id")
+        else:
+            print(f"Skipping {name}: there is no neurons/{name}.csv under SSMBC_DATA.\n")
+
+
 def stability(rng: np.random.Generator, quick: bool) -> None:
-    """Real classes that stand well apart, one of them hidden."""
+    """Real classes, one of them hidden. Iris's class 2 overlaps class 1, and the others stand apart."""
     rows = []
-    for name, hidden in (("iris", 0), ("wine", 0), ("wine", 1), ("wine", 2)):
+    for name, hidden in (("iris", 0), ("iris", 2), ("wine", 0), ("wine", 1), ("wine", 2)):
         boot = fit(hide(as_table(name, rng), [hidden], rng)).bootstrap(10 if quick else 50, 1, rng)
         by_class = ", ".join(f"{label}: {value:.2f}" for label, value in boot.stability.items())
         rows.append([name, hidden, by_class, f"{boot.n_new_classes.get(1, 0):.2f}"])

@@ -7,7 +7,7 @@ import pytest
 
 import ssmbc
 from ssmbc._summary.mixture_tables import tabulate_search
-from ssmbc.exceptions import FeatureError, OptionError
+from ssmbc.exceptions import ConvergenceWarning, FeatureError, OptionError
 
 FULL, IS_RELEVANT = ssmbc.datasets.make_subspace_clusters(300, 12, 4, 3, return_relevance=True, random_state=1)
 FULL.index = [f"cell{row}" for row in range(len(FULL))]
@@ -180,3 +180,11 @@ def test_the_summary_explains_a_chosen_step_that_is_not_the_lowest(res):
     path = res.bic_path.assign(selected=res.bic_path["bic"] == res.bic_path["bic"].max())
 
     assert "passed over" in tabulate_search(path, "auto").note
+
+
+def test_the_summary_says_that_a_fit_was_cut_short():
+    with pytest.warns(ConvergenceWarning):
+        res = ssmbc.fit("class ~ .", DATA, model="thesis", max_iter=1)
+
+    assert not res.converged
+    assert "Raise max_iter" in res.summary().notes[0]

@@ -303,6 +303,9 @@ class Results:
             fit_tables.tabulate_doubtful_labels(self.doubtful_labels()),
         ]
 
+    def _explain_stop(self) -> str:
+        return "The fit stopped at its iteration limit. Raise max_iter."
+
     def _notes(self) -> list[str]:
-        warning = [] if self.converged else ["The fit stopped at its iteration limit. Raise max_iter."]
+        warning = [] if self.converged else [self._explain_stop()]
         return warning + fit_tables.describe_data(self.model_data)

@@ -155,6 +155,11 @@ class MixtureResults(Results):
             mixture_tables.tabulate_search(self.bic_path, self.estimator.model),
         ]
 
+    def _explain_stop(self) -> str:
+        if self.estimator.n_iter_ >= self.estimator.max_iter:
+            return super()._explain_stop()
+        return "The search stopped at its limit on components while the BIC was still falling."
+
     def _notes(self) -> list[str]:
         notes = super()._notes()
         if (n_distinct := self.estimator.model_.n_rows) < self.nobs:
