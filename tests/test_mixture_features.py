@@ -111,6 +111,36 @@ def test_copied_rows_and_columns_are_no_extra_evidence():
     assert res.relevance.loc["A", "x8"] > 0.99
 
 
+@pytest.mark.parametrize("n_known", [2, 3])
+def test_a_repeated_table_of_scores_counts_once(n_known):
+    X, y, truth = draw((30, 30, 30), n_known, shift=4.5)
+    X, rows = (X / 1.5).round().clip(-1, 3), np.random.default_rng(0).permutation(450) % 90
+
+    res = fit(X[rows], y[rows])
+
+    assert_recovers(res, truth[rows], errors=0.02)
+    assert res.bic == pytest.approx(fit(X, y).bic, abs=0.1)
+
+
+def test_rows_that_are_equal_by_chance_all_count():
+    X, y, _ = draw(n_features=4)
+
+    assert fit(X > 0.5, y).bic_path["nobs"].max() == 150
+
+
+def test_errors_of_arithmetic_break_no_ties():
+    X, y, _ = draw(shift=4.5)
+    rng = np.random.default_rng(1)
+    change = np.column_stack([rng.integers(1, 6, (150, 2)) / 10, rng.lognormal(size=150) * (rng.random(150) < 0.3)])
+    before, total = rng.normal(size=(150, 3)), rng.dirichlet(np.ones(5), 150).sum(axis=1)
+
+    exact, res = fit(np.c_[X, change], y), fit(np.c_[X, (before + change + 0.1) - before - 0.1, total], y)
+
+    assert res.features["family"].tolist()[-2:] == ["inflated", "constant"]
+    assert res.bic == pytest.approx(exact.bic)
+    assert "x11" in str(res.summary())
+
+
 def test_a_class_on_one_tied_value_keeps_the_variance_of_rounding():
     X, y, _ = draw()
     X[:, 7] = np.append(np.full(50, 1.0), np.arange(100) % 4 / 2)

@@ -14,6 +14,7 @@ FEW_VALUES = 10  # a column with no more distinct values than this gets no power
 WILD_GAP = 5.0  # a wild value lies this many ranges beyond the rest of its column
 FARTHEST = 1e50  # scaled values stop here, so that their fourth powers are finite
 ANCHOR_STEPS = 2  # a power is anchored this far below rounded values, so that it keeps their steps of like width
+ARITHMETIC_ERROR = 1e-10  # relative to the gaps between a column's values
 BLOCK_CELLS = 1 << 18
 
 
@@ -141,7 +142,7 @@ def _survey(
     special[[j - start for j in declared if start <= j < stop]] = True
     for i in np.flatnonzero(special).tolist():
         column = ordered[i, : n[i]]
-        first = np.flatnonzero(np.append(True, column[1:] != column[:-1])[: n[i]])
+        first = _first_of_ties(column, exact=declared.get(start + i) in ("binary", "categorical"))
         values, counts = column[first], np.diff(first, append=n[i])
         name = _family(values, counts, declared.get(start + i) if mixed else "continuous")
         family[i] = name
@@ -159,6 +160,18 @@ def _survey(
         elif len(values) > 1 and len(values) < 0.9 * n[i]:
             step[i] = np.sort(np.diff(values))[(len(values) - 2) // 4].clip(max=np.finfo(float).max / 4)
     return family, np.vstack([_describe(ordered, n, step, powered, mixed), point]), levels
+
+
+def _first_of_ties(column: Floats, exact: bool) -> Ints:
+    """Where each distinct value of a sorted column starts. Unless ``exact``, 0.1 + 0.2 is tied with 0.3."""
+    gaps, blur = np.diff(column), 0.0
+    if len(gaps) > 1 and not exact:
+        # Neither one jump to a code such as 1e30 nor a few wild values may make the other gaps look like errors.
+        tenth = len(column) // 10
+        blur = ARITHMETIC_ERROR * min(np.partition(gaps, -2)[-2], column[-1 - tenth] - column[tenth])
+        if column[-1] - column[0] <= 8 * np.finfo(float).eps * abs(column[0]):
+            blur = np.inf
+    return np.flatnonzero(np.append(True, gaps > blur)[: len(column)])
 
 
 def _family(values: Floats, counts: Ints, declared: str | None) -> str:

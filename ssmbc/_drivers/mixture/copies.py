@@ -10,13 +10,15 @@ from ssmbc._typing import Floats, Ints
 
 MOST_ROWS = 2000  # linear relations are sought in this many rows
 MOST_COLUMNS = 500  # and, beyond plain copies, among this many columns
+FEWEST_REPEATED = 10  # so many distinct rows hardly have counts with a common factor by chance
 EXACT = 1e-5  # a column within this share of its spread of a combination of others is that combination
 
 
-def distinct_rows(X: Floats) -> tuple[Ints, Ints] | None:
+def distinct_rows(X: Floats, label: Ints) -> tuple[Ints, Ints] | None:
     """The first of each set of copies, and each row's position among those; None if no row is a copy.
 
-    Equal rows are copies only if their many-valued columns would hardly ever agree by chance."""
+    Equal rows are copies only if their many-valued columns would hardly ever agree by chance, or if the whole table is
+    repeated. Equal rows are then sorted into sets by their ``label``."""
     probe = np.sort(X[:, 0])
     if not (probe[1:] == probe[:-1]).any() and not np.isnan(probe[-1]):
         return None
@@ -38,6 +40,9 @@ def distinct_rows(X: Floats) -> tuple[Ints, Ints] | None:
     is_copy = np.zeros(len(first), dtype=bool)
     is_copy[repeated] = log_chance <= np.log(1.5 / len(first))
     original = np.where(is_copy[group], first[group], np.arange(len(X)))
+    if (times := np.gcd.reduce(counts)) > 1 and len(counts) >= FEWEST_REPEATED:
+        sets = np.lexsort((label, group)).reshape(-1, times)
+        original[sets] = original[sets.min(axis=1, keepdims=True)]
     kept, position = np.unique(original, return_inverse=True)
     return (kept, position) if len(kept) < len(X) else None
 

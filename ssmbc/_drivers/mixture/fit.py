@@ -117,7 +117,7 @@ def _rows_to_fit(
     X: Floats, labels: Labels, weight: Floats, merge_copies: bool
 ) -> tuple[Ints | slice, Labels, Floats, Labels]:
     """The rows that are evidence, their labels and weights, and every row's label once copies have shared theirs."""
-    copies = distinct_rows(X) if merge_copies else None
+    copies = distinct_rows(X, labels.code) if merge_copies else None
     if copies is None:
         kept = slice(None) if weight.all() else np.flatnonzero(weight)
         return kept, labels.take(kept), weight[kept], labels
