@@ -1,10 +1,43 @@
-"""The loops around EM: choosing each column's parents, forming residuals, and finding where to cut a component."""
-from libc.math cimport NAN, isnan, sqrt
+"""The loops around EM: scaling, choosing each column's parents, forming residuals, and finding where to cut."""
+from libc.math cimport NAN, fabs, isnan, sqrt
 from libc.stdint cimport int64_t, uint8_t
 
 from ssmbc._ext.em_sweep cimport em_log
 
 import numpy as np
+
+
+def scale_columns(const double[:, ::1] X, const int64_t[::1] source, const double[:, ::1] facts, bint keep_wild,
+                  double[:, ::1] z, double[::1] jacobian, uint8_t[::1] wild):
+    """Center and scale the ``source`` columns into ``z``. Each row gets its log Jacobian, and whether a value is wild.
+
+    ``facts`` holds by row: the center, the scale, its log, both fences and the point. A value at the point becomes
+    NaN, and so does a wild one unless ``keep_wild``."""
+    cdef int64_t i, j, odd, F = source.shape[0]
+    cdef const double *center = &facts[0, 0]
+    cdef const double *scale = &facts[1, 0]
+    cdef const double *lower = &facts[3, 0]
+    cdef const double *upper = &facts[4, 0]
+    cdef const double *point = &facts[5, 0]
+    cdef const double *row
+    cdef double *out
+    cdef double value, whole = -np.sum(facts[2])
+    with nogil:
+        for i in range(X.shape[0]):
+            row, out, odd = &X[i, 0], &z[i, 0], 0
+            for j in range(F):
+                value = (row[source[j]] - center[j]) / scale[j]
+                odd += (value != value) | (value < lower[j]) | (value > upper[j]) | (fabs(value - point[j]) <= 1e-9)
+                out[j] = value
+            jacobian[i], wild[i] = whole, 0
+            for j in range(F if odd else 0):
+                if fabs(out[j] - point[j]) <= 1e-9:
+                    out[j] = NAN
+                elif out[j] < lower[j] or out[j] > upper[j]:
+                    wild[i] = 1
+                    out[j] = min(max(out[j], -1e100), 1e100) if keep_wild else NAN
+                if isnan(out[j]):
+                    jacobian[i] += facts[2, j]
 
 
 def choose_parents(const double[:, ::1] cross, const double[::1] spread, const double[::1] floor,

@@ -26,13 +26,11 @@ def choose_powers(sample: Sample, resp: Floats, precision: Floats) -> tuple[View
     damped = counted * precision
     n, n_damped = (r.sum(axis=1, keepdims=True) if observed is None else r @ observed for r in (counted, damped))
     floors = np.vstack([plain.floor, plain.floor * sample.mean_squared_slopes])
-    values = np.empty((len(POWERS), len(allowed)))
-    for form, z in enumerate([sample.z] + [values for values, _ in sample.forms]):
-        z = z if observed is None else np.where(observed, z, 0)
-        scatter = np.maximum(damped @ (z * z) - (damped @ z) ** 2 / np.maximum(n_damped, 1e-12), 0)
-        pooled = scatter.sum(axis=0) / np.maximum(n.sum(axis=0), 1e-12)
-        var = np.maximum((scatter + 2 * pooled) / (n + 2), floors[form])
-        values[form] = -0.5 * (n * np.log(var) + scatter / var).sum(axis=0)
+    first, second = (damped @ sample.moments).reshape(len(damped), 2, len(POWERS), -1).transpose(1, 2, 0, 3)
+    scatter = np.maximum(second - first**2 / np.maximum(n_damped, 1e-12), 0)
+    pooled = scatter.sum(axis=1, keepdims=True) / np.maximum(n.sum(axis=0), 1e-12)
+    var = np.maximum((scatter + 2 * pooled) / (n + 2), floors[:, None])
+    values = -0.5 * (n * np.log(var) + scatter / var).sum(axis=1)
     values[1:] += np.where(allowed, sample.total_log_slopes - 0.5 * np.log(sample.total_weight), -np.inf)
     best = values.argmax(axis=0)
     view = replace(plain, power=np.array(POWERS)[best], floor=floors[best, np.arange(len(best))])

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ssmbc._drivers.cpu import Threads
+from ssmbc._ext import _structure
 from ssmbc._typing import Bools, Floats, Ints
 
 FAMILIES = ("continuous", "count", "inflated", "binary", "categorical")
@@ -16,6 +18,14 @@ FARTHEST = 1e50  # scaled values stop here, so that their fourth powers are fini
 ANCHOR_STEPS = 2  # a power is anchored this far below rounded values, so that it keeps their steps of like width
 ARITHMETIC_ERROR = 1e-10  # relative to the gaps between a column's values
 BLOCK_CELLS = 1 << 18
+
+
+class Scaled(NamedTuple):
+    """Some rows' numeric values, each row's log Jacobian, and whether it holds a wild value."""
+
+    z: Floats
+    jacobian: Floats
+    wild: Bools
 
 
 @dataclass(frozen=True)
@@ -35,21 +45,12 @@ class Columns:
     first_level: Ints  # offsets into level_value
     level_value: Floats  # an inflated column's levels are its point and NaN
 
-    def scaled(self, X: Floats, keep_wild: bool = False) -> Floats:
+    def scaled(self, X: Floats, keep_wild: bool = False) -> Scaled:
         """The numeric columns, centered and scaled. Wild values become NaN, unless ``keep_wild``."""
-        z = rescaled(X if len(self.numeric) == X.shape[1] else X.take(self.numeric, axis=1), self.center, self.scale)
-        for j in np.flatnonzero(~np.isnan(self.point)):
-            z[_at_point(z[:, j], self.point[j]), j] = np.nan
-        if not keep_wild and (wild := self._is_wild(z)).any():
-            z[wild] = np.nan
-        return z
-
-    def wild_rows(self, X: Floats) -> Bools:
-        """Which rows hold a wild value."""
-        return self._is_wild(self.scaled(X, keep_wild=True)).sum(axis=1) > 0
-
-    def _is_wild(self, z: Floats) -> Bools:
-        return (z < self.fences[0]) | (z > self.fences[1])
+        facts = np.array([self.center, self.scale, np.log(self.scale), *self.fences, self.point])
+        z, jacobian, wild = np.empty((len(X), len(self.numeric))), np.empty(len(X)), np.empty(len(X), dtype=np.uint8)
+        _structure.scale_columns(X, self.numeric, facts, keep_wild, z, jacobian, wild)
+        return Scaled(z, jacobian, wild.view(bool))
 
     def levels(self, X: Floats) -> NDArray[np.int32]:
         """Each discrete column's level, counted across all columns; -1 for a missing or unseen value."""

@@ -9,7 +9,7 @@ from ssmbc._drivers.mixture.distances import measure_distances
 from ssmbc._drivers.mixture.em import Fit
 from ssmbc._typing import Floats, Ints
 
-REFIT_SWEEPS = 10
+REFIT_SWEEPS = 5
 
 
 class Evidence(NamedTuple):

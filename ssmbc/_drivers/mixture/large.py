@@ -12,7 +12,7 @@ from ssmbc._drivers.mixture.seeds import NEIGHBORS, worst_rows
 from ssmbc._drivers.mixture.table import Table
 from ssmbc._typing import Ints
 
-SAMPLE_ROWS = 4000
+SAMPLE_ROWS = 2500
 LEAST_PER_GROUP = 100
 WORST_ROWS = 400
 RARE_DISTANCE = 4.0  # a component that the sample missed must lie this far from the others
@@ -20,7 +20,7 @@ RARE_DISTANCE = 4.0  # a component that the sample missed must lie this far from
 
 def spread_rows(groups: Ints, rng: np.random.Generator | None = None) -> Ints:
     """About SAMPLE_ROWS rows, in order, with each group's share of them and enough of a small group; or all rows."""
-    if len(groups) <= 1.25 * SAMPLE_ROWS:
+    if len(groups) <= 2 * SAMPLE_ROWS:
         return np.arange(len(groups))
     rng = rng or np.random.default_rng(0)
     counts = np.bincount(groups)

@@ -59,7 +59,7 @@ class Model:
                 self.boundary.redraw(fit.space.table.points(self.view, slice(None)), verdict.probabilities[rows])
             if not self.core.all():
                 fit = fit.space.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
-            verdict.outlier[rows] = self._is_far(fit) | self.columns.wild_rows(X[rows])
+            verdict.outlier[rows] = self._is_far(fit) | self.columns.scaled(X[rows]).wild
 
         threads.map(fill, _blocks(X))
         return verdict

@@ -5,6 +5,7 @@ separate mode whose lack of labels is surprising. Both "near" and "far" grow wit
 the known classes, which show how ragged one class can be in this table."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
@@ -34,15 +35,17 @@ class Judge:
 
     def __init__(self, fit: Fit) -> None:
         table = fit.space.table
-        self.owner, self.n_known = fit.mixture.owner, table.labels.n_classes
+        self.fit, self.owner, self.n_known = fit, fit.mixture.owner, table.labels.n_classes
         self.apart = measure_distances(fit.mixture, table.columns)
         self.rows = fit.out.resp.sum(axis=0)
         self.links = self._links_within_classes()
-        if self.n_known:
-            rules = replace(fit.space.rules, model_labels=False, reassign=False, least_mass=0)
-            self.blind = fit.space.under(rules, Labels.none(len(table), self.n_known)).resume(fit.mixture, BLIND_SWEEPS)
-            self.blind_rows = self.blind.out.resp.sum(axis=0)
-            self.blind_labels = (table.labels.code >= 0) @ self.blind.out.resp
+
+    @cached_property
+    def blind(self) -> Fit:
+        """The fit after a few sweeps without the labels."""
+        space = self.fit.space
+        rules = replace(space.rules, model_labels=False, reassign=False, least_mass=0)
+        return space.under(rules, Labels.none(len(space.table), self.n_known)).resume(self.fit.mixture, BLIND_SWEEPS)
 
     def groups(self, fewest: int) -> list[Ints]:
         """The components without a class, joined while they are near and ``fewest`` sizable groups can remain."""
@@ -75,10 +78,12 @@ class Judge:
         known = self.owner >= 0
         reach = self.apart.overall[np.ix_(group, known)].min(axis=0)
         nearest = np.unique(self.owner[known][reach <= 1.25 * reach.min()])
-        rows, labels = (np.bincount(self.owner[known], n[known]) for n in (self.blind_rows, self.blind_labels))
+        resp = self.blind.out.resp
+        counts = np.array([resp.sum(axis=0), resp[self.fit.space.table.labels.code >= 0].sum(axis=0)])
+        rows, labels = (np.bincount(self.owner[known], n[known]) for n in counts)
         common = (labels.sum() + 0.5) / (rows.sum() + 1)
         a, b = labels + RATE_PRIOR_ROWS * common, np.maximum(rows - labels, 0) + RATE_PRIOR_ROWS * (1 - common)
-        found, n = round(self.blind_labels[group].sum()), round(self.blind_rows[group].sum())
+        n, found = counts[:, group].sum(axis=1).round()
         return float(betabinom.pmf(np.arange(found + 1)[:, None], n, a[nearest], b[nearest]).sum(axis=0).max())
 
     def _feature_gain(self, group: Ints) -> float:

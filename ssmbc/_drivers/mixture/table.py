@@ -90,8 +90,8 @@ class Table:
 
     def powered(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
         """A new array of the scaled and powered numeric values of ``rows``, and each row's log Jacobian."""
-        z = self.columns.scaled(self.X[rows], self.keep_wild)
-        return z, apply_powers(z, view.power, self.columns) + _scale_jacobian(z, self.columns)
+        z, jacobian, _ = self.columns.scaled(self.X[rows], self.keep_wild)
+        return z, jacobian + apply_powers(z, view.power, self.columns)
 
     def project(self, view: View, threads: Threads) -> Projection:
         """Every row under ``view``."""
@@ -130,10 +130,9 @@ class Table:
 class Sample(Table):
     """A table small enough to keep every power of its columns, so that trying another view is cheap."""
 
-    @cached_property
-    def z(self) -> Floats:
-        """The scaled numeric columns."""
-        return self.columns.scaled(self.X)
+    def __init__(self, X: Floats, columns: Columns, labels: Labels, weight: Floats) -> None:
+        super().__init__(X, columns, labels, weight)
+        self.z, self._scale_jacobian, _ = columns.scaled(X)
 
     @cached_property
     def observed(self) -> Bools | None:
@@ -161,8 +160,10 @@ class Sample(Table):
         return widening
 
     @cached_property
-    def _scale_jacobian(self) -> Floats:
-        return _scale_jacobian(self.z, self.columns)
+    def moments(self) -> Floats:
+        """Side by side, with 0 where missing: the columns under each power, then their squares."""
+        values = np.nan_to_num(np.hstack([self.z] + [values for values, _ in self.forms]), copy=False)
+        return np.hstack([values, values * values])
 
     def powered(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
         z, jacobian = self.z[rows].copy(), self._scale_jacobian[rows].copy()
@@ -175,8 +176,3 @@ class Sample(Table):
 
     def blocks(self) -> list[slice]:
         return [slice(0, len(self))]
-
-
-def _scale_jacobian(z: Floats, columns: Columns) -> Floats:
-    log_scale, missing = np.log(columns.scale), np.isnan(z)
-    return -log_scale.sum() + (missing @ log_scale if missing.any() else np.zeros(len(z)))
