@@ -432,7 +432,7 @@ cdef class Engine:
                 j = m.used[slot]
                 cell, mean, precision = k * F + j, m.shared_mean[j], m.shared_precision[j]
                 if self.own[k, j] or precision == 0:
-                    m.terms[n_terms] = em_term(slot=slot, square=m.precision[cell] - precision,
+                    m.terms[n_terms] = em_term(column=j, square=m.precision[cell] - precision,
                                                linear=2 * (precision * mean - m.precision[cell] * m.mean[cell]))
                     m.offset[k] += m.precision[cell] * m.mean[cell] * m.mean[cell] - precision * mean * mean
                     n_terms += 1

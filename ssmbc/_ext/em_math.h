@@ -7,6 +7,7 @@
 
 #include "simd.h"
 
+#define EM_LEAST_EXPONENT (-45.0)
 #define EM_LN2 0.6931471805599453094
 #define EM_LOG_2PI 1.8378770664093454836
 
@@ -22,17 +23,17 @@ SSMBC_INLINE double em_double(uint64_t bits) {
     return value;
 }
 
-/* exp(x) for x <= 0. It is exactly 0 below -200, which keeps later products clear of subnormal numbers. */
+/* exp(x) for x <= 0. It is exactly 0 below EM_LEAST_EXPONENT, where adding it to 1 would change nothing. */
 SSMBC_INLINE double em_exp(double x) {
     const double rounder = 6755399441055744.0; /* 1.5 * 2^52: adding it leaves an integer in the low bits */
-    double bounded = x > -200.0 ? x : -200.0;
+    double bounded = x > EM_LEAST_EXPONENT ? x : EM_LEAST_EXPONENT;
     double shifted = bounded * 1.4426950408889634074 + rounder;
     double r = bounded - (shifted - rounder) * EM_LN2, r2 = r * r, r4 = r2 * r2;
     double low = (1.0 + r) + r2 * (1.0 / 2 + r * (1.0 / 6));
     double middle = (1.0 / 24 + r * (1.0 / 120)) + r2 * (1.0 / 720 + r * (1.0 / 5040));
     double high = (1.0 / 40320 + r * (1.0 / 362880)) + r2 * (1.0 / 3628800 + r * (1.0 / 39916800));
     double value = (low + r4 * (middle + r4 * high)) * em_double((em_bits(shifted) + 1023) << 52);
-    return x > -200.0 ? value : 0.0;
+    return x > EM_LEAST_EXPONENT ? value : 0.0;
 }
 
 /* log(x) for a positive, normal x, through the series of atanh on a mantissa near 1. */

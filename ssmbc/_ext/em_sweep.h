@@ -10,26 +10,36 @@
 #endif
 
 #include "em_gaps.h"
+#include "em_quad.h"
 #include "em_thesis.h"
 
 #define EM_NEGLIGIBLE 1e-7 /* a posterior below this adds nothing to a component's sums */
 
 static inline int64_t em_scratch_size(const em_rows *rows, int64_t K) {
-    return EM_TILE * (3 * rows->F + 3 * K + 2) + 2 * K * (rows->F + 1) + 16;
+    return EM_TILE * (3 * rows->F + 3 * K + 2) + 2 * K * (rows->F + 1) + 9 * K + 16;
 }
+
+/* Rows that wait to be added to one component's moments, four at a time. */
+typedef struct {
+    int64_t n;
+    const double *x[4];
+    double weight[4];
+} em_queue;
 
 /* The tile of rows at hand, and the memory to work on it. */
 typedef struct {
     int64_t row;
-    int n;
-    const double *x;       /* n x F, with 0 for a missing value */
-    double *filled;        /* where x lies if some value is missing */
-    double *columns;       /* the used columns, EM_TILE values each */
-    double *resp, *u;      /* K x EM_TILE posteriors and t precisions */
+    int n, gappy;
+    const double *next;    /* rows to fetch into the cache meanwhile */
+    const double *x;       /* EM_TILE x F, with 0 for a missing value and after row n */
+    double *filled;        /* where x lies if it has such zeros */
+    double *columns;       /* F x EM_TILE: the used columns of x */
+    double *resp, *u;      /* K x EM_TILE posteriors, and t precisions or else squared distances */
     double *gap_scratch;
     int64_t *active;       /* the cells of resp that count */
     int64_t *first_listed; /* n + 1 offsets into `listed`, which holds each row's gap_columns */
     int64_t *listed;
+    em_queue *queue;       /* K */
 } em_tile;
 
 SSMBC_INLINE em_tile tile_in(double *scratch, int64_t F, int64_t K) {
@@ -42,6 +52,8 @@ SSMBC_INLINE em_tile tile_in(double *scratch, int64_t F, int64_t K) {
     t.active = (int64_t *)(t.gap_scratch + 2 * K * (F + 1));
     t.first_listed = t.active + EM_TILE * K + 1;
     t.listed = t.first_listed + EM_TILE + 1;
+    t.queue = (em_queue *)(t.listed + EM_TILE * F);
+    for (int64_t k = 0; k < K; k++) t.queue[k].n = 0;
     return t;
 }
 
@@ -51,56 +63,69 @@ SSMBC_INLINE void load_tile(const em_rows *rows, int64_t row, int64_t stop, em_t
     int64_t n_listed = 0;
     t->row = row;
     t->n = stop - row < EM_TILE ? (int)(stop - row) : EM_TILE;
-    for (int i = 0; i < t->n; i++) {
+    uint8_t gappy = 0;
+    for (int i = 0; i < t->n; i++) gappy |= rows->gaps[row + i];
+    t->gappy = gappy;
+    for (int i = 0; gappy && i < t->n; i++) {
         t->first_listed[i] = n_listed;
         if (rows->gaps[row + i]) n_listed += gap_columns(rows, x + i * F, t->listed + n_listed);
     }
     t->first_listed[t->n] = n_listed;
-    t->x = n_listed ? t->filled : x;
-    if (n_listed) {
+    t->x = x;
+    t->next = row + 2 * EM_TILE <= rows->N ? x + EM_TILE * F : row + EM_TILE <= rows->N ? x : t->filled;
+    if (n_listed || t->n < EM_TILE) {
         double *restrict filled = t->filled;
-        for (int64_t cell = 0, cells = t->n * F; cell < cells; cell++) filled[cell] = x[cell] == x[cell] ? x[cell] : 0.0;
+        const int64_t cells = t->n * F;
+        for (int64_t cell = 0; cell < cells; cell++) filled[cell] = x[cell] == x[cell] ? x[cell] : 0.0;
+        memset(filled + cells, 0, sizeof(double) * (EM_TILE * F - cells));
+        t->x = filled;
     }
 }
 
-/* Copy the used columns of n rows into slots of EM_TILE values, padded with zeros. */
-SSMBC_INLINE void gather_tile(const em_model *m, const double *restrict x, int64_t F, int n, double *restrict tile) {
-    for (int64_t slot = 0; slot < m->n_used; slot++) {
-        const double *column = x + m->used[slot];
-        double *out = tile + slot * EM_TILE;
-        if (n == EM_TILE)
-            for (int i = 0; i < EM_TILE; i++) out[i] = column[i * F];
-        else
-            for (int i = 0; i < EM_TILE; i++) out[i] = i < n ? column[i * F] : 0.0;
+/* Transpose the used columns of a tile, and their neighbors. */
+SSMBC_INLINE void gather_tile(const em_model *m, const double *restrict x, int64_t F, double *restrict columns) {
+    for (int64_t at = 0, done = 0; at < m->n_used; at++) {
+        int64_t j = m->used[at];
+        if (F < 4) {
+            for (int i = 0; i < EM_TILE; i++) columns[j * EM_TILE + i] = x[i * F + j];
+        } else if (j >= done) {
+            j = j < F - 4 ? j : F - 4;
+            for (int i = 0; i < EM_TILE; i += 4) transpose_block(x + i * F + j, F, columns + j * EM_TILE + i, EM_TILE);
+            done = j + 4;
+        }
     }
 }
 
-SSMBC_INLINE double shared_distance(int64_t F, const double *restrict x, const double *restrict mean,
-                                    const double *restrict precision) {
-    double lane[8] = {0}, rest = 0.0;
-    int64_t j = 0;
-    for (; j + 8 <= F; j += 8)
-        for (int l = 0; l < 8; l++) lane[l] += (x[j + l] - mean[j + l]) * (x[j + l] - mean[j + l]) * precision[j + l];
-    for (; j < F; j++) rest += (x[j] - mean[j]) * (x[j] - mean[j]) * precision[j];
-    return rest + ((lane[0] + lane[4]) + (lane[2] + lane[6])) + ((lane[1] + lane[5]) + (lane[3] + lane[7]));
+/* One component's squared distances: the background's, plus its own terms. */
+SSMBC_INLINE void add_terms(const em_term *term, const em_term *end, double offset, const double *restrict shared,
+                            const double *restrict columns, double *restrict distance) {
+#ifdef EM_HAS_QUADS
+    em_quad total[EM_TILE / 4];
+    for (int q = 0; q < EM_TILE / 4; q++) total[q] = EM_QUAD(shared + 4 * q) + offset;
+    for (; term < end; term++) {
+        const em_quad *column = (const em_quad *)(columns + term->column * EM_TILE);
+        for (int q = 0; q < EM_TILE / 4; q++) total[q] += (term->square * column[q] + term->linear) * column[q];
+    }
+    for (int q = 0; q < EM_TILE / 4; q++) EM_QUAD(distance + 4 * q) = total[q];
+#else
+    for (int i = 0; i < EM_TILE; i++) distance[i] = shared[i] + offset;
+    for (; term < end; term++) {
+        const double *column = columns + term->column * EM_TILE;
+        for (int i = 0; i < EM_TILE; i++) distance[i] += (term->square * column[i] + term->linear) * column[i];
+    }
+#endif
 }
 
 /* K x EM_TILE squared distances and half log determinants, as if no value were missing. */
-SSMBC_INLINE void tile_distances(const em_model *m, const double *x, int64_t F, int n, const double *restrict tile,
+SSMBC_INLINE void tile_distances(const em_model *m, const double *x, int64_t F, const double *restrict columns,
                                  double *restrict distance, double *restrict half_log_det) {
-    double shared[EM_TILE] = {0};
-    for (int i = 0; i < n; i++) shared[i] = shared_distance(F, x + i * F, m->shared_mean, m->shared_precision);
-    for (int64_t k = 0; k < m->K; k++) {
-        double total[EM_TILE];
-        for (int i = 0; i < EM_TILE; i++) total[i] = shared[i] + m->offset[k];
-        for (int64_t t = m->first_term[k]; t < m->first_term[k + 1]; t++) {
-            const double *column = tile + m->terms[t].slot * EM_TILE;
-            const double square = m->terms[t].square, linear = m->terms[t].linear;
-            for (int i = 0; i < EM_TILE; i++) total[i] += (square * column[i] + linear) * column[i];
-        }
+    double shared[EM_TILE];
+    for (int i = 0; i < EM_TILE; i += 4) four_distances(F, x + i * F, m->shared_mean, m->shared_precision, shared + i);
+    for (int64_t k = 0; k < m->K; k++, distance += EM_TILE, half_log_det += EM_TILE) {
+        add_terms(m->terms + m->first_term[k], m->terms + m->first_term[k + 1], m->offset[k], shared, columns, distance);
         for (int i = 0; i < EM_TILE; i++) {
-            distance[k * EM_TILE + i] = total[i] > 0.0 ? total[i] : 0.0;
-            half_log_det[k * EM_TILE + i] = m->half_log_det[k];
+            distance[i] = distance[i] > 0.0 ? distance[i] : 0.0;
+            half_log_det[i] = m->half_log_det[k];
         }
     }
 }
@@ -130,34 +155,73 @@ SSMBC_INLINE double soft_chance(const em_rows *rows, int64_t label, const double
     return chance;
 }
 
-/* Add one row's label and discrete columns to its log densities, at a stride of EM_TILE. */
-SSMBC_INLINE void add_discrete(const em_rows *rows, const em_model *m, int64_t row, double *restrict log_p) {
-    const int64_t label = rows->label[row], width = rows->C + 1, K = m->K;
-    if (label < rows->C)
-        for (int64_t k = 0; k < K; k++) log_p[k * EM_TILE] += m->log_emit[k * width + label + 1];
-    else
-        for (int64_t k = 0; k < K; k++) log_p[k * EM_TILE] += log(soft_chance(rows, label, m->emit + k * width));
-    for (int64_t d = 0; d < rows->D; d++) {
-        const int64_t level = rows->levels[row * rows->D + d];
-        if (level >= 0)
-            for (int64_t k = 0; k < K; k++) log_p[k * EM_TILE] += m->log_level[k * rows->L + level];
+/* Add the labels and the discrete columns of n rows to their log densities. */
+SSMBC_INLINE void add_discrete(const em_rows *rows, const em_model *m, int64_t row, int n, double *restrict log_p) {
+    const int64_t width = rows->C + 1, K = m->K;
+    int labeled[EM_TILE], n_labeled = 0;
+    for (int i = 0; i < n; i++) {
+        labeled[n_labeled] = i;
+        n_labeled += rows->label[row + i] >= 0;
     }
+    for (int64_t k = 0; k < K; k++) {
+        const double *log_emit = m->log_emit + k * width, unlabeled = log_emit[0];
+        double *cells = log_p + k * EM_TILE;
+        for (int i = 0; i < EM_TILE; i++) cells[i] += unlabeled;
+    }
+    for (int at = 0; at < n_labeled; at++) {
+        const int64_t i = labeled[at], label = rows->label[row + i];
+        if (label < rows->C)
+            for (int64_t k = 0; k < K; k++)
+                log_p[k * EM_TILE + i] += m->log_emit[k * width + label + 1] - m->log_emit[k * width];
+        else
+            for (int64_t k = 0; k < K; k++)
+                log_p[k * EM_TILE + i] += log(soft_chance(rows, label, m->emit + k * width)) - m->log_emit[k * width];
+    }
+    for (int64_t d = 0; d < rows->D; d++)
+        for (int i = 0; i < n; i++) {
+            const int64_t level = rows->levels[(row + i) * rows->D + d];
+            if (level >= 0)
+                for (int64_t k = 0; k < K; k++) log_p[k * EM_TILE + i] += m->log_level[k * rows->L + level];
+        }
 }
 
-/* Turn K x EM_TILE log densities into posteriors, and give each row's log total. */
-SSMBC_INLINE void normalize(int64_t K, double *restrict p, double *restrict density) {
-    double top[EM_TILE], total[EM_TILE] = {0};
-    for (int i = 0; i < EM_TILE; i++) top[i] = p[i];
+/* Turn K x EM_TILE log densities into posteriors, and give each row's log total. Where every row has a clear winner,
+ * that takes no exponentials. */
+SSMBC_INLINE void normalize(int64_t K, double *restrict p, double *restrict top) {
+    double second[EM_TILE], total[EM_TILE];
+    int64_t close = 0;
+    for (int i = 0; i < EM_TILE; i++) {
+        top[i] = p[i];
+        second[i] = -INFINITY;
+    }
     for (int64_t k = 1; k < K; k++)
-        for (int i = 0; i < EM_TILE; i++) top[i] = p[k * EM_TILE + i] > top[i] ? p[k * EM_TILE + i] : top[i];
-    for (int64_t k = 0; k < K; k++)
+        for (int i = 0; i < EM_TILE; i++) {
+            const double value = p[k * EM_TILE + i], lower = value < top[i] ? value : top[i];
+            top[i] = value > top[i] ? value : top[i];
+            second[i] = lower > second[i] ? lower : second[i];
+        }
+    for (int i = 0; i < EM_TILE; i++) close += second[i] - top[i] > EM_LEAST_EXPONENT;
+    if (!close) {
+        for (int64_t k = 0; k < K; k++)
+            for (int i = 0; i < EM_TILE; i++) p[k * EM_TILE + i] = p[k * EM_TILE + i] == top[i] ? 1.0 : 0.0;
+        return;
+    }
+    for (int i = 0; i < EM_TILE; i++) total[i] = p[i] = em_exp(p[i] - top[i]);
+    for (int64_t k = 1; k < K; k++)
         for (int i = 0; i < EM_TILE; i++) total[i] += p[k * EM_TILE + i] = em_exp(p[k * EM_TILE + i] - top[i]);
     for (int i = 0; i < EM_TILE; i++) {
-        density[i] = top[i] + em_log(total[i]);
+        top[i] += em_log(total[i]);
         total[i] = 1.0 / total[i];
     }
     for (int64_t k = 0; k < K; k++)
         for (int i = 0; i < EM_TILE; i++) p[k * EM_TILE + i] *= total[i];
+}
+
+/* Each row's average of K x EM_TILE values over its posteriors. */
+SSMBC_INLINE void average(int64_t K, const double *restrict resp, const double *restrict values, double *restrict out) {
+    for (int i = 0; i < EM_TILE; i++) out[i] = resp[i] * values[i];
+    for (int64_t k = 1; k < K; k++)
+        for (int i = 0; i < EM_TILE; i++) out[i] += resp[k * EM_TILE + i] * values[k * EM_TILE + i];
 }
 
 /* The E-step of one tile, which fills its `resp` and `u`. */
@@ -167,46 +231,87 @@ SSMBC_INLINE void expect_tile(const em_rows *rows, const em_model *m, const em_o
     const int n = t->n;
     const double *x = t->x, nu = m->nu;
     double *tile = t->columns, *restrict resp = t->resp, *restrict u = t->u;
-    double observed[EM_TILE], density[EM_TILE], mean_distance[EM_TILE] = {0}, mean_u[EM_TILE] = {0}, loglik = 0.0;
+    double observed[EM_TILE], density[EM_TILE], mean_distance[EM_TILE], mean_u[EM_TILE], loglik = 0.0;
     for (int i = 0; i < EM_TILE; i++) observed[i] = (double)F;
-    gather_tile(m, x, F, n, tile);
+    gather_tile(m, x, F, tile);
     if (m->thesis) {
         thesis_densities(rows, m, tile, resp);
         memset(u, 0, sizeof(double) * K * EM_TILE);
     } else {
-        tile_distances(m, x, F, n, tile, u, resp);
-        for (int i = 0; i < n; i++)
+        tile_distances(m, x, F, tile, u, resp);
+        for (int i = 0; t->gappy && i < n; i++)
             if (rows->gaps[row + i])
                 observed[i] = (double)gap_distances(rows, m, rows->x + (row + i) * F, t->listed + first[i],
                                                     first[i + 1] - first[i], u + i, resp + i, t->gap_scratch);
         tile_densities(m, u, observed, resp);
     }
-    for (int i = 0; i < n; i++) add_discrete(rows, m, row + i, resp + i);
+    add_discrete(rows, m, row, n, resp);
     normalize(K, resp, density);
-    for (int64_t cell = 0; cell < K * EM_TILE; cell += EM_TILE) {
-        for (int i = 0; i < EM_TILE; i++) mean_distance[i] += resp[cell + i] * u[cell + i];
-        if (nu > 0.0)
+    average(K, resp, u, mean_distance);
+    if (nu > 0.0) {
+        for (int64_t cell = 0; cell < K * EM_TILE; cell += EM_TILE)
             for (int i = 0; i < EM_TILE; i++) u[cell + i] = (nu + observed[i]) / (nu + u[cell + i]);
-        else
-            for (int i = 0; i < EM_TILE; i++) u[cell + i] = 1.0;
-        for (int i = 0; i < EM_TILE; i++) mean_u[i] += resp[cell + i] * u[cell + i];
+        average(K, resp, u, mean_u);
+    } else {
+        for (int i = 0; i < EM_TILE; i++) mean_u[i] = 1.0;
     }
+    if (n == EM_TILE && K >= 4)
+        for (int64_t first_k = 0; first_k < K; first_k += 4)
+            for (int64_t i = 0, k = first_k < K - 4 ? first_k : K - 4; i < EM_TILE; i += 4)
+                transpose_block(resp + k * EM_TILE + i, EM_TILE, out->resp + (row + i) * K + k, K);
+    else
+        for (int i = 0; i < n; i++)
+            for (int64_t k = 0; k < K; k++) out->resp[(row + i) * K + k] = resp[k * EM_TILE + i];
     for (int i = 0; i < n; i++) {
-        for (int64_t k = 0; k < K; k++) out->resp[(row + i) * K + k] = resp[k * EM_TILE + i];
-        loglik += rows->weight[row + i] * density[i];
+        out->density[row + i] = density[i];
+        out->distance[row + i] = mean_distance[i];
+        out->precision[row + i] = mean_u[i];
     }
-    memcpy(out->density + row, density, sizeof(double) * n);
-    memcpy(out->distance + row, mean_distance, sizeof(double) * n);
-    memcpy(out->precision + row, mean_u, sizeof(double) * n);
+    for (int i = 0; i < n; i++) loglik += rows->weight[row + i] * density[i];
     *sums->loglik += loglik;
 }
 
-SSMBC_INLINE void add_moments(int64_t F, const double *restrict x, double weight, double *restrict first,
-                              double *restrict second) {
-    for (int64_t j = 0; j < F; j++) {
-        first[j] += weight * x[j];
-        second[j] += weight * x[j] * x[j];
+/* Add the rows of a queue to a component's moments, and empty it. */
+SSMBC_INLINE void add_moments(int64_t F, em_queue *queue, double *restrict first, double *restrict second) {
+    for (int64_t at = queue->n; at < 4; at++) {
+        queue->x[at] = queue->x[0];
+        queue->weight[at] = 0.0;
     }
+    const double *restrict a = queue->x[0], *restrict b = queue->x[1], *restrict c = queue->x[2];
+    const double *restrict d = queue->x[3];
+    const double wa = queue->weight[0], wb = queue->weight[1], wc = queue->weight[2], wd = queue->weight[3];
+    for (int64_t j = 0; j < F; j++) {
+        const double ta = wa * a[j], tb = wb * b[j], tc = wc * c[j], td = wd * d[j];
+        first[j] += (ta + tb) + (tc + td);
+        second[j] = second[j] + ta * a[j] + tb * b[j] + tc * c[j] + td * d[j];
+    }
+    queue->n = 0;
+}
+
+/* List the cells of a tile's posteriors that count, and count them. Most rows have just one. */
+SSMBC_INLINE int64_t list_active(int64_t K, int n, const double *restrict resp, int64_t *restrict active) {
+    double count[EM_TILE], last[EM_TILE];
+    int64_t n_active = 0;
+    for (int i = 0; i < EM_TILE; i++) {
+        count[i] = resp[i] > EM_NEGLIGIBLE ? 1.0 : 0.0;
+        last[i] = 0.0 * count[i];
+    }
+    for (int64_t k = 1; k < K; k++)
+        for (int i = 0; i < EM_TILE; i++) {
+            const double counts = resp[k * EM_TILE + i] > EM_NEGLIGIBLE ? 1.0 : 0.0;
+            count[i] += counts;
+            last[i] += counts * (double)k;
+        }
+    for (int i = 0; i < n; i++) {
+        if (count[i] == 1.0)
+            active[n_active++] = (int64_t)last[i] * EM_TILE + i;
+        else
+            for (int64_t k = 0; k < K; k++) {
+                active[n_active] = k * EM_TILE + i;
+                n_active += resp[k * EM_TILE + i] > EM_NEGLIGIBLE;
+            }
+    }
+    return n_active;
 }
 
 /* Add one row, with weight r, to component k's votes and level counts. */
@@ -234,38 +339,36 @@ SSMBC_INLINE void em_sweep_body(const em_rows *rows, const em_model *m, const em
     em_tile t = tile_in(scratch, F, K);
     double *resp = t.resp, *u = t.u;
     int64_t *active = t.active;
+    const int weighted = m->nu > 0.0 || !fitted;
     memset(buffer, 0, sizeof(double) * em_sums_size(rows, K));
     for (int64_t row = start; row < stop; row += EM_TILE) {
         load_tile(rows, row, stop, &t);
         const int n = t.n;
-        const int64_t ahead = row + 2 * EM_TILE <= stop ? EM_TILE * F : 0;
-        int64_t n_active = 0;
         double precision = 0.0;
         if (fitted) {
             expect_tile(rows, m, out, &sums, &t);
         } else {
             for (int64_t k = 0; k < K; k++)
-                for (int i = 0; i < n; i++) {
-                    resp[k * EM_TILE + i] = out->resp[(row + i) * K + k];
-                    u[k * EM_TILE + i] = out->precision[row + i];
+                for (int i = 0; i < EM_TILE; i++) {
+                    resp[k * EM_TILE + i] = i < n ? out->resp[(row + i) * K + k] : 0.0;
+                    u[k * EM_TILE + i] = i < n ? out->precision[row + i] : 0.0;
                 }
         }
-        for (int i = 0; i < n; i++)
-            for (int64_t k = 0; k < K; k++) {
-                active[n_active] = k * EM_TILE + i;
-                n_active += resp[k * EM_TILE + i] > EM_NEGLIGIBLE;
-            }
+        const int64_t n_active = list_active(K, n, resp, active);
         for (int64_t a = 0; a < n_active; a++) {
             const int64_t k = (uint64_t)active[a] / EM_TILE, at = (uint64_t)active[a] % EM_TILE;
             const int64_t i = row + at, cell = k * F, *first = t.first_listed + at;
-            const double r = resp[active[a]] * rows->weight[i], ru = r * u[active[a]], *x = t.x + at * F;
-            for (int64_t j = 0; j < F; j += 8) EM_PREFETCH(rows->x + i * F + ahead + j);
+            const double r = resp[active[a]] * rows->weight[i], ru = weighted ? r * u[active[a]] : r, *x = t.x + at * F;
+            for (int64_t j = 0; j < F; j += 8) EM_PREFETCH(t.next + at * F + j);
             sums.mass[k] += r;
             sums.mass_u[k] += ru;
             precision += ru;
             add_counts(rows, m, &sums, i, k, r);
-            add_moments(F, x, ru, sums.first + cell, sums.second + cell);
-            if (rows->gaps[i])
+            em_queue *queue = t.queue + k;
+            queue->x[queue->n] = x;
+            queue->weight[queue->n] = ru;
+            if (++queue->n == 4) add_moments(F, queue, sums.first + cell, sums.second + cell);
+            if (t.gappy && rows->gaps[i])
                 gap_sums(rows, m, rows->x + i * F, t.listed + first[0], first[1] - first[0], k, r, ru, fitted, &sums,
                          t.gap_scratch);
             if (m->thesis && fitted)
@@ -273,6 +376,9 @@ SSMBC_INLINE void em_sweep_body(const em_rows *rows, const em_model *m, const em
                            sums.part + cell, sums.part_a + cell, sums.part_b + cell);
         }
         *sums.precision += precision;
+        if (t.x == t.filled || row + EM_TILE >= stop) /* the next tile would overwrite the waiting rows */
+            for (int64_t k = 0; k < K; k++)
+                if (t.queue[k].n) add_moments(F, t.queue + k, sums.first + k * F, sums.second + k * F);
     }
 }
 

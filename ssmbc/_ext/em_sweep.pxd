@@ -20,7 +20,7 @@ cdef extern from "em_sweep.h" nogil:
         uint8_t *is_parent
 
     ctypedef struct em_term:
-        int64_t slot
+        int64_t column
         double square, linear
 
     ctypedef struct em_model:

@@ -24,7 +24,7 @@ typedef struct {
 
 /* A term square * x^2 + linear * x that one column adds to one component's squared distance. */
 typedef struct {
-    int64_t slot;
+    int64_t column;
     double square, linear;
 } em_term;
 
@@ -42,7 +42,7 @@ typedef struct {
     double *by_column;        /* F x 4 x K, for rows with gaps: mean, var, precision and half_log_var again */
     /* A squared distance is the background's, which all components share, plus the component's few terms. */
     double *shared_mean, *shared_precision; /* F */
-    int64_t n_used, *used;                  /* the columns that some term reads, one per slot */
+    int64_t n_used, *used;                  /* the columns that some term reads, in order */
     int64_t *first_term;                    /* K + 1 offsets into `terms` */
     em_term *terms;
     double *offset, *half_log_det; /* K */
