@@ -61,6 +61,7 @@ def test_a_bad_option_is_named(options, message):
     [
         ({"row_weights": np.ones(3)}, OptionError, "150 finite numbers"),
         ({"row_weights": np.linspace(-1, 1, 150)}, OptionError, "0 or more"),
+        ({"row_weights": np.full(150, 1 / 150)}, OptionError, "add up to 1"),
         ({"row_weights": np.arange(150) >= 50}, LabelError, "labeled 0 has a weight of 0"),
         ({"label_probabilities": np.ones((150, 1))}, LabelError, "a column for each class"),
         ({"label_probabilities": np.full((150, 2), np.nan)}, LabelError, "finite"),

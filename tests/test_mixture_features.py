@@ -210,6 +210,16 @@ def test_one_wild_value_is_an_outlier_and_changes_nothing_else(value, row):
     assert_allclose(res.params["sd"], plain.params["sd"], rtol=0.1)
 
 
+def test_a_wild_value_is_an_outlier_in_a_short_table():
+    X, y, truth = draw((6, 6), fraction=0.5)
+    X[4, 0] = 1e6
+
+    res = fit(X, y)
+
+    assert_recovers(res, truth)
+    assert np.flatnonzero(res.outliers).tolist() == [4]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_scattered_rows_are_outliers_and_no_class(seed):
     X, y, truth = draw((100, 100, 100), seed=seed)

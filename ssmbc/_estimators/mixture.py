@@ -280,6 +280,8 @@ def _read_weights(row_weights: ArrayLike | None, n_rows: int) -> Floats:
     weight = np.ones(n_rows) if row_weights is None else np.array(row_weights, dtype=np.float64)
     if weight.shape != (n_rows,) or not (np.isfinite(weight) & (weight >= 0)).all() or np.count_nonzero(weight) < 2:
         raise OptionError(f"row_weights must hold {n_rows} finite numbers of 0 or more, at least two of them positive.")
+    if weight.sum() < 2:
+        raise OptionError(f"row_weights count rows, but add up to {weight.sum():.3g}. Scale them to a mean of 1.")
     return weight
 
 

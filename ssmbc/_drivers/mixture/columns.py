@@ -198,7 +198,8 @@ def _describe(ordered: Floats, n: Ints, step: Floats, powered: Bools, guarded: b
     last = n - 1
     center, low, high = at(last / 2), at(0 * n), at(last)
     inner = at(last - 2) - at(0 * n + 2)
-    reach = np.where(guarded & (n >= 20) & (inner > 0), WILD_GAP * inner, np.inf)
+    doubt = (20 / n.clip(1, 20)) ** 6  # the inner range of a few values can be tiny by chance
+    reach = np.where(guarded & (inner > 0), WILD_GAP * doubt * inner, np.inf)
     for extreme in (1, 2):  # three values or more can be a component, so at most two at each end are wild
         low = np.where(at(0 * n + extreme) - at(0 * n + extreme - 1) > reach, at(0 * n + extreme), low)
         high = np.where(at(last - extreme + 1) - at(last - extreme) > reach, at(last - extreme), high)
