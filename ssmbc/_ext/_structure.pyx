@@ -7,12 +7,12 @@ from ssmbc._ext.em_sweep cimport em_log
 import numpy as np
 
 
-def scale_columns(const double[:, ::1] X, const int64_t[::1] source, const double[:, ::1] facts, bint keep_wild,
-                  double[:, ::1] z, double[::1] jacobian, uint8_t[::1] wild):
+def scale_columns(const double[:, ::1] X, const int64_t[::1] source, const double[:, ::1] facts, double farthest,
+                  bint keep_wild, double[:, ::1] z, double[::1] jacobian, uint8_t[::1] wild):
     """Center and scale the ``source`` columns into ``z``. Each row gets its log Jacobian, and whether a value is wild.
 
     ``facts`` holds by row: the center, the scale, its log, both fences and the point. A value at the point becomes
-    NaN, and so does a wild one unless ``keep_wild``."""
+    NaN, and so does a wild one unless ``keep_wild``. Values stop at ``farthest`` on either side."""
     cdef int64_t i, j, odd, F = source.shape[0]
     cdef const double *center = &facts[0, 0]
     cdef const double *scale = &facts[1, 0]
@@ -27,6 +27,7 @@ def scale_columns(const double[:, ::1] X, const int64_t[::1] source, const doubl
             row, out, odd = &X[i, 0], &z[i, 0], 0
             for j in range(F):
                 value = (row[source[j]] - center[j]) / scale[j]
+                value = farthest if value > farthest else -farthest if value < -farthest else value
                 odd += (value != value) | (value < lower[j]) | (value > upper[j]) | (fabs(value - point[j]) <= 1e-9)
                 out[j] = value
             jacobian[i], wild[i] = whole, 0
@@ -35,7 +36,7 @@ def scale_columns(const double[:, ::1] X, const int64_t[::1] source, const doubl
                     out[j] = NAN
                 elif out[j] < lower[j] or out[j] > upper[j]:
                     wild[i] = 1
-                    out[j] = min(max(out[j], -1e100), 1e100) if keep_wild else NAN
+                    out[j] = out[j] if keep_wild else NAN
                 if isnan(out[j]):
                     jacobian[i] += facts[2, j]
 

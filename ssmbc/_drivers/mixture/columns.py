@@ -49,7 +49,7 @@ class Columns:
         """The numeric columns, centered and scaled. Wild values become NaN, unless ``keep_wild``."""
         facts = np.array([self.center, self.scale, np.log(self.scale), *self.fences, self.point])
         z, jacobian, wild = np.empty((len(X), len(self.numeric))), np.empty(len(X)), np.empty(len(X), dtype=np.uint8)
-        _structure.scale_columns(X, self.numeric, facts, keep_wild, z, jacobian, wild)
+        _structure.scale_columns(X, self.numeric, facts, FARTHEST, keep_wild, z, jacobian, wild)
         return Scaled(z, jacobian, wild.view(bool))
 
     def levels(self, X: Floats) -> NDArray[np.int32]:
@@ -159,7 +159,7 @@ def _survey(
         if name == "count" and start + i in declared:
             step[i] = 1.0
         elif len(values) > 1 and len(values) < 0.9 * n[i]:
-            step[i] = np.sort(np.diff(values))[(len(values) - 2) // 4].clip(max=np.finfo(float).max / 4)
+            step[i] = min(_step(values, counts), np.finfo(float).max / 4)
     return family, np.vstack([_describe(ordered, n, step, powered, mixed), point]), levels
 
 
@@ -182,11 +182,33 @@ def _family(values: Floats, counts: Ints, declared: str | None) -> str:
         return "binary"
     if declared is not None:
         return declared
-    second, top = np.partition(counts, -2)[-2:]
-    if top >= max(5, 0.05 * counts.sum()) and top > 3 * second + 2:
+    if _spikes(counts).any():
         return "inflated"
+    gaps = np.diff(values)
+    if (
+        len(values) <= FEW_VALUES + 2
+        and counts.sum() >= 5 * len(values)
+        and np.quantile(gaps, 0.75) > 3 * np.quantile(gaps, 0.25)
+    ):
+        return "categorical"  # a few values on no even grid, such as a dilution series
     whole = values[0] >= 0 and len(values) < 0.9 * counts.sum() and (values == np.round(values)).all()
     return "count" if whole else "continuous"
+
+
+def _spikes(counts: Ints) -> Bools:
+    """Which values are far more common than the rest: at most one, or two (a floor and a ceiling) among many."""
+    rival = np.sort(counts)[-3 if len(counts) > FEW_VALUES else -2]
+    return (counts >= max(5, 0.05 * counts.sum())) & (counts > 3 * rival + 2)
+
+
+def _step(values: Floats, counts: Ints) -> float:
+    """The rounding step. A spike counts as rounded to the width that as many of its nearest neighbors span."""
+    step = np.sort(np.diff(values))[(len(values) - 2) // 4]
+    for spike in np.flatnonzero(_spikes(counts)) if len(values) > FEW_VALUES else ():
+        others = np.repeat(np.delete(values, spike), np.delete(counts, spike))
+        nearest = np.sort(np.abs(others - values[spike]))[: counts[spike]]
+        step = max(step, nearest[-1] - nearest[0])
+    return float(step)
 
 
 def _describe(ordered: Floats, n: Ints, step: Floats, powered: Bools, guarded: bool) -> Floats:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._drivers.mixture.columns import Columns
-from ssmbc._drivers.mixture.em import Mixture
+from ssmbc._drivers.mixture.em import Fit, Mixture
 from ssmbc._typing import Floats
+
+VALLEY = 0.5  # two like normals have a valley this deep from a distance of 3.5
 
 
 class Distances(NamedTuple):
@@ -33,3 +35,19 @@ def measure_distances(mixture: Mixture, columns: Columns) -> Distances:
             overlap = np.add.reduceat(root_share * root_share[k], columns.first_level[:-1], axis=1)
             centers[k] -= 8 * np.log(overlap).sum(axis=1)
     return Distances(np.sqrt(np.maximum(centers, 0)), np.sqrt(np.maximum(centers + spreads, 0)))
+
+
+def has_valley(fit: Fit, a: int, b: int) -> bool:
+    """Whether the rows of two components thin out between them, along the line that best parts their means."""
+    mean, var, resp = fit.mixture.mean[0], fit.mixture.var[0], fit.out.resp
+    rows = np.flatnonzero(resp[:, a] + resp[:, b] > 0.5)
+    offsets, direction = (
+        np.nan_to_num(fit.space.x[rows] - (mean[a] + mean[b]) / 2),
+        (mean[b] - mean[a]) / (var[a] + var[b]),
+    )
+    length = (mean[b] - mean[a]) @ direction
+    if length < 1:  # they differ in their discrete columns or their spreads, so no line can tell
+        return True
+    position = offsets @ direction / length  # the means lie at -1/2 and 1/2
+    at_a, *between, at_b = (np.count_nonzero(np.abs(position - at) < 1 / 6) for at in np.linspace(-0.5, 0.5, 7))
+    return min(between) < VALLEY * min(at_a, at_b)

@@ -27,7 +27,7 @@ class Rules:
     least_mass: float = 1.5  # a component with fewer rows is dropped
     model_labels: bool = False  # whether having a label is evidence, and a label can be wrong
     least_error: float = 1e-3
-    most_error: float = 0.02
+    most_error: float = 0.05
     reassign: bool = False  # whether a component may change its class
     allow_new: bool = True
     fewest_new: int = 0

@@ -20,6 +20,8 @@ from ssmbc._drivers.mixture.search import Path, Search, Settings
 from ssmbc._drivers.mixture.table import Labels, Sample, Table
 from ssmbc._typing import Bools, Floats, Ints
 
+THESIS_SLACK = 100  # the thesis model's theta and lambda creep along a ridge long after the classes have settled
+
 
 @dataclass(frozen=True)
 class Options:
@@ -134,7 +136,7 @@ def _settings(options: Options, n_known: int, threads: Threads, tick: Callable[[
     adaptive = options.model == "auto"
     rules = Rules(
         thesis=options.model == "thesis",
-        tol=options.tol,
+        tol=options.tol * (THESIS_SLACK if options.model == "thesis" else 1),
         model_labels=adaptive and n_known > 0,
         reassign=adaptive,
         allow_new=options.most_new > 0,
@@ -147,7 +149,7 @@ def _settings(options: Options, n_known: int, threads: Threads, tick: Callable[[
 def _choose_fit(table: Table, sample: Sample, options: Options, settings: Settings) -> tuple[Fit, list[Step], bool]:
     """The fit to every row, the path to it, and whether the search ended by itself."""
     whole = len(sample) == len(table)
-    rough = replace(settings, rules=replace(settings.rules, tol=options.tol or Rules.tol))
+    rough = replace(settings, rules=replace(settings.rules, tol=settings.rules.tol or Rules.tol))
     search = Search(sample, settings if whole else rough)
     path = search.run_thesis() if options.search == "thesis" else search.run()
     fit = search.best(path)
@@ -158,7 +160,7 @@ def _choose_fit(table: Table, sample: Sample, options: Options, settings: Settin
         steps.append(_step(fit, False))
         chosen = len(steps) - 1
     if settings.adaptive:
-        owner = name_components(fit, options.most_new, options.fewest_new)
+        owner = name_components(fit, search, options.most_new, options.fewest_new)
         rules = replace(settings.rules, reassign=False, fewest_new=1)
         folded = not np.array_equal(np.maximum(owner, NEW), fit.mixture.owner)
         fit = replace(fit, space=fit.space.under(rules), mixture=replace(fit.mixture, owner=owner))

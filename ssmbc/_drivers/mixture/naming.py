@@ -13,9 +13,10 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import squareform
 from scipy.stats import betabinom
 
-from ssmbc._drivers.mixture.distances import measure_distances
+from ssmbc._drivers.mixture.distances import has_valley, measure_distances
 from ssmbc._drivers.mixture.em import NEW, Fit
-from ssmbc._drivers.mixture.table import Labels
+from ssmbc._drivers.mixture.search import Search
+from ssmbc._drivers.mixture.table import Labels, Sample
 from ssmbc._typing import Bools, Floats, Ints
 
 LEAST_ROWS = 5
@@ -25,6 +26,7 @@ FAR_ROWS = 45.0  # far is NEAR + FAR_ROWS / rows, since a few rows stray far by 
 LEVEL = 0.03  # of the test for a lack of labels, before it is shared among the groups that a search could have formed
 RATE_PRIOR_ROWS = 30.0  # how firmly a class's label rate is drawn to the common one
 BLIND_SWEEPS = 3
+REFIT_SWEEPS = 30
 WIDE = 4.0  # times the variance of a class's main component, over all columns
 JOIN = 1.25
 APART = 1.5
@@ -33,8 +35,8 @@ APART = 1.5
 class Judge:
     """What a fit shows about its components when it is blind to the labels, which EM has been steering by."""
 
-    def __init__(self, fit: Fit) -> None:
-        table = fit.space.table
+    def __init__(self, fit: Fit, search: Search) -> None:
+        table, self.search = fit.space.table, search
         self.fit, self.owner, self.n_known = fit, fit.mixture.owner, table.labels.n_classes
         self.apart = measure_distances(fit.mixture, table.columns)
         self.rows = fit.out.resp.sum(axis=0)
@@ -53,7 +55,11 @@ class Judge:
         if len(new) < 2:
             return [new] * len(new)
         near = max(NEAR, JOIN * np.quantile(self.links, 0.8)) if len(self.links) else NEAR
-        tree = linkage(squareform(self.apart.overall[np.ix_(new, new)], checks=False), "single")
+        gaps = self.apart.overall[np.ix_(new, new)]
+        for i, j in zip(*np.nonzero(np.triu((gaps >= near) & (gaps < 2 * NEAR))), strict=True):
+            if not has_valley(self.fit, new[i], new[j]):
+                gaps[i, j] *= 0.5
+        tree = linkage(squareform(gaps, checks=False), "single")
         cuts = cut_tree(tree).T[: np.count_nonzero(tree[:, 2] < near) + 1]
         sizable = max(LEAST_ROWS, 0.02 * self.rows[new].sum())
         allowed = [cut for cut in cuts if (np.bincount(cut, self.rows[new]) >= sizable).sum() >= fewest]
@@ -67,11 +73,11 @@ class Judge:
             return False
         distance = self.rows[group] @ self.apart.centers[np.ix_(group, named)].min(axis=1) / rows
         if distance >= max(NEAR + FAR_ROWS / rows, APART * self.links.max(initial=0)):
-            return True
+            return distance >= 2 * NEAR or not self.n_known or self._shows_in_features(group)
         if not self.n_known or distance < SEPARATE:
             return False
         tries = len(self.owner) * (len(self.owner) - self.n_known) * 3.0 ** (len(group) - 1)
-        return self.chance_unlabeled(group) * tries < LEVEL and self._feature_gain(group) > 0
+        return self.chance_unlabeled(group) * tries < LEVEL and self._shows_in_features(group)
 
     def chance_unlabeled(self, group: Ints) -> float:
         """The chance of so few labels in ``group``, if it were part of one of the nearest known classes."""
@@ -86,9 +92,14 @@ class Judge:
         n, found = counts[:, group].sum(axis=1).round()
         return float(betabinom.pmf(np.arange(found + 1)[:, None], n, a[nearest], b[nearest]).sum(axis=0).max())
 
-    def _feature_gain(self, group: Ints) -> float:
-        rest = self.blind.mixture.take(np.delete(np.arange(len(self.owner)), group))
-        return self.blind.score - self.blind.space.resume(rest, 3 * BLIND_SWEEPS).score
+    def _shows_in_features(self, group: Ints) -> bool:
+        """Whether the BIC wants ``group`` without the labels, once the rest has had the chance to cover its rows."""
+        sample, mixture = self.search.sample, self.blind.mixture
+        unlabeled = Sample(sample.X, sample.columns, Labels.none(len(sample), self.n_known), sample.weight)
+        search = Search(unlabeled, replace(self.search.settings, rules=self.blind.space.rules, max_iter=REFIT_SWEEPS))
+        space = search.space(self.fit.space.view)
+        without = search.settle(space.resume(mixture.take(np.delete(np.arange(len(self.owner)), group)), 0))
+        return without.score < space.resume(mixture, 0).score
 
     def _links_within_classes(self) -> Floats:
         """The edges of the shortest tree through each known class's sizable components."""
@@ -97,13 +108,13 @@ class Judge:
         return np.concatenate([np.empty(0), *trees])
 
 
-def name_components(fit: Fit, most_new: int, fewest_new: int) -> Ints:
+def name_components(fit: Fit, search: Search, most_new: int, fewest_new: int) -> Ints:
     """Each component's owner: a known class, or NEW, NEW - 1, ... for the new classes."""
     owner = fit.mixture.owner.copy()
     named = owner >= 0
     if named.all():
         return owner
-    judge = Judge(fit)
+    judge = Judge(fit, search)
     groups, classes = judge.groups(fewest_new), []
     for group in groups:
         if len(classes) < most_new and (not named.any() or judge.earns_name(group, named)):

@@ -24,6 +24,7 @@ TRIAL_SWEEPS = 3
 SHORTLIST = 4
 FINALISTS = 2
 LEAST_GAIN = 0.1
+LARGE_SEED = 0.12  # of all rows
 CLEAR_GAIN = 0.5  # per row, from the powers
 
 
@@ -112,7 +113,14 @@ class Search:
 
     def is_complete(self, fit: Fit) -> bool:
         """Whether the fit has as many new components as were asked for."""
-        return int(np.count_nonzero(fit.mixture.owner <= NEW)) >= self.settings.rules.fewest_new
+        return self._shortfall(fit) == 0
+
+    def _shortfall(self, fit: Fit) -> int:
+        """How many more new components are needed. One that is no row's best does not count."""
+        wanted = self.settings.rules.fewest_new
+        return wanted and max(
+            wanted - len(np.setdiff1d(fit.out.resp.argmax(axis=1), np.flatnonzero(fit.mixture.owner >= 0))), 0
+        )
 
     def best(self, path: Path) -> Fit:
         """The step to keep."""
@@ -121,6 +129,11 @@ class Search:
     def start(self) -> Fit:
         """One component per known class: from the labeled rows and, if adaptive, from a linear discriminant."""
         resp, owner = self._labeled_start()
+        if len(self.sample.labels.soft):  # settle the uncertain labels before the unlabeled rows have a say
+            labeled = self.sample.labels.code >= 0
+            alone = self.plain.under(self.plain.rules, weight=self.sample.weight * labeled)
+            settled = alone.fit(alone.blank(owner), resp.copy(), self.settings.max_iter)
+            resp = settled.out.resp @ np.eye(len(owner))[settled.mixture.owner] * labeled[:, None]
         fits = [self.plain.fit(self.plain.blank(owner), resp.copy(), self.settings.max_iter)]
         if self.settings.adaptive and len(owner) > 1:
             z = standardized(self.sample.points(self.sample.plain, slice(None)))
@@ -158,7 +171,7 @@ class Search:
                 scarce = spare & (owner >= 0) & ((self.sample.labels.code >= 0) @ resp < 0.5 * expected)
                 trials += self.each(partial(self._disowned, best), np.flatnonzero(scarce).tolist())
             other = self.settle(best_of(trials)[0])
-            if other.score <= best.score + LEAST_GAIN:
+            if other.score <= best.score + LEAST_GAIN or not self.is_complete(other):
                 return
             path.steps.append(best := other)
             self.settings.tick()
@@ -169,14 +182,31 @@ class Search:
         trials = self.each(lambda seed: self._seeded(fit, seed[1]), seeds)
         for (component, _), trial in zip(seeds, trials, strict=True):
             memory.record(component, trial.score - fit.score if trial.size > fit.size else -np.inf)
-        trials = best_of([trial for trial in trials if trial.size > fit.size], SHORTLIST)
+        most_missing = max(self._shortfall(fit) - 1, 0)
+
+        def grown(fits: list[Fit]) -> list[Fit]:
+            return [other for other in fits if other.size > fit.size and self._shortfall(other) <= most_missing]
+
+        unsettled = trials = best_of(grown(trials), SHORTLIST)
         if self.settings.adaptive:  # a stale view would hide what a split gains
+            trials = trials + best_of(grown(self._without_parents(fit, seeds)), FINALISTS)
             trials = best_of(self.each(partial(self._readapted, sweeps=TRIAL_SWEEPS), trials), SHORTLIST)
         for first in range(0, len(trials), FINALISTS):
-            finalists = self.each(self.settle, trials[first : first + FINALISTS])
-            if grown := [finalist for finalist in finalists if finalist.size > fit.size]:
-                return best_of(grown)[0]
-        return None
+            if finalists := grown(self.each(self.settle, trials[first : first + FINALISTS])):
+                return best_of(finalists)[0]
+        if self.is_complete(fit):
+            return None
+        # The data hold no further class, but one was asked for: stop EM before it starves the component.
+        unsettled = unsettled or best_of(grown([self._seeded(fit, rows, 1) for _, rows in seeds]))
+        return replace(unsettled[0], converged=True) if unsettled else None
+
+    def _without_parents(self, fit: Fit, seeds: list[tuple[int, Ints]]) -> list[Fit]:
+        """Trials of the large seeds on independent columns, since parents can explain a class away as correlation."""
+        large = [rows for _, rows in seeds if len(rows) > LARGE_SEED * len(self.sample)]
+        if not large or not len(fit.space.view.parent):
+            return []
+        loose = replace(fit, space=self.space(fit.space.view.without_parents()))
+        return self.each(partial(self._seeded, loose), large)
 
     def _disowned(self, fit: Fit, component: int) -> Fit:
         owner = np.where(np.arange(fit.size) == component, NEW, fit.mixture.owner)
@@ -212,7 +242,7 @@ class Search:
         views = [choose_parents(self.sample, view, resp, precision) for view in views]
         return [next((old for old in (space, self.plain) if v.same_as(old.view)), None) or self.space(v) for v in views]
 
-    def _seeded(self, fit: Fit, rows: Ints) -> Fit:
+    def _seeded(self, fit: Fit, rows: Ints, sweeps: int = TRIAL_SWEEPS) -> Fit:
         """A few sweeps after giving ``rows`` a component: of their own class if they hold their share of labels."""
         old, labeled = fit.mixture, self.sample.labels.code[rows] >= 0
         source = fit.out.resp[rows].sum(axis=0).argmax()
@@ -220,7 +250,7 @@ class Search:
         typical = owner != NEW and rules.model_labels and labeled.mean() > old.rate[owner] / 3
         if rules.allow_new and not (typical and self.is_complete(fit)):
             owner, rows = NEW, rows[~labeled]
-        return give_component(fit, rows, owner, TRIAL_SWEEPS) if len(rows) > 1 else fit
+        return give_component(fit, rows, owner, sweeps) if len(rows) > 1 else fit
 
     def _labeled_start(self) -> tuple[Floats, Ints]:
         labels = self.sample.labels
