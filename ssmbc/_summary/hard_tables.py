@@ -30,7 +30,7 @@ def tabulate_subspaces(subspaces: pd.DataFrame, relevance: pd.DataFrame, limit: 
         if len(shown) < len(selected):
             shown.append(f"({len(selected) - len(shown)} more)")
         rows += [[str(name), feature] for feature in shown]
-    note = "Each class was clustered on its own features (see .subspaces)."
+    note = "What each class was clustered on (see .subspaces). The subspace size above counts relevant features."
     return Table("Selected subspaces", pd.DataFrame(rows, columns=["Class", "Feature"]), note=note, grouped=True)
 
 
