@@ -54,6 +54,17 @@ def test_a_second_mode_that_holds_labels_belongs_to_their_class():
     assert res.estimator.components_per_class_.tolist() == [1, 2]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_core_and_the_halo_of_a_hidden_class_come_back_as_one(seed):
+    X, y, truth = draw((200, 200, 800), seed=seed)
+    X[400::2, 6:] *= 5
+
+    res = fit(X, y)
+
+    assert res.estimator.components_per_class_[2] > 1
+    assert_recovers(res, truth)
+
+
 def test_new_classes_are_named_by_size_and_each_has_its_evidence():
     X, y, _ = draw((60, 60, 20, 90))
 

@@ -182,7 +182,7 @@ def test_missing_parents_along_a_chain_give_the_exact_marginal_density(nu):
     gaps = np.array(list(product([False, True], repeat=4)))[:-1]
     X[: len(gaps)][gaps] = np.nan
     space, mixing = chain_space(X)
-    mixture, z = start(space, truth, nu), space.table.columns.scaled(X)
+    mixture, z = start(space, truth, nu), space.table.points(space.view, slice(None))
     log_pdf = stats.multivariate_normal.logpdf if np.isinf(nu) else partial(stats.multivariate_t.logpdf, df=nu)
 
     found = space.resume(mixture, 0).out.density
