@@ -11,7 +11,7 @@ DATA = FULL.assign(**{"class": ssmbc.hide_labels(FULL["class"], 0.3, "c3", rando
 
 @pytest.mark.parametrize("model", ["auto", "diagonal", "thesis"])
 def test_simulated_classes_have_the_moments_of_the_data(model):
-    res = ssmbc.fit("class ~ .", DATA, model=model, random_state=0)
+    res = ssmbc.fit("class ~ .", DATA, model=model, tol=1e-4, random_state=0)
     real = DATA.drop(columns="class").groupby(res.classification, observed=True)
 
     rows = res.simulate(6000, random_state=0)
