@@ -125,3 +125,53 @@ def test_votes_decide_a_row_that_the_features_leave_open():
     votes = pd.DataFrame({"A": [9, 2], "B": [1, 8]}, [58, 59])
 
     assert_allclose(fit(X, y, label_probabilities=votes).posterior.loc[[58, 59], "A"], [0.9, 0.2], atol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("shift", "n_rows"), [(2.0, 150), (4.0, 400)])
+def test_the_unclear_rows_that_experts_skip_are_no_class(shift, n_rows, seed):
+    X, _, truth = draw((n_rows, n_rows), shift=shift, seed=seed)
+    margin = (X[:, :2].sum(axis=1) - X[:, 2:4].sum(axis=1)) * (1 - 2 * truth)
+
+    assert_recovers(fit(X, np.where(margin > np.quantile(margin, 0.75), truth, -1)), truth, errors=0.08)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("shape", ["curved", "long"])
+def test_the_slices_of_a_hidden_class_come_back_as_one(shape, seed):
+    X, y, truth = draw((150, 150, 400), n_features=11, seed=seed)
+    rng = np.random.default_rng(seed + 9)
+    if shape == "curved":
+        along = rng.normal(size=400)
+        X[300:, 6:8] += 2 * np.column_stack([along, along**2])
+    else:
+        X[300:, 6:] += rng.uniform(-4, 4, (400, 1)) * [1, -1, 1, -1, 1]
+        X[:300, 6:] += rng.normal(size=(300, 1))
+
+    res = fit(X, y)
+
+    assert res.estimator.components_per_class_[2] > 1
+    assert_recovers(res, truth)
+
+
+def test_two_hidden_classes_with_a_valley_between_them_stay_two():
+    X, y, truth = draw((100, 100, 300), seed=0)
+    X[350:, 7] += 5.5
+    truth[350:] = 3
+
+    assert_recovers(fit(X, y), truth, errors=0.02)
+
+
+@pytest.mark.parametrize("model", ["auto", "diagonal"])
+def test_classes_asked_for_beyond_the_natural_ones_hold_rows(model):
+    X, y, _ = draw(seed=1)
+
+    assert fit(X, y, model=model, n_classes=5).classification.nunique() == 5
+
+
+@pytest.mark.parametrize("ties", ["dilution series", "floor and ceiling"])
+def test_uneven_ties_make_no_class(ties):
+    z = np.random.default_rng(0).normal(size=(300, 4))
+    X = 2 ** np.round(3 + 1.3 * z) if ties == "dilution series" else z.clip(-1, 1)
+
+    assert fit(X, np.full(300, -1)).new_classes == ["new_1"]

@@ -19,12 +19,13 @@ CHANCE_ERRORS = 2  # so few held-out errors say nothing against the mixture
 MOST_ANCHORS = 600
 FOLDS = 5
 FOLD_SWEEPS = 10
-KERNELS = ((0.5, 1.0), (2.0, 1.0), (1.0, 0.5))  # exp(-(a d²)^b), where d² averages 1 between labeled rows
 RIDGES = (0.01, 0.1, 1.0)
 MIXTURE_FLOOR = 0.1  # added to the mixture's probabilities, which are far too sure, before their logarithm votes
 PRIOR_VOTES = np.array([5.0, 0.5])  # of the regression and the mixture
 PRIOR_PRECISION = np.array([0.1, 2.0])
-OPTIMISM = 0.5  # the folds start from a fit that saw every label, so the mixture's vote is cut to this share
+OPTIMISM = (
+    0.5  # the folds start from a fit that saw every label, so the mixture's vote is cut, by this and by its accuracy
+)
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,10 @@ class Boundary:
     coefficients: Floats  # anchors x known classes
     intercept: Floats
     votes: Floats
-    exponent: float = 1.0  # of the squared distance, in the kernel
 
     def redraw(self, points: Floats, probabilities: Floats) -> None:
         """Share out again, in place, the probability that each row has of a known class."""
-        kernel = np.exp(-(self.squared_distances(self.place(points)) ** self.exponent))
-        scores = self.intercept + kernel @ self.coefficients
+        scores = self.intercept + self.kernel(self.place(points)) @ self.coefficients
         informed = np.flatnonzero(np.isfinite(points[:, self.used]).any(axis=1))
         known = probabilities[informed, : len(self.intercept)] + 1e-300
         total = known.sum(axis=1, keepdims=True)
@@ -54,11 +53,14 @@ class Boundary:
         """``points`` in the anchors' coordinates."""
         return np.clip((points[:, self.used] - self.center) / self.scale, -4, 4) * self.stretch
 
-    def squared_distances(self, placed: Floats) -> Floats:
-        """From each placed point to each anchor, averaged over the values that a missing coordinate could have."""
+    def kernel(self, placed: Floats) -> Floats:
+        """Each placed point's likeness to each anchor: a smooth kernel plus a rough one.
+
+        A squared distance is averaged over the values that a missing coordinate could have."""
         a, b = np.nan_to_num(placed), np.nan_to_num(self.anchors)
         norm_a, norm_b = (np.where(np.isnan(z), self.stretch**2, z * z).sum(axis=1) for z in (placed, self.anchors))
-        return np.maximum(norm_a[:, None] + norm_b - 2 * a @ b.T, 0)
+        squared = np.maximum(norm_a[:, None] + norm_b - 2 * a @ b.T, 0)
+        return (np.exp(-2 * squared) + np.exp(-np.sqrt(squared))) / 2
 
 
 class Drawn(NamedTuple):
@@ -79,7 +81,8 @@ def fit_boundary(fit: Fit) -> Drawn | None:
     from_mixture = _held_out_posteriors(fit, rows)
     shares = labels.take(rows).shares()
     mixture_errors = _count_errors(from_mixture, shares)
-    simple = np.count_nonzero(owner >= 0) <= 1.5 * labels.n_classes  # then the mixture probably describes the classes
+    # Few components and few errors: then the mixture describes the classes, and the regression has to prove better.
+    simple = np.count_nonzero(owner >= 0) <= 1.5 * labels.n_classes and mixture_errors <= 0.15 * len(rows)
     if mixture_errors <= max(CHANCE_ERRORS, 0.02 * len(rows) * simple):
         return None
     chosen = _thinned(shares.argmax(axis=1))
@@ -131,25 +134,22 @@ def _place_anchors(fit: Fit, rows: Ints, shares: Floats) -> Boundary:
     between = counts @ (means - z.mean(axis=0)) ** 2 / (len(counts) - 1)
     within = ((z - shares @ means) ** 2).sum(axis=0) / max(len(z) - len(counts), 1) + 0.01
     stretch = (between / within) ** 0.25
-    stretch /= np.sqrt(max(2 * z.var(axis=0) @ stretch**2, 1e-12))
+    stretch /= np.sqrt(max(2 * z.var(axis=0) @ stretch**2, 1e-12))  # squared distances then average 1
     return replace(boundary, stretch=stretch, anchors=placed * stretch)
 
 
 def _regress(boundary: Boundary, shares: Floats, weight: Floats) -> tuple[Boundary, Floats]:
     """The regression with the least leave-one-out error, and its leave-one-out scores."""
-    distances, root = boundary.squared_distances(boundary.anchors), np.sqrt(weight)[:, None]
-    np.fill_diagonal(distances, 0)
-    intercept = weight @ shares / weight.sum()
-    trials = []
-    for gamma, exponent in KERNELS:
-        values, vectors = np.linalg.eigh(root * np.exp(-((gamma * distances) ** exponent)) * root.T)
-        for ridge in RIDGES:
-            dual = vectors @ (vectors.T @ (root * (shares - intercept)) / (values + ridge)[:, None])
-            misses = dual / (vectors**2 @ (1 / (values + ridge)))[:, None]
-            trials.append(((misses**2).sum(), np.sqrt(gamma), exponent, root * dual, shares - misses / root))
-    _, zoom, exponent, coefficients, scores = min(trials, key=lambda trial: trial[0])
-    zoomed = replace(boundary, stretch=zoom * boundary.stretch, anchors=zoom * boundary.anchors)
-    return replace(zoomed, coefficients=coefficients, intercept=intercept, exponent=exponent), scores
+    kernel, root = boundary.kernel(boundary.anchors), np.sqrt(weight)[:, None]
+    np.fill_diagonal(kernel, 1)
+    values, vectors = np.linalg.eigh(root * kernel * root.T)
+    intercept, trials = weight @ shares / weight.sum(), []
+    for ridge in RIDGES:
+        dual = vectors @ (vectors.T @ (root * (shares - intercept)) / (values + ridge)[:, None])
+        misses = dual / (vectors**2 @ (1 / (values + ridge)))[:, None]
+        trials.append(((misses**2).sum(), root * dual, shares - misses / root))
+    _, coefficients, scores = min(trials, key=lambda trial: trial[0])
+    return replace(boundary, coefficients=coefficients, intercept=intercept), scores
 
 
 def _weigh_votes(scores: Floats, from_mixture: Floats, shares: Floats, weight: Floats) -> Floats:
@@ -162,4 +162,5 @@ def _weigh_votes(scores: Floats, from_mixture: Floats, shares: Floats, weight: F
         slope = np.einsum("i,ic,icv->v", weight, blend - shares * blend / chance[:, None], features)
         return 0.5 * pull @ (votes - PRIOR_VOTES) - weight @ np.log(chance), slope + pull
 
-    return minimize(loss, PRIOR_VOTES, jac=True, bounds=[(0, None)] * 2).x * [1, OPTIMISM]
+    accuracy = 1 - _count_errors(from_mixture, shares) / len(shares)
+    return minimize(loss, PRIOR_VOTES, jac=True, bounds=[(0, None)] * 2).x * [1, OPTIMISM * accuracy]

@@ -56,9 +56,11 @@ class Judge:
             return [new] * len(new)
         near = max(NEAR, JOIN * np.quantile(self.links, 0.8)) if len(self.links) else NEAR
         gaps = self.apart.overall[np.ix_(new, new)]
-        for i, j in zip(*np.nonzero(np.triu((gaps >= near) & (gaps < 2 * NEAR))), strict=True):
+        # Slices of one long cloud can lie further apart. A wide component is no such slice, and would bridge anything.
+        sliced = (gaps >= near) & (gaps < 4 * NEAR) & (self.apart.centers[np.ix_(new, new)] > 0.7 * gaps)
+        for i, j in zip(*np.nonzero(np.triu(sliced)), strict=True):
             if not has_valley(self.fit, new[i], new[j]):
-                gaps[i, j] *= 0.5
+                gaps[i, j] /= 4
         tree = linkage(squareform(gaps, checks=False), "single")
         cuts = cut_tree(tree).T[: np.count_nonzero(tree[:, 2] < near) + 1]
         sizable = max(LEAST_ROWS, 0.02 * self.rows[new].sum())
@@ -99,7 +101,7 @@ class Judge:
         search = Search(unlabeled, replace(self.search.settings, rules=self.blind.space.rules, max_iter=REFIT_SWEEPS))
         space = search.space(self.fit.space.view)
         without = search.settle(space.resume(mixture.take(np.delete(np.arange(len(self.owner)), group)), 0))
-        return without.score < space.resume(mixture, 0).score
+        return bool(without.score < space.resume(mixture, 0).score)
 
     def _links_within_classes(self) -> Floats:
         """The edges of the shortest tree through each known class's sizable components."""
