@@ -50,4 +50,4 @@ def has_valley(fit: Fit, a: int, b: int) -> bool:
         return True
     position = offsets @ direction / length  # the means lie at -1/2 and 1/2
     at_a, *between, at_b = (np.count_nonzero(np.abs(position - at) < 1 / 6) for at in np.linspace(-0.5, 0.5, 7))
-    return min(between) < VALLEY * min(at_a, at_b)
+    return bool(min(between) < VALLEY * min(at_a, at_b))

@@ -20,16 +20,17 @@ from ssmbc._drivers.mixture.table import Labels, Sample
 from ssmbc._typing import Bools, Floats, Ints
 
 LEAST_ROWS = 5
+SEPARATE = 2.5  # no class lies nearer than this to a known one
 NEAR = 3.5  # the halves of a uniform distribution lie this far apart, and the halves of a normal one 2.7
-SEPARATE = 2.5
-FAR_ROWS = 45.0  # far is NEAR + FAR_ROWS / rows, since a few rows stray far by chance
+UNCUT = 4.5  # nearer than this, a group could be a part of one class that the labels have cut off
+JOIN = 1.25  # times the longer links within the known classes is also near
+FAR_ROWS = 45.0  # far is NEAR + FAR_ROWS / rows, since a few rows stray far by chance,
+APART = 1.5  # and at least this many times the longest link within a known class
 LEVEL = 0.03  # of the test for a lack of labels, before it is shared among the groups that a search could have formed
 RATE_PRIOR_ROWS = 30.0  # how firmly a class's label rate is drawn to the common one
 BLIND_SWEEPS = 3
 REFIT_SWEEPS = 30
 WIDE = 4.0  # times the variance of a class's main component, over all columns
-JOIN = 1.25
-APART = 1.5
 
 
 class Judge:
@@ -68,18 +69,26 @@ class Judge:
         cut = allowed[-1] if allowed else cuts[0]
         return sorted((new[cut == g] for g in range(cut.max() + 1)), key=lambda group: -self.rows[group].sum())
 
+    def distance(self, group: Ints, others: Bools) -> float:
+        """From the rows of ``group`` to the nearest of the ``others``, on average."""
+        return float(np.average(self.apart.centers[np.ix_(group, others)].min(axis=1), weights=self.rows[group] + 1e-9))
+
+    def is_far(self, group: Ints, others: Bools) -> bool:
+        """Whether the distance alone rules out that ``group`` is a piece of one of the ``others``."""
+        far = max(NEAR + FAR_ROWS / self.rows[group].sum(), APART * self.links.max(initial=0))
+        return not others.any() or self.distance(group, others) >= far
+
     def earns_name(self, group: Ints, named: Bools) -> bool:
-        """Whether ``group`` is a class beside the ``named`` components."""
-        rows = self.rows[group].sum()
-        if rows < LEAST_ROWS - 0.5:
+        """Whether ``group`` belongs to none of the ``named`` components' classes."""
+        if self.rows[group].sum() < LEAST_ROWS - 0.5:
             return False
-        distance = self.rows[group] @ self.apart.centers[np.ix_(group, named)].min(axis=1) / rows
-        if distance >= max(NEAR + FAR_ROWS / rows, APART * self.links.max(initial=0)):
-            return distance >= 2 * NEAR or not self.n_known or self._shows_in_features(group)
-        if not self.n_known or distance < SEPARATE:
-            return False
+        if not self.n_known:
+            return self.is_far(group, named)
+        distance = self.distance(group, self.owner >= 0)
         tries = len(self.owner) * (len(self.owner) - self.n_known) * 3.0 ** (len(group) - 1)
-        return self.chance_unlabeled(group) * tries < LEVEL and self._shows_in_features(group)
+        if not self.is_far(group, named) and (distance < SEPARATE or self.chance_unlabeled(group) * tries >= LEVEL):
+            return False
+        return distance >= UNCUT or self._shows_in_features(group)
 
     def chance_unlabeled(self, group: Ints) -> float:
         """The chance of so few labels in ``group``, if it were part of one of the nearest known classes."""
@@ -101,7 +110,7 @@ class Judge:
         search = Search(unlabeled, replace(self.search.settings, rules=self.blind.space.rules, max_iter=REFIT_SWEEPS))
         space = search.space(self.fit.space.view)
         without = search.settle(space.resume(mixture.take(np.delete(np.arange(len(self.owner)), group)), 0))
-        return bool(without.score < space.resume(mixture, 0).score)
+        return bool(without.score < search.settle(space.resume(mixture, 0)).score)
 
     def _links_within_classes(self) -> Floats:
         """The edges of the shortest tree through each known class's sizable components."""
@@ -117,14 +126,19 @@ def name_components(fit: Fit, search: Search, most_new: int, fewest_new: int) ->
     if named.all():
         return owner
     judge = Judge(fit, search)
-    groups, classes = judge.groups(fewest_new), []
+    groups, n_new = judge.groups(fewest_new), 0
     for group in groups:
-        if len(classes) < most_new and (not named.any() or judge.earns_name(group, named)):
-            classes.append(group)
+        if named.any() and not judge.earns_name(group, named):
+            continue
+        # A lack of labels parts a group from the known classes, but not from another new one.
+        earlier = named & (owner < 0)
+        if n_new < most_new and (n_new < fewest_new or judge.is_far(group, earlier)):
+            owner[group], named[group], n_new = NEW - n_new, True, n_new + 1
+        elif earlier.any():
+            owner[group] = owner[earlier][judge.apart.overall[np.ix_(group, earlier)].min(axis=0).argmin()]
             named[group] = True
-    classes += [group for group in groups if not named[group[0]]][: max(fewest_new - len(classes), 0)]
-    for number, group in enumerate(classes):
-        owner[group], named[group] = NEW - number, True
+    for group in [group for group in groups if not named[group[0]]][: max(fewest_new - n_new, 0)]:
+        owner[group], named[group], n_new = NEW - n_new, True, n_new + 1
     owner[~named] = owner[named][judge.apart.overall[np.ix_(~named, named)].argmin(axis=1)]
     return owner
 
