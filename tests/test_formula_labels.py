@@ -53,6 +53,16 @@ def test_labels_that_differ_in_case_are_refused_unless_categorical():
     assert read(["hid", "hId"], "category").classes == ["hId", "hid"]
 
 
+@pytest.mark.parametrize("slip", ["MC.", "M C", "M\xa0C", "MC\u200b", "\uff2d\uff23"])
+def test_a_slip_of_the_keyboard_makes_no_second_class(slip):
+    with pytest.raises(LabelError, match="differ only in"):
+        read(["MC", slip, "LBC"])
+
+
+def test_signs_that_carry_meaning_tell_classes_apart():
+    assert len(read(["CD4+", "CD4-", "CD4", "2/3", "23", "2.3"] * 3).classes) == 6
+
+
 @pytest.mark.parametrize("values", [[-1, 0, 2, None], [-1, -2, 3], [-1, 1, 1], [-1.0, 1.0], ["-1", "+1"]])
 def test_an_ambiguous_minus_one_needs_a_decision(values):
     with pytest.raises(LabelError, match=r"unlabeled=\['?-1'?\] if .* unlabeled=\[\] if"):

@@ -1,3 +1,4 @@
+import io
 import pickle
 
 import numpy as np
@@ -144,3 +145,17 @@ def test_arguments_of_the_wrong_kind_are_explained(table):
         read_model_data("~ .", table[:0])
     with pytest.raises(InputError, match="several levels"):
         read_model_data("~ .", pd.concat({"top": table}, axis=1))
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ("type;a;b\nu;1;2\n", "sep=';'"),
+        ("type\ta\tb\nu\t1\t2\n", r"sep='\\t'"),
+        ("Cells of March,,\ntype,a,b\nu,1,2\n", "skiprows="),
+        ("Cells of March\ntype,a,b\nu,1,2\n", "skiprows="),
+    ],
+)
+def test_a_misread_header_is_named_as_the_cause(text, remedy):
+    with pytest.raises(FormulaError, match=remedy):
+        read_model_data("type ~ .", pd.read_csv(io.StringIO(text)))

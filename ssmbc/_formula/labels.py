@@ -1,5 +1,6 @@
 """Read a label column: which rows are unlabeled, and which class each of the others has."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ def read_labels(column: pd.Series, unlabeled: Markers = None) -> Labels:
     is_declared = isinstance(column.dtype, pd.CategoricalDtype)
     _refuse_non_classes(column, classes, len(column) - sum(unlabeled_counts.values()), is_declared)
     if not is_declared:
-        refuse_case_clash(
+        refuse_spelling_clash(
             [*classes, *markers],
             f"Column {column.name!r}",
             "Spell them alike, or, if they do differ, convert the column with astype('category').",
@@ -73,14 +74,17 @@ def as_list(values: Markers) -> list[Hashable]:
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
-def refuse_case_clash(names: Sequence[Hashable], holder: str, remedy: str) -> None:
-    """Raise if two names differ only in case."""
+def refuse_spelling_clash(names: Sequence[Hashable], holder: str, remedy: str) -> None:
+    """Raise if two names differ only in case, letter width, spacing, unseen characters or a final stop."""
     spellings = defaultdict(set)
     for key in map(level_key, names):
-        spellings[key.casefold()].add(key)
+        letters = filter(str.isprintable, unicodedata.normalize("NFKC", key).casefold().replace(" ", ""))
+        spellings["".join(letters).rstrip(".,;") or key].add(key)
     clashes = [" and ".join(map(repr, sorted(keys))) for keys in spellings.values() if len(keys) > 1]
     if clashes:
-        raise LabelError(f"{holder} has labels that differ only in case: {'; '.join(clashes)}. {remedy}")
+        raise LabelError(
+            f"{holder} has labels that differ only in case, spacing or the like: {'; '.join(clashes)}. {remedy}"
+        )
 
 
 def _default_markers(name: Hashable, levels: list[Hashable], has_missing: bool) -> list[Hashable]:

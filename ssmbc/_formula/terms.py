@@ -97,7 +97,20 @@ def _require_column(span: Span, names: dict[str, Hashable]) -> Hashable:
         return names[name]
     cut_up = [whole for whole in names if name in whole and whole in span.formula and re.search(r"[^\w.]", whole)]
     hint = f" Write {quote_name(cut_up[0])} in its quotes." if cut_up else did_you_mean(name, names)
-    raise span.error(f"The data has no column {name!r}.{hint}")
+    raise span.error(f"The data has no column {name!r}.{_explain_bad_header(name, list(names)) or hint}")
+
+
+def _explain_bad_header(name: str, names: list[str]) -> str:
+    """A sentence on how the file was misread, if the column names show that, with a space before it."""
+    for separator in ";\t,|":
+        if len(names) == 1 and name in (field.strip('" ') for field in names[0].split(separator)):
+            return f" Its only column holds whole lines. Read the file with read_csv(..., sep={separator!r})."
+    if len(names) == 1 or sum(text.startswith("Unnamed: ") for text in names) >= max(len(names) / 2, 1):
+        return (
+            f" Its columns start with {names[:3]}. If the file has lines above the column names, "
+            "skip them with read_csv(..., skiprows=...)."
+        )
+    return ""
 
 
 def _read_terms(piece: Span, names: dict[str, Hashable]) -> list[Term]:

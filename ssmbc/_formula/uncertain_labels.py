@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ssmbc._formula.labels import Labels, refuse_case_clash
+from ssmbc._formula.labels import Labels, refuse_spelling_clash
 from ssmbc._formula.levels import level_key, read_levels, recode
 from ssmbc._formula.wording import name_row
 from ssmbc._typing import Floats
@@ -31,7 +31,7 @@ def add_uncertain_labels(labels: Labels, shares: pd.DataFrame, index: pd.Index) 
     added = [name for name in used_names if level_key(name) not in known]
     for name in added:
         for label in labels.classes:
-            refuse_case_clash([label, name], "label_probabilities, beside the label column,", "Spell them alike.")
+            refuse_spelling_clash([label, name], "label_probabilities, beside the label column,", "Spell them alike.")
     classes = labels.classes + added
 
     probabilities = np.zeros((len(index), len(classes)))
