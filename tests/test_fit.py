@@ -1,8 +1,5 @@
 """Tables as users hold them, end to end through ssmbc.fit."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -216,9 +213,3 @@ def test_twenty_thousand_columns_fit_and_summarize():
 def test_a_misspelled_option_gets_a_suggestion(options, message):
     with pytest.raises(OptionError, match=message):
         fit(CLEAN, **options)
-
-
-def test_the_quickstart_finds_the_hidden_cultivar(capsys):
-    runpy.run_path(str(Path(__file__).parents[1] / "vignettes" / "quickstart.py"), run_name="__main__")
-
-    assert "The hidden cultivar was found" in capsys.readouterr().out

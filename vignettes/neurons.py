@@ -1,7 +1,10 @@
-"""From votes and morphometrics to neuron types, on the Patch-seq cells of Scala, Kobak et al. (2021).
+"""From morphometrics to neuron types
 
-The thesis's own cells are not public, so these stand in. The first run downloads them (1.4 MB).
+The path of [`ssmbc.neurons`](../docs/neurons.md), on the Patch-seq cells of Scala, Kobak et al. (2021). The thesis's
+own cells are not public, so these stand in. The first run downloads them (1.4 MB).
 """
+
+import matplotlib.pyplot as plt
 
 import ssmbc
 from ssmbc import neurons
@@ -41,12 +44,19 @@ comparison = neurons.compare(
     random_state=0,
 )
 print(comparison.summary())
+comparison.plot()
+plt.show()
 
 # %% Classify the cells that the votes left open
+# The figure shows how this classifier does on the labeled cells when they are held out.
 best = neurons.classify("family ~ .", interneurons, "logistic", groups="Mouse", random_state=0)
 print(best.classification[interneurons["family"].isna()].value_counts())
+best.plot()
+plt.show()
 
 # %% Would a family be found if nobody had labeled it?
+# These families overlap in shape, so a hidden one is often absorbed by a neighbor. Weigh the next step by this one:
+# finding no new class there does not show that there is none.
 study = neurons.discover(
     "family ~ . - Mouse", interneurons, hidden=["Pvalb", "Vip"], part=["axon", "dendrite"], random_state=0
 )

@@ -1,0 +1,78 @@
+"""Every vignette runs, and its results bear out its text."""
+
+import runpy
+from pathlib import Path
+
+import joblib
+import matplotlib.pyplot as plt
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+VIGNETTES = Path(__file__).parents[1] / "vignettes"
+
+
+@pytest.fixture
+def run(monkeypatch):
+    """Runs a vignette with no window, and returns its variables."""
+    plt.switch_backend("agg")
+    monkeypatch.setattr(plt, "show", lambda: plt.close("all"))
+    with joblib.parallel_config(backend="sequential"):
+        yield lambda name: runpy.run_path(str(VIGNETTES / f"{name}.py"))
+
+
+def test_every_vignette_has_a_test():
+    assert [path.name for path in VIGNETTES.glob("*.py") if f"test_{path.stem}" not in globals()] == []
+
+
+def test_quickstart(run):
+    names = run("quickstart")
+
+    assert names["res"].new_classes == ["new_1"]
+    assert adjusted_rand_score(names["truth"], names["res"].classification) > 0.9
+
+
+def test_from_mclust(run):
+    names = run("from_mclust")
+
+    assert names["res"].df == 26
+    assert -309.4 < names["res"].loglik < -307.4
+    assert names["res"].bic > -names["as_in_mclust"]
+    assert names["clusters"].classification.value_counts().tolist() == [100, 50]
+
+
+def test_messy_csv(run, capsys):
+    res = run("messy_csv")["res"]
+
+    printed = capsys.readouterr().out
+    remedies = ["'Basket' and 'basket'", 'decimal=","', "na_values=['n.d.']", "\n    type ~ . - recorded"]
+    places = [printed.index(remedy) for remedy in remedies]
+    assert places == sorted(places)
+    assert res.classification.value_counts().to_dict() == {"basket": 49, "Martinotti": 41, "new_1": 30}
+    assert res.outliers[res.outliers].index.tolist() == ["c038"]
+    assert res.doubtful_labels()["suggested"].to_dict() == {"c080": "Martinotti"}
+
+
+def test_trust(run):
+    names = run("trust")
+
+    assert names["boot"].stability["new_1"] >= 0.75
+    assert names["control"].table["right_count"].item() >= 0.8
+    assert sorted(names["named"].classes) == ["barbera", "barolo", "grignolino"]
+    assert (names["artifact"].classification == "new_1").tolist() == names["second_lab"].tolist()
+
+
+def test_choosing_a_method(run):
+    names = run("choosing_a_method")
+
+    default = names["study"].table.query("method == 'default'").set_index("n_hidden")
+    assert default["n_new_classes"].round().to_dict() == {0: 0, 1: 1}
+    recovered = names["wide"].table.set_index("method")["recovered"]
+    assert recovered["thesis"] < 0.5 < recovered["default"]
+
+
+def test_neurons(run, data_dir):
+    names = run("neurons")
+
+    assert names["two_classes"].accuracy > 0.85
+    assert names["comparison"].best["accuracy"] > 0.7
+    assert len(names["study"].table) == 4
