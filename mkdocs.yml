@@ -18,6 +18,7 @@ theme:
   name: material
   font: false
   features: [navigation.sections, content.code.copy]
+extra_css: [site.css]
 
 hooks: [docs/_build/hooks.py]
 

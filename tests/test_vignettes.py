@@ -43,8 +43,8 @@ def test_from_mclust(run):
 def test_messy_csv(run, capsys):
     res = run("messy_csv")["res"]
 
-    printed = capsys.readouterr().out
-    remedies = ["'Basket' and 'basket'", 'decimal=","', "na_values=['n.d.']", "\n    type ~ . - recorded"]
+    printed = " ".join(capsys.readouterr().out.split())
+    remedies = ["'Basket' and 'basket'", 'decimal=","', "na_values=['n.d.']", "Leave them out: type ~ . - recorded"]
     places = [printed.index(remedy) for remedy in remedies]
     assert places == sorted(places)
     assert res.classification.value_counts().to_dict() == {"basket": 49, "Martinotti": 41, "new_1": 30}

@@ -38,7 +38,8 @@ iris = ssmbc.datasets.load_iris()
 
 # %% The same model in both
 # When every class has its own distribution on every feature, `model="diagonal"` is mclust's VVI. That is so on iris.
-# Here every fifth flower keeps its label. In R, the fit is `MclustSSC(iris[, 1:4], class, G = 3, modelNames = "VVI")`.
+# Here every fifth flower keeps its label. In R, with `NA` in `class` for the others, the fit is
+# `MclustSSC(iris[, 1:4], class, G = 3, modelNames = "VVI")`.
 data = iris.assign(species=iris["species"].where(iris.index % 5 == 0))
 res = ssmbc.fit("species ~ .", data, model="diagonal", n_classes=3)
 print(f"loglik {res.loglik:.1f}, df {res.df}")

@@ -5,6 +5,7 @@ the remedy. This page follows those messages through [cells.csv](cells.csv), a t
 faults of a lab's spreadsheet.
 """
 
+import textwrap
 from pathlib import Path
 
 import pandas as pd
@@ -20,7 +21,7 @@ def try_to_fit(formula, data):
     try:
         ssmbc.fit(formula, data, random_state=0)
     except InputError as error:
-        print(error)
+        print(textwrap.fill(str(error), 100), end="\n\n")
 
 
 # %% One spelling for each label
@@ -30,7 +31,7 @@ cells = pd.read_csv(path, sep=";", index_col="cell")
 try_to_fit("type ~ .", cells)
 
 # %% Numbers that were read as text
-# The label column is settled by renaming. Next come the decimal commas, and then a note in place of a number.
+# Renaming settles the label. Next come the decimal commas, and then a note in place of a number.
 try_to_fit("type ~ .", cells.replace({"type": {"Basket": "basket"}}))
 cells = pd.read_csv(path, sep=";", index_col="cell", decimal=",")
 try_to_fit("type ~ .", cells.replace({"type": {"Basket": "basket"}}))

@@ -29,8 +29,9 @@ res.plot("density", features=[strongest], ax=right)
 plt.show()
 
 # %% Compare with the truth
-# The fit never saw the name `barbera`, so it calls that class `new_1`. With your own data there is no truth to look at:
-# see [Can I trust this new class?](trust.py)
+# The fit never saw the name `barbera`, so it calls that class `new_1`. This is one draw of the labels;
+# [Choosing a method](choosing_a_method.py) averages several. With your own data there is no truth to look at, so see
+# [Can I trust this new class?](trust.py)
 table = pd.crosstab(truth, res.classification, rownames=["true"], colnames=["found"])
 print(table)
 print(f"Adjusted Rand index: {adjusted_rand_score(truth, res.classification):.2f}")
