@@ -106,7 +106,7 @@ def speed(rng: np.random.Generator, quick: bool) -> None:
         start = time.process_time()
         res.bootstrap(n, n_jobs=1, random_state=0)
         times[name] = time.process_time() - start
-    rows = [[name, f"{spent:.2f} s", f"{spent / peers[0][1]:.2f}" if peers else ""] for name, spent in times.items()]
+    rows = [[name, f"{spent:.2f} s", f"{spent / peers[0][1]:.2g}" if peers else ""] for name, spent in times.items()]
     print_table(f"{n} bootstrap refits of wine on one core", ["Refit", "CPU time", "Ratio to the first"], rows)
 
 
