@@ -26,6 +26,7 @@ UNCUT = 4.5  # nearer than this, a group could be a part of one class that the l
 JOIN = 1.25  # times the longer links within the known classes is also near
 FAR_ROWS = 45.0  # far is NEAR + FAR_ROWS / rows, since a few rows stray far by chance,
 APART = 1.5  # and at least this many times the longest link within a known class
+OUTSKIRT = 0.25
 LEVEL = 0.03  # of the test for a lack of labels, before it is shared among the groups that a search could have formed
 RATE_PRIOR_ROWS = 30.0  # how firmly a class's label rate is drawn to the common one
 BLIND_SWEEPS = 3
@@ -70,8 +71,13 @@ class Judge:
         return sorted((new[cut == g] for g in range(cut.max() + 1)), key=lambda group: -self.rows[group].sum())
 
     def distance(self, group: Ints, others: Bools) -> float:
-        """From the rows of ``group`` to the nearest of the ``others``, on average."""
-        return float(np.average(self.apart.centers[np.ix_(group, others)].min(axis=1), weights=self.rows[group] + 1e-9))
+        """From the rows of ``group`` to the nearest of the ``others``, on average.
+
+        A component far smaller than both the group's and the rest of its own class is an outskirt, and is skipped."""
+        largest = np.array([self.rows[self.owner == owner].max() for owner in self.owner])
+        counts = self.rows[others] >= OUTSKIRT * np.minimum(self.rows[group, None], largest[others])
+        reach = np.where(counts, self.apart.centers[np.ix_(group, others)], np.inf).min(axis=1)
+        return float(np.average(reach, weights=self.rows[group] + 1e-9))
 
     def is_far(self, group: Ints, others: Bools) -> bool:
         """Whether the distance alone rules out that ``group`` is a piece of one of the ``others``."""
