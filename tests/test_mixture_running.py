@@ -108,6 +108,6 @@ for n_rows, n_jobs in [(100, 1), (1000, 2), (4500, 2)]:
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_ctrl_c_stops_an_endless_fit_and_its_threads():
-    done = subprocess.run([sys.executable, "-c", ENDLESS_FIT], capture_output=True, text=True, timeout=120, check=True)
+    done = subprocess.run([sys.executable, "-Pc", ENDLESS_FIT], capture_output=True, text=True, timeout=120, check=True)
 
     assert done.stdout.split() == ["0"] * 3

@@ -169,4 +169,4 @@ def test_the_studies_plot_their_scores(cells):
 def test_matplotlib_is_not_imported_until_it_is_needed():
     code = "import sys, ssmbc; sys.exit('matplotlib' in sys.modules)"
 
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+    assert subprocess.run([sys.executable, "-Pc", code], check=False).returncode == 0
