@@ -9,6 +9,7 @@ from scipy import integrate, stats
 from scipy.special import logsumexp, softmax
 
 from ssmbc import SubspaceMixture
+from ssmbc._drivers.mixture.transforms import TRANSFORMS
 
 UNITS = np.array([1e-3, 1, 50, 1e4, 2, 1, 7, 0.1])
 
@@ -58,7 +59,7 @@ def test_without_labels_the_likelihood_is_the_sum_of_the_scores():
 
     mixture = SubspaceMixture().fit(X)
 
-    assert (mixture.powers_ < 1).any()
+    assert {"square root", "log"} & set(mixture.transforms_)
     assert mixture.loglik_ == pytest.approx(mixture.score_samples(X).sum())
 
 
@@ -69,7 +70,7 @@ def test_clean_data_get_the_diagonal_models_answer():
         auto, diagonal = (SubspaceMixture(model).fit(X, y) for model in MODELS[:2])
         same += np.allclose(auto.score_samples(X), diagonal.score_samples(X), atol=1e-2)
 
-    assert same >= 5  # by chance, some draws do prefer a power or a parent
+    assert same >= 5  # by chance, some draws do prefer a transform or a parent
 
 
 def skewed_pair(n=600):
@@ -95,7 +96,7 @@ def test_the_density_integrates_to_one(model):
 
     assert integrate.trapezoid(integrate.trapezoid(density, first), second) == pytest.approx(1, abs=2e-3)
     if model == "auto":
-        assert mixture.powers_[0] < 1
+        assert mixture.transforms_[0] in ("square root", "log")
         assert mixture.tail_df_ < 20
         assert len(mixture.model_.view.parent) == 1
 
@@ -140,3 +141,26 @@ def test_samples_follow_the_density(model):
     assert np.mean(mixture.predict(rows) == classes) > 0.95
     assert_array_equal(mixture.sample(20_000, random_state=0)[0], rows)
     assert mixture.sample(0)[0].shape == (0, 2)
+
+
+@pytest.mark.parametrize("number", TRANSFORMS)
+def test_a_transform_has_the_slope_that_it_claims_and_an_inverse(number):
+    transform, z = TRANSFORMS[number], np.linspace(-6, 9, 61)[:, None] + 0.01
+    low, origin = np.array([-2.0]), np.array([2.5])
+
+    values, log_slope = transform.forward(z, low, origin)
+
+    above, below = (transform.forward(z + step, low, origin)[0] for step in (1e-6, -1e-6))
+    np.testing.assert_allclose((above - below) / 2e-6, np.exp(log_slope), rtol=1e-6)
+    np.testing.assert_allclose(transform.inverse(values, low, origin), z, atol=1e-12)
+
+
+def test_each_shape_of_noise_gets_its_transform_and_no_relevance():
+    X, y, _ = draw((200, 200), n_features=4)
+    rng = np.random.default_rng(1)
+    noise = [rng.lognormal(size=400), rng.standard_t(2, 400), -rng.lognormal(sigma=0.7, size=400)]
+
+    mixture = SubspaceMixture().fit(np.column_stack([X, *noise]), y)
+
+    assert mixture.transforms_[4:] == ["log", "asinh", "square"]
+    assert mixture.profile_.relevance[:, 4:].max() < 0.8

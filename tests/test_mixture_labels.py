@@ -56,8 +56,8 @@ def test_a_second_mode_that_holds_labels_belongs_to_their_class():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_core_and_the_halo_of_a_hidden_class_come_back_as_one(seed):
-    X, y, truth = draw((200, 200, 800), seed=seed)
-    X[400::2, 6:] *= 5
+    X, y, truth = draw((400, 400, 400), seed=seed)
+    X[800::2, 5:] *= [1, 8, 8]
 
     res = fit(X, y)
 

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ssmbc._drivers.cpu import Threads, single_blas_thread
-from ssmbc._drivers.mixture import FAMILIES, Labels, Options, fit_mixture, simulate
+from ssmbc._drivers.mixture import FAMILIES, TRANSFORM_NAMES, Labels, Options, fit_mixture, simulate
 from ssmbc._drivers.progress import progress_bar
 from ssmbc._estimators.base import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._typing import Bools, Floats, Ints, Seed
@@ -156,9 +156,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         return self.model_.columns.family.tolist()
 
     @property
-    def powers_(self) -> Floats:
-        """Each column's power: 1, 0.5, or 0 for the logarithm."""
-        return self._per_column(self.model_.view.power, 1.0)
+    def transforms_(self) -> list[str]:
+        """Each column's transform: "none", "square root", "log", "asinh" (heavy tails) or "square" (left skew)."""
+        return [TRANSFORM_NAMES[int(number)] for number in self._per_column(self.model_.view.transform, 0)]
 
     @property
     def steps_(self) -> Floats:
@@ -226,7 +226,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
             self, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=finite, ensure_min_samples=fewest
         )
 
-    def _per_column(self, values: Floats, default: float) -> Floats:
+    def _per_column(self, values: Floats | Ints, default: float) -> Floats:
         out = np.full((*values.shape[:-1], self.n_features_in_), default)
         out[..., self.model_.columns.numeric] = values
         return out

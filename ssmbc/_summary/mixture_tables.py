@@ -9,7 +9,6 @@ import pandas as pd
 from ssmbc._summary.table import Table, join_remarks
 from ssmbc._summary.text import MAX_CELL_WIDTH
 
-_POWER_NAMES = {1: "none", 0.5: "square root", 0: "log"}
 _SMALLEST_P = 1e-99
 _SEARCH_HEADERS = {
     "n_classes": "Classes",
@@ -47,10 +46,10 @@ def tabulate_evidence(evidence: pd.DataFrame) -> Table:
 
 
 def tabulate_families(features: pd.DataFrame) -> Table:
-    """One row for each combination of family and power in ``MixtureResults.features``."""
+    """One row for each combination of family and transform in ``MixtureResults.features``."""
     rows = [
-        [len(group), family, _POWER_NAMES[power], int((group["step"] > 0).sum()), _first_names(group.index)]
-        for (family, power), group in features.groupby(["family", "power"])
+        [len(group), family, transform, int((group["step"] > 0).sum()), _first_names(group.index)]
+        for (family, transform), group in features.groupby(["family", "transform"])
     ]
     frame = pd.DataFrame(rows, columns=["Features", "Family", "Transform", "Rounded", "Names (see .features)"])
     frame = frame.sort_values("Features", ascending=False, kind="stable", ignore_index=True)

@@ -69,13 +69,12 @@ class MixtureResults(Results):
     def features(self) -> pd.DataFrame:
         """How each feature is modeled.
 
-        The columns are its ``family``, its ``power`` (1, 0.5, or 0 for the logarithm), the ``step`` that its values
-        are rounded to (0 for none), and ``n_missing``. A "redundant" feature is a copy or an exact linear combination
-        of others: it is left out of the likelihood, but has a relevance.
+        The columns are its ``family``, its ``transform``, the ``step`` that its values are rounded to (0 for none),
+        and ``n_missing``.
         """
         columns = {
             "family": list(self.estimator.families_),
-            "power": self.estimator.powers_,
+            "transform": self.estimator.transforms_,
             "step": self.estimator.steps_,
             "n_missing": self.model_data.n_missing,
         }

@@ -6,5 +6,16 @@ from ssmbc._drivers.mixture.model import Model
 from ssmbc._drivers.mixture.profile import ClassProfile, describe_classes
 from ssmbc._drivers.mixture.simulate import simulate
 from ssmbc._drivers.mixture.table import Labels
+from ssmbc._drivers.mixture.transforms import NAMES as TRANSFORM_NAMES
 
-__all__ = ["FAMILIES", "ClassProfile", "Labels", "Model", "Options", "describe_classes", "fit_mixture", "simulate"]
+__all__ = [
+    "FAMILIES",
+    "TRANSFORM_NAMES",
+    "ClassProfile",
+    "Labels",
+    "Model",
+    "Options",
+    "describe_classes",
+    "fit_mixture",
+    "simulate",
+]

@@ -1,4 +1,4 @@
-"""Fitting what EM holds fixed, given its posteriors: the powers, the parents and the weight of the tails."""
+"""Fitting what EM holds fixed, given its posteriors: the transforms, the parents and the weight of the tails."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from ssmbc._drivers.mixture.em import Fit
 from ssmbc._drivers.mixture.table import Sample
-from ssmbc._drivers.mixture.view import POWERS, View
+from ssmbc._drivers.mixture.view import View
 from ssmbc._ext import _structure
 from ssmbc._typing import Floats
 
@@ -16,8 +16,8 @@ CANDIDATE_PARENTS = 128  # only this many columns, those that best separate the 
 TAILS = np.array([60.0, 30.0, 15.0, 8.0, 5.0, 3.0])
 
 
-def choose_powers(sample: Sample, resp: Floats, precision: Floats) -> tuple[View, float]:
-    """Give each column the power under which a normal per component fits it best. Also returns the gain."""
+def choose_transforms(sample: Sample, resp: Floats, precision: Floats) -> tuple[View, float]:
+    """Give each column the transform under which a normal per component fits it best. Also returns the gain."""
     plain, observed = sample.plain, sample.observed
     allowed = ~np.isnan(sample.columns.origin)
     if not allowed.any():
@@ -25,15 +25,15 @@ def choose_powers(sample: Sample, resp: Floats, precision: Floats) -> tuple[View
     counted = resp.T * sample.weight
     damped = counted * precision
     n, n_damped = (r.sum(axis=1, keepdims=True) if observed is None else r @ observed for r in (counted, damped))
-    floors = np.vstack([plain.floor, plain.floor * sample.mean_squared_slopes])
-    first, second = (damped @ sample.moments).reshape(len(damped), 2, len(POWERS), -1).transpose(1, 2, 0, 3)
+    forms = sample.forms
+    first, second = damped @ forms.values, np.array([damped @ (values * values) for values in forms.values])
     scatter = np.maximum(second - first**2 / np.maximum(n_damped, 1e-12), 0)
     pooled = scatter.sum(axis=1, keepdims=True) / np.maximum(n.sum(axis=0), 1e-12)
-    var = np.maximum((scatter + 2 * pooled) / (n + 2), floors[:, None])
+    var = np.maximum((scatter + 2 * pooled) / (n + 2), forms.floor[:, None])
     values = -0.5 * (n * np.log(var) + scatter / var).sum(axis=1)
-    values[1:] += np.where(allowed, sample.total_log_slopes - 0.5 * np.log(sample.total_weight), -np.inf)
+    values[1:] += np.where(allowed, forms.jacobian[1:] - 0.5 * np.log(sample.total_weight), -np.inf)
     best = values.argmax(axis=0)
-    view = replace(plain, power=np.array(POWERS)[best], floor=floors[best, np.arange(len(best))])
+    view = replace(plain, transform=best, floor=forms.floor[best, np.arange(len(best))])
     return view, float((values.max(axis=0) - values[0]).sum())
 
 
@@ -42,7 +42,7 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
     usable = np.flatnonzero(np.isnan(sample.columns.point))
     if len(usable) < 2:
         return view
-    z = sample.powered(view, slice(None))[0]
+    z = sample.transformed(view, slice(None))[0]
     observed, weight = sample.observed, sample.weight * precision
     damped = resp.T * weight
     if observed is not None:
@@ -77,11 +77,11 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
     cross += shifts.T[order] @ doubt[:, first]
     parents, slopes = np.full((len(order), MOST_PARENTS), -1), np.zeros((len(order), MOST_PARENTS))
     floor = np.maximum(view.floor, 1e-4 * spread)
-    cost = 0.5 * np.log(sample.total_weight) + np.log(len(view.power))
+    cost = 0.5 * np.log(sample.total_weight) + np.log(len(view.transform))
     _structure.choose_parents(cross, spread[order], floor[order], rows - resp.shape[1], cost, parents, slopes)
     by_column = np.argsort(order)
     parents, slopes = parents[by_column], slopes[by_column]
-    counts = np.zeros(len(view.power), dtype=np.int64)
+    counts = np.zeros(len(view.transform), dtype=np.int64)
     counts[usable] = (parents >= 0).sum(axis=1)
     return replace(
         view,

@@ -12,7 +12,7 @@ from ssmbc._ext import _structure
 from ssmbc._typing import Bools, Floats, Ints
 
 FAMILIES = ("continuous", "count", "inflated", "binary", "categorical")
-FEW_VALUES = 10  # a column with no more distinct values than this gets no power
+FEW_VALUES = 10  # a column with no more distinct values than this gets no transform
 WILD_GAP = 5.0  # a wild value lies this many ranges beyond the rest of its column
 FARTHEST = 1e50  # scaled values stop here, so that their fourth powers are finite
 ANCHOR_STEPS = 2  # a power is anchored this far below rounded values, so that it keeps their steps of like width
@@ -37,7 +37,7 @@ class Columns:
     center: Floats
     scale: Floats
     low: Floats  # the least tame value, scaled
-    origin: Floats  # how far below the center a power is anchored, scaled; NaN where none is allowed
+    origin: Floats  # how far below the center a power is anchored, scaled; NaN where no transform is allowed
     step: Floats  # the rounding step, scaled; 0 if none
     fences: Floats  # 2 x F, scaled: values beyond them are wild
     point: Floats  # an inflated column's repeated value, scaled; NaN for the others
@@ -137,7 +137,7 @@ def _survey(
     gappy = np.isnan(ordered[:, -1])
     n[gappy] -= np.isnan(ordered[gappy]).sum(axis=1)
     family = np.full(len(ordered), "continuous", dtype="U11")
-    step, point, powered = np.zeros(len(ordered)), np.full(len(ordered), np.nan), n > FEW_VALUES
+    step, point, many_valued = np.zeros(len(ordered)), np.full(len(ordered), np.nan), n > FEW_VALUES
     levels = {}
     special = (ordered[:, 1:] == ordered[:, :-1]).any(axis=1) | (n < 2)
     special[[j - start for j in declared if start <= j < stop]] = True
@@ -155,12 +155,12 @@ def _survey(
             values, counts = np.delete(values, counts.argmax()), np.delete(counts, counts.argmax())
             n[i] = counts.sum()
             ordered[i, : n[i]] = np.repeat(values, counts)
-        powered[i] = len(values) > FEW_VALUES
+        many_valued[i] = len(values) > FEW_VALUES
         if name == "count" and start + i in declared:
             step[i] = 1.0
         elif len(values) > 1 and len(values) < 0.9 * n[i]:
             step[i] = min(_step(values, counts), np.finfo(float).max / 4)
-    return family, np.vstack([_describe(ordered, n, step, powered, mixed), point]), levels
+    return family, np.vstack([_describe(ordered, n, step, many_valued, mixed), point]), levels
 
 
 def _first_of_ties(column: Floats, exact: bool) -> Ints:
@@ -211,7 +211,7 @@ def _step(values: Floats, counts: Ints) -> float:
     return float(step)
 
 
-def _describe(ordered: Floats, n: Ints, step: Floats, powered: Bools, guarded: bool) -> Floats:
+def _describe(ordered: Floats, n: Ints, step: Floats, many_valued: Bools, guarded: bool) -> Floats:
     """Center, scale, low end, power origin, step and both fences, from the first n values of each sorted row."""
 
     def at(position: np.ndarray) -> Floats:
@@ -234,5 +234,5 @@ def _describe(ordered: Floats, n: Ints, step: Floats, powered: Bools, guarded: b
         low[i] = ordered[i, np.searchsorted(ordered[i, : n[i]], lower[i])]
     margin = np.maximum(np.maximum(0.25 * (at(0.1 * last) - low), ANCHOR_STEPS * step), 1e-3 * scale)
     origin = center - low + np.maximum(margin, 1e-9 * (center - low))
-    origin[~(powered & guarded & np.isfinite(origin))] = np.nan
+    origin[~(many_valued & guarded & np.isfinite(origin))] = np.nan
     return np.array([center, scale, low, origin, step, lower, upper])

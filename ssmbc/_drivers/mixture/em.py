@@ -91,9 +91,11 @@ class Fit:
     def structured(self) -> Bools:
         """Per coordinate of the table's points: whether it has a switch on, a parent or a child."""
         view, switched = self.space.view, self.mixture.own.sum(axis=0) > 0
-        numeric = switched[: len(view.power)] | (np.diff(view.first_parent) > 0)
+        numeric = switched[: len(view.transform)] | (np.diff(view.first_parent) > 0)
         numeric[view.parent] = True
-        return np.append(numeric, np.repeat(switched[len(view.power) :], np.diff(self.space.table.columns.first_level)))
+        return np.append(
+            numeric, np.repeat(switched[len(view.transform) :], np.diff(self.space.table.columns.first_level))
+        )
 
 
 class Space:

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ssmbc._drivers.cpu import Threads
 from ssmbc._drivers.mixture.boundary import fit_boundary
+from ssmbc._drivers.mixture.choose import Step, choose_fit, classes_of
 from ssmbc._drivers.mixture.columns import encode, survey_columns
 from ssmbc._drivers.mixture.copies import distinct_rows, find_relations
-from ssmbc._drivers.mixture.em import NEW, Fit, Rules, Space
+from ssmbc._drivers.mixture.em import Rules, Space
 from ssmbc._drivers.mixture.evidence import Evidence, gather_evidence
-from ssmbc._drivers.mixture.large import lift, spread_rows
+from ssmbc._drivers.mixture.large import spread_rows
 from ssmbc._drivers.mixture.model import Model
-from ssmbc._drivers.mixture.naming import find_core, name_components
+from ssmbc._drivers.mixture.naming import find_core
 from ssmbc._drivers.mixture.profile import ClassProfile, profile_classes
-from ssmbc._drivers.mixture.search import Path, Search, Settings
-from ssmbc._drivers.mixture.table import Labels, Sample, Table
+from ssmbc._drivers.mixture.search import Settings
+from ssmbc._drivers.mixture.table import Labels, Table
 from ssmbc._typing import Bools, Floats, Ints
 
 THESIS_SLACK = 100  # the thesis model's theta and lambda creep along a ridge long after the classes have settled
@@ -35,19 +35,6 @@ class Options:
     tol: float
     n_candidates: int
     families: Mapping[int, str]
-
-
-class Step(NamedTuple):
-    """A row of the BIC path."""
-
-    n_classes: int
-    n_components: int
-    loglik: float
-    df: int
-    bic: float
-    icl: float
-    nobs: int
-    selected: bool
 
 
 @dataclass(frozen=True)
@@ -76,16 +63,17 @@ def fit_mixture(
 ) -> Outcome:
     """Fit the model. ``tick`` is called after each step of the search."""
     adaptive = options.model == "auto"
-    kept, kept_labels, kept_weight, row_labels = _rows_to_fit(X, labels, weight, adaptive)
+    kept, kept_labels, kept_weight, row_labels, n_distinct = _rows_to_fit(X, labels, weight, adaptive)
     values = X[kept]
     survey = survey_columns(values, options.families, adaptive, threads)
     relations = find_relations(values, survey, adaptive)
     table = Table(values, encode(survey, relations.target), kept_labels, kept_weight)
     searched = spread_rows(np.minimum(table.labels.code, labels.n_classes) + 1, rng)
-    sample, settings = table.sample(searched), _settings(options, labels.n_classes, threads, tick)
-    fit, path, finished = _choose_fit(table, sample, options, settings)
+    sample = table.sample(searched)
+    settings = _settings(options, labels.n_classes, max(n_distinct / table.total_weight, 1), threads, tick)
+    fit, path, finished = choose_fit(table, sample, settings)
 
-    class_of = _classes_of(fit, adaptive)
+    class_of = classes_of(fit, adaptive)
     rate, boundary, drawn = fit.mixture.rate * fit.space.rules.model_labels, None, None
     if adaptive:
         space = Space(sample, sample.project(fit.space.view, threads), fit.space.rules, threads)
@@ -117,22 +105,25 @@ def fit_mixture(
 
 def _rows_to_fit(
     X: Floats, labels: Labels, weight: Floats, merge_copies: bool
-) -> tuple[Ints | slice, Labels, Floats, Labels]:
-    """The rows that are evidence, their labels and weights, and every row's label once copies have shared theirs."""
+) -> tuple[Ints | slice, Labels, Floats, Labels, int]:
+    """The rows that are evidence, their labels and weights, every row's label once copies have shared theirs, and the
+    number of distinct rows of any weight."""
     copies = distinct_rows(X, labels.code) if merge_copies else None
     if copies is None:
         kept = slice(None) if weight.all() else np.flatnonzero(weight)
-        return kept, labels.take(kept), weight[kept], labels
+        return kept, labels.take(kept), weight[kept], labels, len(X)
     first, position = copies
     shares, total = np.zeros((len(first), labels.n_classes)), np.bincount(position, weight)
     np.add.at(shares, position, labels.shares() * weight[:, None])
     own = labels.shares()
     row_labels = Labels.from_shares(np.where(own.any(axis=1, keepdims=True), own, shares[position]))
     mean_weight = (total / np.bincount(position))[total > 0]
-    return first[total > 0], Labels.from_shares(shares[total > 0]), mean_weight, row_labels
+    return first[total > 0], Labels.from_shares(shares[total > 0]), mean_weight, row_labels, len(first)
 
 
-def _settings(options: Options, n_known: int, threads: Threads, tick: Callable[[], object]) -> Settings:
+def _settings(
+    options: Options, n_known: int, rows_per_weight: float, threads: Threads, tick: Callable[[], object]
+) -> Settings:
     adaptive = options.model == "auto"
     rules = Rules(
         thesis=options.model == "thesis",
@@ -143,50 +134,15 @@ def _settings(options: Options, n_known: int, threads: Threads, tick: Callable[[
         fewest_new=options.fewest_new,
     )
     most = np.iinfo(np.int32).max if adaptive and options.search == "auto" else n_known + options.most_new
-    return Settings(rules, adaptive, options.max_iter, options.n_candidates, most, threads, tick)
-
-
-def _choose_fit(table: Table, sample: Sample, options: Options, settings: Settings) -> tuple[Fit, list[Step], bool]:
-    """The fit to every row, the path to it, and whether the search ended by itself."""
-    whole = len(sample) == len(table)
-    rough = replace(settings, rules=replace(settings.rules, tol=settings.rules.tol or Rules.tol))
-    search = Search(sample, settings if whole else rough)
-    path = search.run_thesis() if options.search == "thesis" else search.run()
-    fit = search.best(path)
-    steps, chosen = [_step(step, False) for step in path.steps], [step is fit for step in path.steps].index(True)
-    finished = path.finished
-    del path
-    for fit in () if whole else lift(fit, table, settings):  # noqa: B020
-        steps.append(_step(fit, False))
-        chosen = len(steps) - 1
-    if settings.adaptive:
-        owner = name_components(fit, search, options.most_new, options.fewest_new)
-        rules = replace(settings.rules, reassign=False, fewest_new=1)
-        folded = not np.array_equal(np.maximum(owner, NEW), fit.mixture.owner)
-        fit = replace(fit, space=fit.space.under(rules), mixture=replace(fit.mixture, owner=owner))
-        if folded:
-            fit = fit.space.resume(fit.mixture, settings.max_iter)
-            if whole:
-                search = Search(sample, replace(settings, rules=rules))
-                search.prune(pruned := Path([search.settle(fit)]))
-                fit = search.best(pruned)
-            steps.append(steps[-1])
-            chosen = len(steps) - 1
-    steps[chosen] = _step(fit, settings.adaptive)._replace(selected=True)
-    return fit, steps, finished
-
-
-def _classes_of(fit: Fit, named: bool) -> Ints:
-    """Each component's class, the new ones last. Unless ``named``, each component without a known class has its own."""
-    owner = fit.mixture.owner
-    number = NEW - owner if named else np.cumsum(owner == NEW) - 1
-    return np.where(owner >= 0, owner, fit.space.table.labels.n_classes + number)
-
-
-def _step(fit: Fit, named: bool) -> Step:
-    table, class_of = fit.space.table, _classes_of(fit, named)
-    membership, entropy = np.eye(class_of.max() + 1)[class_of], 0.0
-    for rows in table.blocks():
-        entropy -= table.weight[rows] @ np.log((fit.out.resp[rows] @ membership).max(axis=1))
-    bic = -2 * fit.score
-    return Step(class_of.max() + 1, fit.size, fit.loglik, fit.df, bic, bic + 2 * max(entropy, 0), len(table), False)
+    return Settings(
+        rules=rules,
+        adaptive=adaptive,
+        as_published=options.search == "thesis",
+        max_iter=options.max_iter,
+        n_candidates=options.n_candidates,
+        most_components=most,
+        most_new=options.most_new,
+        rows_per_weight=rows_per_weight,
+        threads=threads,
+        tick=tick,
+    )

@@ -41,7 +41,8 @@ class Judge:
         table, self.search = fit.space.table, search
         self.fit, self.owner, self.n_known = fit, fit.mixture.owner, table.labels.n_classes
         self.apart = measure_distances(fit.mixture, table.columns)
-        self.rows = fit.out.resp.sum(axis=0)
+        self.weight = table.weight * search.settings.rows_per_weight
+        self.rows, self.distinct = self.weight @ fit.out.resp, fit.out.resp.sum(axis=0)
         self.links = self._links_within_classes()
 
     @cached_property
@@ -81,12 +82,12 @@ class Judge:
 
     def is_far(self, group: Ints, others: Bools) -> bool:
         """Whether the distance alone rules out that ``group`` is a piece of one of the ``others``."""
-        far = max(NEAR + FAR_ROWS / self.rows[group].sum(), APART * self.links.max(initial=0))
+        far = max(NEAR + FAR_ROWS / self.distinct[group].sum(), APART * self.links.max(initial=0))
         return not others.any() or self.distance(group, others) >= far
 
     def earns_name(self, group: Ints, named: Bools) -> bool:
         """Whether ``group`` belongs to none of the ``named`` components' classes."""
-        if self.rows[group].sum() < LEAST_ROWS - 0.5:
+        if self.distinct[group].sum() < LEAST_ROWS - 0.5:
             return False
         if not self.n_known:
             return self.is_far(group, named)
@@ -101,8 +102,7 @@ class Judge:
         known = self.owner >= 0
         reach = self.apart.overall[np.ix_(group, known)].min(axis=0)
         nearest = np.unique(self.owner[known][reach <= 1.25 * reach.min()])
-        resp = self.blind.out.resp
-        counts = np.array([resp.sum(axis=0), resp[self.fit.space.table.labels.code >= 0].sum(axis=0)])
+        counts = np.array([self.weight, self.weight * (self.fit.space.table.labels.code >= 0)]) @ self.blind.out.resp
         rows, labels = (np.bincount(self.owner[known], n[known]) for n in counts)
         common = (labels.sum() + 0.5) / (rows.sum() + 1)
         a, b = labels + RATE_PRIOR_ROWS * common, np.maximum(rows - labels, 0) + RATE_PRIOR_ROWS * (1 - common)
@@ -120,18 +120,18 @@ class Judge:
 
     def _links_within_classes(self) -> Floats:
         """The edges of the shortest tree through each known class's sizable components."""
-        pieces = (np.flatnonzero((self.owner == c) & (self.rows >= LEAST_ROWS)) for c in range(self.n_known))
+        pieces = (np.flatnonzero((self.owner == c) & (self.distinct >= LEAST_ROWS)) for c in range(self.n_known))
         trees = [minimum_spanning_tree(self.apart.overall[np.ix_(k, k)]).data for k in pieces if len(k) > 1]
         return np.concatenate([np.empty(0), *trees])
 
 
-def name_components(fit: Fit, search: Search, most_new: int, fewest_new: int) -> Ints:
+def name_components(fit: Fit, search: Search) -> Ints:
     """Each component's owner: a known class, or NEW, NEW - 1, ... for the new classes."""
     owner = fit.mixture.owner.copy()
     named = owner >= 0
     if named.all():
         return owner
-    judge = Judge(fit, search)
+    judge, most_new, fewest_new = Judge(fit, search), search.settings.most_new, search.settings.rules.fewest_new
     groups, n_new = judge.groups(fewest_new), 0
     for group in groups:
         if named.any() and not judge.earns_name(group, named):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssmbc._drivers.cpu import Threads
-from ssmbc._drivers.mixture.adapt import choose_powers
+from ssmbc._drivers.mixture.adapt import choose_transforms
 from ssmbc._drivers.mixture.columns import FARTHEST, Survey, encode, rescaled, survey_columns
 from ssmbc._drivers.mixture.em import Outputs, Rules, Space
 from ssmbc._drivers.mixture.large import spread_rows
@@ -60,8 +60,8 @@ def _weigh_switches(table: Table, posterior: Floats, threads: Threads) -> tuple[
     assigned = posterior.argmax(axis=1)
     rows = spread_rows(assigned)
     sample = table.sample(rows)
-    view = choose_powers(sample, posterior[rows], np.ones(len(rows)))[0]
-    low, high = _clip_bounds(sample.powered(view, slice(None))[0], assigned[rows], K, view.floor)
+    view = choose_transforms(sample, posterior[rows], np.ones(len(rows)))[0]
+    low, high = _clip_bounds(sample.transformed(view, slice(None))[0], assigned[rows], K, view.floor)
     space = Space(table, table.project(view, threads), Rules(), threads)
     for block in table.blocks():
         np.clip(space.x[block], low[assigned[block]], high[assigned[block]], out=space.x[block])

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from ssmbc._drivers.cpu import Threads
-from ssmbc._drivers.mixture.adapt import choose_parents, choose_powers, choose_tails
+from ssmbc._drivers.mixture.adapt import choose_parents, choose_tails, choose_transforms
 from ssmbc._drivers.mixture.em import NEW, THREADED_CELLS, Fit, Rules, Space
 from ssmbc._drivers.mixture.linear import discriminant_posteriors, standardized
 from ssmbc._drivers.mixture.seeds import CutMemory, propose_seeds, worst_rows
@@ -18,14 +18,14 @@ from ssmbc._typing import Floats, Ints
 
 Item = TypeVar("Item")
 
-MOST_LEVELS = 50
+MOST_LEVELS = 100
 PATIENCE = 2  # levels without a gain before the search stops
 TRIAL_SWEEPS = 3
 SHORTLIST = 4
 FINALISTS = 2
 LEAST_GAIN = 0.1
 LARGE_SEED = 0.12  # of all rows
-CLEAR_GAIN = 0.5  # per row, from the powers
+CLEAR_GAIN = 0.5  # per row, from the transforms
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,13 @@ class Settings:
     """What to fit and how far to search."""
 
     rules: Rules
-    adaptive: bool  # whether powers, parents and tails are fitted
+    adaptive: bool  # whether transforms, parents and tails are fitted
+    as_published: bool  # whether the search is the thesis's Algorithm 5.1
     max_iter: int
     n_candidates: int
     most_components: int
+    most_new: int  # classes
+    rows_per_weight: float  # in naming, weights count for no fewer rows than the table has, as a resample must
     threads: Threads
     tick: Callable[[], object]  # called after each step of the search
 
@@ -236,9 +239,9 @@ class Search:
         return best_of([fit, *refits])[0]
 
     def _adapted(self, space: Space, resp: Floats, precision: Floats) -> list[Space]:
-        """The views to try. A power can bend a straight relation between columns, so weak ones compete with none."""
-        powered, gain = choose_powers(self.sample, resp, precision)
-        views = [powered, self.sample.plain] if 0 < gain < CLEAR_GAIN * len(resp) else [powered]
+        """The views to try. A transform can bend a straight relation, so weak ones compete with none."""
+        transformed, gain = choose_transforms(self.sample, resp, precision)
+        views = [transformed, self.sample.plain] if 0 < gain < CLEAR_GAIN * len(resp) else [transformed]
         views = [choose_parents(self.sample, view, resp, precision) for view in views]
         return [next((old for old in (space, self.plain) if v.same_as(old.view)), None) or self.space(v) for v in views]
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ssmbc._drivers.mixture.model import Model
+from ssmbc._drivers.mixture.transforms import NAMES
 from ssmbc._drivers.mixture.view import undo_view
 from ssmbc._typing import Floats, Ints
 
@@ -35,8 +36,13 @@ def _draw_numbers(model: Model, component: Ints, rng: np.random.Generator) -> Fl
     z = undo_view(mean + np.sqrt(var) * rng.standard_normal(mean.shape), model.view, columns)
     rounded = columns.step > 0
     z[:, rounded] = np.round(z[:, rounded] / columns.step[rounded]) * columns.step[rounded]
-    bounded = (model.view.power != 1) | (columns.family[columns.numeric] != "continuous")
-    values = np.clip(z, np.where(bounded, columns.low, -np.inf), columns.fences[1]) * columns.scale + columns.center
+    bounded = np.isin(np.take(NAMES, model.view.transform), ("square root", "log")) | (
+        columns.family[columns.numeric] != "continuous"
+    )
+    values = (
+        np.clip(z, np.where(bounded, columns.low, columns.fences[0]), columns.fences[1]) * columns.scale
+        + columns.center
+    )
     counts = columns.family[columns.numeric] == "count"
     values[:, counts] = np.round(values[:, counts])
     return np.nan_to_num(values)  # an infinite value becomes the largest number

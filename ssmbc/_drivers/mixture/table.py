@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ssmbc._drivers.cpu import Threads
 from ssmbc._drivers.mixture.columns import BLOCK_CELLS, Columns
-from ssmbc._drivers.mixture.view import POWERS, View, apply_powers, plain_view, raise_to
+from ssmbc._drivers.mixture.transforms import TRANSFORMS, apply_transforms
+from ssmbc._drivers.mixture.view import View, plain_view
 from ssmbc._ext import _em, _structure
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -88,26 +90,26 @@ class Table:
         """Some of the rows, ready for a search."""
         return Sample(self.X[rows], self.columns, self.labels.take(rows), self.weight[rows])
 
-    def powered(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
-        """A new array of the scaled and powered numeric values of ``rows``, and each row's log Jacobian."""
+    def transformed(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
+        """A new array of the scaled and transformed numeric values of ``rows``, and each row's log Jacobian."""
         z, jacobian, _ = self.columns.scaled(self.X[rows], self.keep_wild)
-        return z, jacobian + apply_powers(z, view.power, self.columns)
+        return z, jacobian + apply_transforms(z, view.transform, self.columns)
 
     def project(self, view: View, threads: Threads) -> Projection:
         """Every row under ``view``."""
-        n, width = len(self), len(view.power)
+        n, width = len(self), len(view.transform)
         x, gaps, jacobian = np.empty((n, width)), np.empty(n, dtype=np.uint8), np.empty(n)
 
         def fill(rows: slice) -> None:
-            x[rows], jacobian[rows] = self.powered(view, rows)
+            x[rows], jacobian[rows] = self.transformed(view, rows)
             _structure.subtract_parents(x[rows], view.order, view.first_parent, view.parent, view.slope, gaps[rows])
 
         threads.map(fill, self.blocks())
         return Projection(view, x, gaps, jacobian)
 
     def points(self, view: View, rows: slice | Ints) -> Floats:
-        """``rows`` as points: their powered values (NaN where missing), then an indicator for each discrete level."""
-        z, levels = self.powered(view, rows)[0], self.levels[rows]
+        """``rows`` as points: their transformed values (NaN where missing), then an indicator for each level."""
+        z, levels = self.transformed(view, rows)[0], self.levels[rows]
         if not levels.shape[1]:
             return z
         column = np.repeat(np.arange(levels.shape[1]), np.diff(self.columns.first_level))
@@ -127,8 +129,16 @@ class Table:
         )
 
 
+class Forms(NamedTuple):
+    """A sample's numeric columns under each transform, the first being none."""
+
+    values: Floats  # transforms x N x F, with 0 where missing
+    jacobian: Floats  # transforms x F: the log Jacobian of all rows
+    floor: Floats  # transforms x F: the variance floor, which widens with the rounding step
+
+
 class Sample(Table):
-    """A table small enough to keep every power of its columns, so that trying another view is cheap."""
+    """A table small enough to keep every transform of its columns, so that trying another view is cheap."""
 
     def __init__(self, X: Floats, columns: Columns, labels: Labels, weight: Floats) -> None:
         super().__init__(X, columns, labels, weight)
@@ -141,37 +151,28 @@ class Sample(Table):
         return None if present.all() else present
 
     @cached_property
-    def forms(self) -> list[tuple[Floats, Floats]]:
-        """For each power but 1: every column under it, and its log derivative."""
-        origin = np.where(np.isnan(self.columns.origin), 1 - 2 * self.columns.low, self.columns.origin)
-        return [raise_to(self.z, power, self.columns.low, origin) for power in POWERS[1:]]
+    def forms(self) -> Forms:
+        """Every column under every transform."""
+        low, rounded = self.columns.low, self.columns.step > 0
+        origin = np.where(np.isnan(self.columns.origin), 1 - 2 * low, self.columns.origin)
+        shape = (len(TRANSFORMS) + 1, len(low))
+        forms = Forms(np.empty((shape[0], *self.z.shape)), np.zeros(shape), np.tile(self.plain.floor, (shape[0], 1)))
+        forms.values[0] = self.z
+        for number, transform in TRANSFORMS.items():
+            forms.values[number], log_slope = transform.forward(self.z, low, origin)
+            log_slope[np.isnan(log_slope)] = 0
+            forms.jacobian[number] = self.weight @ log_slope
+            forms.floor[number, rounded] *= self.weight @ np.exp(2 * log_slope[:, rounded]) / self.total_weight
+        forms.values[np.isnan(forms.values)] = 0
+        return forms
 
-    @cached_property
-    def total_log_slopes(self) -> Floats:
-        """Per form and column, the log Jacobian of all rows."""
-        return np.array([self.weight @ log_slope for _, log_slope in self.forms])
-
-    @cached_property
-    def mean_squared_slopes(self) -> Floats:
-        """Per form and column, how much the power widens a squared rounding step."""
-        widening, rounded = np.ones((len(self.forms), self.z.shape[1])), self.columns.step > 0
-        for form, (_, log_slope) in enumerate(self.forms):
-            widening[form, rounded] = self.weight @ np.exp(2 * log_slope[:, rounded]) / self.total_weight
-        return widening
-
-    @cached_property
-    def moments(self) -> Floats:
-        """Side by side, with 0 where missing: the columns under each power, then their squares."""
-        values = np.nan_to_num(np.hstack([self.z] + [values for values, _ in self.forms]), copy=False)
-        return np.hstack([values, values * values])
-
-    def powered(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
+    def transformed(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
+        """As for any table, but each row gets the mean log Jacobian of the transforms: a search needs only the sum."""
         z, jacobian = self.z[rows].copy(), self._scale_jacobian[rows].copy()
-        for form, power in enumerate(POWERS[1:]):
-            if len(chosen := np.flatnonzero(view.power == power)):
-                values, log_slope = self.forms[form]
-                z[:, chosen] = values[rows][:, chosen]
-                jacobian += log_slope[rows][:, chosen].sum(axis=1)
+        if len(chosen := np.flatnonzero(view.transform)):
+            values = self.forms.values[view.transform[chosen], :, chosen].T[rows]
+            z[:, chosen] = values if self.observed is None else np.where(self.observed[rows][:, chosen], values, np.nan)
+            jacobian += self.forms.jacobian[view.transform[chosen], chosen].sum() / self.total_weight
         return z, jacobian
 
     def blocks(self) -> list[slice]:
