@@ -1,0 +1,98 @@
+"""Imports point one way, and the declared dependencies are the ones in use. CONTRIBUTING.md describes the layers."""
+
+import ast
+import re
+import sys
+import tomllib
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+import ssmbc
+
+# From the top down. A part of the package may import only from the rows below its own.
+LAYERS = [
+    ["__init__"],
+    ["neurons", "_evaluate"],
+    ["_blind_fit", "_load"],
+    ["_fit"],
+    ["results"],
+    ["_plots", "_saving"],
+    ["_summary", "_hide_labels"],
+    ["_formula"],
+    ["_estimators"],
+    ["selection", "metrics", "datasets"],
+    ["_drivers"],
+    ["_ext"],
+    ["_choices", "_options", "_seeding", "_wilcoxon"],
+    ["exceptions", "_typing"],
+]
+DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+ROOT = Path(ssmbc.__file__).parent
+SOURCES = {".".join(["ssmbc", *path.relative_to(ROOT).with_suffix("").parts]): path for path in ROOT.rglob("*.py")}
+
+
+def imported_by(path):
+    """The dotted name of everything that a file imports, inside functions too."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+IMPORTS = {module: set(imported_by(path)) for module, path in SOURCES.items()}
+OWN_IMPORTS = [(module, name) for module, names in IMPORTS.items() for name in names if name.startswith("ssmbc.")]
+
+
+def part_of(name):
+    return name.split(".")[1]
+
+
+def defining_files(name):
+    """The modules that an imported name may come from, likeliest first. A compiled one is not among them."""
+    options = [source for stem in (name, name.rpartition(".")[0]) for source in (stem, f"{stem}.__init__")]
+    return [source for source in options if source in SOURCES]
+
+
+def test_every_part_has_a_layer():
+    assert set(map(part_of, SOURCES)) == set(DEPTH)
+
+
+def test_imports_between_parts_point_down():
+    crossing = [(module, name) for module, name in OWN_IMPORTS if part_of(module) != part_of(name)]
+
+    assert crossing
+    assert [(module, name) for module, name in crossing if DEPTH[part_of(name)] <= DEPTH[part_of(module)]] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = TopologicalSorter()
+    for module, name in OWN_IMPORTS:
+        graph.add(module, *defining_files(name)[:1])
+
+    order = list(graph.static_order())  # raises on a cycle
+
+    assert order.index("ssmbc._estimators.mixture") < order.index("ssmbc._fit")
+
+
+@pytest.mark.parametrize(
+    ("library", "parts"),
+    [("pandas", set(DEPTH) - {"_drivers", "_ext"}), ("patsy", {"_formula"}), ("statsmodels", {"_summary"})],
+)
+def test_a_library_stays_in_its_layers(library, parts):
+    users = {part_of(module) for module, names in IMPORTS.items() if any(name.startswith(library) for name in names)}
+
+    assert users <= parts
+
+
+def test_the_declared_dependencies_are_the_imported_ones():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    needed = project["dependencies"] + project["optional-dependencies"]["plot"]
+    declared = {re.match(r"[\w-]+", line)[0].replace("scikit-learn", "sklearn") for line in needed}
+
+    imported = {name.partition(".")[0] for names in IMPORTS.values() for name in names}
+
+    assert imported - sys.stdlib_module_names - {"ssmbc"} == declared
