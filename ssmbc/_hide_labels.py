@@ -6,8 +6,9 @@ from numpy.typing import ArrayLike
 
 from ssmbc._formula.labels import Markers, as_list
 from ssmbc._formula.levels import read_levels
+from ssmbc._options import check_share
 from ssmbc._typing import Seed
-from ssmbc.exceptions import LabelError, OptionError
+from ssmbc.exceptions import LabelError
 
 
 def hide_labels(
@@ -33,8 +34,7 @@ def hide_labels(
     Series
         On the index of ``labels``, missing where hidden. Integers and booleans come back in their nullable dtype.
     """
-    if not 0 <= fraction <= 1:
-        raise OptionError(f"fraction={fraction!r} must be between 0 and 1. For 20% of the labels, give 0.2.")
+    check_share("fraction", fraction)
     column = pd.Series(labels)
     codes, classes = read_levels(column)
     hidden_classes = as_list(hidden)

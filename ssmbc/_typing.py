@@ -1,4 +1,4 @@
-"""Array aliases for annotations."""
+"""Aliases for annotations."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -44,5 +44,5 @@ def test_a_seed_fixes_the_rows():
 def test_an_unknown_class_and_a_percentage_are_refused():
     with pytest.raises(LabelError, match="'xy'"):
         hide_labels(LABELS, 0.2, ["xy"])
-    with pytest.raises(OptionError, match=r"give 0\.2"):
+    with pytest.raises(OptionError, match=r"0\.2 for 20%"):
         hide_labels(LABELS, 20)

@@ -34,8 +34,8 @@ def test_a_pipeline_passes_the_labels_on_and_codes_are_kept(model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"model": "full"}, "model='full' is unknown"),
-        ({"search": None}, "search=None is unknown"),
+        ({"model": "full"}, "model='full' is not possible"),
+        ({"search": None}, "search=None is not possible"),
         ({"max_iter": 0}, "max_iter=0"),
         ({"max_iter": 2.5}, "max_iter=2.5"),
         ({"tol": -1}, "tol=-1"),

@@ -66,7 +66,7 @@ class Threads:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self.closing = True
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)

@@ -1,7 +1,6 @@
 """CLWC: constrained locally weighted clustering."""
 
 import warnings
-from numbers import Integral
 
 import numpy as np
 
@@ -10,7 +9,8 @@ from ssmbc._drivers.constrained.clwc import Clwc
 from ssmbc._drivers.constrained.iterate import Solution
 from ssmbc._drivers.constrained.table import Table
 from ssmbc._drivers.cpu import Threads
-from ssmbc._estimators.constrained import ConstrainedKMeans, check_number
+from ssmbc._estimators.constrained import ConstrainedKMeans
+from ssmbc._options import check_count
 from ssmbc._typing import Floats, Seed
 from ssmbc.exceptions import OptionError
 
@@ -74,7 +74,7 @@ class CLWC(ConstrainedKMeans):
         if self.n_clusters is None and not table.links.n_classes:
             raise OptionError("No row is labeled, so CLWC cannot tell the number of clusters. Give n_clusters.")
         n_clusters = table.links.n_classes if self.n_clusters is None else self.n_clusters
-        check_number("n_clusters", n_clusters, Integral, 1, ", or None")
+        check_count("n_clusters", n_clusters, 1, "None")
         method = Clwc(table, n_clusters)
         solution = self._solve(method, rng, threads)
         n_broken = method.count_broken(solution.labels)

@@ -2,7 +2,6 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from ssmbc._drivers.constrained.links import link_rows
 from ssmbc._drivers.constrained.table import Table
 from ssmbc._drivers.cpu import Threads
 from ssmbc._estimators.base import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._options import check_amount, check_count
 from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import ConvergenceWarning, LabelError, OptionError
 
@@ -63,9 +63,9 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
             are transitive, and a cannot-link between two chains of must-links separates all their rows.
         """
         rows = validate_data(self, X, dtype=np.float64, order="C")
-        check_number("n_init", self.n_init, Integral, 1)
-        check_number("max_iter", self.max_iter, Integral, 1)
-        check_number("tol", self.tol, Real, 0)
+        check_count("n_init", self.n_init, 1)
+        check_count("max_iter", self.max_iter, 1)
+        check_amount("tol", self.tol)
         codes, known = encode_labels(y, len(rows))
         pairs = _read_pairs("must_link", must_link, len(rows)), _read_pairs("cannot_link", cannot_link, len(rows))
         rng = np.random.default_rng(self.random_state)
@@ -100,19 +100,6 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         if method.n_clusters > len(method.table.X):
             raise OptionError(f"n_clusters={method.n_clusters} exceeds n_samples={len(method.table.X)}. Ask for fewer.")
         return method.solve(self.n_init, self.max_iter, self.tol, rng, threads)
-
-
-def check_number(name: str, value: Any, kind: Any, least: int, otherwise: str = "") -> None:
-    """Refuse an option that is not a finite ``Integral`` or ``Real`` of at least ``least``."""
-    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value < np.inf:
-        noun = "an integer" if kind is Integral else "a number"
-        raise OptionError(f"{name}={value!r} is not possible. Use {noun} of at least {least}{otherwise}.")
-
-
-def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    """Refuse an option that is none of ``choices``."""
-    if value not in choices:
-        raise OptionError(f"{name}={value!r} is not possible. Use {' or '.join(map(repr, choices))}.")
 
 
 def _read_pairs(name: str, pairs: Any, n_rows: int) -> Ints:

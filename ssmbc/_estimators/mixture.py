@@ -2,8 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from numbers import Integral, Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from ssmbc._drivers.cpu import Threads, single_blas_thread
 from ssmbc._drivers.mixture import FAMILIES, TRANSFORM_NAMES, Labels, Options, fit_mixture, simulate
 from ssmbc._drivers.progress import progress_bar
 from ssmbc._estimators.base import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._options import check_amount, check_choice, check_count
 from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import ConvergenceWarning, FeatureError, LabelError, OptionError
 
@@ -208,7 +208,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Floats, Ints]:
         """Rows drawn from the fitted mixture, and their classes."""
         check_is_fitted(self)
-        _check_count("n_samples", n_samples, 0)
+        check_count("n_samples", n_samples, 0)
         X, classes = simulate(self.model_, n_samples, np.random.default_rng(random_state))
         return X, self.classes_[classes]
 
@@ -232,13 +232,11 @@ class SubspaceMixture(SemiSupervisedClusterer):
         return out
 
     def _options(self, X: Floats, labels: Labels, weight: Floats) -> Options:
-        for name, valid in (("model", MODELS), ("search", SEARCHES)):
-            if getattr(self, name) not in valid:
-                raise OptionError(f"{name}={getattr(self, name)!r} is unknown. Use one of {list(valid)}.")
-        _check_count("max_iter", self.max_iter, 1)
-        _check_count("n_candidates", self.n_candidates, 2)
-        if not isinstance(self.tol, Real) or not 0 <= float(self.tol) < np.inf:
-            raise OptionError(f"tol={self.tol!r} must be a number of 0 or more.")
+        check_choice("model", self.model, MODELS)
+        check_choice("search", self.search, SEARCHES)
+        check_count("max_iter", self.max_iter, 1)
+        check_count("n_candidates", self.n_candidates, 2)
+        check_amount("tol", self.tol)
         families = dict(self.families or {})
         for column, family in families.items():
             if family not in FAMILIES or column not in range(X.shape[1]):
@@ -247,18 +245,18 @@ class SubspaceMixture(SemiSupervisedClusterer):
                 )
             if family != "continuous" and self.model != "auto":
                 raise FeatureError(f'Column {column} is {family}, which only model="auto" takes.')
-        fewest, most = self._count_new_classes(labels.n_classes, np.count_nonzero(weight[labels.code < 0]))
+        fewest, most = self._count_new_classes(labels.n_classes, int(np.count_nonzero(weight[labels.code < 0])))
         return Options(self.model, self.search, fewest, most, self.max_iter, self.tol, self.n_candidates, families)
 
     def _count_new_classes(self, n_known: int, n_unlabeled: int) -> tuple[int, int]:
         """The fewest and the most new classes that the parameters allow."""
         fewest, most = int(n_known == 0), n_unlabeled
         if self.max_new_classes is not None:
-            _check_count("max_new_classes", self.max_new_classes, fewest)
+            check_count("max_new_classes", self.max_new_classes, fewest)
             most = min(most, self.max_new_classes)
         if self.n_classes is None:
             return fewest, most
-        _check_count("n_classes", self.n_classes, 1)
+        check_count("n_classes", self.n_classes, 1)
         wanted = self.n_classes - n_known
         if wanted < 0:
             raise OptionError(f"n_classes={self.n_classes}, but the labels already name {n_known} classes.")
@@ -269,11 +267,6 @@ class SubspaceMixture(SemiSupervisedClusterer):
                 f"{limit or f'n_samples={n_unlabeled} unlabeled rows'} can give."
             )
         return wanted, wanted
-
-
-def _check_count(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise OptionError(f"{name}={value!r} must be a whole number of {least} or more.")
 
 
 def _read_weights(row_weights: ArrayLike | None, n_rows: int) -> Floats:

@@ -1,7 +1,6 @@
 """MPCKMeans: metric pairwise constrained K-means."""
 
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Literal
 
 import numpy as np
@@ -11,7 +10,8 @@ from ssmbc._drivers.constrained.iterate import Solution
 from ssmbc._drivers.constrained.mpckm import Mpckm, Settings, measure_spans
 from ssmbc._drivers.constrained.table import Table
 from ssmbc._drivers.cpu import Threads
-from ssmbc._estimators.constrained import ConstrainedKMeans, check_choice, check_number
+from ssmbc._estimators.constrained import ConstrainedKMeans
+from ssmbc._options import check_amount, check_choice, check_count
 from ssmbc._typing import Floats, Seed
 from ssmbc.exceptions import OptionError
 
@@ -117,16 +117,16 @@ class MPCKMeans(ConstrainedKMeans):
     def _settings(self) -> Settings:
         check_choice("metric", self.metric, ("diagonal", "full"))
         check_choice("per_cluster", self.per_cluster, (True, False))
-        check_number("must_link_weight", self.must_link_weight, Real, 0)
-        check_number("cannot_link_weight", self.cannot_link_weight, Real, 0)
+        check_amount("must_link_weight", self.must_link_weight)
+        check_amount("cannot_link_weight", self.cannot_link_weight)
         return Settings(self.metric == "full", self.per_cluster, self.must_link_weight, self.cannot_link_weight)
 
     def _counts(self, table: Table) -> range:
         """The numbers of clusters to try."""
         if self.n_clusters != "auto":
-            check_number("n_clusters", self.n_clusters, Integral, 1, ', or "auto"')
+            check_count("n_clusters", self.n_clusters, 1, '"auto"')
             return range(self.n_clusters, self.n_clusters + 1)
-        check_number("max_clusters", self.max_clusters, Integral, 1)
+        check_count("max_clusters", self.max_clusters, 1)
         fewest = max(table.links.n_classes, 1)
         return range(fewest, max(fewest, min(self.max_clusters, len(table.X))) + 1)
 

@@ -14,9 +14,9 @@ from sklearn.utils import get_tags
 from ssmbc._blind_fit import BlindFit, read_truth
 from ssmbc._fit import METHODS
 from ssmbc._formula import Markers, ModelData
+from ssmbc._seeding import seeded_clone
 from ssmbc._typing import Bools, Ints
 from ssmbc.exceptions import OptionError
-from ssmbc.selection._selector import seeded_clone
 
 SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
 

@@ -10,6 +10,7 @@ import numpy as np
 from ssmbc._blind_fit import draw_shown, find_classes
 from ssmbc._formula import Labels, Markers
 from ssmbc._formula.labels import as_list
+from ssmbc._options import check_count
 from ssmbc._typing import Bools, Ints, Seed
 from ssmbc.exceptions import OptionError
 
@@ -33,8 +34,7 @@ def draw_splits(
 ) -> list[Split]:
     """The arguments are those of ``evaluate``. A setting's splits do not depend on which other settings there are."""
     n_classes = len(labels.classes)
-    if not isinstance(repeats, Integral) or repeats < 1:
-        raise OptionError(f"repeats={repeats!r} must be a whole number from 1 up.")
+    check_count("repeats", repeats, 1)
     if hidden is not None and n_hidden is not None:
         raise OptionError("Give hidden= to name the classes, or n_hidden= to draw them, but not both.")
     named = None if hidden is None else sorted(find_classes(hidden, labels.classes))

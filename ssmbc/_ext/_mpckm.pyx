@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 
-cdef extern from "_mpckm.h" nogil:
+cdef extern from "mpckm.h" nogil:
     int MPCKM_TILE
     double dot "mpckm_dot"(const double *a, const double *b, ptrdiff_t n)
     void mpckm_nearest(int simd, const double *X, ptrdiff_t n_rows, ptrdiff_t n_features, const double *centers,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ssmbc._drivers.mixture import FAMILIES
 from ssmbc._formula.design import Design
 from ssmbc._formula.features import learn_design
 from ssmbc._formula.frame import Frame
@@ -16,7 +17,6 @@ from ssmbc._formula.wording import did_you_mean, name_row, quote_name
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FeatureError, FormulaError, InputError, OptionError
 
-FAMILIES = ("continuous", "binary", "categorical", "count", "inflated")
 USE_THE_DEFAULT = 'The default, method="3smbc" with model="auto", takes them.'
 
 

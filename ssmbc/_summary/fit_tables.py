@@ -1,15 +1,14 @@
 """The tables and notes that describe a fit of any method."""
 
 import math
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._formula import ModelData
+from ssmbc._options import check_count
 from ssmbc._summary.table import Table, format_by_spread, join_remarks, list_names
 from ssmbc._typing import Floats, Ints
-from ssmbc.exceptions import OptionError
 
 RELEVANT_FROM = 0.8
 MAX_DOUBTFUL_ROWS = 5
@@ -18,8 +17,8 @@ _MOMENT_HEADERS = {"mean": "Mean", "sd": "SD", "background_mean": "Bg. mean", "b
 
 def check_feature_limit(max_features: int | None) -> None:
     """Refuse a ``max_features`` that is no count."""
-    if max_features is not None and not (isinstance(max_features, Integral) and max_features >= 0):
-        raise OptionError(f"max_features={max_features!r} must be a count, or None for every relevant feature.")
+    if max_features is not None:
+        check_count("max_features", max_features, 0, "None for every relevant feature")
 
 
 def tabulate_classes(data: ModelData, assigned: Ints, uncertainty: pd.Series, relevance: pd.DataFrame) -> Table:

@@ -1,11 +1,10 @@
 """Compact, separate clusters in the manner of Milligan's generator, which chapter 3 of the thesis uses."""
 
-from numbers import Integral
-
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from ssmbc._options import check_count
 from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import OptionError
 
@@ -47,15 +46,11 @@ def make_milligan(
         The features ``x1``, ``x2``, ..., then ``noise1``, ..., and ``class``, which holds ``"c1"``, ``"c2"``, ... and
         is missing for an outlier. The rows come in random order.
     """
-    for name, count, least in (
-        ("n_classes", n_classes, 1),
-        ("n_samples", n_samples, n_classes),
-        ("n_features", n_features, 1),
-        ("n_outliers", n_outliers, 0),
-        ("n_noise", n_noise, 0),
-    ):
-        if not isinstance(count, Integral) or count < least:
-            raise OptionError(f"{name}={count!r} must be a whole number, at least {least}.")
+    check_count("n_classes", n_classes, 1)
+    check_count("n_samples", n_samples, n_classes)
+    check_count("n_features", n_features, 1)
+    check_count("n_outliers", n_outliers, 0)
+    check_count("n_noise", n_noise, 0)
     codes = _assign_rows(n_samples, n_classes, first_share)
 
     rng = np.random.default_rng(random_state)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ssmbc._options import check_choice
 from ssmbc.exceptions import InputError, OptionError
 
 BASE_URL = "https://raw.githubusercontent.com/berenslab/mini-atlas/3bf98a524b8e48aa8647e1b9ae8f2351d9c712c9/data"
@@ -69,9 +70,8 @@ def fetch_patchseq_neurons(
         Numeric features under the authors' names, some with missing values, then the annotations. The citation is in
         ``attrs["credit"]``.
     """
-    for name, value, choices in (("features", features, FEATURE_FILES), ("cells", cells, CELL_CLASSES)):
-        if value not in list(choices):
-            raise OptionError(f"{name}={value!r} is unknown. Use one of {list(choices)}.")
+    check_choice("features", features, FEATURE_FILES)
+    check_choice("cells", cells, CELL_CLASSES)
     tables = {name: pd.read_csv(_locate(name, data_home), index_col="cell id") for name in FEATURE_FILES["both"]}
     metadata = pd.read_csv(_locate(METADATA, data_home), sep="\t", index_col="Cell")
 

@@ -6,6 +6,7 @@ from typing import Literal, overload
 import numpy as np
 import pandas as pd
 
+from ssmbc._options import check_choice, check_count
 from ssmbc._typing import Bools, Ints, Seed
 from ssmbc.exceptions import OptionError
 
@@ -75,10 +76,10 @@ def make_subspace_clusters(
     relevance : boolean DataFrame of shape (n_classes, n_features)
         Only with ``return_relevance=True``.
     """
-    if noise not in ("normal", "uniform"):
-        raise OptionError(f"noise={noise!r} is unknown. Use 'normal' or 'uniform'.")
-    if not 1 <= n_classes <= n_samples:
-        raise OptionError(f"n_classes={n_classes} must be between 1 and n_samples={n_samples}.")
+    check_choice("noise", noise, ("normal", "uniform"))
+    check_count("n_classes", n_classes, 1)
+    check_count("n_samples", n_samples, n_classes)
+    check_count("n_features", n_features, 1)
     sizes = np.full(n_classes, n_relevant) if np.ndim(n_relevant) == 0 else np.asarray(n_relevant)
     if sizes.shape != (n_classes,) or sizes.dtype.kind not in "iu" or sizes.min() < 0:
         raise OptionError(f"n_relevant={n_relevant!r} must be a count, or one count for each of {n_classes} classes.")

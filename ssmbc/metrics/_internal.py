@@ -1,15 +1,14 @@
 """The five internal indices of the thesis (section 2.3.2), on Euclidean distances."""
 
-from numbers import Integral
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ssmbc._drivers.centroids import Centroids
 from ssmbc._drivers.pairs import PairDistances, Partition
+from ssmbc._options import check_count
 from ssmbc._typing import Floats, Ints, Seed
-from ssmbc.exceptions import InputError, LabelError, OptionError
+from ssmbc.exceptions import InputError, LabelError
 from ssmbc.metrics._inputs import check_same_rows, read_features, read_labels
 
 MAX_RANKED_ROWS = 20_000
@@ -106,7 +105,7 @@ def internal_indices(
     sample_size : int, optional
         Compute the silhouette, the C-index and Gamma on at most this many rows, drawn at random. The last two refuse
         more than 20,000 rows. Calinski-Harabasz and Davies-Bouldin always use every row.
-    random_state : int or Generator, optional
+    random_state : int, Generator or RandomState, optional
         Seeds that draw.
     n_jobs : int, optional
         Threads, by default one for each core. The result is the same for any number.
@@ -148,8 +147,8 @@ def _check_cluster_count(codes: Ints, remedy: str) -> None:
 
 def _sample(X: Floats, codes: Ints, sample_size: int | None, random_state: Seed) -> Partition:
     """The partition of at most ``sample_size`` rows. One seed draws the same rows, whatever their labels."""
-    if sample_size is not None and (not isinstance(sample_size, Integral) or sample_size < 3):
-        raise OptionError(f"sample_size={sample_size!r} must be a whole number of rows, at least 3, or None for all.")
+    if sample_size is not None:
+        check_count("sample_size", sample_size, 3, "None for all rows")
     if sample_size is None or sample_size >= len(X):
         return Partition.from_codes(X, codes)
     rows = np.random.default_rng(random_state).choice(len(X), sample_size, replace=False)

@@ -11,11 +11,13 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from ssmbc._formula import did_you_mean
+from ssmbc._options import check_choice
+from ssmbc._seeding import seeded_clone
 from ssmbc._typing import Floats
 from ssmbc.exceptions import ConvergenceWarning, OptionError
 from ssmbc.selection import FeatureSelector
 from ssmbc.selection._naive_bayes import RoundedGaussianNB
-from ssmbc.selection._selector import SEARCHES, seeded_clone
+from ssmbc.selection._selector import SEARCHES
 
 
 class NearestNeighbors(KNeighborsClassifier):
@@ -59,8 +61,7 @@ def make_classifier(classifier: Any, seed: int) -> BaseEstimator:
 
 def make_selector(selection: Any, search: str, classifier: BaseEstimator, seed: int) -> BaseEstimator | None:
     """A seeded, unfitted selector, or None. Those made here use one worker, since the folds run in parallel."""
-    if search not in SEARCHES:
-        raise OptionError(f"search={search!r} is unknown. Use one of {', '.join(SEARCHES)}.")
+    check_choice("search", search, SEARCHES)
     if selection in (None, "none"):
         return None
     if selection in ("filter", "wrapper"):

@@ -13,6 +13,7 @@ from ssmbc._formula.frame import Frame
 from ssmbc._formula.identifiers import explain_text_identifier, find_numeric_identifiers
 from ssmbc._formula.labels import as_list
 from ssmbc._formula.wording import name_row
+from ssmbc._options import check_choice
 from ssmbc._typing import Floats
 from ssmbc.exceptions import LabelError, OptionError
 
@@ -26,8 +27,7 @@ MIN_ROWS_TO_JUDGE = 10
 def count_votes(votes: pd.DataFrame, merge: Merge, layout: str) -> pd.DataFrame:
     """Cells × types: how many experts chose each type, after merging. The arguments are those of ``consensus``."""
     Frame(votes).require(votes.columns)
-    if layout not in ("auto", "counts", "experts"):
-        raise OptionError(f"layout={layout!r} is unknown. Use 'counts', 'experts' or 'auto'.")
+    check_choice("layout", layout, ("auto", "counts", "experts"))
     if not votes.notna().any(axis=None):
         raise LabelError("The table holds no votes. Give a row per cell, and a column per type or per expert.")
     if layout == "auto":

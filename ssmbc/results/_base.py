@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import count, islice
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,8 +12,8 @@ import pandas as pd
 from ssmbc._drivers.mixture import ClassProfile, describe_classes
 from ssmbc._drivers.suggest import suggest_rows
 from ssmbc._drivers.tasks import run_fits
-from ssmbc._estimators.constrained import check_number
 from ssmbc._formula import Markers, ModelData, did_you_mean
+from ssmbc._options import check_count
 from ssmbc._plots.density import plot_density
 from ssmbc._plots.fitted import Fitted
 from ssmbc._plots.heat import plot_relevance
@@ -199,7 +198,7 @@ class Results:
         Bootstrap
             Each class's ``stability``, each feature's selection frequency, and ``conf_int()``.
         """
-        check_number("n", n, Integral, 1)
+        check_count("n", n, 1)
         refit = Resampler.of(self.estimator, self.model_data.X, self.model_data.labels)
         seeds = np.random.default_rng(random_state).integers(2**32, size=n).tolist()
         draws = run_fits(refit, seeds, n_jobs, getattr(self.estimator, "progress", True), "Bootstrap")
@@ -212,7 +211,7 @@ class Results:
         data. The rows complement each other, and any first few of them are the best few. A row with an uncertain
         label counts as labeled.
         """
-        check_number("n", n, Integral, 0)
+        check_count("n", n, 0)
         data, posterior, labels = self.model_data, self._posterior(), self.model_data.labels
         is_labeled = labels.codes >= 0
         if labels.probabilities is not None:

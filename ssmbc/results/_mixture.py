@@ -1,15 +1,14 @@
 """The results of the subspace mixture: what a likelihood adds to a classification."""
 
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._drivers.mixture import ClassProfile
-from ssmbc._estimators.constrained import check_number
 from ssmbc._formula.inverse import restore_table
+from ssmbc._options import check_count
 from ssmbc._plots.search import plot_search
 from ssmbc._summary import Table, list_names, mixture_tables
 from ssmbc._typing import Floats, Seed
@@ -97,7 +96,7 @@ class MixtureResults(Results):
         A term such as ``log(x)`` comes back as the column ``x``, and constant columns keep their value. With no label
         column in the formula, the classes are in ``class``.
         """
-        check_number("n", n, Integral, 0)
+        check_count("n", n, 0)
         X, codes = self.estimator.sample(n, random_state)
         table, label = restore_table(self.model_data.design, X), self.model_data.design.label
         if label is None:

@@ -1,17 +1,19 @@
 """The scikit-learn selector: validate, then run one search with one criterion."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from ssmbc._options import check_choice, check_count, check_share
+from ssmbc._seeding import seeded_clone
 from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import FeatureError, LabelError, OptionError
 from ssmbc.selection._cache import CachedMerits, Criterion
@@ -126,15 +128,12 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         is_wrapper = isinstance(self.criterion, BaseEstimator) and is_classifier(self.criterion)
         if not is_wrapper and self.criterion != "cfs":
             raise OptionError(f"criterion={self.criterion!r} is unknown. Use 'cfs' or a classifier, like GaussianNB().")
-        for name, choices in [("search", SEARCHES), ("scoring", SCORINGS)]:
-            if getattr(self, name) not in choices:
-                raise OptionError(f"{name}={getattr(self, name)!r} is unknown. Use one of {', '.join(choices)}.")
-        for name, least in [("population_size", 2), ("n_generations", 0)]:
-            if not isinstance(getattr(self, name), Integral) or getattr(self, name) < least:
-                raise OptionError(f"{name}={getattr(self, name)!r} must be a whole number of at least {least}.")
-        for name in ("crossover", "mutation"):
-            if not isinstance(getattr(self, name), Real) or not 0 <= getattr(self, name) <= 1:
-                raise OptionError(f"{name}={getattr(self, name)!r} must be a probability between 0 and 1.")
+        check_choice("search", self.search, SEARCHES)
+        check_choice("scoring", self.scoring, SCORINGS)
+        check_count("population_size", self.population_size, 2)
+        check_count("n_generations", self.n_generations, 0)
+        check_share("crossover", self.crossover)
+        check_share("mutation", self.mutation)
 
     def _check_values(self, X: Floats) -> None:
         is_wrong = np.isinf(X) if get_tags(self).input_tags.allow_nan else ~np.isfinite(X)
@@ -160,13 +159,6 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
             isinstance(self.criterion, str | Pipeline) or get_tags(self.criterion).input_tags.allow_nan
         )
         return tags
-
-
-def seeded_clone(estimator: BaseEstimator, seed: int) -> BaseEstimator:
-    """An unfitted copy in which every ``random_state`` left at None, nested ones too, is ``seed``."""
-    copy = clone(estimator)
-    unseeded = [name for name, value in copy.get_params().items() if name.endswith("random_state") and value is None]
-    return copy.set_params(**dict.fromkeys(unseeded, seed))
 
 
 def encode_classes(y: ArrayLike | None, n_rows: int) -> Ints:

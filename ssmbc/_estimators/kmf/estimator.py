@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Literal, Self
 
 import numpy as np
@@ -13,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ssmbc._drivers.constrained.table import standardize
 from ssmbc._estimators.base import SemiSupervisedClusterer, encode_labels, extend_classes
-from ssmbc._estimators.constrained import check_choice, check_number
 from ssmbc._estimators.kmf.evidence import merge_copies
 from ssmbc._estimators.kmf.genuine import GenuineCluster, find_genuine, search_genuine
 from ssmbc._estimators.kmf.leftovers import Discovery, Round
@@ -22,10 +20,11 @@ from ssmbc._estimators.kmf.stage import Stage, subspace_distances
 from ssmbc._estimators.kmf.subspaces import SubspaceFinder, is_tighter
 from ssmbc._estimators.kmf.voting import Index, read_indices
 from ssmbc._estimators.mpckm import MPCKMeans
+from ssmbc._options import check_choice, check_count
+from ssmbc._seeding import seeded_clone
 from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import ConvergenceWarning, OptionError
 from ssmbc.selection import FeatureSelector
-from ssmbc.selection._selector import seeded_clone
 
 MIN_NEW_ROWS = 5
 """The least size of a new class, as in the thesis's 3SMBC."""
@@ -169,7 +168,7 @@ class KMF(SemiSupervisedClusterer):
         check_choice("rules", self.rules, ("auto", "thesis"))
         check_choice("own_subspaces", self.own_subspaces, (True, False))
         check_choice("overlap", self.overlap, (True, False))
-        check_number("max_new_classes", self.max_new_classes, Integral, 0 if n_known else 1)
+        check_count("max_new_classes", self.max_new_classes, 0 if n_known else 1)
         needs = {"selector": "get_support", "clusterer": "fit_predict", "leftover_clusterer": "fit_predict"}
         for name, method in needs.items():
             part = getattr(self, name)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import stats
 from sklearn.base import BaseEstimator
 
+from ssmbc._seeding import seeded_clone
 from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import OptionError
-from ssmbc.selection._selector import seeded_clone
 
 MAX_ROWS_PER_SIDE = 2000
 MAX_SEARCHED_FEATURES = 100
