@@ -43,14 +43,13 @@ CLASSIFIERS = {
     "mlp": Perceptron((32,), solver="lbfgs", alpha=1.0, max_iter=100),
     "logistic": LogisticRegression(max_iter=1000),
 }
-ALIASES = {"decision_tree": "tree", "5nn": "knn", "logistic_regression": "logistic"}
 
 
 def make_classifier(classifier: Any, seed: int) -> BaseEstimator:
     """A seeded, unfitted classifier from a name or from the user's own."""
     if isinstance(classifier, str):
-        if ALIASES.get(classifier, classifier) in CLASSIFIERS:
-            return seeded_clone(CLASSIFIERS[ALIASES.get(classifier, classifier)], seed)
+        if classifier in CLASSIFIERS:
+            return seeded_clone(CLASSIFIERS[classifier], seed)
     elif isinstance(classifier, BaseEstimator) and is_classifier(classifier):
         return seeded_clone(classifier, seed)
     raise OptionError(
