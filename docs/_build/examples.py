@@ -26,7 +26,7 @@ def run_examples(markdown: str, source: Path, folded: bool) -> tuple[str, dict[s
         code, shown = textwrap.dedent(block["code"]), []
         try:
             printed = _execute(code, names)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise PluginError(f"An example in {source.name} fails:\n\n{code}\n{traceback.format_exc()}") from error
         if printed:
             output = f"```text\n{printed}\n```"
