@@ -89,7 +89,7 @@ def test_a_fit_without_labels_has_a_summary(method):
 
 def test_clwc_weights_are_inverse_variances_with_a_product_of_one():
     res, features = fit("clwc", make_wine(), tol=0), make_wine().drop(columns="cultivar")
-    variances = (features / features.std()).groupby(res.classification).var(ddof=0).to_numpy()
+    variances = (features / features.std()).groupby(res.classification, observed=True).var(ddof=0).to_numpy()
     expected = variances.prod(axis=1, keepdims=True) ** (1 / 13) / variances
     np.testing.assert_allclose(res.params["weight"], expected.ravel())
     assert "Feature weights" in str(res.summary())
@@ -99,7 +99,9 @@ def test_clwc_weights_are_inverse_variances_with_a_product_of_one():
 def test_mpckm_weights_are_the_pooled_precisions_of_standardized_features(metric):
     features = make_wine().drop(columns="cultivar")
     res = fit("mpckm", features, "~ .", metric=metric, tol=0)
-    residuals = (features - features.groupby(res.classification).transform("mean")) / features.std(ddof=0)
+    residuals = (features - features.groupby(res.classification, observed=True).transform("mean")) / features.std(
+        ddof=0
+    )
     pooled = residuals.cov(ddof=0).to_numpy()
     expected = np.diag(np.linalg.inv(pooled)) if metric == "full" else 1 / np.diag(pooled)
     np.testing.assert_allclose(res.weights, np.tile(expected, (3, 1)))
