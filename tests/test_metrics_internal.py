@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array
-from scipy.spatial.distance import pdist
 from sklearn import metrics as sklearn_metrics
 from sklearn.datasets import load_iris
 
@@ -22,8 +21,9 @@ def draw(n_rows, n_features, n_clusters, decimals=12):
 
 
 def brute_force(X, labels):
-    distances = pdist(X)
-    is_within = pdist(labels[:, None]) == 0
+    """Not through pdist, which on ARM fuses its multiply-adds and so finds other ties."""
+    i, j = np.triu_indices(len(X), k=1)
+    distances, is_within = np.sqrt(sum((column[i] - column[j]) ** 2 for column in X.T)), labels[i] == labels[j]
     within, between, ordered = distances[is_within], distances[~is_within], np.sort(distances)
     least, most = ordered[: len(within)].sum(), ordered[-len(within) :].sum()
     signs = np.sign(between - within[:, None])

@@ -1,7 +1,7 @@
 /* Euclidean distances from a panel of rows to the other rows, one SIMD lane for each row of the panel.
  *
- * Each distance adds its squares in feature order, with no fused multiply-add. So equal distances stay equal: both
- * kernel paths find the same ties as SciPy's pdist and R's dist, and Gamma counts ties. */
+ * Each distance adds its squares in feature order, with no fused multiply-add. So every processor and both kernel
+ * paths find the same ties, which Gamma counts. They are those of SciPy's pdist and R's dist on x86-64. */
 #ifndef SSMBC_PAIRS_H
 #define SSMBC_PAIRS_H
 
