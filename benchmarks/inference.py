@@ -5,7 +5,6 @@ python benchmarks/inference.py [coverage] [speed] [suggestions] [simulation] [st
 
 import argparse
 import os
-import shutil
 import subprocess
 import tempfile
 import time
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from _mclust import has_mclust
 from _thesis_data import available, load, print_table
 from sklearn.metrics import adjusted_rand_score
 
@@ -23,7 +23,6 @@ from ssmbc.datasets import make_subspace_clusters
 from ssmbc.results import MixtureResults
 
 MCLUST = """
-if (!requireNamespace("mclust", quietly = TRUE)) quit(status = 3)
 suppressMessages(library(mclust))
 wine <- read.csv(commandArgs(TRUE)[1])
 for (fitted in list(Mclust(wine, verbose = FALSE), Mclust(wine, 3, "VVI", verbose = FALSE))) {
@@ -92,8 +91,7 @@ def coverage(rng: np.random.Generator, quick: bool) -> None:
 def speed(rng: np.random.Generator, quick: bool) -> None:
     """MclustBootstrap reruns EM on one model from the fitted parameters. The rows take our search away bit by bit."""
     n, wine = 20 if quick else 200, as_table("wine", rng)
-    if not (peers := time_mclust(wine.drop(columns="class"), n)):
-        print("Skipping MclustBootstrap: it needs Rscript and the R package mclust.\n")
+    peers = time_mclust(wine.drop(columns="class"), n)
     partial = hide(wine, [2], rng)
     fits = {
         "Default model, with its search": fit(partial),
@@ -112,15 +110,12 @@ def speed(rng: np.random.Generator, quick: bool) -> None:
 
 def time_mclust(features: pd.DataFrame, n: int) -> list[tuple[str, float]]:
     """The bootstrap of the model that Mclust chooses, then of its diagonal model; nothing if mclust is absent."""
-    if shutil.which("Rscript") is None:
+    if not has_mclust():
         return []
     with tempfile.TemporaryDirectory() as folder:
         features.to_csv(table := Path(folder, "wine.csv"), index=False)
         (script := Path(folder, "bootstrap.R")).write_text(MCLUST)
-        run = subprocess.run(["Rscript", script, table, str(n)], capture_output=True, text=True, check=False)
-    if run.returncode == 3:
-        return []
-    run.check_returncode()
+        run = subprocess.run(["Rscript", script, table, str(n)], capture_output=True, text=True, check=True)
     lines = map(str.split, run.stdout.splitlines())
     return [(f"MclustBootstrap, {model} with G = {size}", float(spent)) for model, size, spent in lines]
 

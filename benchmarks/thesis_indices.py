@@ -10,6 +10,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from _thesis_data import print_table
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
@@ -173,12 +174,6 @@ def score_random_partitions(X: np.ndarray, n_partitions: int) -> np.ndarray:
         expected = metrics.internal_indices(X, members[0].argmax(axis=0), n_jobs=1)[INTERNAL]
         np.testing.assert_allclose(SIGNS * scores[-1][:, 0], expected, rtol=1e-3, atol=1e-5)
     return np.stack(scores, axis=1)
-
-
-def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
-    print(f"\n### {title}\n")
-    for cells in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(cells)} |")
 
 
 def beside(ours: np.ndarray, printed: np.ndarray, style: str = ".0f") -> list[str]:
