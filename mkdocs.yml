@@ -49,6 +49,7 @@ markdown_extensions:
 
 nav:
   - Home: index.md
+  - installing.md
   - Vignettes:
       - vignettes/quickstart.md
       - vignettes/from_mclust.md
