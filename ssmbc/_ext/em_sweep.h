@@ -3,7 +3,6 @@
 #define SSMBC_EM_SWEEP_H
 
 #if defined(_MSC_VER)
-#define restrict __restrict
 #define EM_PREFETCH(address)
 #else
 #define EM_PREFETCH(address) __builtin_prefetch(address)
