@@ -83,7 +83,7 @@ cdef class Engine:
     cdef uint8_t *current
     cdef int64_t n_blocks, chunk_rows, buffer_size, fewest_new, stalls
     cdef bint simd, fitted, reassign, allow_new
-    cdef double tol, prior_share, least_mass, best_score
+    cdef double tol, least_mass, best_score
     cdef readonly int64_t n_chunks, n_iter, df, dying
     cdef readonly double loglik, score
     cdef readonly bint converged
@@ -97,7 +97,7 @@ cdef class Engine:
         self.rows, self.simd, self.arrays = rows, simd, (resp, density, distance, precision, rate, owner)
         self.weight, self.mean, self.var = mixture.weight, mixture.mean, mixture.var
         self.rho, self.log_level, self.own = mixture.rho, mixture.log_level, mixture.own
-        self.tol, self.prior_share, self.least_mass = rules.tol, rules.prior_share, rules.least_mass
+        self.tol, self.least_mass = rules.tol, rules.least_mass
         self.reassign, self.allow_new, self.fewest_new = rules.reassign, rules.allow_new, rules.fewest_new
         self.out = em_outputs(resp=&resp[0, 0], density=&density[0], distance=&distance[0], precision=&precision[0])
         self.labeling = Labeling(K=K, C=C, modeled=rules.model_labels, owner=&owner[0], rate=&rate[0],
@@ -319,7 +319,7 @@ cdef class Engine:
                 c.sums[4 * k + 3] = rescale * s.second[cell]
                 if c.sums[4 * k + 1] < 1e-9 * s.mass_u[k]:  # only rounding errors are left of a column of gaps
                     memset(c.sums + 4 * k, 0, 4 * sizeof(double))
-            c.floor, c.prior_var = self.rows.floor[j], self.prior_share
+            c.floor = self.rows.floor[j]
         set_prior(c)
 
     cdef void c_maximize(self) noexcept nogil:

@@ -100,7 +100,7 @@ cdef inline void set_prior(Column *c) noexcept nogil:
             below += rows[other] * ((variance[other] < var) | ((variance[other] == var) & (other < k)))
         low, high = larger(below, 0.4 * n), -larger(-below - rows[k], -0.6 * n)
         spread += var * larger(high - low, 0)
-    c.prior_var *= spread / (0.2 * n)
+    c.prior_var = spread / (0.2 * n)
 
 
 cdef inline int64_t pool(Column *c, const uint8_t *on) noexcept nogil:

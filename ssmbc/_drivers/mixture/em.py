@@ -23,7 +23,6 @@ class Rules:
 
     thesis: bool = False
     tol: float = 1e-5  # EM stops when the score per row changes by less
-    prior_share: float = 1.0  # the prior variance, as a share of the typical variance within components
     least_mass: float = 1.5  # a component with fewer rows is dropped
     model_labels: bool = False  # whether having a label is evidence, and a label can be wrong
     least_error: float = 1e-3
