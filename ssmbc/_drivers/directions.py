@@ -29,12 +29,6 @@ def telling_features(profile: ClassProfile, fewest: int) -> Ints:
     return rank_features(profile)[: np.clip(n_relevant, fewest, MOST_FEATURES)]
 
 
-def thin_rows(groups: Ints, size: int, fewest: int) -> Ints:
-    """Every row, or an even sample of about ``size`` in which a small group still has about ``fewest``."""
-    chance = np.maximum(size / len(groups), fewest / np.bincount(groups)[groups])
-    return np.flatnonzero(np.random.default_rng(0).random(len(groups)) < chance)
-
-
 def tame_range(profile: ClassProfile, j: int) -> tuple[float, float]:
     """The values of a feature that are within reach of some class."""
     mean, sd = profile.mean[:, j], profile.sd[:, j]

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from ssmbc._drivers.directions import as_points, find_directions, telling_features, thin_rows
+from ssmbc._drivers.directions import as_points, find_directions, telling_features
 from ssmbc._drivers.mixture import ClassProfile
+from ssmbc._drivers.thinning import thin_rows
 from ssmbc._typing import Bools, Floats, Ints
 
 MOST_ROWS = 2000  # of the unlabeled rows, and of the labeled ones: a sample stands for more

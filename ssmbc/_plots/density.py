@@ -6,10 +6,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ssmbc._drivers.directions import rank_features, tame_range
+from ssmbc._drivers.mixture import RELEVANT_FROM
 from ssmbc._formula.labels import Markers
 from ssmbc._plots import style
 from ssmbc._plots.fitted import Fitted
-from ssmbc._summary.fit_tables import RELEVANT_FROM
 from ssmbc._typing import Floats
 
 if TYPE_CHECKING:

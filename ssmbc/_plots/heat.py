@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._drivers.directions import MOST_FEATURES, telling_features
+from ssmbc._drivers.mixture import RELEVANT_FROM
 from ssmbc._formula.labels import Markers
 from ssmbc._plots.fitted import Fitted
 from ssmbc._plots.style import INK, axes_for, color_of, marker_of, names_of, room_for, set_names, slant
-from ssmbc._summary.fit_tables import RELEVANT_FROM
 from ssmbc._typing import Floats, Ints
 
 if TYPE_CHECKING:

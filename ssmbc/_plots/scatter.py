@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ssmbc._drivers.directions import MOST_FEATURES, as_points, find_directions, telling_features, thin_rows
+from ssmbc._drivers.directions import MOST_FEATURES, as_points, find_directions, telling_features
+from ssmbc._drivers.thinning import thin_rows
 from ssmbc._formula.labels import Markers
 from ssmbc._plots import style
 from ssmbc._plots.fitted import Fitted

@@ -5,12 +5,12 @@ import math
 import numpy as np
 import pandas as pd
 
+from ssmbc._drivers.mixture import RELEVANT_FROM
 from ssmbc._formula import ModelData
 from ssmbc._options import check_count
 from ssmbc._summary.table import Table, format_by_spread, join_remarks, list_names
 from ssmbc._typing import Floats, Ints
 
-RELEVANT_FROM = 0.8
 MAX_DOUBTFUL_ROWS = 5
 _MOMENT_HEADERS = {"mean": "Mean", "sd": "SD", "background_mean": "Bg. mean", "background_sd": "Bg. SD"}
 

@@ -9,14 +9,13 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 
 from ssmbc._drivers.cpu import Threads
-from ssmbc._drivers.mixture import ClassProfile
+from ssmbc._drivers.mixture import RELEVANT_FROM, ClassProfile
 from ssmbc._drivers.mixture.columns import survey_columns
 from ssmbc._drivers.mixture.copies import distinct_rows
 from ssmbc._drivers.mixture.profile import profile_classes
 from ssmbc._estimators.mixture import SubspaceMixture
 from ssmbc._formula import Labels
 from ssmbc._saving import Omitted
-from ssmbc._summary.fit_tables import RELEVANT_FROM
 from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import ConvergenceWarning, OptionError
 

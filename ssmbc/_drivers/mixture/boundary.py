@@ -23,9 +23,8 @@ RIDGES = (0.01, 0.1, 1.0)
 MIXTURE_FLOOR = 0.1  # added to the mixture's probabilities, which are far too sure, before their logarithm votes
 PRIOR_VOTES = np.array([5.0, 0.5])  # of the regression and the mixture
 PRIOR_PRECISION = np.array([0.1, 2.0])
-OPTIMISM = (
-    0.5  # the folds start from a fit that saw every label, so the mixture's vote is cut, by this and by its accuracy
-)
+# The folds start from a fit that saw every label, so the mixture's vote is cut, by this and by its accuracy.
+OPTIMISM = 0.5
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from ssmbc._drivers.mixture.columns import Survey, rescaled
+from ssmbc._drivers.mixture.linear import centered
 from ssmbc._typing import Floats, Ints
 
 MOST_ROWS = 2000  # linear relations are sought in this many rows
@@ -79,9 +80,7 @@ def find_relations(X: Floats, survey: Survey, wanted: bool) -> Relations:
 
 def _copies(z: Floats) -> dict[int, Ints]:
     """Each column that repeats an earlier one, with that one. Sorting by a random projection brings them together."""
-    missing = np.isnan(z)
-    unit = np.where(missing, 0, z)
-    unit = np.where(missing, 0, unit - unit.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1))
+    unit = centered(z)
     norms = np.linalg.norm(unit, axis=0)
     unit /= np.maximum(norms, 1e-300)
     keys = np.abs(np.random.default_rng(0).normal(size=len(z)) @ unit)

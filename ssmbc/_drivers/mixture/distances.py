@@ -41,10 +41,8 @@ def has_valley(fit: Fit, a: int, b: int) -> bool:
     """Whether the rows of two components thin out between them, along the line that best parts their means."""
     mean, var, resp = fit.mixture.mean[0], fit.mixture.var[0], fit.out.resp
     rows = np.flatnonzero(resp[:, a] + resp[:, b] > 0.5)
-    offsets, direction = (
-        np.nan_to_num(fit.space.x[rows] - (mean[a] + mean[b]) / 2),
-        (mean[b] - mean[a]) / (var[a] + var[b]),
-    )
+    offsets = np.nan_to_num(fit.space.x[rows] - (mean[a] + mean[b]) / 2)
+    direction = (mean[b] - mean[a]) / (var[a] + var[b])
     length = (mean[b] - mean[a]) @ direction
     if length < 1:  # they differ in their discrete columns or their spreads, so no line can tell
         return True

@@ -10,6 +10,7 @@ from ssmbc._drivers.mixture.linear import standardized
 from ssmbc._drivers.mixture.search import MOST_LEVELS, TRIAL_SWEEPS, Settings, give_component
 from ssmbc._drivers.mixture.seeds import NEIGHBORS, worst_rows
 from ssmbc._drivers.mixture.table import Table
+from ssmbc._drivers.thinning import thin_rows
 from ssmbc._typing import Ints
 
 SAMPLE_ROWS = 2500
@@ -22,10 +23,7 @@ def spread_rows(groups: Ints, rng: np.random.Generator | None = None) -> Ints:
     """About SAMPLE_ROWS rows, in order, with each group's share of them and enough of a small group; or all rows."""
     if len(groups) <= 2 * SAMPLE_ROWS:
         return np.arange(len(groups))
-    rng = rng or np.random.default_rng(0)
-    counts = np.bincount(groups)
-    chance = np.maximum(SAMPLE_ROWS / len(groups), LEAST_PER_GROUP / np.maximum(counts, 1))
-    return np.flatnonzero(rng.random(len(groups)) < chance[groups])
+    return thin_rows(groups, SAMPLE_ROWS, LEAST_PER_GROUP, rng)
 
 
 def lift(fit: Fit, table: Table, settings: Settings) -> Iterator[Fit]:

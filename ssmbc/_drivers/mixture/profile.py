@@ -12,6 +12,7 @@ from ssmbc._drivers.mixture.large import spread_rows
 from ssmbc._drivers.mixture.table import Labels, Table
 from ssmbc._typing import Bools, Floats
 
+RELEVANT_FROM = 0.8  # the relevance from which a feature is called relevant
 CLIP = 3.0  # values count as no more than this many standard deviations from their class, so tails pass for no effect
 
 

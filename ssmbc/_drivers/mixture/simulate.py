@@ -36,13 +36,9 @@ def _draw_numbers(model: Model, component: Ints, rng: np.random.Generator) -> Fl
     z = undo_view(mean + np.sqrt(var) * rng.standard_normal(mean.shape), model.view, columns)
     rounded = columns.step > 0
     z[:, rounded] = np.round(z[:, rounded] / columns.step[rounded]) * columns.step[rounded]
-    bounded = np.isin(np.take(NAMES, model.view.transform), ("square root", "log")) | (
-        columns.family[columns.numeric] != "continuous"
-    )
-    values = (
-        np.clip(z, np.where(bounded, columns.low, columns.fences[0]), columns.fences[1]) * columns.scale
-        + columns.center
-    )
-    counts = columns.family[columns.numeric] == "count"
+    family, transform = columns.family[columns.numeric], np.take(NAMES, model.view.transform)
+    bounded = np.isin(transform, ("square root", "log")) | (family != "continuous")
+    lowest = np.where(bounded, columns.low, columns.fences[0])
+    values, counts = np.clip(z, lowest, columns.fences[1]) * columns.scale + columns.center, family == "count"
     values[:, counts] = np.round(values[:, counts])
     return np.nan_to_num(values)  # an infinite value becomes the largest number
