@@ -37,6 +37,13 @@ def test_logistic_predictions(classifier, load, monkeypatch, each_kernel_path):
     assert_predicts_as_scikit_learn(classifier, *load(return_X_y=True), monkeypatch)
 
 
+@pytest.mark.skipif("alpha" not in LogisticRegression().get_params(), reason="needs scikit-learn 1.10")
+def test_logistic_predictions_with_the_penalty_given_as_alpha(monkeypatch):
+    assert_predicts_as_scikit_learn(
+        make_pipeline(StandardScaler(), converged(alpha=50)), *load_wine(return_X_y=True), monkeypatch
+    )
+
+
 def test_logistic_predictions_with_more_features_than_rows(monkeypatch):
     X = np.random.default_rng(1).normal(size=(30, 80)) * 20
     assert_predicts_as_scikit_learn(converged(), X, np.arange(30) % 2, monkeypatch)

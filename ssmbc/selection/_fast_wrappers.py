@@ -17,6 +17,7 @@ from ssmbc.selection._wrapper import Wrapper
 
 # Past this many coefficients, factoring the Hessian costs more than scikit-learn's whole fit.
 MAX_COEFFICIENTS = 500
+SOLVER_OPTIONS = ("max_iter", "n_jobs", "random_state", "solver", "tol", "verbose", "warm_start")
 
 
 def make_wrapper(classifier: BaseEstimator, X: Floats, y: Ints, folds: Folds, balanced: bool) -> Wrapper:
@@ -40,14 +41,22 @@ def split_scaler(classifier: BaseEstimator) -> tuple[BaseEstimator, StandardScal
 
 def is_ridge(model: LogisticRegression) -> bool:
     """Whether the model has an L2 penalty and a free intercept, and differs from the default in nothing else."""
-    free = {"C", "class_weight", "max_iter", "n_jobs", "random_state", "solver", "tol", "verbose", "warm_start"}
+    free = {"C", "alpha", "class_weight", *SOLVER_OPTIONS}
     defaults = LogisticRegression().get_params()
     return (
         all(value == defaults[name] for name, value in model.get_params().items() if name not in free)
         and model.solver != "liblinear"
         and model.class_weight in (None, "balanced")
-        and 0 < model.C < np.inf
+        and 0 < penalty_strength(model) < np.inf
     )
+
+
+def penalty_strength(model: LogisticRegression) -> float:
+    """1 / C. From scikit-learn 1.10 on that is the parameter ``alpha``, and ``C`` counts only if it is given."""
+    given = model.get_params()
+    if given.get("C", "deprecated") == "deprecated":
+        return given["alpha"]
+    return 1 / given["C"] if given["C"] else np.inf
 
 
 def training_scales(scaler: StandardScaler | None, X: Floats, folds: Folds) -> Floats:
@@ -106,7 +115,7 @@ class LogisticWrapper(Wrapper):
         self.design = np.ones((n_features + 1, n_padded))
         self.design[:-1, :n_rows] = ((X - X.mean(axis=0)) / spread).T
         self.penalties = np.zeros((len(folds), n_features + 1))
-        self.penalties[:, :-1] = (training_scales(scaler, X, folds) / spread) ** 2 / model.C
+        self.penalties[:, :-1] = (training_scales(scaler, X, folds) / spread) ** 2 * penalty_strength(model)
         targets = np.zeros((self.n_classes, n_padded))
         targets[y, np.arange(n_rows)] = 1
         self.targets = targets[1:] if self.n_classes == 2 else targets
