@@ -69,8 +69,8 @@ def score(name: str, hide: bool, seed: int, with_mclust: bool) -> dict[str, obje
     }
     for peer, classifier in peers.items():
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of classes with one label
-            found = classifier.fit(filled[y >= 0], y[y >= 0]).predict(filled) if len(set(y)) > 2 else y * 0
-        row[peer] = adjusted_rand_score(truth, np.where(y >= 0, y, found) if len(set(y)) > 2 else found)
+            found = classifier.fit(filled[y >= 0], y[y >= 0]).predict(filled) if len(set(y)) > 2 else y.max()
+        row[peer] = adjusted_rand_score(truth, np.where(y >= 0, y, found))
     if with_mclust:
         _, n_new, found = mclust_ssc(filled, y, 2, MCLUST_MODELS)
         row |= {"mclust": np.nan if found is None else adjusted_rand_score(truth, found), "mclust new": n_new > 0}

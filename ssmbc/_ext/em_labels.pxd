@@ -82,7 +82,7 @@ cdef inline void choose_owners(Labeling *g, const double *votes, int64_t fewest_
         peers = 0
         for other in range(g.K):
             peers += g.owner[other] == g.owner[k]
-        if peers <= (1 if g.owner[k] >= 0 else fewest_new):
+        if peers <= (1 if g.owner[k] >= 0 else fewest_new) or (g.owner[k] < 0 and not allow_new):
             continue
         best, best_value, may_be_new = g.owner[k], -1e300, allow_new
         for c in range(g.C):

@@ -1,7 +1,8 @@
-"""The boundary among the known classes, where the labeled rows draw it better than the likelihood does.
+"""The boundary between the classes, where the labeled rows draw it better than the likelihood does.
 
 On real data the likelihood is ruled by shape, not by class. So a kernel ridge regression on the labeled rows gets a
-vote beside the mixture's, and cross-validation weighs the two. It never moves a row into or out of a new class."""
+vote beside the mixture's, and cross-validation weighs the two. A new class takes part through some of the rows that the
+mixture gave it. The boundary moves rows between classes, and never makes a class."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from ssmbc._drivers.mixture.choose import classes_of
 from ssmbc._drivers.mixture.em import Fit
 from ssmbc._drivers.mixture.linear import column_moments
 from ssmbc._typing import Floats, Ints
@@ -29,24 +31,26 @@ OPTIMISM = 0.5
 
 @dataclass(frozen=True)
 class Boundary:
-    """A kernel ridge regression from points to the known classes, and the weight of its vote and the mixture's."""
+    """A kernel ridge regression from points to classes, and the weight of its vote and the mixture's."""
 
     used: Ints  # the coordinates that it reads
     center: Floats
     scale: Floats
     stretch: Floats
-    anchors: Floats  # the labeled points, stretched, with NaN where missing
-    coefficients: Floats  # anchors x known classes
+    anchors: Floats  # the points that it was fitted to, stretched, with NaN where missing
+    coefficients: Floats  # anchors x classes
     intercept: Floats
     votes: Floats
 
     def redraw(self, points: Floats, probabilities: Floats) -> None:
-        """Share out again, in place, the probability that each row has of a known class."""
+        """Blend the regression into the mixture's class probabilities, in place."""
         scores = self.intercept + self.kernel(self.place(points)) @ self.coefficients
         informed = np.flatnonzero(np.isfinite(points[:, self.used]).any(axis=1))
-        known = probabilities[informed, : len(self.intercept)] + 1e-300
-        total = known.sum(axis=1, keepdims=True)
-        probabilities[informed, : len(self.intercept)] = total * _blend(scores[informed], known / total, self.votes)
+        probabilities[informed] = _blend(scores[informed], probabilities[informed], self.votes)
+
+    def take(self, classes: Ints) -> "Boundary":
+        """The same boundary with its classes in another order."""
+        return replace(self, coefficients=self.coefficients.take(classes, axis=1), intercept=self.intercept[classes])
 
     def place(self, points: Floats) -> Floats:
         """``points`` in the anchors' coordinates."""
@@ -63,34 +67,53 @@ class Boundary:
 
 
 class Drawn(NamedTuple):
-    """A boundary, its anchor rows, and what it would say of each of them without that row's label."""
+    """A boundary, its labeled anchor rows, and what it would say of each of them without that row's label."""
 
     boundary: Boundary
     rows: Ints
     held_out: Floats
 
 
-def fit_boundary(fit: Fit) -> Drawn | None:
-    """The boundary; None if the mixture needs no help."""
-    table, owner = fit.space.table, fit.mixture.owner
-    labels, rows = table.labels, np.flatnonzero(table.labels.code >= 0)
-    if labels.n_classes < 2 or len(rows) < max(FEWEST_LABELS, 2 * labels.n_classes):
+def fit_boundary(fit: Fit, n_classes: int) -> Drawn | None:
+    """The boundary of a fit whose classes are named; None if the mixture needs no help."""
+    table, labels = fit.space.table, fit.space.table.labels
+    rows = np.flatnonzero(labels.code >= 0)
+    if n_classes < 2 or len(rows) < max(FEWEST_LABELS, 2 * labels.n_classes):
         return None
     rows = rows[np.argsort(labels.take(rows).shares().argmax(axis=1), kind="stable")]
-    from_mixture = _held_out_posteriors(fit, rows)
-    shares = labels.take(rows).shares()
+    from_mixture = _held_out_posteriors(fit, rows, n_classes)
+    shares = np.pad(labels.take(rows).shares(), [(0, 0), (0, n_classes - labels.n_classes)])
     mixture_errors = _count_errors(from_mixture, shares)
     # Few components and few errors: then the mixture describes the classes, and the regression has to prove better.
-    simple = np.count_nonzero(owner >= 0) <= 1.5 * labels.n_classes and mixture_errors <= 0.15 * len(rows)
+    simple = fit.size <= 1.5 * n_classes and mixture_errors <= 0.15 * len(rows)
     if mixture_errors <= max(CHANCE_ERRORS, 0.02 * len(rows) * simple):
         return None
     chosen = _thinned(shares.argmax(axis=1))
     rows, shares, from_mixture = rows[chosen], shares[chosen], from_mixture[chosen]
-    boundary, scores = _regress(_place_anchors(fit, rows, shares), shares, table.weight[rows])
+    stand_ins, classes = _stand_ins(fit, len(rows))
+    anchors, targets = np.append(rows, stand_ins), np.vstack([shares, np.eye(n_classes)[classes]])
+    boundary, scores = _regress(_place_anchors(fit, anchors, targets), targets, table.weight[anchors])
+    scores = scores[: len(rows)]
     if simple and _count_errors(scores, shares) + CHANCE_ERRORS > _count_errors(from_mixture, shares):
         return None
     votes = _weigh_votes(scores, from_mixture, shares, table.weight[rows])
     return Drawn(replace(boundary, votes=votes), rows, _blend(scores, from_mixture, votes))
+
+
+def _stand_ins(fit: Fit, n_labeled: int) -> tuple[Ints, Ints]:
+    """Rows of the new classes, about as dense as the labeled rows are in the known ones, and their classes."""
+    labels, assigned = fit.space.table.labels, classes_of(fit, named=True)[fit.out.resp.argmax(axis=1)]
+    rate = n_labeled / max(int((assigned < labels.n_classes).sum()), n_labeled)
+    rows = [np.empty(0, dtype=np.int64)]
+    for new in range(labels.n_classes, assigned.max() + 1):
+        members = np.flatnonzero((assigned == new) & (labels.code < 0))
+        members = members[np.argsort(fit.out.density[members], kind="stable")]  # whatever the table's order
+        rows.append(members[_spaced(len(members), np.clip(round(rate * len(members)), FEWEST_LABELS, MOST_ANCHORS))])
+    return np.concatenate(rows), assigned[np.concatenate(rows)]
+
+
+def _spaced(n: int, most: int) -> Ints:
+    return np.linspace(0, n - 1, min(n, most)).round().astype(np.int64)
 
 
 def _blend(scores: Floats, from_mixture: Floats, votes: Floats) -> Floats:
@@ -103,21 +126,19 @@ def _count_errors(scores: Floats, shares: Floats) -> int:
 
 def _thinned(classes: Ints) -> Ints:
     """At most about MOST_ANCHORS of the rows, which are sorted by class, with some of every class."""
-    spaced = np.linspace(0, len(classes) - 1, min(len(classes), MOST_ANCHORS)).round().astype(np.int64)
-    return np.union1d(spaced, np.flatnonzero(np.diff(classes, prepend=-1)))
+    return np.union1d(_spaced(len(classes), MOST_ANCHORS), np.flatnonzero(np.diff(classes, prepend=-1)))
 
 
-def _held_out_posteriors(fit: Fit, rows: Ints) -> Floats:
-    """The known classes' probabilities of labeled ``rows``, each after some sweeps without its fold's rows."""
+def _held_out_posteriors(fit: Fit, rows: Ints, n_classes: int) -> Floats:
+    """The class probabilities of labeled ``rows``, each after some sweeps without its fold's rows."""
     labels, rules = fit.space.table.labels, replace(fit.space.rules, reassign=True, allow_new=False)
-    posteriors = np.empty((len(rows), labels.n_classes))
+    posteriors = np.empty((len(rows), n_classes))
     for fold in range(FOLDS):
         code, weight = labels.code.copy(), fit.space.table.weight.copy()
         code[rows[fold::FOLDS]], weight[rows[fold::FOLDS]] = -1, 0
         refit = fit.space.under(rules, replace(labels, code=code), weight).resume(fit.mixture, FOLD_SWEEPS)
-        membership = refit.mixture.owner[:, None] == np.arange(labels.n_classes)
-        posteriors[fold::FOLDS] = refit.out.resp[rows[fold::FOLDS]] @ membership + 1e-300
-    return posteriors / posteriors.sum(axis=1, keepdims=True)
+        posteriors[fold::FOLDS] = refit.out.resp[rows[fold::FOLDS]] @ np.eye(n_classes)[classes_of(refit, named=True)]
+    return posteriors
 
 
 def _place_anchors(fit: Fit, rows: Ints, shares: Floats) -> Boundary:

@@ -77,15 +77,14 @@ def fit_mixture(
     rate, boundary, drawn = fit.mixture.rate * fit.space.rules.model_labels, None, None
     if adaptive:
         space = Space(sample, sample.project(fit.space.view, threads), fit.space.rules, threads)
-        drawn = fit_boundary(space.resume(fit.mixture, 0))
+        drawn = fit_boundary(space.resume(fit.mixture, 0), class_of.max() + 1)
     if drawn is not None:  # a mixture that misplaces the known classes has their label rates wrong too
         boundary, rate = drawn.boundary, np.full_like(rate, np.median(rate))
     core = find_core(fit, class_of)
     model = Model(table.columns, relations, fit.space.view, fit.mixture, class_of, core, rate, boundary, len(table))
     posterior, outliers = model.judge(X, threads)
     if drawn is not None:
-        anchors, known = np.arange(len(X))[kept][searched[drawn.rows]], slice(labels.n_classes)
-        posterior[anchors, known] = posterior[anchors, known].sum(axis=1, keepdims=True) * drawn.held_out
+        posterior[np.arange(len(X))[kept][searched[drawn.rows]]] = drawn.held_out
     labeled = np.flatnonzero(labels.code >= 0)
     questioned = model.question(posterior[labeled], labels.take(labeled).shares())
     model.condition(posterior, row_labels)
@@ -94,7 +93,7 @@ def fit_mixture(
     order = np.append(
         np.arange(labels.n_classes), labels.n_classes + np.argsort(-sizes[labels.n_classes :], kind="stable")
     )
-    model = replace(model, class_of=np.argsort(order)[class_of])
+    model = replace(model, class_of=np.argsort(order)[class_of], boundary=boundary and boundary.take(order))
     posterior, questioned = posterior.take(order, axis=1), questioned.take(order, axis=1)
     evidence = gather_evidence(fit, model.class_of, sizes[order])
     n_iter, converged = fit.n_iter, fit.converged and finished
