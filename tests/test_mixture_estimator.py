@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from mixture_data import MODELS, draw
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import adjusted_rand_score
+from sklearn.datasets import load_iris
+from sklearn.metrics import adjusted_rand_score, homogeneity_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -115,6 +116,19 @@ def test_n_classes_clusters_unlabeled_rows(model):
     X, _, truth = draw()
 
     assert adjusted_rand_score(truth, SubspaceMixture(model, n_classes=3).fit_predict(X)) == 1
+
+
+def test_n_classes_cuts_touching_classes_and_not_a_clump_of_stray_rows():
+    X, species = load_iris(return_X_y=True)
+
+    assert adjusted_rand_score(species, SubspaceMixture(n_classes=3).fit_predict(X)) > 0.9
+
+
+def test_a_surplus_class_leaves_correlated_classes_apart():
+    X, _, truth = draw((100, 100, 100), shift=7.0)
+    X += 8 * np.random.default_rng(1).normal(size=(len(X), 1))
+
+    assert homogeneity_score(truth, SubspaceMixture(n_classes=4).fit_predict(X)) > 0.95
 
 
 def test_more_classes_than_the_rows_can_give_is_an_error():

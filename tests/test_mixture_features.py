@@ -220,6 +220,18 @@ def test_a_wild_value_is_an_outlier_in_a_short_table():
     assert np.flatnonzero(res.outliers).tolist() == [4]
 
 
+@pytest.mark.parametrize("code", [-999, 9999])
+def test_a_code_for_not_measured_is_wild_wherever_it_stands(code):
+    X, y, truth = draw((100, 100, 100))
+    coded = np.random.default_rng(0).random(X.shape) < 0.02
+
+    res = fit(np.where(coded, code, X), y)
+
+    assert_recovers(res, truth)
+    assert_array_equal(res.outliers, coded.any(axis=1))
+    assert_allclose(res.params["sd"], fit(X, y).params["sd"], rtol=0.1)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_scattered_rows_are_outliers_and_no_class(seed):
     X, y, truth = draw((100, 100, 100), seed=seed)

@@ -162,8 +162,8 @@ class MixtureResults(Results):
         notes = super()._notes()
         if (n_distinct := self.estimator.model_.n_rows) < self.nobs:
             notes.append(
-                f"Exact copies of a row are no extra evidence, so the fit and its BIC rest on {n_distinct} distinct "
-                f"rows. All {self.nobs} are classified and counted."
+                "Copies and close replicates of a row are no extra evidence, so the fit and its BIC rest on "
+                f"{n_distinct} distinct rows. All {self.nobs} are classified and counted."
             )
         if len(redundant := self.features.index[self.features["family"] == "redundant"]):
             notes.append(

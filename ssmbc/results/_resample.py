@@ -59,7 +59,7 @@ class Resampler:
                     f"needs it. Put it back with res.estimator.set_params({name}=...)."
                 )
         has_merged = isinstance(fitted, SubspaceMixture) and fitted.model_.n_rows < len(X)
-        copies = distinct_rows(X, labels.codes) if has_merged else None
+        copies = distinct_rows(X, labels.codes, fitted.n_classes or len(labels.classes)) if has_merged else None
         units = np.arange(len(X)) if copies is None else copies[1]
         return cls(estimator, X, labels, fitted.labels_, len(fitted.classes_), units)
 

@@ -12,6 +12,9 @@ from ssmbc._drivers.mixture.search import Path, Search, Settings
 from ssmbc._drivers.mixture.table import Sample, Table
 from ssmbc._typing import Ints
 
+STRAY = 1 / 3  # of an even share of the rows
+KEPT_APART = 0.9  # of the rows of each class that stands apart
+
 
 class Step(NamedTuple):
     """A row of the BIC path."""
@@ -35,6 +38,9 @@ def choose_fit(table: Table, sample: Sample, settings: Settings) -> tuple[Fit, l
     fit, finished = search.best(path), path.finished
     steps, chosen = [_step(step, False) for step in path.steps], [step is fit for step in path.steps].index(True)
     del path
+    if settings.adaptive and (split := _split_without_labels(fit, search)) is not None:
+        fit, chosen = split, len(steps)
+        steps.append(_step(fit, False))
     for lifted in () if whole else lift(fit, table, settings):
         fit, chosen = lifted, len(steps)
         steps.append(_step(fit, False))
@@ -44,6 +50,27 @@ def choose_fit(table: Table, sample: Sample, settings: Settings) -> tuple[Fit, l
             chosen = len(steps)
     steps[chosen : chosen + 1] = [_step(fit, settings.adaptive)._replace(selected=True)]
     return fit, steps, finished
+
+
+def _split_without_labels(fit: Fit, search: Search) -> Fit | None:
+    """A better answer to a request for more classes than stand apart in unlabeled rows; None if ``fit`` will do.
+
+    Parents explain touching classes away as correlation, and the best BIC then fills the count with clumps of stray
+    rows. A search on independent columns cuts the bulk instead. It must keep apart the classes that do stand apart."""
+    settings, wanted = search.settings, search.settings.rules.fewest_new
+    if search.sample.labels.n_classes or wanted < 2:
+        return None
+    if np.bincount(NEW - name_components(fit, search), fit.mixture.weight).min() >= STRAY / wanted:
+        return None
+    free = Search(search.sample, replace(settings, rules=replace(settings.rules, fewest_new=1)))
+    earned = NEW - name_components(fit, free)
+    if earned.max() + 1 >= wanted:
+        return None
+    independent = Search(search.sample, replace(settings, adaptive=False, most_components=wanted))
+    split = search.settle(independent.best(independent.run()))
+    shared = split.out.resp.T @ fit.out.resp @ np.eye(earned.max() + 1)[earned]
+    kept = np.bincount(shared.argmax(axis=1), shared.max(axis=1), shared.shape[1]) / shared.sum(axis=0)
+    return split if search.is_complete(split) and kept.min() >= KEPT_APART else None
 
 
 def _name_classes(fit: Fit, search: Search, settings: Settings) -> tuple[Fit, bool]:

@@ -14,6 +14,7 @@ from ssmbc._typing import Bools, Floats, Ints
 FAMILIES = ("continuous", "count", "inflated", "binary", "categorical")
 FEW_VALUES = 10  # a column with no more distinct values than this gets no transform
 WILD_GAP = 5.0  # a wild value lies this many ranges beyond the rest of its column
+SPIKE_SHARE = 0.05  # of the rows; a rarer value gets no point mass
 FARTHEST = 1e50  # scaled values stop here, so that their fourth powers are finite
 ANCHOR_STEPS = 2  # a power is anchored this far below rounded values, so that it keeps their steps of like width
 ARITHMETIC_ERROR = 1e-10  # relative to the gaps between a column's values
@@ -153,6 +154,9 @@ def _survey(
             point[i] = values[counts.argmax()]
             levels[start + i] = np.array([point[i], np.nan])
             values, counts = np.delete(values, counts.argmax()), np.delete(counts, counts.argmax())
+        if mixed:
+            counts = np.where(_is_code(values, counts), 1, counts)
+        if counts.sum() < n[i]:
             n[i] = counts.sum()
             ordered[i, : n[i]] = np.repeat(values, counts)
         many_valued[i] = len(values) > FEW_VALUES
@@ -198,7 +202,16 @@ def _family(values: Floats, counts: Ints, declared: str | None) -> str:
 def _spikes(counts: Ints) -> Bools:
     """Which values are far more common than the rest: at most one, or two (a floor and a ceiling) among many."""
     rival = np.sort(counts)[-3 if len(counts) > FEW_VALUES else -2]
-    return (counts >= max(5, 0.05 * counts.sum())) & (counts > 3 * rival + 2)
+    return (counts >= max(5, SPIKE_SHARE * counts.sum())) & (counts > 3 * rival + 2)
+
+
+def _is_code(values: Floats, counts: Ints) -> Bools:
+    """Which values are far out and rare, like -999 for "not measured". However often it occurs, each counts once."""
+    code = np.zeros(len(values), dtype=bool)
+    if len(values) > 4:
+        reach = WILD_GAP * (values[-2] - values[1])
+        code[[0, -1]] = values[1] - values[0] > reach, values[-1] - values[-2] > reach
+    return code & (counts < SPIKE_SHARE * counts.sum())
 
 
 def _step(values: Floats, counts: Ints) -> float:

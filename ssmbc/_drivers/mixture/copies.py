@@ -7,6 +7,7 @@ import scipy.linalg
 
 from ssmbc._drivers.mixture.columns import Survey, rescaled
 from ssmbc._drivers.mixture.linear import centered
+from ssmbc._drivers.mixture.replicates import first_replicates
 from ssmbc._typing import Floats, Ints
 
 MOST_ROWS = 2000  # linear relations are sought in this many rows
@@ -15,8 +16,19 @@ FEWEST_REPEATED = 10  # so many distinct rows hardly have counts with a common f
 EXACT = 1e-5  # a column within this share of its spread of a combination of others is that combination
 
 
-def distinct_rows(X: Floats, label: Ints) -> tuple[Ints, Ints] | None:
-    """The first of each set of copies, and each row's position among those; None if no row is a copy.
+def distinct_rows(X: Floats, label: Ints, n_classes: int) -> tuple[Ints, Ints] | None:
+    """The first of each set of copies or replicates, and each row's position among those; None if there is no set.
+
+    ``n_classes`` is how many classes the table is known to hold."""
+    kept, position = _exact_copies(X, label) or (slice(None), np.arange(len(X)))
+    first = first_replicates(X[kept], n_classes)
+    if isinstance(kept, slice) and (first == position).all():
+        return None
+    return np.unique(np.arange(len(X))[kept][first][position], return_inverse=True)
+
+
+def _exact_copies(X: Floats, label: Ints) -> tuple[Ints, Ints] | None:
+    """The same for exact copies alone.
 
     Equal rows are copies only if their many-valued columns would hardly ever agree by chance, or if the whole table is
     repeated. Equal rows are then sorted into sets by their ``label``."""

@@ -63,7 +63,7 @@ def fit_mixture(
 ) -> Outcome:
     """Fit the model. ``tick`` is called after each step of the search."""
     adaptive = options.model == "auto"
-    kept, kept_labels, kept_weight, row_labels, n_distinct = _rows_to_fit(X, labels, weight, adaptive)
+    kept, kept_labels, kept_weight, row_labels, n_distinct = _rows_to_fit(X, labels, weight, options)
     values = X[kept]
     survey = survey_columns(values, options.families, adaptive, threads)
     relations = find_relations(values, survey, adaptive)
@@ -103,11 +103,11 @@ def fit_mixture(
 
 
 def _rows_to_fit(
-    X: Floats, labels: Labels, weight: Floats, merge_copies: bool
+    X: Floats, labels: Labels, weight: Floats, options: Options
 ) -> tuple[Ints | slice, Labels, Floats, Labels, int]:
     """The rows that are evidence, their labels and weights, every row's label once copies have shared theirs, and the
     number of distinct rows of any weight."""
-    copies = distinct_rows(X, labels.code) if merge_copies else None
+    copies = distinct_rows(X, labels.code, labels.n_classes + options.fewest_new) if options.model == "auto" else None
     if copies is None:
         kept = slice(None) if weight.all() else np.flatnonzero(weight)
         return kept, labels.take(kept), weight[kept], labels, len(X)

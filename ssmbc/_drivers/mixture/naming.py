@@ -15,6 +15,7 @@ from scipy.stats import betabinom
 
 from ssmbc._drivers.mixture.distances import has_valley, measure_distances
 from ssmbc._drivers.mixture.em import NEW, Fit
+from ssmbc._drivers.mixture.replicates import rows_per_label_choice
 from ssmbc._drivers.mixture.search import Search
 from ssmbc._drivers.mixture.table import Labels, Sample
 from ssmbc._typing import Bools, Floats, Ints
@@ -51,6 +52,13 @@ class Judge:
         space = self.fit.space
         rules = replace(space.rules, model_labels=False, reassign=False, least_mass=0)
         return space.under(rules, Labels.none(len(space.table), self.n_known)).resume(self.fit.mixture, BLIND_SWEEPS)
+
+    @cached_property
+    def independent_counts(self) -> Floats:
+        """The rows and the labeled rows of each blind component. Rows that were labeled together count as one."""
+        sample, labeled = self.search.sample, self.fit.space.table.labels.code >= 0
+        together = rows_per_label_choice(sample.X, sample.labels.code >= 0)
+        return np.array([self.weight, self.weight * labeled]) @ self.blind.out.resp / together
 
     def groups(self, fewest: int) -> list[Ints]:
         """The components without a class, joined while they are near and ``fewest`` sizable groups can remain."""
@@ -102,7 +110,7 @@ class Judge:
         known = self.owner >= 0
         reach = self.apart.overall[np.ix_(group, known)].min(axis=0)
         nearest = np.unique(self.owner[known][reach <= 1.25 * reach.min()])
-        counts = np.array([self.weight, self.weight * (self.fit.space.table.labels.code >= 0)]) @ self.blind.out.resp
+        counts = self.independent_counts
         rows, labels = (np.bincount(self.owner[known], n[known]) for n in counts)
         common = (labels.sum() + 0.5) / (rows.sum() + 1)
         a, b = labels + RATE_PRIOR_ROWS * common, np.maximum(rows - labels, 0) + RATE_PRIOR_ROWS * (1 - common)

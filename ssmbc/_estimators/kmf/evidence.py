@@ -16,7 +16,7 @@ def merge_copies(X: Floats, codes: Ints) -> tuple[Floats, Ints, Ints]:
 
     Copies share a label. Those with different labels stay apart.
     """
-    copies = distinct_rows(X, codes)
+    copies = distinct_rows(X, codes, codes.max() + 1)
     if copies is None:
         return X, codes, np.arange(len(X))
     originals, shared = copies[1], np.full(len(X), -1)
