@@ -131,6 +131,18 @@ def test_a_surplus_class_leaves_correlated_classes_apart():
     assert homogeneity_score(truth, SubspaceMixture(n_classes=4).fit_predict(X)) > 0.95
 
 
+def test_a_class_that_the_data_do_not_support_still_holds_rows_and_is_predicted():
+    rng = np.random.default_rng(9)
+    truth = rng.integers(0, 3, 400)
+    X = rng.normal(size=(400, 5)) + 2.5 * (np.arange(5) + 1 == truth[:, None])
+    y = np.where((rng.random(400) < 0.2) & (truth < 2), truth, -1)
+
+    mixture = SubspaceMixture(n_classes=4).fit(X, y)
+
+    assert set(mixture.labels_) == {0, 1, 2, 3}
+    assert set(mixture.predict(X)) >= {1, 2}
+
+
 def test_more_classes_than_the_rows_can_give_is_an_error():
     with pytest.raises(OptionError, match="n_classes=3"):
         SubspaceMixture(n_classes=3).fit(np.ones((20, 2)))

@@ -232,6 +232,28 @@ def test_a_code_for_not_measured_is_wild_wherever_it_stands(code):
     assert_allclose(res.params["sd"], fit(X, y).params["sd"], rtol=0.1)
 
 
+@pytest.mark.parametrize("size", [20, 100])
+def test_a_class_that_is_zero_where_the_others_are_far_from_it_is_reported_so(size):
+    X, y, truth = draw((300, 300, size), n_known=3, fraction=0.3)
+    X[:, 7] = np.where(truth == 2, 0, 37 + X[:, 7] / 2)
+    X[:, 4:6] -= 7 * (truth == 2)[:, None]
+
+    res = fit(X, y)
+
+    assert_recovers(res, truth)
+    assert res.params.loc[("C", "x7"), ["mean", "sd", "relevance"]].tolist() == pytest.approx([0, 0, 1], abs=1e-4)
+    assert not res.outliers.any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hidden_class_is_not_cut_at_a_count_of_zero(seed):
+    _, y, truth = draw((270, 270, 260, 200), n_known=3, seed=seed)
+    means = np.where(np.arange(8) // 2 == truth[:, None], 25.0, 9.0)
+    means[truth == 3, 0] = 1
+
+    assert_recovers(fit(np.random.default_rng(seed).poisson(means), y), truth, errors=0.02)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_scattered_rows_are_outliers_and_no_class(seed):
     X, y, truth = draw((100, 100, 100), seed=seed)

@@ -57,3 +57,14 @@ def test_rows_that_were_labeled_together_are_counted(times):
 
     assert rows_per_label_choice(X, (rng.random(600) < 0.2)[unit]) == pytest.approx(times, rel=0.2)
     assert rows_per_label_choice(X, rng.random(len(X)) < 0.2) == 1
+
+
+@pytest.mark.parametrize("scores", [False, True])
+def test_one_subject_under_three_conditions_is_three_rows(scores):
+    rng, truth = np.random.default_rng(0), np.tile([0, 1, 2], 60)
+    X = rng.normal(size=(60, 130)).repeat(3, axis=0) + 0.2 * rng.normal(size=(180, 130))
+    signal = 6 * np.eye(3)[truth] + rng.normal(size=(180, 3))
+    X[:, [1, 4, 7]] = (signal / 2).round() if scores else signal
+
+    assert_array_equal(first_replicates(X, 3), np.arange(180))
+    assert_recovers(fit(X, np.where(np.arange(180) < 45, truth, -1)), truth)

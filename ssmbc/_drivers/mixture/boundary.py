@@ -19,6 +19,7 @@ from ssmbc._typing import Floats, Ints
 FEWEST_LABELS = 10
 CHANCE_ERRORS = 2  # so few held-out errors say nothing against the mixture
 MOST_ANCHORS = 600
+LEAST_KEPT = 0.5  # of a new class's rows
 FOLDS = 5
 FOLD_SWEEPS = 10
 RIDGES = (0.01, 0.1, 1.0)
@@ -97,7 +98,22 @@ def fit_boundary(fit: Fit, n_classes: int) -> Drawn | None:
     if simple and _count_errors(scores, shares) + CHANCE_ERRORS > _count_errors(from_mixture, shares):
         return None
     votes = _weigh_votes(scores, from_mixture, shares, table.weight[rows])
-    return Drawn(replace(boundary, votes=votes), rows, _blend(scores, from_mixture, votes))
+    boundary = replace(boundary, votes=votes)
+    if votes[0] == 0 or _starves_a_new_class(boundary, fit):
+        return None
+    return Drawn(boundary, rows, _blend(scores, from_mixture, votes))
+
+
+def _starves_a_new_class(boundary: Boundary, fit: Fit) -> bool:
+    """Whether the boundary would undo a new class. The labeled rows that weigh its vote cannot speak for one."""
+    n_classes, n_known = len(boundary.intercept), fit.space.table.labels.n_classes
+    if n_classes == n_known:
+        return False
+    probabilities = fit.out.resp @ np.eye(n_classes)[classes_of(fit, named=True)]
+    before = probabilities.argmax(axis=1)
+    boundary.redraw(fit.space.table.points(fit.space.view, slice(None)), probabilities)
+    kept = np.bincount(before, probabilities.argmax(axis=1) == before, n_classes)
+    return bool((kept < LEAST_KEPT * np.bincount(before, minlength=n_classes))[n_known:].any())
 
 
 def _stand_ins(fit: Fit, n_labeled: int) -> tuple[Ints, Ints]:

@@ -151,11 +151,12 @@ def _survey(
         if name in ("binary", "categorical"):
             levels[start + i] = values
         if name == "inflated":
-            point[i] = values[counts.argmax()]
+            at = _point(values, counts)
+            point[i] = values[at]
             levels[start + i] = np.array([point[i], np.nan])
-            values, counts = np.delete(values, counts.argmax()), np.delete(counts, counts.argmax())
+            values, counts = np.delete(values, at), np.delete(counts, at)
         if mixed:
-            counts = np.where(_is_code(values, counts), 1, counts)
+            counts = np.where(_far_ends(values), 1, counts)  # a code such as -999 is one wild value
         if counts.sum() < n[i]:
             n[i] = counts.sum()
             ordered[i, : n[i]] = np.repeat(values, counts)
@@ -186,7 +187,7 @@ def _family(values: Floats, counts: Ints, declared: str | None) -> str:
         return "binary"
     if declared is not None:
         return declared
-    if _spikes(counts).any():
+    if _spikes(counts).any() or _far_points(values, counts).any():
         return "inflated"
     gaps = np.diff(values)
     if (
@@ -205,13 +206,24 @@ def _spikes(counts: Ints) -> Bools:
     return (counts >= max(5, SPIKE_SHARE * counts.sum())) & (counts > 3 * rival + 2)
 
 
-def _is_code(values: Floats, counts: Ints) -> Bools:
-    """Which values are far out and rare, like -999 for "not measured". However often it occurs, each counts once."""
-    code = np.zeros(len(values), dtype=bool)
+def _far_ends(values: Floats) -> Bools:
+    """Which of the least and the greatest of the distinct values lie wildly far from the others."""
+    far = np.zeros(len(values), dtype=bool)
     if len(values) > 4:
         reach = WILD_GAP * (values[-2] - values[1])
-        code[[0, -1]] = values[1] - values[0] > reach, values[-1] - values[-2] > reach
-    return code & (counts < SPIKE_SHARE * counts.sum())
+        far[[0, -1]] = values[1] - values[0] > reach, values[-1] - values[-2] > reach
+    return far
+
+
+def _far_points(values: Floats, counts: Ints) -> Bools:
+    """The far values that may well mark a class, and not a failed measurement: the common ones, and a repeated 0."""
+    return _far_ends(values) & (counts >= np.where(values == 0, 5, max(5, SPIKE_SHARE * counts.sum())))
+
+
+def _point(values: Floats, counts: Ints) -> int:
+    """Which value of an inflated column gets the point mass."""
+    far = _far_points(values, counts)
+    return int((counts * far if far.any() and not _spikes(counts).any() else counts).argmax())
 
 
 def _step(values: Floats, counts: Ints) -> float:

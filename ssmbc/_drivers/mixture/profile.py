@@ -95,14 +95,20 @@ def _clip_bounds(z: Floats, assigned: np.ndarray, n_classes: int, floor: Floats)
 
 def _sum_moments(table: Table, posterior: Floats, survey: Survey, threads: Threads) -> Floats:
     """3 x classes x columns: the weight, sum and sum of squares of the scaled values, less the wild ones."""
-    center, scale, lower, upper = survey.facts[[0, 1, 5, 6]]
+    center, scale, lower, upper, point = survey.facts[[0, 1, 5, 6, 7]]
+    far = np.flatnonzero((point < lower) | (point > upper))
 
     def add(rows: slice) -> Floats:
         values, shares = table.X[rows], posterior[rows].T * table.weight[rows]
         z = rescaled(values, center, scale)
-        tame = (values >= lower) & (values <= upper) & (np.abs(z) < FARTHEST)
+        tame = ((values >= lower) & (values <= upper) | (values == point)) & (np.abs(z) < FARTHEST)
         z = np.where(tame, z, 0)
-        return np.array([shares @ tame, shares @ z, shares @ (z * z)])
+        terms = tame, z, z * z
+        sums = np.array([shares @ term for term in terms])
+        if len(far):  # the faintest share of the other classes' rows would drag a mean away from a far point
+            members = np.eye(len(shares))[:, posterior[rows].argmax(axis=1)] * table.weight[rows]
+            sums[:, :, far] = [members @ term[:, far] for term in terms]
+        return sums
 
     return np.sum(threads.map(add, table.blocks()), axis=0)
 

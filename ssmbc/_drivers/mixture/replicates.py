@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from ssmbc._drivers.mixture.columns import FEW_VALUES
-from ssmbc._drivers.mixture.linear import centered
+from ssmbc._drivers.mixture.linear import centered, column_moments
 from ssmbc._typing import Bools, Floats, Ints
 
 MOST_ROWS = 10_000  # the sample that is searched in a longer table holds few replicates of one unit
@@ -15,6 +15,7 @@ SETS_PER_CLASS = 4  # and so could fewer than this many for each known class
 GAP = 0.7  # a row's farthest replicate is at most this share as far as the next row
 LEAST_SHARE = 0.5  # of the rows; chance puts up to a third of them in such sets
 TIED = 0.25  # unequal ranks differ by more
+MOST_WITHIN = 0.1  # of the variance of any column
 PROBES = 40
 LABELED_PROBES = 200
 BLOCK_ROWS = 100
@@ -23,7 +24,7 @@ BLOCK_ROWS = 100
 def first_replicates(X: Floats, n_classes: int) -> Ints:
     """For each of these distinct rows, the first of its replicates; itself, unless the table is mostly replicates."""
     alone, fewest = np.arange(len(X)), max(FEWEST_SETS, SETS_PER_CLASS * n_classes)
-    if not 2 * fewest <= len(X) <= MOST_ROWS or (ranks := _ranks(X)).shape[1] < FEWEST_COLUMNS:
+    if not 2 * fewest <= len(X) <= MOST_ROWS or (ranks := _positions(X)).shape[1] < FEWEST_COLUMNS:
         return alone
     probes = np.linspace(0, len(X) - 1, PROBES).astype(np.int64)
     if (_close_sets(ranks, probes)[:, 1] < len(X)).mean() < 0.7 * LEAST_SHARE:
@@ -34,7 +35,18 @@ def first_replicates(X: Floats, n_classes: int) -> Ints:
     agreed = (votes[number] == size) & (size > 1)  # every member names the same set
     if agreed.mean() < LEAST_SHARE or len(np.unique(number[agreed])) < fewest:
         return alone
+    if _vary_within_sets(X[agreed], number[agreed]):  # as when each subject is measured under several conditions
+        return alone
     return np.where(agreed, sets[:, 0], alone)
+
+
+def _vary_within_sets(X: Floats, number: Ints) -> bool:
+    """Whether any column tells the rows of a set apart."""
+    order = np.argsort(number, kind="stable")
+    ranks = _rank(X[order])
+    halves = np.diff(ranks, axis=0)[np.diff(number[order]) == 0] / np.sqrt(2)  # their squares estimate the variance
+    within = np.nansum(halves**2, axis=0) / np.maximum(np.isfinite(halves).sum(axis=0), 1)
+    return bool((within > MOST_WITHIN * column_moments(ranks)[1] ** 2).any())
 
 
 def rows_per_label_choice(X: Floats, labeled: Bools) -> float:
@@ -42,7 +54,7 @@ def rows_per_label_choice(X: Floats, labeled: Bools) -> float:
 
     It is the excess of labels among a labeled row's nearest neighbors, over those among the next nearest."""
     probes = np.flatnonzero(labeled)
-    if len(probes) < 2 * LARGEST_SET or len(X) <= 4 * LARGEST_SET or not (ranks := _ranks(X)).shape[1]:
+    if len(probes) < 2 * LARGEST_SET or len(X) <= 4 * LARGEST_SET or not (ranks := _positions(X)).shape[1]:
         return 1.0
     nearest = _neighbors(ranks, probes[:: -(-len(probes) // LABELED_PROBES)], 2 * LARGEST_SET)[1]
     near, beyond = (labeled[half].sum(axis=1) for half in np.hsplit(nearest, 2))
@@ -52,13 +64,16 @@ def rows_per_label_choice(X: Floats, labeled: Bools) -> float:
     return float(1 + excess.mean() / (1 - beyond.mean() / LARGEST_SET))
 
 
-def _ranks(X: Floats) -> Floats:
+def _positions(X: Floats) -> Floats:
     """Centered ranks in some of the many-valued columns. Unlike values, they do not crowd in a skewed column."""
     some = X[:, :: -(-X.shape[1] // MOST_COLUMNS)]
     many_valued = (np.diff(np.sort(some, axis=0), axis=0) > 0).sum(axis=0) >= FEW_VALUES
-    values = some[:, many_valued]
-    missing = np.isnan(values)
-    return centered(np.where(missing, np.nan, rankdata(np.where(missing, np.inf, values), axis=0)))
+    return centered(_rank(some[:, many_valued]))
+
+
+def _rank(X: Floats) -> Floats:
+    missing = np.isnan(X)
+    return np.where(missing, np.nan, rankdata(np.where(missing, np.inf, X), axis=0))
 
 
 def _close_sets(ranks: Floats, rows: Ints) -> Ints:

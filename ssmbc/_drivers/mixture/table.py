@@ -162,7 +162,8 @@ class Sample(Table):
             forms.values[number], log_slope = transform.forward(self.z, low, origin)
             log_slope[np.isnan(log_slope)] = 0
             forms.jacobian[number] = self.weight @ log_slope
-            forms.floor[number, rounded] *= self.weight @ np.exp(2 * log_slope[:, rounded]) / self.total_weight
+            # The floor follows the widest of the common steps, where a component would otherwise collapse.
+            forms.floor[number, rounded] *= np.exp(2 * np.quantile(log_slope[:, rounded], 0.98, axis=0))
         forms.values[np.isnan(forms.values)] = 0
         return forms
 
