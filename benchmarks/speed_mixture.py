@@ -4,6 +4,8 @@ import sys
 import time
 import tracemalloc
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,10 +32,15 @@ def table(n_rows: int, n_features: int, n_classes: int, n_hidden: int) -> tuple[
     return data, truth
 
 
-def time_per_sweep(make, X: np.ndarray, y: np.ndarray | None, sweeps: int) -> float:
-    """What ``sweeps`` more iterations add to a fit, per iteration."""
-    short, long = (best_time(lambda n=n: make(n).fit(X, y)) for n in (2, 2 + sweeps))
-    return (long - short) / sweeps
+def times_per_sweep(X: np.ndarray, y: np.ndarray, *entrants: tuple[Callable, int]) -> np.ndarray:
+    """For each maker of an estimator and number of iterations: what they add to a fit, per iteration.
+
+    The entrants take turns, so that a slow spell of the machine does not fall on one of them."""
+    rounds = [
+        [[best_time(partial(make(n).fit, X, y), 1) for n in (2, 2 + more)] for make, more in entrants] for _ in range(7)
+    ]
+    short, long = np.min(rounds, axis=0).T
+    return (long - short) / [more for _, more in entrants]
 
 
 def sweeps() -> None:
@@ -46,15 +53,15 @@ def sweeps() -> None:
     def peer(n: int) -> GaussianMixture:
         return GaussianMixture(8, covariance_type="diag", max_iter=n, tol=0, init_params="random_from_data")
 
-    one, two = (time_per_sweep(ours("diagonal", n_jobs), X, y, 200) for n_jobs in (1, 2))
-    report("Diagonal sweep; GaussianMixture", one, time_per_sweep(peer, X, None, 20), "≥ 10×")
+    one, two, theirs = times_per_sweep(X, y, (ours("diagonal", 1), 200), (ours("diagonal", 2), 200), (peer, 20))
+    report("Diagonal sweep; GaussianMixture", one, theirs, "≥ 10×")
     report("Diagonal sweep, two threads; one thread", two, one, "≥ 1.6×")
     X, y = X[:20_000], y[:20_000]
     allowed = (y[:, None] < 0) | (y[:, None] == np.arange(8))
     mean = np.array([[X[y == c].mean(axis=0) for c in range(8)], [X.mean(axis=0)] * 8])
     var = np.array([[X[y == c].var(axis=0) for c in range(8)], [X.var(axis=0)] * 8])
-    twin = best_time(lambda: thesis_sweep(X, allowed, np.full(8, 1 / 8), np.full((8, 50), 0.5), mean, var))
-    report("Thesis sweep; its NumPy twin", time_per_sweep(ours("thesis", 1), X, y, 40), twin, "≥ 10×")
+    twin = best_time(lambda: thesis_sweep(X, allowed, np.full(8, 1 / 8), np.full((8, 50), 0.5), mean, var), 7)
+    report("Thesis sweep; its NumPy twin", times_per_sweep(X, y, (ours("thesis", 1), 40))[0], twin, "≥ 10×")
 
 
 def time_fit(data: pd.DataFrame, truth: pd.Series, repeats: int, **options: object) -> float:
