@@ -23,8 +23,8 @@ SSMBC_INLINE double em_double(uint64_t bits) {
     return value;
 }
 
-/* exp(x) for x <= 0. It is exactly 0 below EM_LEAST_EXPONENT, where adding it to 1 would change nothing. */
-SSMBC_INLINE double em_exp(double x) {
+/* exp(x) for x <= 0, held at EM_LEAST_EXPONENT, below which adding it to 1 changes nothing. */
+SSMBC_INLINE double em_exp_held(double x) {
     const double rounder = 6755399441055744.0; /* 1.5 * 2^52: adding it leaves an integer in the low bits */
     double bounded = x > EM_LEAST_EXPONENT ? x : EM_LEAST_EXPONENT;
     double shifted = bounded * 1.4426950408889634074 + rounder;
@@ -32,7 +32,12 @@ SSMBC_INLINE double em_exp(double x) {
     double low = (1.0 + r) + r2 * (1.0 / 2 + r * (1.0 / 6));
     double middle = (1.0 / 24 + r * (1.0 / 120)) + r2 * (1.0 / 720 + r * (1.0 / 5040));
     double high = (1.0 / 40320 + r * (1.0 / 362880)) + r2 * (1.0 / 3628800 + r * (1.0 / 39916800));
-    double value = (low + r4 * (middle + r4 * high)) * em_double((em_bits(shifted) + 1023) << 52);
+    return (low + r4 * (middle + r4 * high)) * em_double((em_bits(shifted) + 1023) << 52);
+}
+
+/* exp(x) for x <= 0, and exactly 0 below EM_LEAST_EXPONENT. */
+SSMBC_INLINE double em_exp(double x) {
+    const double value = em_exp_held(x);
     return x > EM_LEAST_EXPONENT ? value : 0.0;
 }
 

@@ -2,6 +2,8 @@
 #ifndef SSMBC_EM_THESIS_H
 #define SSMBC_EM_THESIS_H
 
+#include <math.h>
+
 #include "em_math.h"
 #include "em_types.h"
 
@@ -15,7 +17,7 @@ SSMBC_INLINE void thesis_densities(const em_rows *rows, const em_model *m, const
                                    double *restrict log_p) {
     const int64_t F = rows->F, block = m->K * F;
     for (int64_t k = 0; k < m->K; k++) {
-        double total[EM_TILE], product[EM_TILE];
+        double total[EM_TILE], product[EM_TILE], gap[EM_TILE];
         for (int i = 0; i < EM_TILE; i++) total[i] = m->log_weight[k] + m->log_norm[F];
         for (int64_t from = 0; from < F; from += 512) { /* 512 factors of at most 2 cannot overflow */
             for (int i = 0; i < EM_TILE; i++) product[i] = 1.0;
@@ -27,8 +29,10 @@ SSMBC_INLINE void thesis_densities(const em_rows *rows, const em_model *m, const
                     const double a = thesis_branch(tile[j * EM_TILE + i], mean_t, precision_t, scale_t);
                     const double b = thesis_branch(tile[j * EM_TILE + i], mean_l, precision_l, scale_l);
                     total[i] += a > b ? a : b;
-                    product[i] *= 1.0 + em_exp(a > b ? b - a : a - b);
+                    gap[i] = -fabs(a - b);
                 }
+                /* A loop of its own, so that the constants of each fit in the registers. */
+                for (int i = 0; i < EM_TILE; i++) product[i] += product[i] * em_exp_held(gap[i]);
             }
             for (int i = 0; i < EM_TILE; i++) total[i] += em_log(product[i]);
         }
@@ -44,7 +48,7 @@ SSMBC_INLINE void thesis_add(int64_t F, int64_t block, const double *restrict x,
     for (int64_t j = 0; j < F; j++) {
         const double a = thesis_branch(x[j], mean[j], precision[j], log_scale[j]);
         const double b = thesis_branch(x[j], mean[j + block], precision[j + block], log_scale[j + block]);
-        const double ratio = em_exp(a > b ? b - a : a - b);
+        const double ratio = em_exp(-fabs(a - b));
         const double share = r * (a > b ? 1.0 : ratio) / (1.0 + ratio);
         count[j] += share;
         first[j] += share * x[j];
