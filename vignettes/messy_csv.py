@@ -71,7 +71,7 @@ print(found[["type", "found", "uncertainty"]].head())
 # | A row of units below them | `skiprows=[1]` |
 # | A row of totals at the end | `skipfooter=1, engine="python"` |
 # | Rows of bare separators | Nothing; call `dropna(how="all")` on the table |
-# | A code for missing values, such as -999 | `na_values=[-999]`. Otherwise it counts as a measurement. |
+# | A code for missing values, such as -999 | `na_values=[-999]`. Otherwise it is an outlier, or a measurement. |
 # | A class called `NA` or `None` | `keep_default_na=False, na_values=[""]`. Otherwise its rows are unlabeled. |
 # | Accents that fail to decode | Its `encoding`, often `"cp1252"` from Excel on Windows |
 #
