@@ -72,9 +72,10 @@ plt.show()
 # %% A component is not a class
 # mclust reports each component as a cluster. The default reports a new class only where the labels or a gap in the data
 # call for one. With no labels, versicolor and virginica touch, and so are one class unless you ask for three.
-for n_classes in (None, 3):
-    clusters = ssmbc.fit("~ . - species", iris, n_classes=n_classes, random_state=0)
-    print(pd.crosstab(iris["species"], clusters.classification, rownames=["true"], colnames=["found"]))
+clusters = ssmbc.fit("~ . - species", iris, random_state=0)
+three = ssmbc.fit("~ . - species", iris, n_classes=3, random_state=0)
+for fitted in (clusters, three):
+    print(pd.crosstab(iris["species"], fitted.classification, rownames=["true"], colnames=["found"]))
 
 # %% When to stay with mclust
 # ssmbc has no full covariance matrix for each class, such as VVV or VEV, and no likelihood ratio test for the number of
