@@ -141,6 +141,7 @@ def test_a_class_that_the_data_do_not_support_still_holds_rows_and_is_predicted(
 
     assert set(mixture.labels_) == {0, 1, 2, 3}
     assert set(mixture.predict(X)) >= {1, 2}
+    assert np.mean((mixture.predict(X) == mixture.labels_)[y < 0]) > 0.5  # they differ by the label rates alone
 
 
 def test_more_classes_than_the_rows_can_give_is_an_error():

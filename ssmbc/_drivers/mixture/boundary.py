@@ -75,10 +75,10 @@ class Drawn(NamedTuple):
     held_out: Floats
 
 
-def fit_boundary(fit: Fit, n_classes: int) -> Drawn | None:
+def fit_boundary(fit: Fit) -> Drawn | None:
     """The boundary of a fit whose classes are named; None if the mixture needs no help."""
     table, labels = fit.space.table, fit.space.table.labels
-    rows = np.flatnonzero(labels.code >= 0)
+    rows, n_classes = np.flatnonzero(labels.code >= 0), classes_of(fit, named=True).max() + 1
     if n_classes < 2 or len(rows) < max(FEWEST_LABELS, 2 * labels.n_classes):
         return None
     rows = rows[np.argsort(labels.take(rows).shares().argmax(axis=1), kind="stable")]

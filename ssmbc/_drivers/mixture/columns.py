@@ -14,7 +14,8 @@ from ssmbc._typing import Bools, Floats, Ints
 FAMILIES = ("continuous", "count", "inflated", "binary", "categorical")
 FEW_VALUES = 10  # a column with no more distinct values than this gets no transform
 WILD_GAP = 5.0  # a wild value lies this many ranges beyond the rest of its column
-SPIKE_SHARE = 0.05  # of the rows; a rarer value gets no point mass
+POINT_ROWS = 5  # a point mass needs this many rows
+POINT_SHARE = 0.05  # and, unless it is a far 0, this share of them
 FARTHEST = 1e50  # scaled values stop here, so that their fourth powers are finite
 ANCHOR_STEPS = 2  # a power is anchored this far below rounded values, so that it keeps their steps of like width
 ARITHMETIC_ERROR = 1e-10  # relative to the gaps between a column's values
@@ -200,10 +201,14 @@ def _family(values: Floats, counts: Ints, declared: str | None) -> str:
     return "count" if whole else "continuous"
 
 
+def _is_common(counts: Ints) -> Bools:
+    return counts >= max(POINT_ROWS, POINT_SHARE * counts.sum())
+
+
 def _spikes(counts: Ints) -> Bools:
     """Which values are far more common than the rest: at most one, or two (a floor and a ceiling) among many."""
     rival = np.sort(counts)[-3 if len(counts) > FEW_VALUES else -2]
-    return (counts >= max(5, SPIKE_SHARE * counts.sum())) & (counts > 3 * rival + 2)
+    return _is_common(counts) & (counts > 3 * rival + 2)
 
 
 def _far_ends(values: Floats) -> Bools:
@@ -217,7 +222,7 @@ def _far_ends(values: Floats) -> Bools:
 
 def _far_points(values: Floats, counts: Ints) -> Bools:
     """The far values that may well mark a class, and not a failed measurement: the common ones, and a repeated 0."""
-    return _far_ends(values) & (counts >= np.where(values == 0, 5, max(5, SPIKE_SHARE * counts.sum())))
+    return _far_ends(values) & (_is_common(counts) | ((values == 0) & (counts >= POINT_ROWS)))
 
 
 def _point(values: Floats, counts: Ints) -> int:

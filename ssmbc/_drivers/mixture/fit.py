@@ -77,7 +77,7 @@ def fit_mixture(
     rate, boundary, drawn = fit.mixture.rate * fit.space.rules.model_labels, None, None
     if adaptive:
         space = Space(sample, sample.project(fit.space.view, threads), fit.space.rules, threads)
-        drawn = fit_boundary(space.resume(fit.mixture, 0), class_of.max() + 1)
+        drawn = fit_boundary(space.resume(fit.mixture, 0))
     if drawn is not None:  # a mixture that misplaces the known classes has their label rates wrong too
         boundary, rate = drawn.boundary, np.full_like(rate, np.median(rate))
     core = find_core(fit, class_of)
