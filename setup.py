@@ -12,15 +12,15 @@ DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "c
 
 extensions = [
     Extension(
-        f"ssmbc._ext.{Path(source).stem}",
+        ".".join(Path(source).with_suffix("").parts),
         [source],
-        depends=sorted(glob("ssmbc/_ext/*.h") + glob("ssmbc/_ext/*.pxd")),
+        depends=["ssmbc/_ext/simd.h", *sorted(glob(f"{Path(source).parent}/*.h"))],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
-        include_dirs=["ssmbc/_ext"],
+        include_dirs=["ssmbc/_ext", str(Path(source).parent)],
         extra_compile_args=FLAGS,
     )
-    for source in sorted(glob("ssmbc/_ext/*.pyx"))
+    for source in sorted(glob("ssmbc/_ext/*/*.pyx"))
 ]
 
 setup(

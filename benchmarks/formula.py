@@ -10,7 +10,7 @@ import pandas as pd
 import patsy
 from _timing import best_time, report
 
-from ssmbc._formula import read_model_data
+from ssmbc._data import read_model_data
 from ssmbc.datasets import make_subspace_clusters
 
 

@@ -3,14 +3,14 @@
 from importlib.metadata import version
 
 from ssmbc import datasets, metrics, neurons, selection
-from ssmbc._estimators.clwc import CLWC
-from ssmbc._estimators.kmf import KMF
-from ssmbc._estimators.mixture import SubspaceMixture
-from ssmbc._estimators.mpckm import MPCKMeans
+from ssmbc._api.fit import fit
+from ssmbc._api.load import load
+from ssmbc._data.hide_labels import hide_labels
 from ssmbc._evaluate import Evaluation, evaluate
-from ssmbc._fit import fit
-from ssmbc._hide_labels import hide_labels
-from ssmbc._load import load
+from ssmbc._methods.constrained.clwc_estimator import CLWC
+from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
+from ssmbc._methods.kmf.estimator import KMF
+from ssmbc._methods.mixture.estimator import SubspaceMixture
 
 __all__ = [
     "CLWC",

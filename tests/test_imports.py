@@ -15,17 +15,12 @@ import ssmbc
 LAYERS = [
     ["__init__"],
     ["neurons", "_evaluate"],
-    ["_blind_fit", "_load"],
-    ["_fit"],
-    ["results"],
-    ["_plots", "_saving"],
-    ["_summary", "_hide_labels"],
-    ["_formula"],
-    ["_estimators"],
-    ["selection", "metrics", "datasets"],
-    ["_drivers"],
-    ["_ext"],
-    ["_choices", "_options", "_seeding", "_wilcoxon"],
+    ["_api", "results"],
+    ["_methods"],
+    ["_report", "_saving", "_discovery"],
+    ["_describe", "selection", "metrics", "datasets"],
+    ["_data"],
+    ["_runtime", "_ext"],
     ["exceptions", "_typing"],
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
@@ -75,12 +70,12 @@ def test_no_modules_import_each_other_in_a_circle():
 
     order = list(graph.static_order())  # raises on a cycle
 
-    assert order.index("ssmbc._estimators.mixture") < order.index("ssmbc._fit")
+    assert order.index("ssmbc._methods.mixture.estimator") < order.index("ssmbc._api.fit")
 
 
 @pytest.mark.parametrize(
     ("library", "parts"),
-    [("pandas", set(DEPTH) - {"_drivers", "_ext"}), ("patsy", {"_formula"}), ("statsmodels", {"_summary"})],
+    [("pandas", set(DEPTH) - {"_discovery", "_runtime", "_ext"}), ("patsy", {"_data"}), ("statsmodels", {"_report"})],
 )
 def test_a_library_stays_in_its_layers(library, parts):
     users = {part_of(module) for module, names in IMPORTS.items() if any(name.startswith(library) for name in names)}

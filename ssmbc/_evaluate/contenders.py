@@ -11,10 +11,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 from sklearn.utils import get_tags
 
-from ssmbc._blind_fit import BlindFit, read_truth
-from ssmbc._fit import METHODS
-from ssmbc._formula import Markers, ModelData
-from ssmbc._seeding import seeded_clone
+from ssmbc._api.blind_fit import BlindFit, read_truth
+from ssmbc._api.fit import METHODS
+from ssmbc._data import Markers, ModelData
+from ssmbc._runtime.seeding import seeded_clone
 from ssmbc._typing import Bools, Ints
 from ssmbc.exceptions import OptionError
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ssmbc._formula import ModelData, did_you_mean
-from ssmbc._plots.scores import plot_scores
-from ssmbc._summary import Summary, Table, list_names
-from ssmbc._wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against, paired_p_value
+from ssmbc._data import ModelData, did_you_mean
+from ssmbc._describe.wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against, paired_p_value
+from ssmbc._report import Summary, Table, list_names
+from ssmbc._report.plots.scores import plot_scores
 from ssmbc.exceptions import OptionError
 
 if TYPE_CHECKING:

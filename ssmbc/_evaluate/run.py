@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._blind_fit import read_truth
-from ssmbc._choices import by_name
-from ssmbc._drivers.tasks import run_fits
+from ssmbc._api.blind_fit import read_truth
+from ssmbc._data import Labels, Markers
 from ssmbc._evaluate.contenders import Contender, OwnMethod, read_contender
 from ssmbc._evaluate.evaluation import RECOVERY_COLUMNS, UNLABELED, Evaluation
 from ssmbc._evaluate.splits import Split, draw_splits
-from ssmbc._formula import Labels, Markers
+from ssmbc._runtime.choices import by_name
+from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Bools, Seed
 from ssmbc.metrics import external_indices
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssmbc._blind_fit import draw_shown, find_classes
-from ssmbc._formula import Labels, Markers
-from ssmbc._formula.labels import as_list
-from ssmbc._options import check_count
+from ssmbc._api.blind_fit import draw_shown, find_classes
+from ssmbc._data import Labels, Markers
+from ssmbc._data.labels import as_list
+from ssmbc._runtime.options import check_count
 from ssmbc._typing import Bools, Ints, Seed
 from ssmbc.exceptions import OptionError
 

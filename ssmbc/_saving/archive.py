@@ -14,8 +14,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ssmbc._formula import ModelData
-from ssmbc._formula.safety import require_safe_terms
+from ssmbc._data import ModelData
+from ssmbc._data.safety import require_safe_terms
 from ssmbc._saving.decode import decode
 from ssmbc._saving.encode import Encoder
 from ssmbc.exceptions import FileError, InputError

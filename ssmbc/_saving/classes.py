@@ -4,19 +4,20 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from ssmbc._drivers.mixture import ClassProfile, Model
-from ssmbc._drivers.mixture.boundary import Boundary
-from ssmbc._drivers.mixture.columns import Columns
-from ssmbc._drivers.mixture.copies import Relations
-from ssmbc._drivers.mixture.em import Mixture
-from ssmbc._drivers.mixture.view import View
-from ssmbc._estimators.clwc import CLWC
-from ssmbc._estimators.kmf import KMF
-from ssmbc._estimators.mixture import SubspaceMixture
-from ssmbc._estimators.mpckm import MPCKMeans
-from ssmbc._formula import Design, Labels, ModelData
-from ssmbc._formula.design import Constant, Feature
-from ssmbc._formula.terms import Term
+from ssmbc._data import Design, Labels, ModelData
+from ssmbc._data.design import Constant, Feature
+from ssmbc._data.numeric.columns import Columns
+from ssmbc._data.numeric.copies import Relations
+from ssmbc._data.terms import Term
+from ssmbc._describe.profile import ClassProfile
+from ssmbc._methods.constrained.clwc_estimator import CLWC
+from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
+from ssmbc._methods.kmf.estimator import KMF
+from ssmbc._methods.mixture.boundary import Boundary
+from ssmbc._methods.mixture.estimator import SubspaceMixture
+from ssmbc._methods.mixture.model.em import Mixture
+from ssmbc._methods.mixture.model.fitted import Model
+from ssmbc._methods.mixture.model.view import View
 from ssmbc.selection import FeatureSelector
 
 

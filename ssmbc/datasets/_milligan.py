@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from ssmbc._options import check_count
+from ssmbc._runtime.options import check_count
 from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import OptionError
 

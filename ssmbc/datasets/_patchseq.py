@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ssmbc._options import check_choice
+from ssmbc._runtime.options import check_choice
 from ssmbc.exceptions import InputError, OptionError
 
 BASE_URL = "https://raw.githubusercontent.com/berenslab/mini-atlas/3bf98a524b8e48aa8647e1b9ae8f2351d9c712c9/data"

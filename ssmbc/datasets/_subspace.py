@@ -6,7 +6,7 @@ from typing import Literal, overload
 import numpy as np
 import pandas as pd
 
-from ssmbc._options import check_choice, check_count
+from ssmbc._runtime.options import check_choice, check_count
 from ssmbc._typing import Bools, Ints, Seed
 from ssmbc.exceptions import OptionError
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ssmbc._drivers.pairs import count_pairs_together
 from ssmbc.exceptions import LabelError
 from ssmbc.metrics._inputs import check_same_rows, read_labels
+from ssmbc.metrics._pairs import count_pairs_together
 
 
 class PairCounts(NamedTuple):

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ssmbc._drivers.centroids import Centroids
-from ssmbc._drivers.pairs import PairDistances, Partition
-from ssmbc._options import check_count
+from ssmbc._runtime.options import check_count
 from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import InputError, LabelError
+from ssmbc.metrics._centroids import Centroids
 from ssmbc.metrics._inputs import check_same_rows, read_features, read_labels
+from ssmbc.metrics._pairs import PairDistances, Partition
 
 MAX_RANKED_ROWS = 20_000
 """The most rows that Gamma and the C-index take. They hold every distance: 1.6 GB at this limit."""

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ssmbc._plots.heat import plot_confusion
-from ssmbc._summary import Summary, Table
+from ssmbc._report import Summary, Table
+from ssmbc._report.plots.heat import plot_confusion
 from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
 from ssmbc.neurons._model import Model

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ssmbc._choices import describe
-from ssmbc._drivers.tasks import run_fits
-from ssmbc._formula import Markers
+from ssmbc._data import Markers
+from ssmbc._runtime.choices import describe
+from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Ints, Seed
 from ssmbc.neurons._classification import Classification
 from ssmbc.neurons._model import Model, fit_models

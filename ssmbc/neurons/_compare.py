@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
-from ssmbc._choices import by_name, describe
-from ssmbc._drivers.tasks import run_fits
-from ssmbc._formula import Markers
+from ssmbc._data import Markers
+from ssmbc._runtime.choices import by_name, describe
+from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Ints, Seed
 from ssmbc.exceptions import OptionError
 from ssmbc.neurons._comparison import Comparison

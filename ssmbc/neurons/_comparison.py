@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ssmbc._plots.scores import plot_scores
-from ssmbc._summary import Summary, Table, list_names
-from ssmbc._wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against
+from ssmbc._describe.wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against
+from ssmbc._report import Summary, Table, list_names
+from ssmbc._report.plots.scores import plot_scores
 from ssmbc.neurons._notes import study_notes
 from ssmbc.neurons._study import Study
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._blind_fit import BlindFit, draw_shown, find_classes
-from ssmbc._drivers.tasks import run_fits
-from ssmbc._formula import Markers
-from ssmbc._formula.labels import as_list
+from ssmbc._api.blind_fit import BlindFit, draw_shown, find_classes
+from ssmbc._data import Markers
+from ssmbc._data.labels import as_list
+from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Bools, Seed
 from ssmbc.exceptions import OptionError
 from ssmbc.neurons._discovery import Discovery

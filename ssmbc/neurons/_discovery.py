@@ -5,11 +5,11 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 import pandas as pd
 
-from ssmbc._blind_fit import find_classes
-from ssmbc._drivers.mixture import RELEVANT_FROM
-from ssmbc._formula import ModelData
-from ssmbc._formula.levels import recode
-from ssmbc._summary import Summary, Table, list_names
+from ssmbc._api.blind_fit import find_classes
+from ssmbc._data import ModelData
+from ssmbc._data.levels import recode
+from ssmbc._describe.profile import RELEVANT_FROM
+from ssmbc._report import Summary, Table, list_names
 from ssmbc._typing import Bools
 from ssmbc.exceptions import OptionError
 from ssmbc.neurons._parts import relevance_by_part

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ssmbc._summary import list_names
+from ssmbc._report import list_names
 from ssmbc.neurons._prepare import missingness_tells_class
 from ssmbc.neurons._study import Study
 

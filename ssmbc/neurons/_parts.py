@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ssmbc._drivers.mixture import RELEVANT_FROM
-from ssmbc._formula import Design, ModelData, did_you_mean
-from ssmbc._formula.labels import as_list
+from ssmbc._data import Design, ModelData, did_you_mean
+from ssmbc._data.labels import as_list
+from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc.exceptions import OptionError
 
 Parts: TypeAlias = Mapping[Any, Any] | pd.Series | None

@@ -10,9 +10,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from ssmbc._formula import did_you_mean
-from ssmbc._options import check_choice
-from ssmbc._seeding import seeded_clone
+from ssmbc._data import did_you_mean
+from ssmbc._runtime.options import check_choice
+from ssmbc._runtime.seeding import seeded_clone
 from ssmbc._typing import Floats
 from ssmbc.exceptions import ConvergenceWarning, OptionError
 from ssmbc.selection import FeatureSelector

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._formula import Markers, ModelData, did_you_mean, read_model_data
-from ssmbc._formula.frame import Frame
-from ssmbc._formula.levels import read_levels
-from ssmbc._formula.wording import name_row, quote_name
+from ssmbc._data import Markers, ModelData, did_you_mean, read_model_data
+from ssmbc._data.frame import Frame
+from ssmbc._data.levels import read_levels
+from ssmbc._data.wording import name_row, quote_name
 from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import LabelError, OptionError
 from ssmbc.neurons._parts import Parts, design_parts, keep_part

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._formula import did_you_mean, read_labels
-from ssmbc._formula.columns import holds_categories, read_numbers
-from ssmbc._formula.frame import Frame
-from ssmbc._formula.identifiers import explain_text_identifier, find_numeric_identifiers
-from ssmbc._formula.labels import as_list
-from ssmbc._formula.wording import name_row
-from ssmbc._options import check_choice
+from ssmbc._data import did_you_mean, read_labels
+from ssmbc._data.columns import holds_categories, read_numbers
+from ssmbc._data.frame import Frame
+from ssmbc._data.identifiers import explain_text_identifier, find_numeric_identifiers
+from ssmbc._data.labels import as_list
+from ssmbc._data.wording import name_row
+from ssmbc._runtime.options import check_choice
 from ssmbc._typing import Floats
 from ssmbc.exceptions import LabelError, OptionError
 

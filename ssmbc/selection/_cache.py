@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ssmbc._drivers.tasks import map_tasks
+from ssmbc._runtime.tasks import map_tasks
 from ssmbc._typing import Floats, Ints
 
 

@@ -7,9 +7,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ssmbc._drivers.cpu import use_simd
-from ssmbc._ext._logistic import ROW_MULTIPLE, predict_logistic
-from ssmbc._ext._naive_bayes import predict_naive_bayes
+from ssmbc._ext.selection._logistic import ROW_MULTIPLE, predict_logistic
+from ssmbc._ext.selection._naive_bayes import predict_naive_bayes
+from ssmbc._runtime.threads import use_simd
 from ssmbc._typing import Floats, Ints
 from ssmbc.selection._folds import Folds
 from ssmbc.selection._naive_bayes import RoundedGaussianNB, rounding_variance

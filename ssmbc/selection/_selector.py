@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ssmbc._options import check_choice, check_count, check_share
-from ssmbc._seeding import seeded_clone
+from ssmbc._runtime.options import check_choice, check_count, check_share
+from ssmbc._runtime.seeding import seeded_clone
 from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import FeatureError, LabelError, OptionError
 from ssmbc.selection._cache import CachedMerits, Criterion

@@ -1,0 +1,1 @@
+"""What ties a method's name to its parts: ``fit`` and ``load``."""

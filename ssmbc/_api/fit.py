@@ -1,0 +1,113 @@
+"""``ssmbc.fit``: formula and table -> arrays -> estimator -> results."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, overload
+
+import pandas as pd
+
+from ssmbc._data import Markers, ModelData, did_you_mean, read_model_data
+from ssmbc._methods.common.results import Results
+from ssmbc._methods.constrained.clwc_estimator import CLWC
+from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
+from ssmbc._methods.constrained.results import CLWCResults, MPCKMResults
+from ssmbc._methods.kmf.estimator import KMF
+from ssmbc._methods.kmf.results import KMFResults
+from ssmbc._methods.mixture.estimator import SubspaceMixture
+from ssmbc._methods.mixture.results import MixtureResults
+from ssmbc.exceptions import OptionError
+
+
+def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
+    data.require_complete_numbers(type(estimator).__name__)
+    estimator.fit(data.X, data.labels.codes)
+
+
+def _fit_mixture(estimator: Any, data: ModelData) -> None:
+    if estimator.model in ("diagonal", "thesis"):
+        data.require_continuous(f'model="{estimator.model}"')
+    estimator.set_params(families=data.families or None)
+    estimator.fit(data.X, data.labels.codes, label_probabilities=data.labels.probabilities)
+
+
+class Method(NamedTuple):
+    """A value of ``method=``: its estimator, its results, how to fit it, and the options that name data by column."""
+
+    estimator: type
+    results: type[Results]
+    fit: Callable[[Any, ModelData], None] = _fit_to_complete_numbers
+    data_options: tuple[str, ...] = ()
+
+    @property
+    def options(self) -> set[str]:
+        """The names that this method takes beside ``unlabeled``."""
+        return {*inspect.signature(self.estimator).parameters, *self.data_options}
+
+
+METHODS: dict[str, Method] = {
+    "3smbc": Method(SubspaceMixture, MixtureResults, _fit_mixture, ("families", "label_probabilities")),
+    "kmf": Method(KMF, KMFResults),
+    "mpckm": Method(MPCKMeans, MPCKMResults),
+    "clwc": Method(CLWC, CLWCResults),
+}
+
+
+@overload
+def fit(
+    formula: str, data: pd.DataFrame, method: Literal["3smbc"] = ..., *, unlabeled: Markers = ..., **options: Any
+) -> MixtureResults: ...
+@overload
+def fit(formula: str, data: pd.DataFrame, method: str, *, unlabeled: Markers = ..., **options: Any) -> Results: ...
+def fit(
+    formula: str, data: pd.DataFrame, method: str = "3smbc", *, unlabeled: Markers = None, **options: Any
+) -> Results:
+    """Classify every row of a partly labeled table, find the classes that nobody labeled, and describe each class.
+
+    Parameters
+    ----------
+    formula : str
+        The label column, ``~``, and the features, as in ``"type ~ . - cell_id"``. ``.`` is every other column, names
+        with signs in them go in backticks, and expressions such as ``log(x)`` work. ``"~ ."`` uses no labels. A
+        formula is code: never pass one from a source that you do not trust.
+    data : DataFrame
+        It is not changed, and no row is dropped or reordered.
+    method : {"3smbc", "kmf", "mpckm", "clwc"}
+        Only the default takes missing values and categories.
+    unlabeled : value or list of values, optional
+        Labels that mean "unlabeled", by default ``"?"`` and -1. Missing and blank labels always do.
+    **options
+        Parameters of the method's estimator, such as ``random_state``. ``"3smbc"`` also takes ``families``, a mapping
+        from column names to "continuous", "binary", "categorical", "count" or "inflated", and
+        ``label_probabilities``, a DataFrame of rows × classes with vote shares or candidate sets for unlabeled rows.
+
+    Returns
+    -------
+    Results
+        Start with ``summary()`` and ``classification``.
+
+    Raises
+    ------
+    ssmbc.exceptions.InputError
+        A ``ValueError`` that names the column, row, term or option at fault.
+    """
+    chosen = find_method(method, options)
+    data_options = {name: options.pop(name) for name in chosen.data_options if name in options}
+    model_data = read_model_data(formula, data, unlabeled=unlabeled, **data_options)
+    estimator = chosen.estimator(**options)
+    chosen.fit(estimator, model_data)
+    return chosen.results(model_data, estimator)
+
+
+def find_method(method: str, options: Mapping[str, Any]) -> Method:
+    """The method of that name. Raises if there is none, or if it does not take all the ``options``."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise OptionError(f"method={method!r} is unknown.{did_you_mean(method, METHODS)} Use one of {list(METHODS)}.")
+    valid = METHODS[method].options
+    for name in options:
+        if name not in valid:
+            owners = " or ".join(f'method="{other}"' for other in METHODS if name in METHODS[other].options)
+            hint = f" It belongs to {owners}." if owners else did_you_mean(name, [*valid, "unlabeled", "method"])
+            raise OptionError(
+                f'method="{method}" has no option {name!r}.{hint} Its options are {", ".join(sorted(valid))}.'
+            )
+    return METHODS[method]

@@ -1,0 +1,55 @@
+"""Find a DataFrame's columns by name, and read the plain numeric ones in bulk."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._data.matrix import BLOCK_CELLS
+from ssmbc._data.wording import did_you_mean
+from ssmbc.exceptions import FeatureError, InputError
+
+
+class Frame:
+    """A table whose columns go by the text of their names, since a column 3 saved to a file comes back as "3"."""
+
+    def __init__(self, data: pd.DataFrame) -> None:
+        if not isinstance(data, pd.DataFrame):
+            remedy = "For one row, use data.loc[[row]]." if isinstance(data, pd.Series) else "Convert it first."
+            raise InputError(f"The data must be a pandas DataFrame, not {type(data).__name__}. {remedy}")
+        if isinstance(data.columns, pd.MultiIndex):
+            raise InputError("The data has several levels of column names. Join them: data.columns.map('_'.join).")
+        self.data = data
+        self._texts = list(map(str, data.columns.tolist()))
+        self._positions = {text: position for position, text in enumerate(self._texts)}
+        self._dtypes = data.dtypes.tolist()
+
+    def require(self, names: Iterable[Hashable]) -> None:
+        """Raise unless each of ``names`` means exactly one column."""
+        wanted = {str(name): name for name in names}
+        for position, text in enumerate(self._texts):
+            if self._positions[text] != position and text in wanted:
+                raise FeatureError(f"The data has duplicate columns named {text!r}. Rename or drop all but one.")
+        if absent := [name for text, name in wanted.items() if text not in self._positions]:
+            others = f", nor {len(absent) - 1} more" if len(absent) > 1 else ""
+            hint = did_you_mean(absent[0], [text for text in self._texts if text not in wanted])
+            raise FeatureError(f"The data has no column {absent[0]!r}{others}, which the fit uses.{hint}")
+
+    def column(self, name: Hashable) -> pd.Series:
+        """A view of one column."""
+        return self.data.iloc[:, self._positions[str(name)]]
+
+    def is_plain(self, name: Hashable) -> bool:
+        """Whether a column is a NumPy array of numbers or booleans."""
+        dtype = self._dtypes[self._positions[str(name)]]
+        return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+    def read_plain(self, names: Sequence[Hashable]) -> Iterator[np.ndarray]:
+        """The values of plain columns. Making a Series of each would take longer than fitting a wide, short table."""
+        positions = [self._positions[str(name)] for name in names]
+        width = BLOCK_CELLS // max(len(self.data), 1)
+        if width < 2:
+            yield from (self.column(name).to_numpy() for name in names)
+            return
+        for first in range(0, len(positions), width):
+            yield from self.data.iloc[:, positions[first : first + width]].to_numpy(dtype=np.float64).T

@@ -1,0 +1,138 @@
+"""Read a label column: which rows are unlabeled, and which class each of the others has."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._data.levels import factorize, level_key, merge_levels, recode
+from ssmbc._typing import Floats, Ints
+from ssmbc.exceptions import LabelError
+
+MAX_CLASSES = 1000
+_MINUS_ONE = ("-1", "-1.0")
+_LOOKS_UNLABELED = ("nan", "unlabeled", "unlabelled")
+
+Markers = Hashable | Iterable[Hashable]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """What is known of each row's class.
+
+    Attributes
+    ----------
+    codes : ndarray of shape (n_samples,)
+        A position in ``classes``, or -1 for a row with no certain label.
+    classes : list
+        The known classes, as the user wrote them.
+    unlabeled_counts : dict
+        How many rows each marker left unlabeled: ``"missing"`` (blank text included), ``"'?'"``, ``"-1"`` and so on.
+    probabilities : ndarray of shape (n_samples, n_classes), or None
+        Uncertain labels. A row sums to one, or to zero if it has a certain label or none.
+    """
+
+    codes: Ints
+    classes: list[Hashable]
+    unlabeled_counts: dict[str, int]
+    probabilities: Floats | None = None
+
+
+def read_labels(column: pd.Series, unlabeled: Markers = None) -> Labels:
+    """Code a label column. ``unlabeled`` replaces the default markers, which are ``"?"`` and -1."""
+    codes, values = factorize(column)
+    if len(values) > MAX_CLASSES:
+        raise _not_classes(column, len(values), f" The limit is {MAX_CLASSES} classes.")
+    codes, levels = merge_levels(codes, values)
+    counts = np.bincount(codes + 1, minlength=len(levels) + 1).tolist()
+    count_by_key = dict(zip(map(level_key, levels), counts[1:], strict=True))
+    if unlabeled is None:
+        markers = _default_markers(column.name, levels, has_missing=counts[0] > 0)
+    else:
+        markers = [marker for marker in as_list(unlabeled) if not pd.isna(marker) and level_key(marker)]
+    marker_keys = set(map(level_key, markers))
+    classes = [level for level in levels if level_key(level) not in marker_keys]
+
+    unlabeled_counts = {"missing": counts[0]} if counts[0] else {}
+    unlabeled_counts |= {repr(marker): count_by_key.get(level_key(marker), 0) for marker in markers}
+    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+    _refuse_non_classes(column, classes, len(column) - sum(unlabeled_counts.values()), is_declared)
+    if not is_declared:
+        refuse_spelling_clash(
+            [*classes, *markers],
+            f"Column {column.name!r}",
+            "Spell them alike, or, if they do differ, convert the column with astype('category').",
+        )
+    return Labels(recode(codes, levels, classes), classes, unlabeled_counts)
+
+
+def as_list(values: Markers) -> list[Hashable]:
+    """One value or several, as a list. Text is one value."""
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def refuse_spelling_clash(names: Sequence[Hashable], holder: str, remedy: str) -> None:
+    """Raise if two names differ only in case, letter width, spacing, unseen characters or a final stop."""
+    spellings = defaultdict(set)
+    for key in map(level_key, names):
+        letters = filter(str.isprintable, unicodedata.normalize("NFKC", key).casefold().replace(" ", ""))
+        spellings["".join(letters).rstrip(".,;") or key].add(key)
+    clashes = [" and ".join(map(repr, sorted(keys))) for keys in spellings.values() if len(keys) > 1]
+    if clashes:
+        raise LabelError(
+            f"{holder} has labels that differ only in case, spacing or the like: {'; '.join(clashes)}. {remedy}"
+        )
+
+
+def _default_markers(name: Hashable, levels: list[Hashable], has_missing: bool) -> list[Hashable]:
+    """Which of ``"?"`` and -1 the column uses. Raises where a value could be either a marker or a class."""
+    questions: list[Hashable] = [level for level in levels if level == "?"]
+    minus_ones = [level for level in levels if level_key(level) in _MINUS_ONE]
+    others = [level_key(level) for level in levels if level not in questions + minus_ones]
+
+    def ambiguity(value: Hashable, context: str, markers: list[Hashable]) -> LabelError:
+        return LabelError(
+            f"Column {name!r} holds {value!r}{context}, which may be a class or may mean unlabeled. Pass "
+            f"unlabeled={[*markers, value]!r} if it means unlabeled, or unlabeled={markers!r} if it is a class."
+        )
+
+    if minus_ones:
+        value = minus_ones[0] if isinstance(minus_ones[0], str) else -1
+        numbers = pd.to_numeric(np.array(others, dtype=object), errors="coerce")
+        if has_missing or questions:
+            raise ambiguity(value, " beside missing labels", questions)
+        if (numbers < 0).any():
+            raise ambiguity(value, " beside other negative numbers", questions)
+        if numbers.tolist() == [1]:
+            raise ambiguity(value, " with 1 as its only other value", questions)
+    for key in others:
+        if key.casefold() in _LOOKS_UNLABELED:
+            raise ambiguity(key, " as text", questions + minus_ones)
+    return questions + minus_ones
+
+
+def _refuse_non_classes(column: pd.Series, classes: list[Hashable], n_labeled: int, is_declared: bool) -> None:
+    """Raise for measurements and identifiers. A few labeled rows may well have a class each."""
+    n_classes, n_rows = len(classes), len(column)
+    is_numeric = all(isinstance(name, int | float) for name in classes)
+    has_fractions = is_numeric and any(isinstance(name, float) and not name.is_integer() for name in classes)
+    is_one_per_row = n_classes > max(n_rows / 2, 5)
+    looks_measured = (
+        (has_fractions and (n_classes > 10 or n_classes > max(n_labeled / 2, 4)))
+        or (is_numeric and n_classes > max(n_rows / 5, 20))
+        or n_classes > max(0.9 * n_labeled, 50)
+    )
+    if is_one_per_row:
+        raise _not_classes(column, n_classes, "")
+    if looks_measured and not is_declared:
+        raise _not_classes(column, n_classes, " If these are classes, convert the column with astype('category').")
+
+
+def _not_classes(column: pd.Series, n_distinct: int, remark: str) -> LabelError:
+    return LabelError(
+        f"Column {column.name!r} is not a class column: it has {n_distinct} distinct values in {column.count()} rows. "
+        f"Put the classes left of the ~, or nothing to cluster without labels.{remark}"
+    )

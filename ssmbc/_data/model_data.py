@@ -1,0 +1,143 @@
+"""A formula and a table, read into what every method fits."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._data.design import Design
+from ssmbc._data.features import learn_design
+from ssmbc._data.frame import Frame
+from ssmbc._data.labels import Labels, Markers, read_labels
+from ssmbc._data.numeric.columns import FAMILIES
+from ssmbc._data.terms import Term, resolve_formula
+from ssmbc._data.uncertain_labels import add_uncertain_labels
+from ssmbc._data.wording import did_you_mean, name_row, quote_name
+from ssmbc._typing import Floats, Ints
+from ssmbc.exceptions import FeatureError, FormulaError, InputError, OptionError
+
+USE_THE_DEFAULT = 'The default, method="3smbc" with model="auto", takes them.'
+
+
+@dataclass(frozen=True, eq=False)
+class ModelData:
+    """Every row of a table, in its order, as arrays.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+        Row-major float64, with NaN for missing values and codes for categories. No column is constant.
+    labels : Labels
+    index : Index
+        The table's own.
+    design : Design
+        Names the columns of ``X``, and makes the same columns from new rows.
+    families : dict
+        The family of each column of ``X`` that is categorical or that the user declared, by position.
+    n_missing : ndarray of shape (n_features,)
+    """
+
+    X: Floats
+    labels: Labels
+    index: pd.Index
+    design: Design
+    families: dict[int, str]
+    n_missing: Ints
+
+    def require_complete_numbers(self, method: str, remedy: str = USE_THE_DEFAULT) -> None:
+        """Raise if a feature is categorical or has missing values. ``method`` names what cannot take them."""
+        for feature in self.design.features:
+            if feature.levels is not None:
+                term = feature.term
+                raise FeatureError(
+                    f"{term.name!r} holds categories, which {method} cannot take. {remedy} "
+                    f"To leave it out, write - {term.name if term.factors else quote_name(term.name)}."
+                )
+        if self.n_missing.any():
+            self.require_complete(self.X, self.index, method, remedy)
+
+    def require_continuous(self, method: str) -> None:
+        """Raise if a feature is anything but complete and continuous."""
+        self.require_complete_numbers(method)
+        for position, family in self.families.items():
+            if family != "continuous":
+                raise OptionError(
+                    f"families calls {self.design.features[position].term.name!r} {family}, and {method} takes no "
+                    f"such features. {USE_THE_DEFAULT}"
+                )
+
+    def require_complete(self, X: Floats, index: pd.Index, method: str, remedy: str = USE_THE_DEFAULT) -> None:
+        """Raise if ``X``, which the design made from the rows ``index``, has a missing value."""
+        is_missing = np.isnan(X)
+        if is_missing.any():
+            row, position = divmod(int(is_missing.argmax()), X.shape[1])
+            raise FeatureError(
+                f"{self.design.features[position].term.name!r} has missing values, the first in "
+                f"{name_row(index, row)}, which {method} cannot take. {remedy}"
+            )
+
+
+def read_model_data(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    unlabeled: Markers = None,
+    families: Mapping[Hashable, str] | None = None,
+    label_probabilities: pd.DataFrame | None = None,
+) -> ModelData:
+    """Read ``data`` through ``formula``. The arguments are those of ``ssmbc.fit``; ``data`` is not changed."""
+    if not isinstance(formula, str):
+        raise FormulaError(f"The formula comes first, as text such as 'label ~ .', not as {type(formula).__name__}.")
+    frame = Frame(data)
+    resolved = resolve_formula(formula, data.columns)
+    frame.require(name for term in resolved.terms for name in term.columns)
+    if len(data) < 2:
+        raise InputError(f"A fit needs at least 2 rows, and the data has {len(data)}.")
+    declared = _read_families(families, resolved.terms)
+
+    if resolved.label is None:
+        labels = Labels(np.full(len(data), -1, dtype=np.int64), [], {})
+    else:
+        frame.require([resolved.label])
+        labels = read_labels(frame.column(resolved.label), unlabeled)
+    if label_probabilities is not None:
+        labels = add_uncertain_labels(labels, label_probabilities, data.index)
+
+    design, X, n_missing = learn_design(formula, resolved, frame, labels, declared)
+    by_position = {}
+    for position, (term, levels, _) in enumerate(design.features):
+        if term.name in declared:
+            by_position[position] = declared[term.name]
+            _check_family(term.name, declared[term.name], X[:, position], data.index)
+        elif levels is not None:
+            by_position[position] = "categorical"
+    return ModelData(X, labels, data.index, design, by_position, n_missing)
+
+
+def _read_families(families: Mapping[Hashable, str] | None, terms: list[Term]) -> dict[Hashable, str]:
+    if families is None:
+        return {}
+    if not isinstance(families, Mapping):
+        raise OptionError("families must map column names to families, as in families={'n_stems': 'count'}.")
+    names = {term.name for term in terms}
+    for name, family in families.items():
+        if name not in names:
+            raise OptionError(f"families names {name!r}, which is not a feature.{did_you_mean(name, names)}")
+        if family not in FAMILIES:
+            raise OptionError(
+                f"families gives {name!r} the family {family!r}.{did_you_mean(family, FAMILIES)} "
+                f"The families are {', '.join(FAMILIES)}."
+            )
+    return dict(families)
+
+
+def _check_family(name: Hashable, family: str, values: Floats, index: pd.Index) -> None:
+    if family == "binary" and (n_distinct := pd.Series(values).nunique()) > 2:
+        raise OptionError(f"families calls {name!r} binary, but it has {n_distinct} values. Try 'categorical'.")
+    if family == "count":
+        for row in np.flatnonzero((values < 0) | (np.floor(values) < values))[:1]:
+            raise OptionError(
+                f"families calls {name!r} a count, but it is {values[row]} in {name_row(index, row)}. "
+                "Counts are 0, 1, 2 and so on."
+            )

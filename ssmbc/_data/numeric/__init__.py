@@ -1,0 +1,1 @@
+"""What the numbers of a matrix look like: families, scales, transforms and copies."""

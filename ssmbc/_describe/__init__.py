@@ -1,0 +1,1 @@
+"""What every method shares once it has classes."""

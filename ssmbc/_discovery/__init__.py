@@ -1,0 +1,1 @@
+"""Which groups of rows are classes, for any method."""

@@ -1,1 +1,0 @@
-"""Starts, searches and convergence on NumPy arrays. Nothing here knows pandas or patsy."""

@@ -1,1 +1,0 @@
-"""The scikit-learn estimators: each validates its input and calls a driver."""

@@ -1,0 +1,1 @@
+"""EM for the subspace mixture."""

@@ -1,0 +1,137 @@
+"""What MPCKMeans and CLWC share: reading constraints, naming the clusters after the classes, and predicting."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._methods.constrained.clusters import Clusters, NearestCenter
+from ssmbc._methods.constrained.iterate import Method, Solution
+from ssmbc._methods.constrained.links import link_rows
+from ssmbc._methods.constrained.table import Table
+from ssmbc._runtime.options import check_amount, check_count
+from ssmbc._runtime.threads import Threads
+from ssmbc._typing import Floats, Ints, Seed
+from ssmbc.exceptions import ConvergenceWarning, LabelError, OptionError
+
+
+class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
+    """K-means that learns metrics, guided by labels and by pairs of rows."""
+
+    n_init: int
+    max_iter: int
+    tol: float
+    n_jobs: int | None
+    random_state: Seed
+    _links_are_hard: bool
+
+    @abstractmethod
+    def _search(self, table: Table, rng: np.random.Generator, threads: Threads) -> Solution:
+        """Check the method's own options, and find its solution."""
+
+    @abstractmethod
+    def _keep_metrics(self, table: Table, solution: Solution, clusters: Clusters) -> None:
+        """Store the objective and the metrics of the final ``clusters``, in the units of X."""
+
+    @abstractmethod
+    def _fitted_metrics(self) -> tuple[Floats, Floats]:
+        """The metrics and their log determinants, as ``Clusters`` holds them."""
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        must_link: ArrayLike | None = None,
+        cannot_link: ArrayLike | None = None,
+    ) -> Self:
+        """Cluster the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Finite numbers, in any units.
+        y : array-like of shape (n_samples,), optional
+            Integer classes, with -1 for unlabeled. Rows of one class are must-linked, and rows of different classes
+            are cannot-linked.
+        must_link, cannot_link : array-like of shape (n_pairs, 2), optional
+            Pairs of row positions that belong together, and apart. The links that they imply count too: must-links
+            are transitive, and a cannot-link between two chains of must-links separates all their rows.
+        """
+        rows = validate_data(self, X, dtype=np.float64, order="C")
+        check_count("n_init", self.n_init, 1)
+        check_count("max_iter", self.max_iter, 1)
+        check_amount("tol", self.tol)
+        codes, known = encode_labels(y, len(rows))
+        pairs = _read_pairs("must_link", must_link, len(rows)), _read_pairs("cannot_link", cannot_link, len(rows))
+        rng = np.random.default_rng(self.random_state)
+        table = Table(rows, link_rows(codes, *pairs, hard=self._links_are_hard), rng)
+        with Threads(self.n_jobs) as threads:
+            solution = self._search(table, rng, threads)
+
+        kept, positions = _name_clusters(solution.labels, codes[table.order], len(solution.clusters.centers))
+        self.n_known_classes_ = len(known)
+        self.classes_ = extend_classes(known, positions.max() + 1)
+        self.n_clusters_, self.cluster_labels_ = len(kept), self.classes_[positions[kept]]
+        self.labels_ = np.empty(len(rows), dtype=np.int64)
+        self.labels_[table.order] = self.classes_[positions[solution.labels]]
+        clusters = solution.clusters.take(kept)
+        self.cluster_centers_, self.scale_ = table.origin + table.scale * clusters.centers, table.scale
+        self._keep_metrics(table, solution, clusters)
+        self.n_iter_, self.converged_ = solution.n_iter, solution.converged
+        if not self.converged_:
+            message = f"Rows were still moving after max_iter={self.max_iter} iterations. Raise max_iter or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """The class of each row's cheapest cluster, with no constraint: a labeled row may differ from ``labels_``."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype=np.float64, order="C", reset=False, ensure_min_samples=0)
+        origin = self.cluster_centers_[0]
+        clusters = Clusters(self.cluster_centers_ - origin, *self._fitted_metrics())
+        return self.cluster_labels_[NearestCenter(clusters).assign(rows - origin)[0]]
+
+    def _solve(self, method: Method, rng: np.random.Generator, threads: Threads) -> Solution:
+        if method.n_clusters > len(method.table.X):
+            raise OptionError(f"n_clusters={method.n_clusters} exceeds n_samples={len(method.table.X)}. Ask for fewer.")
+        return method.solve(self.n_init, self.max_iter, self.tol, rng, threads)
+
+
+def _read_pairs(name: str, pairs: Any, n_rows: int) -> Ints:
+    if pairs is None or not len(pairs):
+        return np.empty((0, 2), dtype=np.int64)
+    remedy = f"Give pairs of row positions from 0 to {n_rows - 1}, such as [(0, 1), (4, 2)]."
+    try:
+        given = np.asarray(sorted(pairs) if isinstance(pairs, set) else pairs, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise LabelError(f"{name} is not a list of pairs of numbers. {remedy}") from error
+    if given.shape[1:] != (2,):
+        raise LabelError(f"{name} has shape {given.shape}. {remedy}")
+    wrong = ~((given >= 0) & (given < n_rows) & (given == np.floor(given))).all(axis=1)
+    if wrong.any():
+        first, second = given[wrong][0]
+        raise LabelError(f"{name} holds the pair ({first:.15g}, {second:.15g}). {remedy}")
+    return given.astype(np.int64)
+
+
+def _name_clusters(labels: Ints, codes: Ints, n_clusters: int) -> tuple[Ints, Ints]:
+    """The occupied clusters in the order of their classes, and each cluster's position among the classes.
+
+    Known classes take the clusters that keep the most labels. The other clusters follow, largest first.
+    """
+    n_classes, is_labeled = codes.max() + 1, codes >= 0
+    cells = codes[is_labeled] * n_clusters + labels[is_labeled]
+    shared = np.bincount(cells, minlength=n_classes * n_clusters).reshape(n_classes, n_clusters)
+    classes, homes = linear_sum_assignment(shared, maximize=True)
+    is_held = shared[classes, homes] > 0
+    sizes = np.bincount(labels, minlength=n_clusters)
+    sizes[homes[is_held]] = 0
+    new = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    kept, positions = np.concatenate([homes[is_held], new]), np.full(n_clusters, -1)
+    positions[kept] = np.concatenate([classes[is_held], n_classes + np.arange(len(new))])
+    return kept, positions

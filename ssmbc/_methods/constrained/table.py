@@ -1,0 +1,66 @@
+"""The rows as the sweeps want them: standardized, with the constrained ones first and in groups."""
+
+import numpy as np
+
+from ssmbc._methods.constrained.clusters import sum_moments
+from ssmbc._methods.constrained.links import Links
+from ssmbc._typing import Floats
+from ssmbc.exceptions import FeatureError
+
+FLOOR_SAMPLE_ROWS = 4096
+
+
+class Table:
+    """Standardized and reordered rows, with their constraints. Nothing computed from it depends on a column's units.
+
+    Attributes
+    ----------
+    X : the rows, of which ``linked`` (in groups, shuffled within each) and ``free`` are views.
+    order : the position that each row of ``X`` had in the input.
+    starts, sizes : where each group begins in ``X`` (with one more entry for the end), and its number of rows.
+    group_means, group_scatter : groups × features.
+    origin, scale : the input is ``origin + scale * X``.
+    ranges, floors : per standardized feature, its largest difference and the least variance a cluster may have.
+    """
+
+    def __init__(self, X: Floats, links: Links, rng: np.random.Generator) -> None:
+        self.links = links
+        linked = rng.permutation(np.flatnonzero(links.groups >= 0))
+        linked = linked[np.argsort(links.groups[linked], kind="stable")]
+        self.order = np.concatenate([linked, np.flatnonzero(links.groups < 0)])
+        self.X = X.take(self.order, axis=0)
+        self.linked, self.free = self.X[: len(linked)], self.X[len(linked) :]
+        self.origin, self.scale, self.ranges = standardize(self.X)
+        self.floors = _variance_floors(self.X[:: 1 + len(X) // FLOOR_SAMPLE_ROWS])
+
+        groups = links.groups[linked]
+        self.sizes = np.bincount(groups)
+        self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
+        first_rows = self.linked[self.starts[:-1]]
+        self.group_means, self.group_scatter = sum_moments(self.linked, groups, first_rows).about_means(first_rows)
+
+
+def standardize(X: Floats) -> tuple[Floats, Floats, Floats]:
+    """Standardize in place, and return each column's mean, its sd (1 for a constant) and its standardized range."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        ranges = np.ptp(X, axis=0)
+        origin = np.where(ranges > 0, X.mean(axis=0), X[0])
+        X -= origin
+        scale = np.where(ranges > 0, np.sqrt(np.einsum("ij,ij->j", X, X) / len(X)), 1.0)
+    extreme = np.flatnonzero(~((scale > 1e-140) & (scale < 1e140)))
+    if len(extreme):
+        raise FeatureError(f"The values of column {extreme[0]} are too large or too small to square. Rescale it.")
+    X /= scale
+    return origin, scale, ranges / scale
+
+
+def _variance_floors(X: Floats) -> Floats:
+    """Without a floor, a cluster of tied values gives their feature an infinite weight.
+
+    It is the variance of rounding to the column's smallest step, and at least 1e-6 of its squared quartile range.
+    """
+    ordered = np.sort(X, axis=0)
+    gaps = np.diff(ordered, axis=0)
+    steps = np.min(gaps, axis=0, where=gaps > 0, initial=np.inf)
+    spreads = ordered[3 * len(X) // 4] - ordered[len(X) // 4]
+    return np.clip(np.maximum(steps**2 / 12, 1e-6 * np.where(spreads > 0, spreads, 1) ** 2), 1e-14, 1)

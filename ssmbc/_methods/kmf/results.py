@@ -1,0 +1,102 @@
+"""The results of KMF: a classification, and what each of the framework's steps decided."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._methods.common.results import Results
+from ssmbc._report import Table, hard_tables
+
+
+class KMFResults(Results):
+    """A fit of ``method="kmf"``. A labeled row can leave its class: see ``doubtful_labels()``."""
+
+    _title = "Knowledge Mapping Framework Results"
+
+    @cached_property
+    def subspaces(self) -> pd.DataFrame:
+        """Classes × features: whether the class was clustered on the feature."""
+        return pd.DataFrame(self.estimator.subspaces_, self._class_index(), self.model_data.design.names, copy=True)
+
+    @cached_property
+    def memberships(self) -> pd.DataFrame:
+        """Rows × classes: whether the row is in the class. With ``overlap=True`` it can be in several."""
+        return pd.DataFrame(self.estimator.memberships_, self.model_data.index, self._class_index(), copy=True)
+
+    @cached_property
+    def genuine_clusters(self) -> pd.DataFrame:
+        """Phase 1, with a row for each known class.
+
+        Of the ``n_clusters`` in the class's subspace, the genuine one ``claimed`` so many rows, among them
+        ``own_labels`` and ``other_labels``. Another class claimed the ``repeated`` ones too; they were
+        ``kept_by_label``, ``kept_by_distance`` or ``ceded``. The ``adopted`` rows are those that no class claimed and
+        no new class took.
+        """
+        claims, n_known = self.estimator.claims_, len(self.known_classes)
+        codes, assigned = self.model_data.labels.codes[:, None], self.estimator.labels_[:, None]
+        is_own, is_assigned = codes == np.arange(n_known), assigned == np.arange(n_known)
+        is_repeated = claims & (claims.sum(axis=1, keepdims=True) > 1)
+        rows = {
+            "claimed": claims,
+            "own_labels": claims & is_own,
+            "other_labels": claims & ~is_own & (codes >= 0),
+            "repeated": is_repeated,
+            "kept_by_label": is_repeated & is_assigned & is_own,
+            "kept_by_distance": is_repeated & is_assigned & ~is_own,
+            "ceded": is_repeated & ~is_assigned,
+            "adopted": is_assigned & ~claims,
+        }
+        counts = {name: is_counted.sum(axis=0) for name, is_counted in rows.items()}
+        return pd.DataFrame(
+            {"n_clusters": self.estimator.stage_sizes_[:n_known], **counts}, self._class_index()[:n_known]
+        )
+
+    @cached_property
+    def votes(self) -> pd.DataFrame:
+        """Rounds of phase 2 × indices: the number of clusters that the index voted for, if it had a vote."""
+        votes = self.estimator.votes_
+        rounds = pd.RangeIndex(1, len(votes) + 1, name="round")
+        return pd.DataFrame(votes, rounds, self.estimator.index_names_, dtype="Int64").mask(votes == 0)
+
+    @cached_property
+    def rounds(self) -> pd.DataFrame:
+        """Each round of phase 2: the unclaimed ``rows``, the ``n_clusters`` made of them, and its ``n_new_classes``."""
+        fitted, n_known = self.estimator, len(self.known_classes)
+        stages = np.repeat(np.arange(len(fitted.stage_sizes_)), fitted.stage_sizes_)
+        columns = {
+            "rows": fitted.round_sizes_,
+            "n_clusters": fitted.stage_sizes_[n_known:],
+            "n_new_classes": np.bincount(stages, fitted.center_classes_ >= n_known)[n_known:].astype(np.int64),
+        }
+        return pd.DataFrame(columns, self.votes.index)
+
+    def _method_params(self) -> dict[str, np.ndarray]:
+        return {"selected": self.estimator.subspaces_}
+
+    def _facts(self) -> dict[str, object]:
+        n_claims = self.estimator.claims_.sum(axis=1)
+        return super()._facts() | {
+            "Rules": self.estimator.rules,
+            "Repeated rows": int((n_claims > 1).sum()),
+            "Unclaimed rows": int((n_claims == 0).sum()),
+        }
+
+    def _tables(self, max_features: int | None) -> list[Table]:
+        classes, *descriptions = super()._tables(max_features)
+        return [
+            classes,
+            hard_tables.tabulate_subspaces(self.subspaces, self.relevance, max_features),
+            hard_tables.tabulate_genuine_clusters(self.genuine_clusters),
+            hard_tables.tabulate_repeated_rows(self.genuine_clusters),
+            hard_tables.tabulate_votes(self.votes, self.rounds),
+            *descriptions,
+        ]
+
+    def _notes(self) -> list[str]:
+        notes = super()._notes()
+        if self.rounds.empty:
+            notes.append("Phase 2 did not run: too few rows were unclaimed, or max_new_classes is 0.")
+        if self.estimator.overlap:
+            notes.append("Repeated rows stay in every class that claims them in .memberships, and have one class here.")
+        return notes

@@ -1,0 +1,300 @@
+"""3SMBC as a scikit-learn estimator."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ssmbc._data.numeric.columns import FAMILIES
+from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
+from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._methods.mixture.fit import Options, fit_mixture
+from ssmbc._methods.mixture.model.simulate import simulate
+from ssmbc._methods.mixture.model.table import Labels
+from ssmbc._runtime.options import check_amount, check_choice, check_count
+from ssmbc._runtime.progress import progress_bar
+from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._typing import Bools, Floats, Ints, Seed
+from ssmbc.exceptions import ConvergenceWarning, FeatureError, LabelError, OptionError
+
+MODELS = ("auto", "diagonal", "thesis")
+SEARCHES = ("auto", "thesis")
+
+
+class SubspaceMixture(SemiSupervisedClusterer):
+    """A mixture in which each class differs from a shared background on a few features, fitted to partly labeled rows.
+
+    Parameters
+    ----------
+    model : {"auto", "diagonal", "thesis"}
+        ``"diagonal"`` has one normal component per class and independent features. ``"auto"`` adds what real data
+        needs, wherever the BIC prefers it, and makes a new class earn its name. ``"thesis"`` is 3SMBC as published.
+    search : {"auto", "thesis"}
+        ``"thesis"`` is the thesis's Algorithm 5.1, which seeds each new component with the worst-fitting rows.
+    max_new_classes : int, optional
+        At most this many new classes; 0 for none.
+    n_classes : int, optional
+        Exactly this many classes, known and new, whatever the evidence.
+    max_iter : int
+        The most sweeps in one run of EM.
+    tol : float
+        EM stops when the criterion per row changes by less. 0 runs exactly ``max_iter`` sweeps.
+    n_candidates : int
+        How many of the worst-fitting rows seed a component: the thesis's CTh.
+    families : dict, optional
+        Column positions, mapped to "continuous", "count", "inflated", "binary" or "categorical". Other columns are
+        recognized from their values, and never as categorical.
+    n_jobs : int, optional
+        Threads. None uses every core, or one inside a worker process. The result does not depend on it.
+    random_state : int, Generator or RandomState, optional
+        Draws the sample that is searched when there are more than 5,000 rows. Shorter tables need no random numbers.
+    progress : bool
+        Whether a long fit shows a bar on a terminal or in a notebook.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Each row's class. Known classes keep their codes, and new ones follow, largest first.
+    classes_ : ndarray of shape (n_classes,)
+        The codes, in the order of the columns of ``posterior_``. The first ``n_known_classes_`` have labels.
+    posterior_, label_posterior_ : ndarray of shape (n_samples, n_classes)
+        Class probabilities given the labels as they stand, and allowing that a label may be wrong.
+    outliers_ : ndarray of shape (n_samples,)
+        Whether each row fits no class.
+    profile_ : ClassProfile
+        Each class's ``mean``, ``sd``, ``effect`` and ``relevance`` on each feature, and the background's.
+    loglik_, df_, bic_, icl_ : float
+        A lower BIC or ICL is better.
+    bic_path_, evidence_ : DataFrame
+        The steps of the search, and the case for each new class.
+    model_ : Model
+        The fitted parameters, on the scale on which they were fitted.
+    n_iter_ : int
+        The sweeps in the last run of EM.
+    converged_ : bool
+        False if that run or the search stopped at its limit.
+    """
+
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        search: str = "auto",
+        max_new_classes: int | None = None,
+        n_classes: int | None = None,
+        max_iter: int = 300,
+        tol: float = 1e-5,
+        n_candidates: int = 5,
+        families: Mapping[int, str] | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        progress: bool = True,
+    ) -> None:
+        self.model = model
+        self.search = search
+        self.max_new_classes = max_new_classes
+        self.n_classes = n_classes
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_candidates = n_candidates
+        self.families = families
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        label_probabilities: ArrayLike | None = None,
+        row_weights: ArrayLike | None = None,
+    ) -> Self:
+        """Classify the rows, and find the classes that have no label.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+            The default model takes NaN for a missing value.
+        y : array of shape (n_samples,), optional
+            Classes from 0, and -1 for an unlabeled row.
+        label_probabilities : array of shape (n_samples, n_known_classes), optional
+            Weights on the classes 0, 1, ... for rows that ``y`` leaves unlabeled. A row of zeros says nothing.
+        row_weights : array of shape (n_samples,), optional
+            How many times each row counts. A row of weight 0 is classified but not fitted to.
+        """
+        X = self._validate(X, reset=True)
+        weight = _read_weights(row_weights, len(X))
+        labels, known = _read_labels(y, label_probabilities, weight)
+        options = self._options(X, labels, weight)
+        rng = np.random.default_rng(self.random_state)
+        with single_blas_thread(), Threads(self.n_jobs) as threads, progress_bar(self.progress, "Searching") as bar:
+            outcome = fit_mixture(X, labels, weight, options, rng, threads, bar.update)
+        if outcome.model.n_classes < (self.n_classes or 0):
+            raise OptionError(
+                f"n_classes={self.n_classes}, but the rows could be split into only {outcome.model.n_classes} classes."
+            )
+        self.model_, self.profile_ = outcome.model, outcome.profile
+        self.n_known_classes_, self.classes_ = len(known), extend_classes(known, outcome.model.n_classes)
+        self.posterior_, self.outliers_ = outcome.posterior, outcome.outliers
+        self.labels_ = self.classes_[outcome.posterior.argmax(axis=1)]
+        self.label_posterior_ = outcome.posterior.copy()
+        self.label_posterior_[labels.code >= 0] = outcome.questioned
+        self.bic_path_ = pd.DataFrame(outcome.path).rename_axis("step")
+        self.evidence_ = pd.DataFrame(outcome.evidence._asdict())
+        chosen = next(step for step in outcome.path if step.selected)
+        self.loglik_, self.df_, self.bic_, self.icl_ = chosen.loglik, chosen.df, chosen.bic, chosen.icl
+        self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged
+        if not self.converged_:
+            cause = f"max_iter={self.max_iter}" if self.n_iter_ >= self.max_iter else "its limit on components"
+            warnings.warn(f"The fit stopped at {cause} before it converged.", ConvergenceWarning, stacklevel=2)
+        return self
+
+    @property
+    def families_(self) -> list[str]:
+        """Each column's family, or why it is left out: "constant", or "redundant" if other columns determine it."""
+        return self.model_.columns.family.tolist()
+
+    @property
+    def transforms_(self) -> list[str]:
+        """Each column's transform: "none", "square root", "log", "asinh" (heavy tails) or "square" (left skew)."""
+        return [TRANSFORM_NAMES[int(number)] for number in self._per_column(self.model_.view.transform, 0)]
+
+    @property
+    def steps_(self) -> Floats:
+        """The step that each column is rounded to; 0 for none."""
+        return self._per_column(self.model_.columns.step * self.model_.columns.scale, 0.0)
+
+    @property
+    def tail_df_(self) -> float:
+        """The degrees of freedom of the t components; infinite for normal ones."""
+        return self.model_.mixture.nu
+
+    @property
+    def components_per_class_(self) -> Ints:
+        """How many components each class is made of."""
+        return np.bincount(self.model_.class_of)
+
+    @property
+    def rho_(self) -> Floats | None:
+        """The thesis model's ρ, classes x features; None for the other models."""
+        if self.model != "thesis":
+            return None
+        return self._per_column(self.model_.mixture.rho[np.argsort(self.model_.class_of)], 0.0)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each row's probability of each of ``classes_``."""
+        X = self._validate(X, reset=False)
+        with single_blas_thread(), Threads(self.n_jobs) as threads:
+            return self.model_.judge(X, threads).probabilities
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """Each row's most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_outliers(self, X: ArrayLike) -> Bools:
+        """Whether each row fits no class, judged as in ``outliers_``."""
+        X = self._validate(X, reset=False)
+        with single_blas_thread(), Threads(self.n_jobs) as threads:
+            return self.model_.judge(X, threads).outlier
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Each row's log density, in the units of ``X``."""
+        X = self._validate(X, reset=False)
+        with single_blas_thread(), Threads(self.n_jobs) as threads:
+            return self.model_.log_density(X, threads)
+
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Floats, Ints]:
+        """Rows drawn from the fitted mixture, and their classes."""
+        check_is_fitted(self)
+        check_count("n_samples", n_samples, 0)
+        X, classes = simulate(self.model_, n_samples, np.random.default_rng(random_state))
+        return X, self.classes_[classes]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.model == "auto"
+        return tags
+
+    def _validate(self, X: ArrayLike, reset: bool) -> Floats:
+        if not reset:
+            check_is_fitted(self)
+        finite = "allow-nan" if self.model == "auto" else True
+        fewest = 2 if reset else 1
+        return validate_data(
+            self, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=finite, ensure_min_samples=fewest
+        )
+
+    def _per_column(self, values: Floats | Ints, default: float) -> Floats:
+        out = np.full((*values.shape[:-1], self.n_features_in_), default)
+        out[..., self.model_.columns.numeric] = values
+        return out
+
+    def _options(self, X: Floats, labels: Labels, weight: Floats) -> Options:
+        check_choice("model", self.model, MODELS)
+        check_choice("search", self.search, SEARCHES)
+        check_count("max_iter", self.max_iter, 1)
+        check_count("n_candidates", self.n_candidates, 2)
+        check_amount("tol", self.tol)
+        families = dict(self.families or {})
+        for column, family in families.items():
+            if family not in FAMILIES or column not in range(X.shape[1]):
+                raise OptionError(
+                    f"families holds {column!r}: {family!r}. Map column positions to one of {list(FAMILIES)}."
+                )
+            if family != "continuous" and self.model != "auto":
+                raise FeatureError(f'Column {column} is {family}, which only model="auto" takes.')
+        fewest, most = self._count_new_classes(labels.n_classes, int(np.count_nonzero(weight[labels.code < 0])))
+        return Options(self.model, self.search, fewest, most, self.max_iter, self.tol, self.n_candidates, families)
+
+    def _count_new_classes(self, n_known: int, n_unlabeled: int) -> tuple[int, int]:
+        """The fewest and the most new classes that the parameters allow."""
+        fewest, most = int(n_known == 0), n_unlabeled
+        if self.max_new_classes is not None:
+            check_count("max_new_classes", self.max_new_classes, fewest)
+            most = min(most, self.max_new_classes)
+        if self.n_classes is None:
+            return fewest, most
+        check_count("n_classes", self.n_classes, 1)
+        wanted = self.n_classes - n_known
+        if wanted < 0:
+            raise OptionError(f"n_classes={self.n_classes}, but the labels already name {n_known} classes.")
+        if wanted > min(most, max(n_unlabeled // 2, fewest)):
+            limit = f"max_new_classes={most}" if wanted > most == self.max_new_classes else None
+            raise OptionError(
+                f"n_classes={self.n_classes} needs {wanted} new classes, more than "
+                f"{limit or f'n_samples={n_unlabeled} unlabeled rows'} can give."
+            )
+        return wanted, wanted
+
+
+def _read_weights(row_weights: ArrayLike | None, n_rows: int) -> Floats:
+    weight = np.ones(n_rows) if row_weights is None else np.array(row_weights, dtype=np.float64)
+    if weight.shape != (n_rows,) or not (np.isfinite(weight) & (weight >= 0)).all() or np.count_nonzero(weight) < 2:
+        raise OptionError(f"row_weights must hold {n_rows} finite numbers of 0 or more, at least two of them positive.")
+    if weight.sum() < 2:
+        raise OptionError(f"row_weights count rows, but add up to {weight.sum():.3g}. Scale them to a mean of 1.")
+    return weight
+
+
+def _read_labels(y: ArrayLike | None, probabilities: ArrayLike | None, weight: Floats) -> tuple[Labels, Ints]:
+    """The labels, and the known classes that their codes stand for."""
+    codes, known = encode_labels(y, len(weight))
+    labels = Labels(codes, np.empty((0, len(known))))
+    if probabilities is not None:
+        shares = np.array(probabilities, dtype=np.float64)
+        if shares.ndim != 2 or len(shares) != len(weight) or shares.shape[1] <= known.max(initial=-1):
+            raise LabelError("label_probabilities needs a row for each row of X, and a column for each class from 0.")
+        if not (np.isfinite(shares) & (shares >= 0)).all():
+            raise LabelError("label_probabilities must hold finite numbers of 0 or more.")
+        shares[codes >= 0] = np.eye(shares.shape[1])[known[codes[codes >= 0]]]
+        known = np.flatnonzero(shares.any(axis=0))
+        labels = Labels.from_shares(shares[:, known])
+    if len(unseen := known[labels.take(np.flatnonzero(weight)).totals() == 0]):
+        raise LabelError(f"Every row labeled {unseen[0]} has a weight of 0.")
+    return labels, known

@@ -1,0 +1,111 @@
+"""Fitting what EM holds fixed, given its posteriors: the transforms, the parents and the weight of the tails."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import gammaln
+
+from ssmbc._ext.em import _structure
+from ssmbc._methods.mixture.model.em import Fit
+from ssmbc._methods.mixture.model.table import Sample
+from ssmbc._methods.mixture.model.view import View
+from ssmbc._typing import Floats
+
+MOST_PARENTS = 6
+CANDIDATE_PARENTS = 128  # only this many columns, those that best separate the components, can be parents
+TAILS = np.array([60.0, 30.0, 15.0, 8.0, 5.0, 3.0])
+
+
+def choose_transforms(sample: Sample, resp: Floats, precision: Floats) -> tuple[View, float]:
+    """Give each column the transform under which a normal per component fits it best. Also returns the gain."""
+    plain, observed = sample.plain, sample.observed
+    allowed = ~np.isnan(sample.columns.origin)
+    if not allowed.any():
+        return plain, 0.0
+    counted = resp.T * sample.weight
+    damped = counted * precision
+    n, n_damped = (r.sum(axis=1, keepdims=True) if observed is None else r @ observed for r in (counted, damped))
+    forms = sample.forms
+    first, second = damped @ forms.values, np.array([damped @ (values * values) for values in forms.values])
+    scatter = np.maximum(second - first**2 / np.maximum(n_damped, 1e-12), 0)
+    pooled = scatter.sum(axis=1, keepdims=True) / np.maximum(n.sum(axis=0), 1e-12)
+    var = np.maximum((scatter + 2 * pooled) / (n + 2), forms.floor[:, None])
+    values = -0.5 * (n * np.log(var) + scatter / var).sum(axis=1)
+    values[1:] += np.where(allowed, forms.jacobian[1:] - 0.5 * np.log(sample.total_weight), -np.inf)
+    best = values.argmax(axis=0)
+    view = replace(plain, transform=best, floor=forms.floor[best, np.arange(len(best))])
+    return view, float((values.max(axis=0) - values[0]).sum())
+
+
+def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) -> View:
+    """Regress each column on a few others, within components. Columns that separate the components come first."""
+    usable = np.flatnonzero(np.isnan(sample.columns.point))
+    if len(usable) < 2:
+        return view
+    z = sample.transformed(view, slice(None))[0]
+    observed, weight = sample.observed, sample.weight * precision
+    damped = resp.T * weight
+    if observed is not None:
+        z[~observed] = 0
+    n = damped.sum(axis=1, keepdims=True) if observed is None else damped @ observed
+    means = damped @ z / np.maximum(n, 1e-12)
+    z -= resp @ means
+    z *= np.sqrt(weight)[:, None] if observed is None else np.sqrt(weight)[:, None] * observed
+    total = np.maximum(n.sum(axis=0), 1e-12)
+    shifts = means - (n * means).sum(axis=0) / total
+    doubt = (np.diag(damped.sum(axis=1)) - damped @ resp) @ shifts / weight.sum()  # from rows between components
+    squares = np.einsum("ij,ij->j", z, z)
+    spread = np.maximum(squares / total + (shifts * doubt).sum(axis=0), 0) + view.floor
+    between = (n * shifts**2).sum(axis=0) / total
+    order = usable[np.argsort(-(between / spread)[usable], kind="stable")]
+    first = order[:CANDIDATE_PARENTS]
+    if len(first) == z.shape[1]:
+        cross = (z.T @ z).take(order, axis=0).take(first, axis=1)
+    else:
+        cross = (z.T @ z.take(first, axis=1))[order]
+    rows = np.full(len(order), sample.total_weight)
+    if observed is None:
+        cross /= weight.sum()
+    else:
+        # Correlations over the rows that hold both columns. They need not agree with each other, hence a ridge.
+        both = ((z * z).T @ observed[:, first])[order] * (observed.T @ (z * z)[:, first])[order]
+        variance = squares / total
+        cross *= np.sqrt(np.outer(variance[order], variance[first])) / np.sqrt(np.maximum(both, 1e-300))
+        pairs = (observed.T * sample.weight)[order] @ observed[:, first]
+        cross *= pairs / (pairs + np.sqrt(np.maximum(sample.total_weight - pairs, 0) / 10) + 1e-12) * (pairs > 10)
+        rows = pairs.mean(axis=1)
+    cross += shifts.T[order] @ doubt[:, first]
+    parents, slopes = np.full((len(order), MOST_PARENTS), -1), np.zeros((len(order), MOST_PARENTS))
+    floor = np.maximum(view.floor, 1e-4 * spread)
+    cost = 0.5 * np.log(sample.total_weight) + np.log(len(view.transform))
+    _structure.choose_parents(cross, spread[order], floor[order], rows - resp.shape[1], cost, parents, slopes)
+    by_column = np.argsort(order)
+    parents, slopes = parents[by_column], slopes[by_column]
+    counts = np.zeros(len(view.transform), dtype=np.int64)
+    counts[usable] = (parents >= 0).sum(axis=1)
+    return replace(
+        view,
+        floor=np.where(counts > 0, floor, view.floor),
+        order=np.concatenate([order, np.flatnonzero(~np.isnan(sample.columns.point))]),
+        first_parent=np.append(0, counts.cumsum()),
+        parent=order[parents[parents >= 0]],
+        slope=slopes[parents >= 0],
+    )
+
+
+def choose_tails(fit: Fit) -> float:
+    """The degrees of freedom that best explain the rows' distances, each with its best common scale; inf is normal."""
+    table, x = fit.space.table, fit.space.x
+    dims = fit.space.projection.n_observed if fit.space.projection.gaps.any() else np.array([x.shape[1]])
+    distance, weight, nu = fit.out.distance, table.weight, TAILS[:, None]
+    cells = (weight * dims).sum()
+    if cells == 0 or not distance.any():
+        return np.inf
+    normal = -0.5 * cells * (1 + np.log(2 * weight @ distance / cells))
+    scale = np.full_like(nu, np.exp(weight @ np.log(distance + 1e-3) / weight.sum()) * weight.sum() / cells)
+    for _ in range(3):
+        u = weight * (nu + dims) / (nu + distance / scale)
+        scale = (u @ distance / (u * dims).sum(axis=1))[:, None]
+    constant = gammaln((nu + dims) / 2) - gammaln(nu / 2) - dims / 2 * np.log(nu * scale)
+    heavy = (constant - (nu + dims) / 2 * np.log1p(distance / (scale * nu))) @ weight
+    return float(TAILS[heavy.argmax()]) if heavy.max() - normal > 0.5 * np.log(weight.sum()) else np.inf

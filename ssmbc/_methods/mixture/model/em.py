@@ -1,0 +1,202 @@
+"""Running the compiled EM: from posteriors or from parameters, on one thread or several."""
+
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssmbc._ext.em import _em
+from ssmbc._methods.mixture.model.table import Labels, Projection, Table
+from ssmbc._runtime.threads import Threads, use_simd
+from ssmbc._typing import Bools, Floats, Ints
+
+NEW = -1  # the owner of a component that belongs to no known class
+BURST_CELLS = 20_000_000  # compiled code returns after about this much work, so that Ctrl-C is seen
+THREADED_CELLS = 300_000  # a sweep smaller than this is not worth spreading over threads
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the M-step may do. The compiled engine reads these fields."""
+
+    thesis: bool = False
+    tol: float = 1e-5  # EM stops when the score per row changes by less
+    least_mass: float = 1.5  # a component with fewer rows is dropped
+    model_labels: bool = False  # whether having a label is evidence, and a label can be wrong
+    least_error: float = 1e-3
+    most_error: float = 0.05
+    reassign: bool = False  # whether a component may change its class
+    allow_new: bool = True
+    fewest_new: int = 0
+
+
+@dataclass
+class Mixture:
+    """The parameters of K components over F numeric and D discrete columns, on the scale of a view."""
+
+    owner: Ints  # K: a known class, or NEW; once new classes are told apart, they are NEW, NEW - 1, ...
+    weight: Floats  # K
+    mean: Floats  # 1 x K x F; the thesis model has theta, then lambda
+    var: Floats  # as mean; for t components, the squared scale
+    rho: Floats  # K x F for the thesis model, else K x 0
+    log_level: Floats  # K x levels
+    own: NDArray[np.uint8]  # K x (F + D) switches
+    rate: Floats  # C: the share of each known class that is labeled
+    error: float  # the share of labels that are wrong
+    nu: float  # degrees of freedom; inf for normal components
+
+    def take(self, components: Ints) -> "Mixture":
+        """A copy with these components."""
+        names = ("owner", "weight", "rho", "log_level", "own")
+        mean, var = self.mean.take(components, axis=1), self.var.take(components, axis=1)
+        taken = {name: getattr(self, name)[components] for name in names}
+        return replace(self, mean=mean, var=var, rate=self.rate.copy(), **taken)
+
+    def copy(self) -> "Mixture":
+        """A copy that EM may overwrite."""
+        return self.take(np.arange(len(self.owner)))
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a sweep leaves for each row; em_types.h describes each array."""
+
+    resp: Floats
+    density: Floats
+    distance: Floats
+    precision: Floats
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A mixture with its posteriors and its score, which is -BIC / 2."""
+
+    space: "Space"
+    mixture: Mixture
+    out: Outputs
+    loglik: float
+    df: int
+    score: float
+    n_iter: int
+    converged: bool
+
+    @property
+    def size(self) -> int:
+        """The number of components."""
+        return len(self.mixture.owner)
+
+    def structured(self) -> Bools:
+        """Per coordinate of the table's points: whether it has a switch on, a parent or a child."""
+        view, switched = self.space.view, self.mixture.own.sum(axis=0) > 0
+        numeric = switched[: len(view.transform)] | (np.diff(view.first_parent) > 0)
+        numeric[view.parent] = True
+        return np.append(
+            numeric, np.repeat(switched[len(view.transform) :], np.diff(self.space.table.columns.first_level))
+        )
+
+
+class Space:
+    """A table under one view: where EM runs."""
+
+    def __init__(
+        self,
+        table: Table,
+        projection: Projection,
+        rules: Rules,
+        threads: Threads,
+        labels: Labels | None = None,
+        weight: Floats | None = None,
+    ) -> None:
+        self.table, self.projection, self.rules, self.threads = table, projection, rules, threads
+        self.view, self.x = projection.view, projection.x
+        self.rows = table.kernel_rows(projection, labels, weight)
+        self.jacobian = float(table.weight @ projection.jacobian)
+        self.cells = len(table) * (self.x.shape[1] + table.levels.shape[1] + 1)
+
+    def blank(self, owner: Ints, nu: float = np.inf) -> Mixture:
+        """Components that have yet to be fitted. The thesis model's lambda starts from all rows."""
+        table, K, F = self.table, len(owner), self.x.shape[1]
+        blocks = 2 if self.rules.thesis else 1
+        mean, var = np.zeros((blocks, K, F)), np.ones((blocks, K, F))
+        if self.rules.thesis:
+            mean[1], var[1] = self.x.mean(axis=0), np.maximum(self.x.var(axis=0), self.view.floor)
+        rate = np.clip(table.weight[table.labels.code >= 0].sum() / table.total_weight, 1e-6, 1 - 1e-6)
+        return Mixture(
+            *(owner.copy(), np.empty(K), mean, var, np.full((K, F * (blocks - 1)), 0.5)),
+            np.zeros((K, table.columns.first_level[-1])),
+            np.zeros((K, F + table.levels.shape[1]), dtype=np.uint8),
+            *(np.full(table.labels.n_classes, rate), self.rules.least_error, nu),
+        )
+
+    def fit(self, mixture: Mixture, resp: Floats, sweeps: int, precision: Floats | None = None) -> Fit:
+        """EM from posteriors. It overwrites ``mixture`` and ``resp``, and drops components that lose their rows."""
+        done = 0
+        while True:
+            out = self._outputs(resp, precision)
+            engine = self.engine(mixture, out)
+            self._iterate(engine, mixture, sweeps - done)
+            done += engine.n_iter
+            if engine.dying < 0 or done >= sweeps:
+                return self._result(engine, mixture, out, done)
+            kept = np.delete(np.arange(len(mixture.owner)), engine.dying)
+            mixture, resp, precision = mixture.take(kept), resp.take(kept, axis=1), out.precision
+
+    def resume(self, mixture: Mixture, sweeps: int) -> Fit:
+        """An E-step from a copy of these parameters, then at most ``sweeps`` iterations."""
+        mixture = mixture.copy()
+        mixture.weight /= mixture.weight.sum()
+        out = self._outputs(np.empty((len(self.table), len(mixture.owner))), None)
+        engine = self.engine(mixture, out, fitted=True)
+        self._iterate(engine, mixture, sweeps)
+        if engine.dying >= 0 and 0 < engine.n_iter < sweeps:
+            return self.fit(mixture, out.resp, sweeps - engine.n_iter, out.precision)
+        return self._result(engine, mixture, out, engine.n_iter)
+
+    def engine(self, mixture: Mixture, out: Outputs, fitted: bool = False) -> _em.Engine:
+        """An engine that holds the sums of ``out``'s posteriors or, if ``fitted``, of those that it computes."""
+        engine = _em.Engine(self.rows, mixture, out, self.rules, use_simd())
+        if fitted:
+            engine.prepare()
+        self._sweep(engine, len(mixture.owner))
+        return engine
+
+    def under(self, rules: Rules, labels: Labels | None = None, weight: Floats | None = None) -> "Space":
+        """The same projection, with other rules, labels or weights."""
+        return Space(self.table, self.projection, rules, self.threads, labels, weight)
+
+    def work(self, n_components: int) -> int:
+        """Roughly how many cells one sweep visits."""
+        return self.cells * (n_components if self.rules.thesis else 1)
+
+    def _outputs(self, resp: Floats, precision: Floats | None) -> Outputs:
+        n = len(resp)
+        return Outputs(resp, np.empty(n), np.empty(n), np.ones(n) if precision is None else precision.copy())
+
+    def _sweep(self, engine: _em.Engine, n_components: int) -> None:
+        if engine.n_chunks == 1 or self.work(n_components) < THREADED_CELLS:
+            engine.sweep(0, engine.n_chunks)
+        else:
+            parts = max(self.threads.count, self.work(n_components) // BURST_CELLS)
+            bounds = [engine.n_chunks * part // parts for part in range(parts + 1)]
+            self.threads.map(lambda chunks: engine.sweep(*chunks), pairwise(bounds))
+        engine.collect()
+
+    def _iterate(self, engine: _em.Engine, mixture: Mixture, sweeps: int) -> None:
+        work = self.work(len(mixture.owner))
+        while engine.n_iter < sweeps and not (engine.n_iter and engine.done):
+            if self.threads.closing:
+                raise CancelledError
+            if engine.n_chunks == 1 or work < THREADED_CELLS:
+                engine.run(min(sweeps - engine.n_iter, 1 + BURST_CELLS // work))
+            else:
+                engine.maximize()
+                self._sweep(engine, len(mixture.owner))
+
+    def _result(self, engine: _em.Engine, mixture: Mixture, out: Outputs, n_iter: int) -> Fit:
+        n, tails = self.table.total_weight, int(mixture.nu < np.inf)
+        score = engine.score + self.jacobian - self.view.penalty(n) - 0.5 * tails * np.log(n)
+        mixture = replace(mixture, error=engine.error)
+        df = engine.df + self.view.df + tails
+        return Fit(self, mixture, out, engine.loglik + self.jacobian, df, score, n_iter, engine.converged)

@@ -1,0 +1,44 @@
+"""Drawing rows from a fitted mixture."""
+
+import numpy as np
+
+from ssmbc._data.numeric.transforms import NAMES
+from ssmbc._methods.mixture.model.fitted import Model
+from ssmbc._methods.mixture.model.view import undo_view
+from ssmbc._typing import Floats, Ints
+
+
+def simulate(model: Model, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """``n`` complete rows in the user's units, and their classes."""
+    mixture, columns, relations = model.mixture, model.columns, model.relations
+    component = rng.choice(len(mixture.weight), n, p=mixture.weight / mixture.weight.sum())
+    X = np.tile(relations.constant, (n, 1))
+    X[:, columns.numeric] = _draw_numbers(model, component, rng)
+    for d, j in enumerate(columns.discrete):
+        levels = slice(columns.first_level[d], columns.first_level[d + 1])
+        below = np.exp(mixture.log_level[:, levels]).cumsum(axis=1)[component, :-1]
+        value = columns.level_value[levels][(rng.random((n, 1)) > below).sum(axis=1)]
+        X[:, j] = np.where(np.isnan(value), X[:, j], value)
+    for target, source, slope in zip(relations.target, relations.source, relations.slope, strict=True):
+        X[:, target] += slope * X[:, source]
+    return X, model.class_of[component]
+
+
+@np.errstate(over="ignore")
+def _draw_numbers(model: Model, component: Ints, rng: np.random.Generator) -> Floats:
+    mixture, columns = model.mixture, model.columns
+    mean, var = mixture.mean[0, component], mixture.var[0, component]
+    if len(mixture.mean) == 2:
+        relevant = rng.random(mean.shape) < mixture.rho[component]
+        mean, var = np.where(relevant, [mean, var], [mixture.mean[1, component], mixture.var[1, component]])
+    if np.isfinite(mixture.nu):
+        var = var * mixture.nu / rng.chisquare(mixture.nu, (len(component), 1))
+    z = undo_view(mean + np.sqrt(var) * rng.standard_normal(mean.shape), model.view, columns)
+    rounded = columns.step > 0
+    z[:, rounded] = np.round(z[:, rounded] / columns.step[rounded]) * columns.step[rounded]
+    family, transform = columns.family[columns.numeric], np.take(NAMES, model.view.transform)
+    bounded = np.isin(transform, ("square root", "log")) | (family != "continuous")
+    lowest = np.where(bounded, columns.low, columns.fences[0])
+    values, counts = np.clip(z, lowest, columns.fences[1]) * columns.scale + columns.center, family == "count"
+    values[:, counts] = np.round(values[:, counts])
+    return np.nan_to_num(values)  # an infinite value becomes the largest number

@@ -1,0 +1,1 @@
+"""How components are proposed and kept."""

@@ -1,0 +1,86 @@
+"""The tables that only a mixture has: the evidence for new classes, the distributions, and the search."""
+
+from collections.abc import Hashable, Sequence
+from itertools import accumulate
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._report.table import Table, join_remarks
+from ssmbc._report.text import MAX_CELL_WIDTH
+
+_SMALLEST_P = 1e-99
+_SEARCH_HEADERS = {
+    "n_classes": "Classes",
+    "n_components": "Components",
+    "loglik": "Log-likelihood",
+    "df": "df",
+    "bic": "BIC",
+    "icl": "ICL",
+}
+
+
+def tabulate_evidence(evidence: pd.DataFrame) -> Table:
+    """One row for each new class."""
+    chances = [
+        None if np.isnan(p) else f"<{_SMALLEST_P:g}" if p < _SMALLEST_P else f"{p:.2g}" for p in evidence["p_unlabeled"]
+    ]
+    columns = {
+        "Class": evidence.index,
+        "Rows": evidence["size"].to_numpy(),
+        "BIC gain": evidence["bic_gain"].to_numpy(),
+        "P(no label)": chances,
+        "Nearest class": evidence["nearest"].astype(str).where(evidence["distance"].notna()).to_numpy(),
+        "Distance": evidence["distance"].to_numpy(),
+    }
+    remarks = {
+        "BIC gain is how much worse the fit is without the class.": True,
+        "P(no label) is the chance that so many rows of the nearest known class would hold no label; it makes no "
+        "allowance for the search.": any(chances),
+        "Distance is in standard deviations.": True,
+    }
+    if not any(chances):
+        del columns["P(no label)"]
+    formats = {"Rows": ".0f", "BIC gain": ".1f", "P(no label)": "s", "Distance": ".1f", "Nearest class": "s"}
+    return Table("Evidence for the new classes", pd.DataFrame(columns), formats, join_remarks(remarks))
+
+
+def tabulate_families(features: pd.DataFrame) -> Table:
+    """One row for each combination of family and transform in ``MixtureResults.features``."""
+    rows = [
+        [len(group), family, transform, int((group["step"] > 0).sum()), _first_names(group.index)]
+        for (family, transform), group in features.groupby(["family", "transform"])
+    ]
+    frame = pd.DataFrame(rows, columns=["Features", "Family", "Transform", "Rounded", "Names (see .features)"])
+    frame = frame.sort_values("Features", ascending=False, kind="stable", ignore_index=True)
+    return Table("Distributions", frame[["Family", "Transform", "Features", "Rounded", "Names (see .features)"]])
+
+
+def tabulate_search(bic_path: pd.DataFrame, model: str) -> Table:
+    """The BIC path, with the chosen step marked."""
+    frame = bic_path[list(_SEARCH_HEADERS)].rename(columns=_SEARCH_HEADERS)
+    frame[""] = np.where(bic_path["selected"], "<- chosen", "")
+    chosen = bic_path[bic_path["selected"]].iloc[0]
+    is_comparable = bic_path["nobs"] == chosen["nobs"]
+    if not is_comparable.all():
+        frame.insert(0, "Rows", bic_path["nobs"])
+    remarks = {
+        "Lower BIC and ICL are better. mclust reports them with the opposite sign.": True,
+        "Beyond df log(rows), they charge for the choice of features.": model != "thesis",
+        "The search ran on a sample, and its best step was refitted to all rows: compare only steps with the same "
+        "rows.": not is_comparable.all(),
+        "Except in the chosen step, each component outside the known classes counts as a class.": model == "auto",
+        "A step with a lower BIC was passed over: its extra components did not qualify as new classes, or the options "
+        "rule out its number of classes.": (bic_path["bic"][is_comparable] < chosen["bic"] - 0.05).any(),
+    }
+    formats = dict.fromkeys(["Log-likelihood", "BIC", "ICL"], ".1f") | {"df": ".0f"}
+    return Table("Search", frame, formats, join_remarks(remarks))
+
+
+def _first_names(names: Sequence[Hashable]) -> str:
+    """As many names as fit in one cell, and at least one."""
+    texts = [str(name) for name in names[:MAX_CELL_WIDTH]]
+    if len(", ".join(texts)) <= MAX_CELL_WIDTH or len(texts) == 1:
+        return ", ".join(texts)
+    n_fitting = sum(end + len("...") <= MAX_CELL_WIDTH for end in accumulate(len(text) + len(", ") for text in texts))
+    return ", ".join([*texts[: max(n_fitting, 1)], "..."])

@@ -1,0 +1,135 @@
+"""The tables and notes that describe a fit of any method."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._data import ModelData
+from ssmbc._describe.profile import RELEVANT_FROM
+from ssmbc._report.table import Table, format_by_spread, join_remarks, list_names
+from ssmbc._runtime.options import check_count
+from ssmbc._typing import Floats, Ints
+
+MAX_DOUBTFUL_ROWS = 5
+_MOMENT_HEADERS = {"mean": "Mean", "sd": "SD", "background_mean": "Bg. mean", "background_sd": "Bg. SD"}
+
+
+def check_feature_limit(max_features: int | None) -> None:
+    """Refuse a ``max_features`` that is no count."""
+    if max_features is not None:
+        check_count("max_features", max_features, 0, "None for every relevant feature")
+
+
+def tabulate_classes(data: ModelData, assigned: Ints, uncertainty: pd.Series, relevance: pd.DataFrame) -> Table:
+    """One row for each class. ``assigned`` is each row's position among the classes."""
+    n_classes, codes = len(relevance), data.labels.codes
+    sizes = np.bincount(assigned, minlength=n_classes)
+    columns = {
+        "Class": relevance.index.astype(str),
+        "Status": np.where(np.arange(n_classes) < len(data.labels.classes), "known", "new"),
+        "Labeled": np.bincount(codes[codes >= 0], minlength=n_classes),
+        "Assigned": sizes,
+        "Share": sizes / len(assigned),
+        "Mean uncertainty": np.bincount(assigned, uncertainty, n_classes) / np.where(sizes > 0, sizes, np.nan),
+        "Subspace size": (relevance.to_numpy() >= RELEVANT_FROM).sum(axis=1),
+    }
+    return Table("Classes", pd.DataFrame(columns), {"Share": ".1%", "Mean uncertainty": ".3f"})
+
+
+def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataFrame, limit: int | None) -> Table:
+    """Up to ``limit`` relevant features of each class, strongest first. ``params`` runs class by class."""
+    features = data.design.features
+    relevance, effect = (params[name].to_numpy().reshape(-1, len(features)) for name in ("relevance", "effect"))
+    moments = params[list(_MOMENT_HEADERS)].to_numpy().reshape(-1, len(features), len(_MOMENT_HEADERS))
+    sizes = np.bincount(assigned, minlength=len(moments))
+    rows, n_cut, has_category, lacks_background = [], 0, False, False
+    for code, name in enumerate(params.index[:: len(features)].get_level_values("class")):
+        relevant = np.flatnonzero(relevance[code] >= RELEVANT_FROM)
+        shown = relevant[np.argsort(-np.abs(effect[code, relevant]), kind="stable")][:limit]
+        n_cut += len(relevant) - len(shown)
+        for j in shown:
+            term, levels, _ = features[j]
+            if levels is None:
+                mean, sd, background_mean, background_sd = moments[code, j]
+                rest = _format_moments(background_mean, background_sd)
+                if math.isnan(background_mean):
+                    others = _pool_moments(moments[:, j, 0], moments[:, j, 1], sizes * (np.arange(len(sizes)) != code))
+                    rest, lacks_background = [text and f"({text})" for text in _format_moments(*others)], True
+                cells = [str(term.name), *_format_moments(mean, sd), *rest]
+            else:
+                level, inside, outside = _find_typical_level(data.X[:, j], assigned == code, len(levels))
+                cells = [f"{term.name} = {levels[level]}", f"{inside:.0%}", "", f"{outside:.0%}", ""]
+                has_category = True
+            rows.append([str(name), *cells, effect[code, j], relevance[code, j]])
+
+    remarks = {
+        f"Relevance of {RELEVANT_FROM} or more. Bg. is the background that the classes share where they do not stand "
+        "apart. Effect is the unit-free distance from the rest.": True,
+        "Where no two classes share one, the other classes together stand in parentheses.": lacks_background,
+        "A category shows its share in the class and in the other rows.": has_category,
+        f"Not shown: {n_cut} more (see .params).": n_cut > 0,
+    }
+    return Table(
+        "Relevant features, strongest first",
+        pd.DataFrame(rows, columns=["Class", "Feature", *_MOMENT_HEADERS.values(), "Effect", "Relevance"]),
+        dict.fromkeys(_MOMENT_HEADERS.values(), "s") | {"Effect": "+.2f", "Relevance": ".2f"},
+        join_remarks(remarks),
+        grouped=True,
+    )
+
+
+def tabulate_doubtful_labels(doubtful: pd.DataFrame) -> Table:
+    """The worst few rows of ``doubtful_labels()``."""
+    worst = doubtful.head(MAX_DOUBTFUL_ROWS)
+    frame = worst.reset_index(drop=True).astype({"label": str, "suggested": str}).rename(columns=str.capitalize)
+    frame.insert(0, "Row", list(map(str, worst.index)))
+    n_cut = len(doubtful) - len(worst)
+    note = f"Not shown: {n_cut} more (see .doubtful_labels())." if n_cut else ""
+    return Table("Labels that the fit contradicts", frame, {"Probability": ".2f"}, note)
+
+
+def describe_data(data: ModelData) -> list[str]:
+    """Notes on how the table was read: unlabeled rows, features left out, and missing values."""
+    notes = []
+    if counts := data.labels.unlabeled_counts:
+        markers = ", ".join(f"{marker} in {_count(n_rows, 'row')}" for marker, n_rows in counts.items())
+        notes.append(f"Read as unlabeled: {markers}.")
+    for reason in sorted(set(data.design.left_out.values())):
+        names = (name for name, why in data.design.left_out.items() if why == reason)
+        notes.append(f"Left out as {reason}: {list_names(names)}.")
+    if n_missing := int(data.n_missing.sum()):
+        notes.append(
+            f"Integrated out: {_count(n_missing, 'missing value')} ({100 * n_missing / data.X.size:.3g}% of all) in "
+            f"{_count(int(np.count_nonzero(data.n_missing)), 'feature')}. No row is dropped."
+        )
+    return notes
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _format_moments(mean: float, sd: float) -> list[str]:
+    return [format_by_spread(mean, sd), format_by_spread(sd, sd)]
+
+
+def _pool_moments(means: Floats, sds: Floats, sizes: Ints) -> tuple[float, float]:
+    """The mean and sd of the rows of several classes."""
+    is_usable = ~np.isnan(means) & (sizes > 0)
+    means, sds, sizes = means[is_usable], np.nan_to_num(sds[is_usable]), sizes[is_usable]
+    if sizes.sum() < 2:
+        return math.nan, math.nan
+    mean = np.average(means, weights=sizes)
+    return mean, math.sqrt(((sizes - 1) @ sds**2 + sizes @ (means - mean) ** 2) / (sizes.sum() - 1))
+
+
+def _find_typical_level(codes: Floats, is_inside: np.ndarray, n_levels: int) -> tuple[int, float, float]:
+    """The category that a class has most in excess, with its share inside the class and outside it."""
+    is_observed = ~np.isnan(codes)
+    counts = (
+        np.bincount(codes[is_observed & rows].astype(int), minlength=n_levels) for rows in (is_inside, ~is_inside)
+    )
+    inside, outside = (tally / max(tally.sum(), 1) for tally in counts)
+    level = int(np.argmax(inside - outside))
+    return level, inside[level], outside[level]

@@ -1,0 +1,45 @@
+"""A fit as the plots of its rows and features see it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssmbc._data import ModelData, did_you_mean
+from ssmbc._data.labels import Markers, as_list
+from ssmbc._describe.profile import ClassProfile
+from ssmbc._report.plots.style import names_of
+from ssmbc._typing import Floats, Ints
+from ssmbc.exceptions import OptionError
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The data, the classes, each row's class and posterior, and what sets each class apart."""
+
+    data: ModelData
+    classes: list[Hashable]
+    assigned: Ints
+    posterior: Floats
+    profile: ClassProfile
+
+    def is_new(self, code: int) -> bool:
+        """Whether nobody labeled this class."""
+        return code >= len(self.data.labels.classes)
+
+    def feature_names(self, features: Ints) -> list[str]:
+        """Their names, shortened."""
+        return names_of(self.data.design.names[features])
+
+    def find_features(self, names: Markers, most: int | None = None) -> Ints:
+        """The positions of the features that the user named."""
+        positions = {str(name): position for position, name in enumerate(self.data.design.names)}
+        wanted = as_list(names)
+        for name in wanted:
+            if str(name) not in positions:
+                raise OptionError(
+                    f"features names {name!r}, which the fit does not use.{did_you_mean(name, positions)}"
+                )
+        if not 1 <= len(wanted) <= (most or len(wanted)):
+            raise OptionError(f"features names {len(wanted)} features. Give {f'1 to {most}' if most else 'some'}.")
+        return np.array([positions[str(name)] for name in wanted])

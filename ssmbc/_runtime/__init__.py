@@ -1,0 +1,1 @@
+"""Threads, tasks, seeds, progress and the checks of options."""

@@ -1,0 +1,130 @@
+"""Sums over pairs of rows: how many lie together, and how far apart they are."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ssmbc._ext.pairs import _pairs
+from ssmbc._runtime.threads import Threads, use_simd
+from ssmbc._typing import Floats, Ints
+
+# Tasks of a fraction of a second let Ctrl-C through.
+DIFFERENCES_PER_TASK = 2**26
+KEYS_PER_TASK = 2**24
+KEYS_WORTH_SHARING = 2**18
+PIVOT_SAMPLE = 1000
+
+
+def count_pairs_within(sizes: Ints) -> int:
+    """The number of pairs of rows that share a group, given the groups' sizes."""
+    return int((sizes * (sizes - 1) // 2).sum())
+
+
+def count_pairs_together(truth: Ints, found: Ints) -> tuple[int, int, int]:
+    """Pairs together in both partitions, in ``truth``, and in ``found``. Each holds codes from 0 up."""
+    shape = int(truth.max()) + 1, int(found.max()) + 1
+    if shape[0] * shape[1] <= len(truth):
+        cells = np.zeros(shape, dtype=np.int64)
+        _pairs.fill_contingency(truth, found, cells)
+        class_sizes, cluster_sizes = cells.sum(axis=1), cells.sum(axis=0)
+    else:  # The table would outgrow the labels, so count only its occupied cells.
+        _, cells = np.unique(truth * shape[1] + found, return_counts=True)
+        class_sizes, cluster_sizes = np.bincount(truth), np.bincount(found)
+    return count_pairs_within(cells), count_pairs_within(class_sizes), count_pairs_within(cluster_sizes)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Rows sorted by cluster: cluster k is ``X[bounds[k] : bounds[k + 1]]``, and none is empty."""
+
+    X: Floats
+    bounds: Ints
+
+    @classmethod
+    def from_codes(cls, X: Floats, codes: Ints) -> Self:
+        """Group the rows of ``X``, and scale them by a power of two: exact, and no square then overflows."""
+        rows = np.ascontiguousarray(X[np.argsort(codes, kind="stable")])
+        _, exponent = np.frexp(max(rows.max(), -rows.min()))
+        sizes = np.bincount(codes)
+        return cls(np.ldexp(rows, -exponent, out=rows), np.cumsum([0, *sizes[sizes > 0]], dtype=np.int64))
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.bounds)
+
+
+class PairDistances:
+    """One pass over all pairs of rows, keeping the mean distances, the ranking of the pairs, or both.
+
+    The means take O(N) memory. The ranking takes 8 bytes for each pair.
+    """
+
+    def __init__(self, partition: Partition, *, means: bool, ranking: bool, n_jobs: int | None) -> None:
+        X = partition.X
+        n_rows, n_features = X.shape
+        self._sizes = partition.sizes
+        self._own, self._nearest = np.empty((2, n_rows if means else 0))
+        self._keys = np.empty(n_rows * (n_rows - 1) // 2 if ranking else 0, dtype=np.int64)
+        outputs = self._own if means else None, self._nearest if means else None, self._keys if ranking else None
+        step = _pairs.PANEL_ROWS * max(DIFFERENCES_PER_TASK // (_pairs.PANEL_ROWS * X.size), 1)
+        simd = use_simd()
+
+        def sweep(start: int) -> None:
+            panel = np.empty((n_features, _pairs.PANEL_ROWS))
+            _pairs.sweep_distances(X, partition.bounds, start, min(start + step, n_rows), panel, *outputs, simd)
+
+        with Threads(n_jobs) as threads:
+            threads.map(sweep, range(0, n_rows, step))
+            _sort_in_pieces(self._keys, threads)
+
+    def silhouette(self) -> float:
+        """The mean silhouette width. A row alone in its cluster, or at distance 0 from two clusters, scores 0."""
+        n_others = np.repeat(self._sizes - 1, self._sizes)
+        own = self._own / np.maximum(n_others, 1)
+        larger = np.maximum(own, self._nearest)
+        scored = (n_others > 0) & (larger > 0)
+        return float(np.sum((self._nearest - own)[scored] / larger[scored]) / len(own))
+
+    def c_index(self) -> float:
+        """(S − S_min) / (S_max − S_min), or NaN if all distances are equal."""
+        n_within = count_pairs_within(self._sizes)
+        above_least = self._cost_of_swaps(n_within, between_below=True)
+        below_most = self._cost_of_swaps(len(self._keys) - n_within, between_below=False)
+        return above_least / (above_least + below_most) if above_least + below_most else np.nan
+
+    def gamma(self) -> float:
+        """(s₊ − s₋) / (s₊ + s₋) with ties left out, or NaN if all distances are equal."""
+        n_within = count_pairs_within(self._sizes)
+        discordant, tied = _pairs.count_discordant(self._keys)
+        compared = n_within * (len(self._keys) - n_within) - tied
+        return (compared - 2 * discordant) / compared if compared else np.nan
+
+    def _cost_of_swaps(self, rank: int, between_below: bool) -> float:
+        """How much S changes when the pairs of one kind below ``rank`` trade places with the other kind above it.
+
+        The two groups are equally large, so each distance can be measured from the cut, and no sum cancels.
+        """
+        below, above = self._keys[:rank], self._keys[rank:]
+        cut = int(above[0])
+        return _pairs.sum_gaps(below, between_below, cut) + _pairs.sum_gaps(above, not between_below, cut)
+
+
+def _sort_in_pieces(keys: Ints, threads: Threads) -> None:
+    """Sort in place, by a quicksort whose top levels are tasks."""
+    largest = min(KEYS_PER_TASK, max(len(keys) // threads.count, KEYS_WORTH_SHARING))
+
+    def sort_or_split(piece: Ints) -> list[Ints]:
+        """Return the parts of ``piece`` that are still unsorted."""
+        if len(piece) <= largest:
+            piece.sort()
+            return []
+        sample = np.sort(piece[:: len(piece) // PIVOT_SAMPLE + 1])
+        pivot = int(sample[len(sample) // 2])
+        if n_below := _pairs.split_keys(piece, pivot):
+            return [piece[:n_below], piece[n_below:]]
+        return [piece[_pairs.split_keys(piece, pivot + 1) :]]  # The least key is the pivot, and its copies are done.
+
+    pieces = [keys]
+    while pieces:
+        pieces = [part for parts in threads.map(sort_or_split, pieces) for part in parts]
