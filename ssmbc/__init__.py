@@ -1,30 +1,9 @@
 """Classify a partly labeled table, find the classes nobody labeled, and see which features set each apart."""
 
-from importlib.metadata import version
+from importlib import metadata
 
-from ssmbc import datasets, metrics, neurons, selection
-from ssmbc._api.fit import fit
-from ssmbc._api.load import load
-from ssmbc._data.hide_labels import hide_labels
-from ssmbc._evaluate import Evaluation, evaluate
-from ssmbc._methods.constrained.clwc_estimator import CLWC
-from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
-from ssmbc._methods.kmf.estimator import KMF
-from ssmbc._methods.mixture.estimator import SubspaceMixture
+import lazy_loader
 
-__all__ = [
-    "CLWC",
-    "KMF",
-    "Evaluation",
-    "MPCKMeans",
-    "SubspaceMixture",
-    "datasets",
-    "evaluate",
-    "fit",
-    "hide_labels",
-    "load",
-    "metrics",
-    "neurons",
-    "selection",
-]
-__version__ = version("ssmbc")
+# The public names are listed in __init__.pyi. Each is imported on first use, so that `ssmbc --help` answers at once.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = metadata.version("ssmbc")

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import subprocess
 import sys
 import tomllib
 from graphlib import TopologicalSorter
@@ -23,6 +24,7 @@ LAYERS = [
     ["_runtime", "_ext"],
     ["exceptions", "_typing"],
 ]
+USERS_EXTRAS = ["neurons", "excel", "parquet"]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 ROOT = Path(ssmbc.__file__).parent
 SOURCES = {".".join(["ssmbc", *path.relative_to(ROOT).with_suffix("").parts]): path for path in ROOT.rglob("*.py")}
@@ -85,9 +87,30 @@ def test_a_library_stays_in_its_layers(library, parts):
 
 def test_the_declared_dependencies_are_the_imported_ones():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    needed = project["dependencies"] + project["optional-dependencies"]["plot"]
-    declared = {re.match(r"[\w-]+", line)[0].replace("scikit-learn", "sklearn") for line in needed}
+    extras = [line for name in USERS_EXTRAS for line in project["optional-dependencies"][name]]
 
     imported = {name.partition(".")[0] for names in IMPORTS.values() for name in names}
 
-    assert imported - sys.stdlib_module_names - {"ssmbc"} == declared
+    assert imported - sys.stdlib_module_names - {"ssmbc"} - modules_of(extras) == modules_of(project["dependencies"])
+
+
+def modules_of(requirements):
+    return {re.match(r"[\w-]+", line)[0].replace("scikit-learn", "sklearn").replace("-", "_") for line in requirements}
+
+
+def loaded_by(code):
+    """The libraries that a new interpreter holds once it has run `code`."""
+    script = f"{code}; import sys; print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    return {name.partition(".")[0] for name in printed.split()}
+
+
+def test_importing_the_package_loads_no_numerical_library():
+    assert loaded_by("import ssmbc; dir(ssmbc); ssmbc.__version__") & {"numpy", "pandas", "matplotlib"} == set()
+
+
+def test_every_public_name_loads_without_matplotlib_or_an_extra():
+    loaded = loaded_by("from ssmbc import *; fit, neurons.discover, exceptions.FormulaError, results.Results")
+
+    assert "sklearn" in loaded
+    assert loaded & {"matplotlib", "neurom", "morphio", "openpyxl"} == set()
