@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 import pandas as pd
 
-from ssmbc._data import Markers, ModelData, did_you_mean, read_model_data
+from ssmbc._data import Markers, Missing, ModelData, did_you_mean, read_model_data
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.constrained.clwc_estimator import CLWC
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
@@ -40,7 +40,7 @@ class Method(NamedTuple):
 
     @property
     def options(self) -> set[str]:
-        """The names that this method takes beside ``unlabeled``."""
+        """The names that this method takes beside ``unlabeled`` and ``missing``."""
         return {*inspect.signature(self.estimator).parameters, *self.data_options}
 
 
@@ -54,12 +54,26 @@ METHODS: dict[str, Method] = {
 
 @overload
 def fit(
-    formula: str, data: pd.DataFrame, method: Literal["3smbc"] = ..., *, unlabeled: Markers = ..., **options: Any
+    formula: str,
+    data: pd.DataFrame,
+    method: Literal["3smbc"] = ...,
+    *,
+    unlabeled: Markers = ...,
+    missing: Missing = ...,
+    **options: Any,
 ) -> MixtureResults: ...
 @overload
-def fit(formula: str, data: pd.DataFrame, method: str, *, unlabeled: Markers = ..., **options: Any) -> Results: ...
 def fit(
-    formula: str, data: pd.DataFrame, method: str = "3smbc", *, unlabeled: Markers = None, **options: Any
+    formula: str, data: pd.DataFrame, method: str, *, unlabeled: Markers = ..., missing: Missing = ..., **options: Any
+) -> Results: ...
+def fit(
+    formula: str,
+    data: pd.DataFrame,
+    method: str = "3smbc",
+    *,
+    unlabeled: Markers = None,
+    missing: Missing = None,
+    **options: Any,
 ) -> Results:
     """Classify every row of a partly labeled table, find the classes that nobody labeled, and describe each class.
 
@@ -70,11 +84,14 @@ def fit(
         with signs in them go in backticks, and expressions such as ``log(x)`` work. ``"~ ."`` uses no labels. A
         formula is code: never pass one from a source that you do not trust.
     data : DataFrame
-        It is not changed, and no row is dropped or reordered.
+        From pandas or polars, or an Arrow table. It is not changed, and no row is dropped or reordered.
     method : {"3smbc", "kmf", "mpckm", "clwc"}
         Only the default takes missing values and categories.
     unlabeled : value or list of values, optional
         Labels that mean "unlabeled", by default ``"?"`` and -1. Missing and blank labels always do.
+    missing : list, or dict of lists by column, optional
+        Values that mean "not measured" in the features, such as -999; ``predict`` reads them the same way. A value that
+        looks like such a code is an error until it is listed, or until an empty list says that there are none.
     **options
         Parameters of the method's estimator, such as ``random_state``. ``"3smbc"`` also takes ``families``, a mapping
         from column names to "continuous", "binary", "categorical", "count" or "inflated", and
@@ -92,7 +109,7 @@ def fit(
     """
     chosen = find_method(method, options)
     data_options = {name: options.pop(name) for name in chosen.data_options if name in options}
-    model_data = read_model_data(formula, data, unlabeled=unlabeled, **data_options)
+    model_data = read_model_data(formula, data, unlabeled=unlabeled, missing=missing, **data_options)
     estimator = chosen.estimator(**options)
     chosen.fit(estimator, model_data)
     return chosen.results(model_data, estimator)
@@ -106,7 +123,11 @@ def find_method(method: str, options: Mapping[str, Any]) -> Method:
     for name in options:
         if name not in valid:
             owners = " or ".join(f'method="{other}"' for other in METHODS if name in METHODS[other].options)
-            hint = f" It belongs to {owners}." if owners else did_you_mean(name, [*valid, "unlabeled", "method"])
+            hint = (
+                f" It belongs to {owners}."
+                if owners
+                else did_you_mean(name, [*valid, "unlabeled", "missing", "method"])
+            )
             raise OptionError(
                 f'method="{method}" has no option {name!r}.{hint} Its options are {", ".join(sorted(valid))}.'
             )

@@ -47,7 +47,7 @@ def holds_categories(column: pd.Series) -> bool:
         return True
     codes, values = factorize(column)
     values = values[:_SAMPLED_VALUES]
-    numbers, is_text = _parse(values)
+    numbers, is_text = parse_numbers(values)
     texts = [level_key(value) for value in values[is_text]]
     if not texts:
         return False
@@ -65,7 +65,7 @@ def read_numbers(column: pd.Series) -> Floats:
     if holds_numbers(column):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     codes, values = factorize(column)
-    numbers, is_text = _parse(values)
+    numbers, is_text = parse_numbers(values)
     if is_text.any():
         row = int(np.argmax(np.append(is_text, False)[codes]))
         raise _text_among_numbers(column, row)
@@ -79,7 +79,7 @@ def read_codes(column: pd.Series, levels: Sequence[Hashable]) -> Floats:
     return np.where(codes >= 0, codes, np.nan)
 
 
-def _parse(values: pd.Index) -> tuple[Floats, np.ndarray]:
+def parse_numbers(values: pd.Index) -> tuple[Floats, np.ndarray]:
     """Each value as a number (NaN if it is none), and whether it is anything but a number or blank."""
     objects = values.to_numpy(dtype=object)
     parsed = pd.to_numeric(objects, errors="coerce")

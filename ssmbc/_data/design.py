@@ -1,7 +1,7 @@
 """The recipe that turns a table into a matrix: learned at fit, and replayed on new rows."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from ssmbc._data.expressions import Moments, evaluate_factors
 from ssmbc._data.frame import Frame
 from ssmbc._data.levels import read_levels
 from ssmbc._data.matrix import scan_columns, stack_columns
+from ssmbc._data.missing import MissingCodes
 from ssmbc._data.terms import Term
 from ssmbc._data.wording import name_row
 from ssmbc._typing import Bools, Floats
@@ -26,12 +27,12 @@ class Feature(NamedTuple):
     """One column of the matrix.
 
     ``levels`` are the categories that its codes 0, 1, ... stand for, or None for numbers (a boolean is 0 or 1).
-    ``moments`` are the means and divisors that its ``center``, ``scale`` and ``standardize`` calls learned.
+    ``moments`` are the numbers that each of its calls learned: a mean and a divisor for ``scale``, knots for a spline.
     """
 
     term: Term
     levels: tuple[Hashable, ...] | None = None
-    moments: tuple[tuple[float, float], ...] = ()
+    moments: tuple[tuple[float, ...], ...] = ()
 
 
 class Constant(NamedTuple):
@@ -40,6 +41,32 @@ class Constant(NamedTuple):
     position: int
     feature: Feature
     value: float
+
+
+class Covariates(NamedTuple):
+    """The recipe for ``adjust=``. Its matrix has no intercept, and no column for a category's first level.
+
+    ``factors`` are the columns and expressions that it reads, and each of ``terms`` is the product of the factors at
+    some positions. ``names`` and ``term_of_column`` give each column of the matrix its name, and its position in
+    ``terms``.
+    """
+
+    formula: str
+    factors: tuple[Feature, ...]
+    terms: tuple[tuple[int, ...], ...]
+    names: tuple[str, ...]
+    term_of_column: tuple[int, ...]
+
+    @property
+    def categorical_terms(self) -> dict[str, list[int]]:
+        """The matrix's columns for each term that is made of categories alone, by the term's name."""
+        return {
+            ":".join(str(self.factors[at].term.name) for at in term): [
+                column for column, owner in enumerate(self.term_of_column) if owner == position
+            ]
+            for position, term in enumerate(self.terms)
+            if all(self.factors[at].levels is not None for at in term)
+        }
 
 
 @dataclass(frozen=True)
@@ -54,12 +81,20 @@ class Design:
         One for each column of the matrix.
     constants : tuple of Constant
         The features that carry no information, and have no column in the matrix.
+    missing : dict
+        The values that mean "not measured", by the text of a column's name. Those under None hold for all columns.
+    covariates : Covariates or None
+    label_matches : tuple of column names
+        The features that ``.`` brought in and that give each class a value of its own in the labeled rows.
     """
 
     formula: str
     label: Hashable | None
     features: tuple[Feature, ...]
     constants: tuple[Constant, ...]
+    missing: MissingCodes = field(default_factory=dict)
+    covariates: Covariates | None = None
+    label_matches: tuple[Hashable, ...] = ()
 
     @property
     def left_out(self) -> dict[Hashable, str]:
@@ -80,7 +115,7 @@ class Design:
 
     def transform(self, data: pd.DataFrame) -> Floats:
         """The matrix for new rows. Columns are found by name, and a category not seen at fit counts as missing."""
-        frame = Frame(data)
+        frame = Frame(data, self.missing)
         terms = [feature.term for feature in self.features]
         frame.require(name for term in terms for name in term.columns)
 
@@ -91,7 +126,7 @@ class Design:
         categorical = {feature.term.name for feature in self.features if feature.levels is not None}
         X = build_matrix(frame, terms, categorical, replay)
         low, high, _ = scan_columns(X)
-        refuse_infinite(X, low, high, terms, data.index)
+        refuse_infinite(X, low, high, terms, frame.data.index)
         return X
 
 

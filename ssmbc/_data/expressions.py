@@ -12,7 +12,7 @@ import patsy
 from ssmbc._data.columns import holds_numbers
 from ssmbc.exceptions import FormulaError
 
-Moments = list[tuple[float, float]]
+Moments = list[tuple[float, ...]]
 
 _STATELESS: dict[str, Any] = {
     "np": np,

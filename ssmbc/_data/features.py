@@ -60,7 +60,9 @@ def learn_design(
         raise FeatureError(f"No feature varies: {names[0]!r} and any others are constant or missing in every row.")
 
     constants = tuple(Constant(j, features[j], float(low[j])) for j in np.flatnonzero(~varies).tolist())
-    design = Design(formula, resolved.label, tuple(features[j] for j in np.flatnonzero(varies)), constants)
+    design = Design(
+        formula, resolved.label, tuple(features[j] for j in np.flatnonzero(varies)), constants, frame.missing
+    )
     return design, keep_columns(X, varies), n_missing[varies]
 
 
@@ -112,7 +114,7 @@ def _refuse_dependence_on_other_rows(term: Term, frame: Frame, moments: Moments,
     """Raise for a term such as ``I(x - x.mean())``, which would mean something else on new rows."""
     rows = np.flatnonzero(values.notna())
     rows = rows[:: max(len(rows) // 3, 1)]
-    alone = compute_term(term, Frame(frame.data.iloc[rows]), moments)
+    alone = compute_term(term, Frame(frame.data.iloc[rows], frame.missing), moments)
     among_all = values.iloc[rows]
     if holds_numbers(values):
         is_same = np.allclose(encode(alone, None), encode(among_all, None), rtol=1e-9, atol=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ from ssmbc._data.design import Design
 from ssmbc._data.features import learn_design
 from ssmbc._data.frame import Frame
 from ssmbc._data.labels import Labels, Markers, read_labels
+from ssmbc._data.missing import Missing, read_missing
 from ssmbc._data.numeric.columns import FAMILIES
+from ssmbc._data.sampling import code_groups, find_row_values, read_weights
 from ssmbc._data.terms import Term, resolve_formula
 from ssmbc._data.uncertain_labels import add_uncertain_labels
 from ssmbc._data.wording import did_you_mean, name_row, quote_name
@@ -36,6 +39,12 @@ class ModelData:
     families : dict
         The family of each column of ``X`` that is categorical or that the user declared, by position.
     n_missing : ndarray of shape (n_features,)
+    groups : ndarray of shape (n_samples,), or None
+        Codes 0, 1, ... for the rows that belong together.
+    weights : ndarray of shape (n_samples,), or None
+        As given. None is negative.
+    covariates : ndarray of shape (n_samples, n_columns), or None
+        Finite float64. ``design.covariates`` names the columns.
     """
 
     X: Floats
@@ -44,6 +53,9 @@ class ModelData:
     design: Design
     families: dict[int, str]
     n_missing: Ints
+    groups: Ints | None = None
+    weights: Floats | None = None
+    covariates: Floats | None = None
 
     def require_complete_numbers(self, method: str, remedy: str = USE_THE_DEFAULT) -> None:
         """Raise if a feature is categorical or has missing values. ``method`` names what cannot take them."""
@@ -83,6 +95,9 @@ def read_model_data(
     data: pd.DataFrame,
     *,
     unlabeled: Markers = None,
+    missing: Missing = None,
+    groups: Any = None,
+    weights: Any = None,
     families: Mapping[Hashable, str] | None = None,
     label_probabilities: pd.DataFrame | None = None,
 ) -> ModelData:
@@ -90,7 +105,10 @@ def read_model_data(
     if not isinstance(formula, str):
         raise FormulaError(f"The formula comes first, as text such as 'label ~ .', not as {type(formula).__name__}.")
     frame = Frame(data)
-    resolved = resolve_formula(formula, data.columns)
+    data = frame.data
+    options = {"groups": groups, "weights": weights}
+    by_row = {option: find_row_values(option, given, frame) for option, given in options.items() if given is not None}
+    resolved = resolve_formula(formula, data.columns, [values.name for values in by_row.values()])
     frame.require(name for term in resolved.terms for name in term.columns)
     if len(data) < 2:
         raise InputError(f"A fit needs at least 2 rows, and the data has {len(data)}.")
@@ -104,6 +122,9 @@ def read_model_data(
     if label_probabilities is not None:
         labels = add_uncertain_labels(labels, label_probabilities, data.index)
 
+    frame = Frame(data, read_missing(missing, data.columns, resolved.label))
+    group_codes = None if groups is None else code_groups(by_row["groups"])
+    row_weights = None if weights is None else read_weights(by_row["weights"])
     design, X, n_missing = learn_design(formula, resolved, frame, labels, declared)
     by_position = {}
     for position, (term, levels, _) in enumerate(design.features):
@@ -112,7 +133,7 @@ def read_model_data(
             _check_family(term.name, declared[term.name], X[:, position], data.index)
         elif levels is not None:
             by_position[position] = "categorical"
-    return ModelData(X, labels, data.index, design, by_position, n_missing)
+    return ModelData(X, labels, data.index, design, by_position, n_missing, group_codes, row_weights)
 
 
 def _read_families(families: Mapping[Hashable, str] | None, terms: list[Term]) -> dict[Hashable, str]:

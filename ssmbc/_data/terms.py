@@ -4,7 +4,7 @@ import ast
 import builtins
 import keyword
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import pandas as pd
@@ -40,14 +40,14 @@ class Resolved(NamedTuple):
     swept_in: set[Hashable]
 
 
-def resolve_formula(formula: str, columns: pd.Index) -> Resolved:
-    """Expand ``.``, apply ``-``, and check every name against ``columns``."""
+def resolve_formula(formula: str, columns: pd.Index, set_aside: Iterable[Hashable] = ()) -> Resolved:
+    """Expand ``.``, apply ``-``, and check every name against ``columns``. ``.`` skips those ``set_aside``."""
     names = {str(name): name for name in columns.tolist()}
     left, right = split_sides(formula)
     label = _require_column(left, names) if left.text else None
 
     chosen: dict[Hashable, Term] = {}
-    mentioned = {label}
+    mentioned = {label, *set_aside}
     for is_added, piece in _flatten(right, names):
         if piece.text == ".":
             if not is_added:
