@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from joblib import effective_n_jobs
-from joblib.parallel import LokyBackend, get_active_backend
-from sklearn.utils.parallel import Parallel, delayed
+import joblib
+import sklearn
+from sklearn.utils import parallel as sklearn_parallel
 
 from ssmbc._runtime.progress import progress_bar
-from ssmbc._runtime.threads import count_threads
+from ssmbc._runtime.threads import count_threads, joblib_choices
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,20 +29,28 @@ def map_tasks(
     The first items run here, which shows how long the rest will take. A backend that the user chose, such as Dask,
     gets all but the first however quick they are. With ``n_jobs=1`` joblib is not involved.
     """
-    n_workers = count_threads(n_jobs)
-    least_seconds = WORTH_SHARING[prefer] if isinstance(get_active_backend()[0], LokyBackend) else 0
+    n_workers, backend = count_threads(n_jobs), joblib_choices()[0]
+    is_chosen = backend is not None and not backend.nesting_level
+    may_share = n_jobs != 1 and (n_workers > 1 or is_chosen)
     start = time.perf_counter()
     for n_done, item in enumerate(items, start=1):
         yield function(item)
-        n_left = len(items) - n_done
-        seconds_left = (time.perf_counter() - start) / n_done * n_left
-        if n_jobs != 1 and n_left > 1 and seconds_left >= least_seconds:
-            n_batches = max(BATCHES_PER_WORKER * effective_n_jobs(n_workers), int(seconds_left / BATCH_SECONDS))
-            size = -(-n_left // n_batches)
-            batches = (delayed(_run_batch)(function, items[at : at + size]) for at in range(n_done, len(items), size))
-            for results in Parallel(n_workers, prefer=prefer, return_as="generator")(batches):
-                yield from results
-            return
+        seconds_left = (time.perf_counter() - start) / n_done * (len(items) - n_done)
+        if may_share and len(items) - n_done > 1 and (is_chosen or seconds_left >= WORTH_SHARING[prefer]):
+            break
+    else:
+        return
+    n_batches = max(BATCHES_PER_WORKER * joblib.effective_n_jobs(n_workers), int(seconds_left / BATCH_SECONDS))
+    size = -(-(len(items) - n_done) // n_batches)
+    # scikit-learn's wrappers take the warning filters along to other processes. In threads they would garble them.
+    tools = sklearn_parallel if backend is None and prefer == "processes" else joblib
+    streams = backend is None or backend.supports_return_generator
+    if not streams:  # the multiprocessing backend, whose plain pickle takes no closure either
+        function = joblib.wrap_non_picklable_objects(function, keep_wrapper=False)
+    task, config = tools.delayed(_run_batch), sklearn.get_config()
+    batches = (task(function, items[at : at + size], config) for at in range(n_done, len(items), size))
+    for results in tools.Parallel(n_workers, prefer=prefer, return_as="generator" if streams else "list")(batches):
+        yield from results
 
 
 def run_fits(
@@ -57,5 +65,6 @@ def run_fits(
     return results
 
 
-def _run_batch(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    return [function(item) for item in items]
+def _run_batch(function: Callable[[Item], Result], items: Sequence[Item], config: dict[str, Any]) -> list[Result]:
+    with sklearn.config_context(**config):
+        return [function(item) for item in items]

@@ -1,8 +1,11 @@
 import os
 import threading
 import time
+import warnings
 
 import joblib
+import pytest
+import sklearn
 
 from ssmbc._runtime import progress
 from ssmbc._runtime.tasks import map_tasks, run_fits
@@ -34,3 +37,19 @@ def test_a_terminal_sees_progress_unless_it_is_turned_off(capsys, monkeypatch):
     shown = capsys.readouterr().err
     assert "Loud" in shown
     assert "Quiet" not in shown
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing", "sequential"])
+def test_every_backend_takes_a_closure_and_changes_no_setting(backend):
+    offset, filters = 5, list(warnings.filters)
+
+    def work(item):
+        return item + offset, sklearn.get_config()["working_memory"], (os.getpid(), threading.get_ident())
+
+    with joblib.parallel_config(backend=backend, n_jobs=2), sklearn.config_context(working_memory=77):
+        items, settings, places = zip(*map_tasks(work, range(12), None), strict=True)
+
+    assert items == tuple(range(5, 17))
+    assert set(settings) == {77}
+    assert (len(set(places)) > 1) == (backend != "sequential")
+    assert warnings.filters == filters
