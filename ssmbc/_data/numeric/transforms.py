@@ -1,89 +1,88 @@
-"""The monotone maps that can make a scaled column more nearly normal. Each has value 0 and slope 1 at the center."""
+"""The monotone maps that can make a scaled column more nearly normal, and the choice among them.
 
-from typing import Protocol
+Each has value 0 and slope 1 at the center. The root and the log, for right skew, are anchored below the data and go on
+straight below ``Columns.low``. The asinh is for two heavy tails. The square, for left skew, is Yeo and Johnson's power
+2: a square above the center and a logarithm below it."""
 
 import numpy as np
 
-from ssmbc._data.numeric.columns import Columns
+from ssmbc._data.numeric.columns import BLOCK_CELLS, Columns
+from ssmbc._ext.columns import _transforms
+from ssmbc._runtime.threads import use_simd
 from ssmbc._typing import Floats, Ints
 
-BEND = 1.5  # the symmetric and left-skewed maps are about straight within this many robust sd
+# A saved file and the kernel name a transform by its position here: add new ones at the end.
+NAMES = ("none", "square root", "log", "asinh", "square")
+ROOT, LOG, ASINH, SQUARE = range(1, len(NAMES))
+BEND = 1.5  # the asinh and the square are about straight within this many robust sd; saved files rest on it
+RARE_SHARE = 0.02  # values beyond this quantile do not set the floor: more lets a component collapse on a tied tail
+LEAST_VARIANCE = 1e-24
 LARGEST_EXPONENT = 200.0
 
 
-class Transform(Protocol):
-    """A map of scaled columns. ``low`` and ``origin`` are those of ``Columns``."""
+def plain_floor(columns: Columns) -> Floats:
+    """The least variance that a component may have in each untransformed column.
 
-    def forward(self, z: Floats, low: Floats, origin: Floats) -> tuple[Floats, Floats]:
-        """The values, and the log of the derivative."""
-
-    def inverse(self, values: Floats, low: Floats, origin: Floats) -> Floats:
-        """The scaled values that map to these."""
-
-
-class BoxCox:
-    """For right skew: a square root or a logarithm, anchored below the data, and a straight line below ``low``."""
-
-    def __init__(self, root: bool) -> None:
-        self.root = root
-
-    def forward(self, z: Floats, low: Floats, origin: Floats) -> tuple[Floats, Floats]:
-        inside = np.maximum(z, low)
-        base = 1 + inside / origin
-        if self.root:
-            root = np.sqrt(base)
-            return 2 * origin * (root - 1) + (z - inside) / root, -np.log(root)
-        log_base = np.log(base)
-        return origin * log_base + (z - inside) / base, -log_base
-
-    def inverse(self, values: Floats, low: Floats, origin: Floats) -> Floats:
-        edge, log_slope = self.forward(low, low, origin)
-        inside = np.maximum(values, edge)
-        base = (1 + inside / (2 * origin)) ** 2 if self.root else np.exp(np.minimum(inside / origin, LARGEST_EXPONENT))
-        return origin * (base - 1) + (values - inside) / np.exp(log_slope)
-
-
-class Asinh:
-    """For two heavy tails."""
-
-    def forward(self, z: Floats, low: Floats, origin: Floats) -> tuple[Floats, Floats]:
-        scaled = z / BEND
-        slope = np.sqrt(1 + scaled * scaled)
-        return np.copysign(BEND * np.log(np.abs(scaled) + slope), z), -np.log(slope)
-
-    def inverse(self, values: Floats, low: Floats, origin: Floats) -> Floats:
-        return BEND * np.sinh(np.clip(values / BEND, -LARGEST_EXPONENT, LARGEST_EXPONENT))
-
-
-class Square:
-    """For left skew: Yeo and Johnson's power 2, which is a square above the center and a logarithm below it."""
-
-    def forward(self, z: Floats, low: Floats, origin: Floats) -> tuple[Floats, Floats]:
-        log_base = np.log(1 + np.abs(z) / BEND)
-        return np.where(z > 0, z + z * z / (2 * BEND), -BEND * log_base), np.copysign(log_base, z)
-
-    def inverse(self, values: Floats, low: Floats, origin: Floats) -> Floats:
-        size = np.abs(values) / BEND
-        return BEND * np.where(values > 0, np.sqrt(1 + 2 * size) - 1, -np.expm1(np.minimum(size, LARGEST_EXPONENT)))
-
-
-# A view names a transform by its position here, and so does a saved file: add new ones at the end.
-NAMES = ("none", "square root", "log", "asinh", "square")
-TRANSFORMS: dict[int, Transform] = {1: BoxCox(root=True), 2: BoxCox(root=False), 3: Asinh(), 4: Square()}
+    The floor of a rounded column is step² / 2π, a little over step² / 12: at that variance a normal gives one step a
+    probability of 1, so a component gains nothing by collapsing on a tied value."""
+    return np.maximum(columns.step**2 / (2 * np.pi), LEAST_VARIANCE)
 
 
 def apply_transforms(z: Floats, choices: Ints, columns: Columns) -> Floats:
     """Transform each column of ``z`` in place. Returns each row's log Jacobian."""
     jacobian = np.zeros(len(z))
-    for number, transform in TRANSFORMS.items():
-        if len(chosen := np.flatnonzero(choices == number)):
-            z[:, chosen], log_slope = transform.forward(z[:, chosen], columns.low[chosen], columns.origin[chosen])
-            jacobian += np.nansum(log_slope, axis=1)
+    _transforms.apply(z, choices, columns.low, columns.origin, BEND, jacobian, use_simd())
     return jacobian
+
+
+def choose_transforms(z: Floats, columns: Columns, group: Ints, weight: Floats) -> tuple[Ints, Floats, float]:
+    """Give each column of ``z`` the transform under which a normal per group fits it best, by the BIC.
+
+    Rows of a negative group are left out. Returns the choices, the variance floor under them, and their gain in
+    log-likelihood, net of half a log of the total weight for each."""
+    allowed = ~np.isnan(columns.origin)
+    group, total = group.astype(np.int64, copy=False), weight[group >= 0].sum()
+    if not allowed.any() or total == 0:
+        return np.zeros(len(allowed), dtype=np.int64), plain_floor(columns), 0.0
+    low, origin = np.where(allowed, columns.low, 0), np.where(allowed, columns.origin, 1)
+    floors = _floors(z, columns, np.flatnonzero(allowed & (columns.step > 0)))
+    loglik = np.empty_like(floors)
+    _transforms.score(np.ascontiguousarray(z), group, weight, low, origin, BEND, floors, loglik, use_simd())
+    loglik[1:] = np.where(allowed, loglik[1:] - 0.5 * np.log(total), -np.inf)
+    choices = loglik.argmax(axis=0)
+    return choices, floors[choices, np.arange(len(choices))], float((loglik.max(axis=0) - loglik[0]).sum())
+
+
+def _floors(z: Floats, columns: Columns, rounded: Ints) -> Floats:
+    """Transforms x F. The floor follows the widest of the common steps, where a component would otherwise collapse."""
+    floors = np.tile(plain_floor(columns), (len(NAMES), 1))
+    rank, width = int(RARE_SHARE * (len(z) - 1)), max(1, BLOCK_CELLS // len(z))
+    for start in range(0, len(rounded), width):
+        block = rounded[start : start + width]
+        ordered = np.ascontiguousarray(z.take(block, axis=1).T)
+        ordered[np.isnan(ordered)] = 0
+        ordered.sort(axis=1)
+        # The root and the log are steepest at the low end, the square at the high end, and the asinh at the center.
+        log_slope = -np.log1p(np.maximum(ordered[:, rank], columns.low[block]) / columns.origin[block])
+        floors[ROOT, block] *= np.exp(log_slope)
+        floors[LOG, block] *= np.exp(2 * log_slope)
+        floors[SQUARE, block] *= (1 + np.maximum(ordered[:, -1 - rank], 0) / BEND) ** 2
+    return floors
 
 
 def undo_transforms(values: Floats, choices: Ints, columns: Columns) -> None:
     """Turn transformed columns back into scaled ones, in place."""
-    for number, transform in TRANSFORMS.items():
-        chosen = np.flatnonzero(choices == number)
-        values[:, chosen] = transform.inverse(values[:, chosen], columns.low[chosen], columns.origin[chosen])
+    edge = np.array([columns.low])
+    apply_transforms(edge, choices, columns)
+    for kind in (ROOT, LOG):
+        chosen = choices == kind
+        inside, origin = np.maximum(values[:, chosen], edge[:, chosen]), columns.origin[chosen]
+        stretch = 1 + inside / (2 * origin) if kind == ROOT else np.exp(np.minimum(inside / origin, LARGEST_EXPONENT))
+        base = stretch**2 if kind == ROOT else stretch
+        values[:, chosen] = origin * (base - 1) + (values[:, chosen] - inside) * stretch
+    chosen = choices == ASINH
+    values[:, chosen] = BEND * np.sinh(np.clip(values[:, chosen] / BEND, -LARGEST_EXPONENT, LARGEST_EXPONENT))
+    chosen = choices == SQUARE
+    size = np.abs(values[:, chosen]) / BEND
+    below = -np.expm1(np.minimum(size, LARGEST_EXPONENT))
+    values[:, chosen] = BEND * np.where(values[:, chosen] > 0, np.sqrt(1 + 2 * size) - 1, below)

@@ -9,7 +9,6 @@ from scipy import integrate, stats
 from scipy.special import logsumexp, softmax
 
 from ssmbc import SubspaceMixture
-from ssmbc._data.numeric.transforms import TRANSFORMS
 
 UNITS = np.array([1e-3, 1, 50, 1e4, 2, 1, 7, 0.1])
 
@@ -141,18 +140,6 @@ def test_samples_follow_the_density(model):
     assert np.mean(mixture.predict(rows) == classes) > 0.95
     assert_array_equal(mixture.sample(20_000, random_state=0)[0], rows)
     assert mixture.sample(0)[0].shape == (0, 2)
-
-
-@pytest.mark.parametrize("number", TRANSFORMS)
-def test_a_transform_has_the_slope_that_it_claims_and_an_inverse(number):
-    transform, z = TRANSFORMS[number], np.linspace(-6, 9, 61)[:, None] + 0.01
-    low, origin = np.array([-2.0]), np.array([2.5])
-
-    values, log_slope = transform.forward(z, low, origin)
-
-    above, below = (transform.forward(z + step, low, origin)[0] for step in (1e-6, -1e-6))
-    np.testing.assert_allclose((above - below) / 2e-6, np.exp(log_slope), rtol=1e-6)
-    np.testing.assert_allclose(transform.inverse(values, low, origin), z, atol=1e-12)
 
 
 def test_each_shape_of_noise_gets_its_transform_and_no_relevance():

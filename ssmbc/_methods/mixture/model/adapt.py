@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import gammaln
 
+from ssmbc._data.numeric import transforms
 from ssmbc._ext.em import _structure
 from ssmbc._methods.mixture.model.em import Fit
 from ssmbc._methods.mixture.model.table import Sample
@@ -18,23 +19,8 @@ TAILS = np.array([60.0, 30.0, 15.0, 8.0, 5.0, 3.0])
 
 def choose_transforms(sample: Sample, resp: Floats, precision: Floats) -> tuple[View, float]:
     """Give each column the transform under which a normal per component fits it best. Also returns the gain."""
-    plain, observed = sample.plain, sample.observed
-    allowed = ~np.isnan(sample.columns.origin)
-    if not allowed.any():
-        return plain, 0.0
-    counted = resp.T * sample.weight
-    damped = counted * precision
-    n, n_damped = (r.sum(axis=1, keepdims=True) if observed is None else r @ observed for r in (counted, damped))
-    forms = sample.forms
-    first, second = damped @ forms.values, np.array([damped @ (values * values) for values in forms.values])
-    scatter = np.maximum(second - first**2 / np.maximum(n_damped, 1e-12), 0)
-    pooled = scatter.sum(axis=1, keepdims=True) / np.maximum(n.sum(axis=0), 1e-12)
-    var = np.maximum((scatter + 2 * pooled) / (n + 2), forms.floor[:, None])
-    values = -0.5 * (n * np.log(var) + scatter / var).sum(axis=1)
-    values[1:] += np.where(allowed, forms.jacobian[1:] - 0.5 * np.log(sample.total_weight), -np.inf)
-    best = values.argmax(axis=0)
-    view = replace(plain, transform=best, floor=forms.floor[best, np.arange(len(best))])
-    return view, float((values.max(axis=0) - values[0]).sum())
+    choices, floor, gain = transforms.choose_transforms(sample.z, sample.columns, resp.argmax(axis=1), sample.weight)
+    return replace(sample.plain, transform=choices, floor=floor), gain
 
 
 def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) -> View:

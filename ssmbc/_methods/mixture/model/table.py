@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ssmbc._data.numeric.columns import BLOCK_CELLS, Columns
-from ssmbc._data.numeric.transforms import TRANSFORMS, apply_transforms
+from ssmbc._data.numeric.transforms import apply_transforms
 from ssmbc._ext.em import _em, _structure
 from ssmbc._methods.mixture.model.view import View, plain_view
 from ssmbc._runtime.threads import Threads
@@ -129,16 +128,8 @@ class Table:
         )
 
 
-class Forms(NamedTuple):
-    """A sample's numeric columns under each transform, the first being none."""
-
-    values: Floats  # transforms x N x F, with 0 where missing
-    jacobian: Floats  # transforms x F: the log Jacobian of all rows
-    floor: Floats  # transforms x F: the variance floor, which widens with the rounding step
-
-
 class Sample(Table):
-    """A table small enough to keep every transform of its columns, so that trying another view is cheap."""
+    """A table small enough to keep its scaled values, so that trying another view is cheap."""
 
     def __init__(self, X: Floats, columns: Columns, labels: Labels, weight: Floats) -> None:
         super().__init__(X, columns, labels, weight)
@@ -150,31 +141,9 @@ class Sample(Table):
         present = ~np.isnan(self.z)
         return None if present.all() else present
 
-    @cached_property
-    def forms(self) -> Forms:
-        """Every column under every transform."""
-        low, rounded = self.columns.low, self.columns.step > 0
-        origin = np.where(np.isnan(self.columns.origin), 1 - 2 * low, self.columns.origin)
-        shape = (len(TRANSFORMS) + 1, len(low))
-        forms = Forms(np.empty((shape[0], *self.z.shape)), np.zeros(shape), np.tile(self.plain.floor, (shape[0], 1)))
-        forms.values[0] = self.z
-        for number, transform in TRANSFORMS.items():
-            forms.values[number], log_slope = transform.forward(self.z, low, origin)
-            log_slope[np.isnan(log_slope)] = 0
-            forms.jacobian[number] = self.weight @ log_slope
-            # The floor follows the widest of the common steps, where a component would otherwise collapse.
-            forms.floor[number, rounded] *= np.exp(2 * np.quantile(log_slope[:, rounded], 0.98, axis=0))
-        forms.values[np.isnan(forms.values)] = 0
-        return forms
-
     def transformed(self, view: View, rows: slice | Ints) -> tuple[Floats, Floats]:
-        """As for any table, but each row gets the mean log Jacobian of the transforms: a search needs only the sum."""
-        z, jacobian = self.z[rows].copy(), self._scale_jacobian[rows].copy()
-        if len(chosen := np.flatnonzero(view.transform)):
-            values = self.forms.values[view.transform[chosen], :, chosen].T[rows]
-            z[:, chosen] = values if self.observed is None else np.where(self.observed[rows][:, chosen], values, np.nan)
-            jacobian += self.forms.jacobian[view.transform[chosen], chosen].sum() / self.total_weight
-        return z, jacobian
+        z = self.z[rows].copy()
+        return z, self._scale_jacobian[rows] + apply_transforms(z, view.transform, self.columns)
 
     def blocks(self) -> list[slice]:
         return [slice(0, len(self))]

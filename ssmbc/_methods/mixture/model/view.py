@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssmbc._data.numeric.columns import Columns
-from ssmbc._data.numeric.transforms import undo_transforms
+from ssmbc._data.numeric.transforms import plain_floor, undo_transforms
 from ssmbc._typing import Floats, Ints
-
-LEAST_VARIANCE = 1e-24
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,9 @@ class View:
 
 
 def plain_view(columns: Columns) -> View:
-    """No transforms and no parents.
-
-    The floor of a rounded column is step² / 2π, a little over step² / 12: at that variance a normal gives one step a
-    probability of 1, so a component gains nothing by collapsing on a tied value."""
+    """No transforms and no parents."""
     n = len(columns.numeric)
-    floor = np.maximum(columns.step**2 / (2 * np.pi), LEAST_VARIANCE)
+    floor = plain_floor(columns)
     return View(
         np.zeros(n, np.int64), floor, np.arange(n), np.zeros(n + 1, np.int64), np.empty(0, np.int64), np.empty(0)
     )

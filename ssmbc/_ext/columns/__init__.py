@@ -1,0 +1,1 @@
+"""Kernels that work on a table one column at a time."""
