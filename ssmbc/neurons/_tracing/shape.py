@@ -1,0 +1,121 @@
+"""Where a part of a cell lies, and how it fills space. Means are over length, so the tracer's step does not matter."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.spatial import ConvexHull, QhullError
+from scipy.spatial.distance import pdist
+
+from ssmbc._typing import Floats
+
+# Shells farther out are empty in most cells.
+N_SHELLS = 3
+# Boxes along the longest side. Coarser grids are nearly full, and finer ones see only single lines.
+BOX_GRIDS = np.array([4, 8, 16, 32, 64])
+
+
+class Segments(NamedTuple):
+    """Straight pieces, with the soma's center as the origin."""
+
+    start: Floats
+    step: Floats
+    diameter: Floats
+
+    @classmethod
+    def of(cls, lines: list[Floats], center: Floats) -> Self:
+        """From lines whose rows are x, y, z and radius. Pieces without length are left out."""
+        first = np.concatenate([line[:-1] for line in lines], dtype=float)
+        last = np.concatenate([line[1:] for line in lines], dtype=float)
+        step = last[:, :3] - first[:, :3]
+        kept = step.any(axis=1)
+        return cls(first[kept, :3] - center, step[kept], first[kept, 3] + last[kept, 3])
+
+    @property
+    def length(self) -> Floats:
+        return np.linalg.norm(self.step, axis=1)
+
+    def length_within(self, radius: float) -> float:
+        """The length inside a sphere around the origin."""
+        length = self.length
+        nearest = -(self.start * self.step).sum(axis=1) / length  # how far along its line each passes the origin
+        half_chord = np.sqrt(np.maximum(radius**2 - (self.start**2).sum(axis=1) + nearest**2, 0))
+        return float((np.clip(nearest + half_chord, 0, length) - np.clip(nearest - half_chord, 0, length)).sum())
+
+    def sample(self, spacing: float) -> tuple[Floats, Floats]:
+        """Points along the pieces, at most ``spacing`` apart, and the length that each stands for."""
+        counts = np.ceil(self.length / spacing).astype(int)
+        piece = np.repeat(np.arange(len(counts)), counts)
+        along = (np.arange(len(piece)) - (counts.cumsum() - counts)[piece] + 0.5) / counts[piece]
+        return self.start[piece] + along[:, None] * self.step[piece], (self.length / counts)[piece]
+
+
+def measure_shape(segments: Segments, shell_width: int) -> dict[str, float]:
+    """Caliber, extent, position, direction, Sholl lengths, convex hull and fractal dimension."""
+    length = segments.length
+    ends = np.r_[segments.start, segments.start + segments.step]
+    low, high = ends.min(axis=0), ends.max(axis=0)
+    side = (high - low).max()
+    points, weights = segments.sample(side / BOX_GRIDS[-1] / 4)
+    center = np.average(points, axis=0, weights=weights)
+    spread = np.sqrt(np.average((points - center) ** 2, axis=0, weights=weights))
+    alignment = np.average((segments.step / length[:, None]) ** 2, axis=0, weights=length)
+    by_axis = {"extent": high - low, "center": center, "spread": spread, "alignment": alignment}
+    radii = shell_width * np.arange(N_SHELLS + 1)
+    shells = np.diff([segments.length_within(radius) for radius in radii])
+    area, perimeter = _flat_hull(ends[:, :2])
+    volume, surface = _solid_hull(ends)
+    return {
+        "diameter": np.average(segments.diameter, weights=length),
+        "surface_area": np.pi * segments.diameter @ length,
+        **{f"{name}_{axis}": values[at] for name, values in by_axis.items() for at, axis in enumerate("xyz")},
+        "mean_distance": np.average(np.linalg.norm(points, axis=1), weights=weights),
+        "max_distance": np.linalg.norm(ends, axis=1).max(),
+        **{f"sholl_{radius}": shell for radius, shell in zip(radii[1:], shells, strict=True)},
+        "hull_area": area,
+        "hull_perimeter": perimeter,
+        "hull_volume": volume,
+        "hull_surface": surface,
+        "fractal_dimension": _box_dimension((points - low) / side),
+    }
+
+
+def measure_soma(soma: Floats) -> dict[str, float]:
+    """The convex outline, in the x-y plane, of spheres given as rows of x, y, z and radius. Empty if it has no area."""
+    angles = np.radians(np.arange(0, 360, 5))
+    outline = (soma[:, None, :2] + soma[:, 3, None, None] * np.c_[np.cos(angles), np.sin(angles)]).reshape(-1, 2)
+    area, perimeter = _flat_hull(outline)
+    if not area:
+        return {}
+    if len(soma) == 1:
+        return {"area": np.pi * soma[0, 3] ** 2, "perimeter": 2 * np.pi * abs(soma[0, 3]), "compactness": 1.0}
+    across = pdist(outline[ConvexHull(outline).vertices]).max()
+    return {"area": area, "perimeter": perimeter, "compactness": np.sqrt(4 * area / np.pi) / across}
+
+
+def _flat_hull(points: Floats) -> tuple[float, float]:
+    """Area and perimeter."""
+    try:
+        hull = ConvexHull(points)
+    except QhullError:  # the points lie on a line
+        return 0.0, 2 * float(np.linalg.norm(np.ptp(points, axis=0)))
+    return hull.volume, hull.area
+
+
+def _solid_hull(points: Floats) -> tuple[float, float]:
+    """Volume and surface."""
+    try:
+        hull = ConvexHull(points)
+    except QhullError:  # the points lie in a plane, which has two faces
+        centered = points - points.mean(axis=0)
+        plane = np.linalg.eigh(centered.T @ centered).eigenvectors[:, 1:]
+        return 0.0, 2 * _flat_hull(centered @ plane)[0]
+    return hull.volume, hull.area
+
+
+def _box_dimension(points: Floats) -> float:
+    """The slope of log(boxes that hold a point) on log(boxes to a side), for points in the unit cube."""
+    counts = [
+        len(np.unique(np.ravel_multi_index(tuple((points * n).astype(int).T), (n, n, n), mode="clip")))
+        for n in BOX_GRIDS
+    ]
+    return float(np.polyfit(np.log(BOX_GRIDS), np.log(counts), 1)[0])
