@@ -1,11 +1,11 @@
-"""``ssmbc.load``: file -> data and estimator -> results."""
+"""``ssmbc.load``: file -> named values -> results."""
 
 import os
 
 from ssmbc._api.fit import METHODS
 from ssmbc._methods.common.results import Results
-from ssmbc._saving import read_fit
-from ssmbc.exceptions import FileError
+from ssmbc._saving import read_file, reading
+from ssmbc.selection import FeatureSelector
 
 
 def load(path: str | os.PathLike[str]) -> Results:
@@ -19,8 +19,7 @@ def load(path: str | os.PathLike[str]) -> Results:
     ssmbc.exceptions.FileError
         If the file is cut off or damaged, or has a newer format than this version of ssmbc reads.
     """
-    model_data, estimator = read_fit(path)
-    for method in METHODS.values():
-        if type(estimator) is method.estimator:
-            return method.results(model_data, estimator)
-    raise FileError(f"{path} holds a {type(estimator).__name__}, not a fit written by res.save().")
+    contents = read_file(path)
+    parts = {kind.__name__: kind for kind in (FeatureSelector, *(method.estimator for method in METHODS.values()))}
+    with reading(path):
+        return METHODS[contents.method].results._restore(contents, parts)

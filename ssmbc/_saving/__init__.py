@@ -1,6 +1,7 @@
-"""The file that keeps a fit: JSON and NumPy arrays in a ZIP archive. docs/saving.md describes the format."""
+"""The file that keeps a fit, as plain data that knows none of our classes. docs/saving.md describes the format."""
 
-from ssmbc._saving.archive import read_fit, write_fit
-from ssmbc._saving.classes import Omitted
+from ssmbc._saving.archive import Contents, read_file, reading, write_file
+from ssmbc._saving.format import entries_of
+from ssmbc._saving.stand_ins import NO_ROWS, Omitted, Part
 
-__all__ = ["Omitted", "read_fit", "write_fit"]
+__all__ = ["NO_ROWS", "Contents", "Omitted", "Part", "entries_of", "read_file", "reading", "write_file"]

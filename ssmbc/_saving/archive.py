@@ -6,58 +6,108 @@ import secrets
 import shutil
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from importlib.metadata import version
-from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from ssmbc._data import ModelData
-from ssmbc._data.safety import require_safe_terms
-from ssmbc._saving.decode import decode
-from ssmbc._saving.encode import Encoder
+from ssmbc._saving.entry import check_values, measure
+from ssmbc._saving.format import FORMAT, FORMAT_VERSION, METHODS, entries_of
+from ssmbc._saving.header import JOINS, decode, encode, keep_options
+from ssmbc._saving.stand_ins import NO_ROWS
+from ssmbc._saving.version1 import migrate
 from ssmbc.exceptions import FileError, InputError
 
-FORMAT, FORMAT_VERSION = "ssmbc", 1
-MANIFEST, ARRAY = "manifest.json", "arrays/{:d}.npy"
+HEADER, ARRAY = "manifest.json", "arrays/{}.npy"
+ZIP_NAME_OFFSET = 30  # where an archive has the name of its first member, which the content follows
 
 
-def write_fit(path: str | os.PathLike[str], data: ModelData, estimator: Any) -> None:
+class Contents(NamedTuple):
+    """A method's name, its estimator's options, and the format's entries by name: None if absent, or ``NO_ROWS``."""
+
+    method: str
+    options: dict[str, Any]
+    values: dict[str, Any]
+
+
+def write_file(path: str | os.PathLike[str], contents: Contents, rows: bool) -> None:
     """Save a fit, once it is certain to load."""
-    encoder = Encoder()
-    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": version("ssmbc")}
-    text = json.dumps(header | {"data": encoder.encode(data), "estimator": encoder.encode(estimator)}, allow_nan=False)
+    entries = entries_of(contents.method)
     with _explaining("The fit holds something that would not load. If that is its index, reset it and fit again."):
-        _restore(json.loads(text), encoder.arrays.__getitem__)
+        values = {name: entries[name].convert(value) for name, value in contents.values.items() if value is not None}
+        sizes = measure(entries, values)
+        sizes.setdefault("rows", int(np.sum(values.get("tally.sizes", 0))))
+        kept = {name: value for name, value in values.items() if rows or not entries[name].per_row}
+        arrays = {name: value for name, value in kept.items() if entries[name].is_array}
+        header = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "written_by": version("ssmbc"),
+            "method": contents.method,
+            "sizes": sizes,
+            "arrays": list(arrays),
+            "left_out": [name for name in values if name not in kept],
+            "options": encode(keep_options(contents.options), arrays),
+            "values": {name: encode(value, arrays) for name, value in kept.items() if not entries[name].is_array},
+        }
+        text = json.dumps(header, allow_nan=False)
+        _unpack(json.loads(text), arrays.__getitem__)
     with _replacing(Path(path).expanduser().resolve()) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(MANIFEST), text)
-        for number, array in enumerate(encoder.arrays):
-            with archive.open(ARRAY.format(number), "w", force_zip64=True) as member:
+        archive.writestr(zipfile.ZipInfo(HEADER), text)
+        for name, array in arrays.items():
+            with archive.open(ARRAY.format(name), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
 
-def read_fit(path: str | os.PathLike[str]) -> tuple[ModelData, Any]:
-    """The data and the fitted estimator in a file."""
-    complaint = f"{path} is cut off, damaged, or not a file written by res.save()."
-    with Path(path).expanduser().open("rb") as file, _explaining(complaint), zipfile.ZipFile(file) as archive:
-        manifest = json.loads(archive.read(MANIFEST))
-        if manifest["format"] != FORMAT:
-            raise FileError(complaint)
-        if manifest["format_version"] > FORMAT_VERSION:
+def read_file(path: str | os.PathLike[str]) -> Contents:
+    """What a file of any version holds, checked against the present format."""
+    with Path(path).expanduser().open("rb") as file, reading(path), zipfile.ZipFile(file) as archive:
+        header = json.loads(archive.read(HEADER))
+        if header["format"] != FORMAT:
+            raise ValueError("it has another format")
+        if header["format_version"] == 1:
+            contents = Contents(*migrate(header, partial(_read_array, archive)))
+            entries = entries_of(contents.method)
+            check_values(entries, contents.values, measure(entries, contents.values))
+            return contents
+        if header["format_version"] > FORMAT_VERSION or header["method"] not in METHODS:
             raise FileError(
-                f"{path} has format version {manifest['format_version']}, and ssmbc {version('ssmbc')} reads up to "
-                f"version {FORMAT_VERSION}. Upgrade ssmbc to the {manifest.get('written_by')} that wrote it, or later."
+                f"{path} has format version {header['format_version']} and the method {header.get('method')!r}. ssmbc "
+                f"{version('ssmbc')} reads up to version {FORMAT_VERSION}, and the methods {', '.join(METHODS)}. "
+                f"Upgrade ssmbc to the {header.get('written_by')} that wrote it, or later."
             )
-        # Reading a member to its end is what checks its CRC, and an array with a damaged header might stop short.
-        return _restore(manifest, lambda at: np.load(BytesIO(archive.read(ARRAY.format(at))), allow_pickle=False))
+        return _unpack(header, partial(_read_array, archive))
 
 
-def _restore(manifest: dict[str, Any], read_array: Callable[[int], np.ndarray]) -> tuple[ModelData, Any]:
-    data = decode(manifest["data"], read_array)
-    require_safe_terms(data.design)
-    return data, decode(manifest["estimator"], read_array)
+def reading(path: str | os.PathLike[str]) -> AbstractContextManager[None]:
+    """Inside it, whatever goes wrong is the fault of this file."""
+    return _explaining(f"{path} is cut off, damaged, or not a file written by res.save().")
+
+
+def _unpack(header: dict[str, Any], read_array: Callable[[str], np.ndarray]) -> Contents:
+    def read_described(name: str, dtype: str, shape: list[int]) -> np.ndarray:
+        array = read_array(name)
+        if (array.dtype.str, list(array.shape)) != (dtype, shape):
+            raise ValueError(f"{name}: it should have the dtype {dtype} and the shape {shape}")
+        return array
+
+    entries, joins = entries_of(header["method"]), {**JOINS, "array": read_described}
+    values: dict[str, Any] = dict.fromkeys(entries) | dict.fromkeys(header["left_out"], NO_ROWS)
+    values |= {name: read_array(name) for name in header["arrays"]}
+    values |= {name: decode(value, joins) for name, value in header["values"].items()}
+    check_values(entries, values, header["sizes"])
+    return Contents(header["method"], decode(header["options"], joins), values)
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(ARRAY.format(name)) as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # reading to the end is also what checks the CRC
+            raise ValueError(f"{name}: it is longer than its shape")
+    return np.asarray(array, order="C")
 
 
 @contextmanager
@@ -78,14 +128,24 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
         raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")
     if path.exists() and not path.is_file():
         raise FileError(f"{path} is a folder or a device. Give the name of a file.")
-    partial = path.with_name(f".ssmbc-{secrets.token_hex(8)}.tmp")
+    if path.exists() and not _is_replaceable(path):
+        raise FileError(f"{path} exists, and is not a saved fit. Give another name, or delete that file first.")
+    draft = path.with_name(f".ssmbc-{secrets.token_hex(8)}.tmp")
     try:
-        with partial.open("xb") as file:
+        with draft.open("xb") as file:
             if path.exists():
-                shutil.copymode(path, partial)
+                shutil.copymode(path, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        draft.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Whether the file is empty, or starts as a saved fit does. One that was cut off still does."""
+    start = (HEADER + json.dumps({"format": FORMAT}).removesuffix("}")).encode()
+    with path.open("rb") as file:
+        head = file.read(ZIP_NAME_OFFSET + len(start))
+    return not head or head[ZIP_NAME_OFFSET:] == start

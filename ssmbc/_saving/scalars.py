@@ -35,5 +35,6 @@ SCALARS: dict[str, Scalar] = {
     "decimal": Scalar(Decimal, _as_text, Decimal),
     "uuid": Scalar(UUID, _as_text, UUID),
     "bytes": Scalar(bytes, lambda value: [value.hex()], bytes.fromhex),
+    "range": Scalar(range, lambda value: [value.start, value.stop, value.step], range),
     "tuple": Scalar(tuple, list, lambda *items: items),
 }

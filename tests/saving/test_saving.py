@@ -3,47 +3,22 @@ import decimal
 import json
 import os
 import pickle
-import typing
 import uuid
-import zipfile
+from dataclasses import replace
 from io import BytesIO
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from saved_files import DATA, FULL, V1, N, as_npy, quick_fit, read_members, reloaded, rewrite
 from sklearn.cluster import KMeans
 from sklearn.feature_selection import SelectKBest
+from sklearn.naive_bayes import GaussianNB
 
 import ssmbc
-from ssmbc._saving.classes import RECORDS
+from ssmbc._data import Covariates, Feature, Term
+from ssmbc._saving import Omitted
 from ssmbc.exceptions import FileError, FormulaError, OptionError
-
-FULL = ssmbc.datasets.make_subspace_clusters(90, 5, 3, 2, random_state=0)
-DATA = FULL.assign(**{"class": ssmbc.hide_labels(FULL["class"], 0.4, "c3", random_state=0)})
-N = len(DATA)
-
-
-def quick_fit(data=DATA, formula="class ~ ."):
-    return ssmbc.fit(formula, data, "clwc", n_clusters=3, n_init=1, random_state=0)
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "fit.ssmbc"
-
-
-def reloaded(res, path):
-    res.save(path)
-    return ssmbc.load(str(path))
-
-
-def rewrite(path, name, change):
-    with zipfile.ZipFile(path) as archive:
-        members = {member: archive.read(member) for member in archive.namelist()}
-    with zipfile.ZipFile(path, "w") as archive:
-        for member, content in members.items():
-            archive.writestr(member, change(content) if member == name else content)
 
 
 @pytest.mark.parametrize(
@@ -75,16 +50,6 @@ def test_a_loaded_fit_does_all_that_the_saved_one_did(options, path):
         pd.testing.assert_frame_equal(ask(loaded), ask(res), check_exact=True)
 
 
-def test_every_record_that_a_listed_one_can_hold_is_listed():
-    hints = [hint for record in RECORDS.values() for hint in typing.get_type_hints(record).values()]
-    for hint in hints:
-        hints += typing.get_args(hint)
-
-    ours = {hint for hint in hints if isinstance(hint, type) and hint.__module__.startswith("ssmbc")}
-
-    assert ours <= set(RECORDS.values())
-
-
 def test_a_messy_table_and_uncertain_labels_survive(path):
     rng = np.random.default_rng(0)
     data = DATA.assign(x2=DATA["x2"].shift(3), site=rng.choice(["北", "s"], N), rig=1, empty=None, copy=DATA["x3"])
@@ -108,7 +73,7 @@ def test_a_messy_table_and_uncertain_labels_survive(path):
         pd.Index(np.arange(N, dtype=np.float32)),
         pd.RangeIndex(5, 5 + 2 * N, 2),
         pd.MultiIndex.from_product([["a", "b", None], range(30)], names=["rig", None]),
-        pd.CategoricalIndex(["z", "a"] * 45, ["z", "m", "a"], ordered=True),
+        pd.CategoricalIndex(["z", "a"] * 45, ["z", "a"], ordered=True),
         pd.date_range("2020-03-01", periods=N, tz="Europe/Madrid"),
         pd.date_range("2020-03-01", periods=N, unit="s")[np.arange(N) // 2],
         pd.period_range("2020-01", periods=N, freq="Q"),
@@ -173,15 +138,14 @@ def test_other_code_is_not_loaded(path):
         ssmbc.load(path)
 
 
-def test_only_listed_classes_and_plain_arrays_are_loaded(path):
+def test_only_listed_tags_and_plain_arrays_are_loaded(path):
     quick_fit().save(path)
-    rewrite(path, "manifest.json", lambda text: text.replace(b'"Design"', b'"Counter"'))
+    rewrite(path, "manifest.json", lambda text: text.replace(b'"dict"', b'"Counter"'))
     with pytest.raises(FileError, match="Counter"):
         ssmbc.load(path)
 
     quick_fit().save(path)
-    np.save(pickled := BytesIO(), np.array([{}], dtype=object))
-    rewrite(path, "arrays/0.npy", lambda _: pickled.getvalue())
+    rewrite(path, "arrays/data.X.npy", lambda _: as_npy(np.array([{}], dtype=object)))
     with pytest.raises(FileError, match="allow_pickle"):
         ssmbc.load(path)
 
@@ -203,16 +167,18 @@ def test_a_cut_damaged_or_foreign_file_is_refused(path):
         ssmbc.load(path.with_name("absent"))
 
 
-def test_a_newer_format_asks_for_an_upgrade(path):
+@pytest.mark.parametrize("news", [{"format_version": 99}, {"method": "later"}])
+def test_a_newer_format_or_method_asks_for_an_upgrade(news, path):
     quick_fit().save(path)
-    rewrite(path, "manifest.json", lambda text: json.dumps(json.loads(text) | {"format_version": 99, "data": 0}))
+    rewrite(path, "manifest.json", lambda text: json.dumps(json.loads(text) | news | {"values": 0}))
 
-    with pytest.raises(FileError, match=r"version 99.*Upgrade"):
+    with pytest.raises(FileError, match=r"(version 99|later).*Upgrade"):
         ssmbc.load(path)
 
 
 def test_an_interrupted_save_leaves_the_old_file(path, monkeypatch):
-    path.write_text("old")
+    quick_fit(DATA[:60]).save(path)
+    old = path.read_bytes()
 
     def interrupt(*arguments, **options):
         raise KeyboardInterrupt
@@ -221,7 +187,7 @@ def test_an_interrupted_save_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         quick_fit().save(path)
 
-    assert [(file.name, file.read_text()) for file in path.parent.iterdir()] == [(path.name, "old")]
+    assert [(file.name, file.read_bytes()) for file in path.parent.iterdir()] == [(path.name, old)]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
@@ -236,13 +202,69 @@ def test_saving_keeps_a_files_permissions_and_links(path):
     assert ssmbc.load(path).nobs == N
 
 
-@pytest.mark.parametrize("method", ["3smbc", "kmf", "mpckm", "clwc"])
-def test_files_of_format_version_1_still_load(method):
-    """While that version is unreleased, saved/regenerate.py rewrites them."""
-    folder = Path(__file__).parents[1] / "saved" / "v1"
+NAMES = [f"patient_{row:03d}" for row in range(N)]
 
-    res = ssmbc.load(folder / f"{method}.ssmbc")
 
-    found = res.predict_proba(pd.read_csv(folder / "new_rows.csv"))
-    pd.testing.assert_frame_equal(found, pd.read_csv(folder / f"{method}.csv"), check_names=False, atol=1e-6)
-    assert res.summary().facts["Rows"] == 120
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.CategoricalIndex(NAMES),
+        pd.MultiIndex.from_arrays([NAMES, [None, "a", "b"] * 30]),
+        pd.MultiIndex.from_arrays([pd.Categorical(NAMES[::-1])[::-1], range(N)]),
+    ],
+    ids=["categories", "levels", "categories in a level"],
+)
+def test_a_file_holds_nothing_of_rows_that_were_not_fitted(index, path):
+    loaded = reloaded(quick_fit(DATA.set_axis(index)[:60]), path)
+
+    content = b"".join(read_members(path).values()).replace(b"\0", b"")
+    assert [name for name in NAMES if name.encode() in content] == NAMES[:60]
+    assert list(map(repr, loaded.classification.index)) == list(map(repr, index[:60]))
+
+
+def test_a_file_holds_no_category_of_rows_that_were_not_fitted(path):
+    site = pd.Categorical(["north", "south"] * 30 + ["secret_site"] * 30)
+    labels = DATA["class"].astype("category").cat.add_categories("secret_class")
+
+    ssmbc.fit("class ~ .", DATA.assign(site=site, **{"class": labels})[:60], random_state=0).save(path)
+
+    assert b"secret" not in b"".join(read_members(path).values()).replace(b"\0", b"")
+
+
+def test_save_replaces_a_saved_fit_and_no_other_file(path):
+    res = quick_fit()
+    np.savez(other_zip := BytesIO(), x=[1])
+    for content in (DATA.to_csv().encode(), b"x", other_zip.getvalue()):
+        path.write_bytes(content)
+        with pytest.raises(FileError, match=r"fit\.ssmbc exists, and is not a saved fit"):
+            res.save(path)
+        assert path.read_bytes() == content
+
+    for content in (b"", (V1 / "kmf.ssmbc").read_bytes(), (V1 / "kmf.ssmbc").read_bytes()[:500]):
+        path.write_bytes(content)
+        assert reloaded(res, path).nobs == reloaded(res, path).nobs == N
+
+
+def test_missing_codes_groups_weights_and_covariates_survive(path):
+    data = DATA.assign(x1=DATA["x1"].mask(DATA.index % 9 == 0, -999), mouse=np.arange(N) // 3, w=1 + np.arange(N) % 2)
+    res = ssmbc.fit("class ~ . - mouse - w", data, missing=[-999], random_state=0)
+    age = Feature(Term("age", ("age",)))
+    design = replace(res.model_data.design, covariates=Covariates("age", (age,), ((0,),), ("age",), (0,)))
+    by_row = {"groups": data["mouse"].to_numpy(), "weights": data["w"].to_numpy(float), "covariates": np.ones((N, 1))}
+    res.model_data = replace(res.model_data, design=design, **by_row)
+
+    loaded = reloaded(res, path)
+
+    assert loaded.model_data.design == design
+    pd.testing.assert_frame_equal(loaded.predict_proba(data), res.predict_proba(data), check_exact=True)
+    for name, values in by_row.items():
+        np.testing.assert_array_equal(getattr(loaded.model_data, name), values)
+
+
+def test_options_that_are_our_estimators_come_back(path):
+    parts = {"clusterer": ssmbc.MPCKMeans(3), "selector": ssmbc.selection.FeatureSelector(GaussianNB(), cv=3)}
+
+    options = reloaded(ssmbc.fit("class ~ .", DATA, "kmf", random_state=0, **parts), path).estimator.get_params()
+
+    assert (options["clusterer__n_clusters"], options["selector__cv"]) == (3, 3)
+    assert options["selector__criterion"] == Omitted("GaussianNB")

@@ -46,12 +46,14 @@ class Columns:
     discrete: Ints  # the table's column behind each discrete column
     first_level: Ints  # offsets into level_value
     level_value: Floats  # an inflated column's levels are its point and NaN
+    bend: float = 1.5  # the asinh and the square transforms are about straight within this many robust sd
+    farthest: float = FARTHEST
 
     def scaled(self, X: Floats, keep_wild: bool = False) -> Scaled:
         """The numeric columns, centered and scaled. Wild values become NaN, unless ``keep_wild``."""
         facts = np.array([self.center, self.scale, np.log(self.scale), *self.fences, self.point])
         z, jacobian, wild = np.empty((len(X), len(self.numeric))), np.empty(len(X)), np.empty(len(X), dtype=np.uint8)
-        _structure.scale_columns(X, self.numeric, facts, FARTHEST, keep_wild, z, jacobian, wild)
+        _structure.scale_columns(X, self.numeric, facts, self.farthest, keep_wild, z, jacobian, wild)
         return Scaled(z, jacobian, wild.view(bool))
 
     def levels(self, X: Floats) -> NDArray[np.int32]:

@@ -14,7 +14,6 @@ from ssmbc._typing import Floats, Ints
 # A saved file and the kernel name a transform by its position here: add new ones at the end.
 NAMES = ("none", "square root", "log", "asinh", "square")
 ROOT, LOG, ASINH, SQUARE = range(1, len(NAMES))
-BEND = 1.5  # the asinh and the square are about straight within this many robust sd; saved files rest on it
 RARE_SHARE = 0.02  # values beyond this quantile do not set the floor: more lets a component collapse on a tied tail
 LEAST_VARIANCE = 1e-24
 LARGEST_EXPONENT = 200.0
@@ -31,7 +30,7 @@ def plain_floor(columns: Columns) -> Floats:
 def apply_transforms(z: Floats, choices: Ints, columns: Columns) -> Floats:
     """Transform each column of ``z`` in place. Returns each row's log Jacobian."""
     jacobian = np.zeros(len(z))
-    _transforms.apply(z, choices, columns.low, columns.origin, BEND, jacobian, use_simd())
+    _transforms.apply(z, choices, columns.low, columns.origin, columns.bend, jacobian, use_simd())
     return jacobian
 
 
@@ -47,7 +46,7 @@ def choose_transforms(z: Floats, columns: Columns, group: Ints, weight: Floats) 
     low, origin = np.where(allowed, columns.low, 0), np.where(allowed, columns.origin, 1)
     floors = _floors(z, columns, np.flatnonzero(allowed & (columns.step > 0)))
     loglik = np.empty_like(floors)
-    _transforms.score(np.ascontiguousarray(z), group, weight, low, origin, BEND, floors, loglik, use_simd())
+    _transforms.score(np.ascontiguousarray(z), group, weight, low, origin, columns.bend, floors, loglik, use_simd())
     loglik[1:] = np.where(allowed, loglik[1:] - 0.5 * np.log(total), -np.inf)
     choices = loglik.argmax(axis=0)
     return choices, floors[choices, np.arange(len(choices))], float((loglik.max(axis=0) - loglik[0]).sum())
@@ -66,7 +65,7 @@ def _floors(z: Floats, columns: Columns, rounded: Ints) -> Floats:
         log_slope = -np.log1p(np.maximum(ordered[:, rank], columns.low[block]) / columns.origin[block])
         floors[ROOT, block] *= np.exp(log_slope)
         floors[LOG, block] *= np.exp(2 * log_slope)
-        floors[SQUARE, block] *= (1 + np.maximum(ordered[:, -1 - rank], 0) / BEND) ** 2
+        floors[SQUARE, block] *= (1 + np.maximum(ordered[:, -1 - rank], 0) / columns.bend) ** 2
     return floors
 
 
@@ -81,8 +80,10 @@ def undo_transforms(values: Floats, choices: Ints, columns: Columns) -> None:
         base = stretch**2 if kind == ROOT else stretch
         values[:, chosen] = origin * (base - 1) + (values[:, chosen] - inside) * stretch
     chosen = choices == ASINH
-    values[:, chosen] = BEND * np.sinh(np.clip(values[:, chosen] / BEND, -LARGEST_EXPONENT, LARGEST_EXPONENT))
+    values[:, chosen] = columns.bend * np.sinh(
+        np.clip(values[:, chosen] / columns.bend, -LARGEST_EXPONENT, LARGEST_EXPONENT)
+    )
     chosen = choices == SQUARE
-    size = np.abs(values[:, chosen]) / BEND
+    size = np.abs(values[:, chosen]) / columns.bend
     below = -np.expm1(np.minimum(size, LARGEST_EXPONENT))
-    values[:, chosen] = BEND * np.where(values[:, chosen] > 0, np.sqrt(1 + 2 * size) - 1, below)
+    values[:, chosen] = columns.bend * np.where(values[:, chosen] > 0, np.sqrt(1 + 2 * size) - 1, below)

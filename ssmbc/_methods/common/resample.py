@@ -1,6 +1,5 @@
 """One step of the bootstrap: draw row weights, refit, and match the classes to those of the fit."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,10 +12,11 @@ from ssmbc._data.numeric.columns import survey_columns
 from ssmbc._data.numeric.copies import distinct_rows
 from ssmbc._describe.profile import RELEVANT_FROM, ClassProfile, profile_classes
 from ssmbc._methods.mixture.estimator import SubspaceMixture
+from ssmbc._runtime.convergence import inner_fits
 from ssmbc._runtime.threads import Threads
 from ssmbc._saving import Omitted
 from ssmbc._typing import Bools, Floats, Ints
-from ssmbc.exceptions import ConvergenceWarning, OptionError
+from ssmbc.exceptions import OptionError
 
 DISSOLVED = 0.5
 """Hennig (2007) calls a cluster dissolved in a resample where its Jaccard index is no higher."""
@@ -66,7 +66,7 @@ class Resampler:
         weight = self.draw_weights(np.random.default_rng(seed))
         estimator = clone(self.estimator).set_params(random_state=seed)
         refit = self._refit_weighted if isinstance(estimator, SubspaceMixture) else self._refit_repeated
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with inner_fits():
             posterior, profile = refit(estimator, weight)
         is_drawn, n_known = weight > 0, len(self.labels.classes)
         overlap = jaccard_indices(self.assigned[is_drawn], posterior.argmax(axis=1), self.n_classes, posterior.shape[1])

@@ -1,29 +1,30 @@
 """The results that every method shares."""
 
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 from itertools import count, islice
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import Markers, ModelData, did_you_mean
+from ssmbc._data import Markers, ModelData, as_pandas, did_you_mean
 from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._describe.suggest import suggest_rows
 from ssmbc._methods.common.bootstrap import Bootstrap
 from ssmbc._methods.common.resample import Resampler
-from ssmbc._report import Summary, Table, fit_tables
+from ssmbc._methods.common.saved import PROFILE, TALLY, Saved, Tally, read_digest
+from ssmbc._report import Summary, Table, fit_tables, model_tables
 from ssmbc._report.plots.density import plot_density
 from ssmbc._report.plots.fitted import Fitted
 from ssmbc._report.plots.heat import plot_relevance
 from ssmbc._report.plots.scatter import plot_classification, plot_uncertainty
-from ssmbc._runtime.options import check_count
+from ssmbc._runtime.options import check_choice, check_count
 from ssmbc._runtime.tasks import run_fits
-from ssmbc._saving import write_fit
-from ssmbc._typing import Floats, Ints, Seed
-from ssmbc.exceptions import OptionError
+from ssmbc._saving import NO_ROWS, Contents, write_file
+from ssmbc._typing import Bools, Floats, Ints, Seed
+from ssmbc.exceptions import FileError, OptionError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,8 +54,10 @@ class Results:
         The matrix, the label codes and the design that the estimator was fitted to.
     """
 
-    # A method's subclass sets the title, and may extend _method_params, _facts, _tables and _notes.
+    # A method's subclass sets these two, and may extend _method_params, _facts, _tables and _notes. The last three
+    # may use the rows only if has_rows.
     _title: ClassVar[str]
+    _saved: ClassVar[Saved]
 
     def __init__(self, model_data: ModelData, estimator: Any) -> None:
         self.model_data = model_data
@@ -77,7 +80,12 @@ class Results:
     @property
     def nobs(self) -> int:
         """The number of rows, labeled or not."""
-        return len(self.model_data.index)
+        return int(self._tally.sizes.sum())
+
+    @property
+    def has_rows(self) -> bool:
+        """False for a model that was saved with ``rows=False``."""
+        return self.model_data.X is not NO_ROWS
 
     @property
     def converged(self) -> bool:
@@ -123,6 +131,22 @@ class Results:
         index = pd.MultiIndex(levels, codes, names=["class", "feature"])
         return pd.DataFrame({name: np.ravel(values) for name, values in arrays.items()}, index)
 
+    def to_frame(self) -> pd.DataFrame:
+        """Each row's ``class``, ``labeled``, ``uncertainty``, ``outlier`` and ``p_<class>``, on the data's index.
+
+        Classes are text, so that the table writes to CSV and Parquet as it is. A row with an uncertain label counts as
+        labeled. A method that does not judge outliers has none.
+        """
+        names, posterior = [str(name) for name in self.classes], self._posterior()
+        columns = {
+            "class": pd.array(names, dtype="str").take(self.estimator.labels_),
+            "labeled": self._is_labeled(),
+            "uncertainty": self.uncertainty.to_numpy(),
+            "outlier": getattr(self.estimator, "outliers_", False),
+        }
+        columns |= {f"p_{name}": posterior[:, code] for code, name in enumerate(names)}
+        return pd.DataFrame(columns, self.model_data.index)
+
     def doubtful_labels(self) -> pd.DataFrame:
         """The labeled rows that the fit would put in another class, worst first, on those rows' index.
 
@@ -143,10 +167,12 @@ class Results:
 
     def predict(self, newdata: pd.DataFrame) -> pd.Series:
         """The class of each new row. Columns are matched by name, and any labels in ``newdata`` are ignored."""
+        newdata = as_pandas(newdata)
         return self._class_series(self._predict_proba(newdata).argmax(axis=1), newdata.index)
 
     def predict_proba(self, newdata: pd.DataFrame) -> pd.DataFrame:
         """Each new row's probability of each class."""
+        newdata = as_pandas(newdata)
         return pd.DataFrame(self._predict_proba(newdata), newdata.index, self._class_index(), copy=False)
 
     def summary(self, max_features: int | None = 5) -> Summary:
@@ -180,6 +206,7 @@ class Results:
         if not isinstance(what, str) or what not in PLOTS:
             choices = [*PLOTS, "bic"]
             raise OptionError(f"what={what!r} is no plot.{did_you_mean(what, choices)} Use one of {choices}.")
+        self._require_rows()
         fit = Fitted(self.model_data, self.classes, self.estimator.labels_, self._posterior(), self._profile)
         return PLOTS[what](fit, ax, features)
 
@@ -199,6 +226,7 @@ class Results:
             Each class's ``stability``, each feature's selection frequency, and ``conf_int()``.
         """
         check_count("n", n, 1)
+        self._require_rows()
         refit = Resampler.of(self.estimator, self.model_data.X, self.model_data.labels)
         seeds = np.random.default_rng(random_state).integers(2**32, size=n).tolist()
         draws = run_fits(refit, seeds, n_jobs, getattr(self.estimator, "progress", True), "Bootstrap")
@@ -212,10 +240,7 @@ class Results:
         label counts as labeled.
         """
         check_count("n", n, 0)
-        data, posterior, labels = self.model_data, self._posterior(), self.model_data.labels
-        is_labeled = labels.codes >= 0
-        if labels.probabilities is not None:
-            is_labeled |= labels.probabilities.any(axis=1)
+        data, posterior, is_labeled = self.model_data, self._posterior(), self._is_labeled()
         rows, is_typical, rivals = suggest_rows(
             data.X, data.design.is_categorical, posterior, self._profile, is_labeled, len(self.known_classes), n
         )
@@ -227,12 +252,47 @@ class Results:
         }
         return pd.DataFrame(columns, data.index[rows])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit to a file for ``ssmbc.load``. The file holds the fitted rows, and no pickle.
+    def save(self, path: str | os.PathLike[str], rows: bool = True) -> None:
+        """Write the fit to a file for ``ssmbc.load``. The file holds no pickle.
 
-        A file that is already there is replaced only by a complete one.
+        Parameters
+        ----------
+        path : str or Path
+            A saved fit that is already there is replaced, and only by a complete one. Any other file is an error.
+        rows : bool
+            Whether the file holds the fitted rows, with their labels and index. Without them it predicts the same, and
+            keeps all that describes the classes.
         """
-        write_fit(path, self.model_data, self.estimator)
+        check_choice("rows", rows, (True, False))
+        contents = self._saved.write(self.model_data, self.estimator)
+        if rows:
+            self._require_rows()
+        else:
+            self._refuse_hidden_rows()
+            contents.values.update(TALLY.write(self._tally) | PROFILE.write(self._profile))
+        write_file(path, contents, rows)
+
+    @classmethod
+    def _restore(cls, contents: Contents, parts: Mapping[str, type]) -> Self:
+        results = cls(*cls._saved.read(contents, parts))
+        if not results.has_rows:
+            results._tally, results._profile = read_digest(contents.values)
+        return results
+
+    def _require_rows(self) -> None:
+        if not self.has_rows:
+            NO_ROWS.refuse()
+
+    def _refuse_hidden_rows(self) -> None:
+        """Raise if the model alone would give a row away."""
+        cause = self._saved.find_rows(self.estimator, self.model_data.X) if self.has_rows else None
+        for code in np.flatnonzero(self._tally.sizes == 1)[:1]:
+            cause = f"the class {self.classes[code]!r} has a single row, which is its mean"
+        if cause:
+            raise FileError(
+                f"This fit cannot be saved with rows=False, since {cause}. Save it with its rows, and share it only "
+                "where you could share those."
+            )
 
     def __repr__(self) -> str:
         return (
@@ -261,7 +321,13 @@ class Results:
     def _class_series(self, codes: Ints, index: pd.Index) -> pd.Series:
         return pd.Series(self._class_values(codes), index, name=self.model_data.design.label)
 
+    def _is_labeled(self) -> Bools:
+        """Which rows have a label, certain or not."""
+        labels = self.model_data.labels
+        return (labels.codes >= 0) | (labels.probabilities is not None and labels.probabilities.any(axis=1))
+
     def _posterior(self) -> Floats:
+        self._require_rows()
         return np.eye(len(self.classes))[self.estimator.labels_]
 
     def _label_posterior(self) -> Floats:
@@ -274,6 +340,11 @@ class Results:
         return np.eye(len(self.classes))[self.estimator.predict(X) if len(X) else []]
 
     @cached_property
+    def _tally(self) -> Tally:
+        codes, n_classes = self.model_data.labels.codes, len(self.classes)
+        return Tally(*(np.bincount(part, minlength=n_classes) for part in (self.estimator.labels_, codes[codes >= 0])))
+
+    @cached_property
     def _profile(self) -> ClassProfile:
         return describe_classes(self.model_data.X, self._posterior())
 
@@ -284,11 +355,11 @@ class Results:
     def _facts(self) -> dict[str, object]:
         labels = self.model_data.labels
         facts: dict[str, object] = {"Formula": " ".join(self.formula.split()), "Rows": self.nobs}
-        facts["Labeled rows"] = int((labels.codes >= 0).sum())
-        if labels.probabilities is not None:
+        facts["Labeled rows"] = int(self._tally.n_labeled.sum())
+        if self.has_rows and labels.probabilities is not None:
             facts["Uncertain labels"] = int(labels.probabilities.any(axis=1).sum())
         return facts | {
-            "Features": self.model_data.X.shape[1],
+            "Features": len(self.model_data.design.features),
             "Known classes": len(self.known_classes),
             "New classes": len(self.new_classes),
             "Converged": self.converged,
@@ -296,6 +367,9 @@ class Results:
 
     def _tables(self, max_features: int | None) -> list[Table]:
         """The class table first, then what describes the classes."""
+        if not self.has_rows:
+            classes = model_tables.tabulate_tally(self.relevance, len(self.known_classes), *self._tally)
+            return [classes, model_tables.tabulate_params(self.params, max_features)]
         return [
             fit_tables.tabulate_classes(self.model_data, self.estimator.labels_, self.uncertainty, self.relevance),
             fit_tables.tabulate_relevant_features(self.model_data, self.estimator.labels_, self.params, max_features),
@@ -307,4 +381,6 @@ class Results:
 
     def _notes(self) -> list[str]:
         warning = [] if self.converged else [self._explain_stop()]
+        if not self.has_rows:
+            return [*warning, "This model was saved without its rows, so nothing here speaks of a single row."]
         return warning + fit_tables.describe_data(self.model_data)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._methods.common.results import Results
+from ssmbc._methods.constrained.saved import SAVED_CLWC, SAVED_MPCKM
 from ssmbc._report import Table, hard_tables, list_names
 from ssmbc._typing import Floats
 
@@ -25,7 +26,7 @@ class ConstrainedResults(Results, ABC):
 
         With fewer clusters than known classes, a class that got no cluster has NaN.
         """
-        weights = np.full((len(self.classes), self.model_data.X.shape[1]), np.nan)
+        weights = np.full((len(self.classes), self.estimator.n_features_in_), np.nan)
         weights[self.estimator.cluster_labels_] = self._cluster_weights()
         return pd.DataFrame(weights, self._class_index(), self.model_data.design.names)
 
@@ -57,6 +58,7 @@ class MPCKMResults(ConstrainedResults):
     """
 
     _title = "Metric Pairwise Constrained K-Means Results"
+    _saved = SAVED_MPCKM
 
     def _cluster_weights(self) -> Floats:
         metrics = self.estimator.metrics_
@@ -80,6 +82,7 @@ class CLWCResults(ConstrainedResults):
     """A fit of ``method="clwc"``. Each class's ``weights`` have a product of one."""
 
     _title = "Constrained Locally Weighted Clustering Results"
+    _saved = SAVED_CLWC
 
     def _cluster_weights(self) -> Floats:
         log_weights = np.log(self.estimator.weights_) + 2 * np.log(self.estimator.scale_)

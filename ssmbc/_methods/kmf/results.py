@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._methods.common.results import Results
+from ssmbc._methods.kmf.saved import SAVED
 from ssmbc._report import Table, hard_tables
 
 
@@ -13,6 +14,7 @@ class KMFResults(Results):
     """A fit of ``method="kmf"``. A labeled row can leave its class: see ``doubtful_labels()``."""
 
     _title = "Knowledge Mapping Framework Results"
+    _saved = SAVED
 
     @cached_property
     def subspaces(self) -> pd.DataFrame:
@@ -75,20 +77,19 @@ class KMFResults(Results):
         return {"selected": self.estimator.subspaces_}
 
     def _facts(self) -> dict[str, object]:
-        n_claims = self.estimator.claims_.sum(axis=1)
-        return super()._facts() | {
-            "Rules": self.estimator.rules,
-            "Repeated rows": int((n_claims > 1).sum()),
-            "Unclaimed rows": int((n_claims == 0).sum()),
-        }
+        facts = super()._facts() | {"Rules": self.estimator.rules}
+        if self.has_rows:
+            n_claims = self.estimator.claims_.sum(axis=1)
+            facts |= {"Repeated rows": int((n_claims > 1).sum()), "Unclaimed rows": int((n_claims == 0).sum())}
+        return facts
 
     def _tables(self, max_features: int | None) -> list[Table]:
         classes, *descriptions = super()._tables(max_features)
+        claims = (hard_tables.tabulate_genuine_clusters, hard_tables.tabulate_repeated_rows) if self.has_rows else ()
         return [
             classes,
             hard_tables.tabulate_subspaces(self.subspaces, self.relevance, max_features),
-            hard_tables.tabulate_genuine_clusters(self.genuine_clusters),
-            hard_tables.tabulate_repeated_rows(self.genuine_clusters),
+            *(tabulate(self.genuine_clusters) for tabulate in claims),
             hard_tables.tabulate_votes(self.votes, self.rounds),
             *descriptions,
         ]

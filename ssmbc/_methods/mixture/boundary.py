@@ -42,12 +42,15 @@ class Boundary:
     coefficients: Floats  # anchors x classes
     intercept: Floats
     votes: Floats
+    reach: float = 4.0  # a coordinate counts as no more than this many sd from its center
+    sharpness: float = 2.0  # of the smooth kernel
+    mixture_floor: float = MIXTURE_FLOOR
 
     def redraw(self, points: Floats, probabilities: Floats) -> None:
         """Blend the regression into the mixture's class probabilities, in place."""
         scores = self.intercept + self.kernel(self.place(points)) @ self.coefficients
         informed = np.flatnonzero(np.isfinite(points[:, self.used]).any(axis=1))
-        probabilities[informed] = _blend(scores[informed], probabilities[informed], self.votes)
+        probabilities[informed] = _blend(scores[informed], probabilities[informed], self.votes, self.mixture_floor)
 
     def take(self, classes: Ints) -> "Boundary":
         """The same boundary with its classes in another order."""
@@ -55,7 +58,7 @@ class Boundary:
 
     def place(self, points: Floats) -> Floats:
         """``points`` in the anchors' coordinates."""
-        return np.clip((points[:, self.used] - self.center) / self.scale, -4, 4) * self.stretch
+        return np.clip((points[:, self.used] - self.center) / self.scale, -self.reach, self.reach) * self.stretch
 
     def kernel(self, placed: Floats) -> Floats:
         """Each placed point's likeness to each anchor: a smooth kernel plus a rough one.
@@ -64,7 +67,7 @@ class Boundary:
         a, b = np.nan_to_num(placed), np.nan_to_num(self.anchors)
         norm_a, norm_b = (np.where(np.isnan(z), self.stretch**2, z * z).sum(axis=1) for z in (placed, self.anchors))
         squared = np.maximum(norm_a[:, None] + norm_b - 2 * a @ b.T, 0)
-        return (np.exp(-2 * squared) + np.exp(-np.sqrt(squared))) / 2
+        return (np.exp(-self.sharpness * squared) + np.exp(-np.sqrt(squared))) / 2
 
 
 class Drawn(NamedTuple):
@@ -132,8 +135,8 @@ def _spaced(n: int, most: int) -> Ints:
     return np.linspace(0, n - 1, min(n, most)).round().astype(np.int64)
 
 
-def _blend(scores: Floats, from_mixture: Floats, votes: Floats) -> Floats:
-    return softmax(votes[0] * scores + votes[1] * np.log(from_mixture + MIXTURE_FLOOR), axis=1)
+def _blend(scores: Floats, from_mixture: Floats, votes: Floats, floor: float = MIXTURE_FLOOR) -> Floats:
+    return softmax(votes[0] * scores + votes[1] * np.log(from_mixture + floor), axis=1)
 
 
 def _count_errors(scores: Floats, shares: Floats) -> int:

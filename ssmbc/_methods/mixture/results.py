@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ssmbc._data import as_pandas
 from ssmbc._data.inverse import restore_table
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.mixture import tables as mixture_tables
+from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._report import Table, list_names
 from ssmbc._report.plots.search import plot_search
 from ssmbc._runtime.options import check_count
@@ -23,6 +25,7 @@ class MixtureResults(Results):
     """A fit of ``method="3smbc"``. Labeled rows keep their labels in ``classification``."""
 
     _title = "Semi-Supervised Subspace Mixture Results"
+    _saved = SAVED
 
     @property
     def loglik(self) -> float:
@@ -82,12 +85,14 @@ class MixtureResults(Results):
 
     def score_samples(self, newdata: pd.DataFrame) -> pd.Series:
         """The log density of each new row, in the user's units. Missing values are integrated out."""
+        newdata = as_pandas(newdata)
         X = self._read_rows(newdata)
         scores = self.estimator.score_samples(X) if len(X) else []
         return pd.Series(scores, newdata.index, dtype=np.float64, name="log_density")
 
     def predict_outliers(self, newdata: pd.DataFrame) -> pd.Series:
         """Whether each new row fits no class, judged as in ``outliers``."""
+        newdata = as_pandas(newdata)
         X = self._read_rows(newdata)
         return pd.Series(self.estimator.predict_outliers(X) if len(X) else [], newdata.index, bool, name="outlier")
 
@@ -141,7 +146,7 @@ class MixtureResults(Results):
             "Parameters (df)": self.df,
             "BIC": f"{self.bic:.1f}",
             "ICL": f"{self.icl:.1f}",
-            "Outliers": int(self.outliers.sum()),
+            **({"Outliers": int(self.outliers.sum())} if self.has_rows else {}),
         }
 
     def _tables(self, max_features: int | None) -> list[Table]:
@@ -176,7 +181,7 @@ class MixtureResults(Results):
                 "The mixture alone misplaced held-out labels, so a regression on the labeled rows helps to choose "
                 "among the known classes. It changes the posteriors, but not the likelihood or the BIC."
             )
-        if self.outliers.any():
+        if self.has_rows and self.outliers.any():
             rows = list_names(self.outliers.index[self.outliers.to_numpy()])
             notes.append(f"Rows that fit no class, and count with their best one (see .outliers): {rows}.")
         counts = zip(self.classes, self.estimator.components_per_class_, strict=True)

@@ -41,6 +41,8 @@ class Model:
     label_rate: Floats  # per known class; 0 where the lack of a label is no evidence
     boundary: Boundary | None
     n_rows: int  # distinct rows in the fit
+    outlier_chance: float = OUTLIER_CHANCE
+    lightest_tails: float = LIGHTEST_TAILS
 
     @property
     def n_classes(self) -> int:
@@ -99,10 +101,8 @@ class Model:
         nu = self.mixture.nu
         distance = _thesis_distance(fit) if fit.space.rules.thesis else fit.out.distance
         dims, position = np.unique(np.maximum(fit.space.projection.n_observed, 1), return_inverse=True)
-        chance = OUTLIER_CHANCE / self.n_rows
-        limit = (
-            stats.chi2.isf(chance, dims) if np.isinf(nu) else dims * stats.f.isf(chance, dims, max(nu, LIGHTEST_TAILS))
-        )
+        chance, tails = self.outlier_chance / self.n_rows, max(nu, self.lightest_tails)
+        limit = stats.chi2.isf(chance, dims) if np.isinf(nu) else dims * stats.f.isf(chance, dims, tails)
         return distance > limit[position]
 
 

@@ -1,0 +1,40 @@
+"""KMF in a file."""
+
+from typing import Any
+
+import numpy as np
+
+from ssmbc._methods.common.mapping import Values
+from ssmbc._methods.common.saved import Saved
+from ssmbc._methods.kmf.estimator import KMF
+from ssmbc._typing import Floats
+
+
+class _Metrics:
+    """Each stage's metric is a vector or a matrix over its own subspace, so a file has their cells end to end."""
+
+    def write(self, value: list[Floats]) -> dict[str, Any]:
+        cells = np.concatenate([metric.ravel() for metric in value])
+        return {"stage_metrics.ndim": [metric.ndim for metric in value], "stage_metrics.cells": cells}
+
+    def read(self, values: Values) -> list[Floats]:
+        widths, ndims = values["stage_subspaces"].sum(axis=1), values["stage_metrics.ndim"]
+        pieces = np.split(values["stage_metrics.cells"], np.cumsum(widths**ndims)[:-1])
+        return [piece.reshape([width] * ndim) for piece, width, ndim in zip(pieces, widths, ndims, strict=True)]
+
+
+def _is_sound(estimator: KMF) -> bool:
+    return bool(estimator.stage_sizes_.sum() == len(estimator.centers_))
+
+
+def _find_rows(estimator: KMF, X: Floats) -> str | None:
+    """A stage's cluster is no class, so it can have a single row where every class has many."""
+    rows = (X - estimator.origin_) / estimator.scale_
+    for center in estimator.centers_:
+        near = rows[np.isclose(rows[:, 0], center[0], rtol=1e-9, atol=1e-9)]
+        if np.isclose(near, center, rtol=1e-9, atol=1e-9).all(axis=1).sum() == 1:
+            return "one of its clusters has a single row, which is its center"
+    return None
+
+
+SAVED = Saved("kmf", KMF, {"stage_metrics_": _Metrics()}, _is_sound, _find_rows)

@@ -1,0 +1,174 @@
+"""Format version 2: every value that a file holds. docs/saving.md has the rule for changing it."""
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._saving.entry import Entry
+
+FORMAT, FORMAT_VERSION = "ssmbc", 2
+Entries = dict[str, Entry]
+
+
+def _terms(name: str, count: str, optional: bool = False) -> Entries:
+    """The recipes of some features, with an item for each in every list."""
+    fields = ("term.name", "term.columns", "term.factors", "levels", "moments")
+    return {f"{name}.{field}": Entry(list, count, optional=optional) for field in fields}
+
+
+def _profile(optional: bool) -> Entries:
+    """What sets each class apart."""
+    fields = ("mean", "sd", "background_mean", "background_sd", "effect", "relevance")
+    return {f"profile.{field}": Entry(float, "classes features", optional=optional) for field in fields}
+
+
+EVERY_METHOD: Entries = {
+    "data.X": Entry(float, "rows features", per_row=True),
+    "data.index": Entry(pd.Index, "rows", per_row=True),
+    "data.groups": Entry(int, "rows", "0:rows", optional=True, per_row=True),
+    "data.weights": Entry(float, "rows", optional=True, per_row=True),
+    "data.covariates": Entry(float, "rows covariates", optional=True, per_row=True),
+    "data.families": Entry(dict),
+    "data.n_missing": Entry(int, "features", "0:rows+1"),
+    "data.labels.codes": Entry(int, "rows", "-1:known", per_row=True),
+    "data.labels.probabilities": Entry(float, "rows known", optional=True, per_row=True),
+    "data.labels.classes": Entry(list, "known"),
+    "data.labels.unlabeled_counts": Entry(dict),
+    "design.formula": Entry(object),
+    "design.label": Entry(object, optional=True),
+    "design.missing": Entry(dict, default={}),
+    "design.label_matches": Entry(tuple, default=()),
+    **_terms("design.features", "features"),
+    **_terms("design.constants.feature", "constants"),
+    "design.constants.position": Entry(int, "constants", "0:features+constants", "ascending"),
+    "design.constants.value": Entry(float, "constants"),
+    "design.covariates.formula": Entry(object, optional=True),
+    **_terms("design.covariates.factors", "covariate_factors", optional=True),
+    "design.covariates.terms": Entry(tuple, "covariate_terms", optional=True),
+    "design.covariates.names": Entry(tuple, "covariates", optional=True),
+    "design.covariates.term_of_column": Entry(tuple, "covariates", optional=True),
+    "n_features_in": Entry(int, "", "features:features+1"),
+    "n_known_classes": Entry(int, "", "known:known+1"),
+    "classes": Entry(int, "classes", "0:classes", "ascending"),
+    "labels": Entry(int, "rows", "0:classes", per_row=True),
+    "n_iter": Entry(int, "", "0:"),
+    "converged": Entry(bool),
+    # A model that is saved alone has these in place of the rows from which they come.
+    "tally.sizes": Entry(int, "classes", "0:rows+1", optional=True),
+    "tally.n_labeled": Entry(int, "classes", "0:rows+1", optional=True),
+    **_profile(optional=True),
+}
+
+_FAMILIES = ("continuous", "count", "inflated", "binary", "categorical", "constant", "redundant")
+_MIXTURE: Entries = {
+    "model.columns.family": Entry(str, "features", _FAMILIES),
+    "model.columns.numeric": Entry(int, "numeric", "0:features", "ascending"),
+    "model.columns.center": Entry(float, "numeric"),
+    "model.columns.scale": Entry(float, "numeric"),
+    "model.columns.low": Entry(float, "numeric"),
+    "model.columns.origin": Entry(float, "numeric"),
+    "model.columns.step": Entry(float, "numeric"),
+    "model.columns.fences": Entry(float, "2 numeric"),
+    "model.columns.point": Entry(float, "numeric"),
+    "model.columns.discrete": Entry(int, "discrete", "0:features", "ascending"),
+    "model.columns.first_level": Entry(int, "discrete+1", "0:levels+1", "offsets"),
+    "model.columns.level_value": Entry(float, "levels"),
+    "model.columns.bend": Entry(float, default=1.5),
+    "model.columns.farthest": Entry(float, default=1e50),
+    "model.relations.constant": Entry(float, "features"),
+    "model.relations.target": Entry(int, "relations", "0:features"),
+    "model.relations.source": Entry(int, "relations", "0:features"),
+    "model.relations.slope": Entry(float, "relations"),
+    "model.view.transform": Entry(int, "numeric", "0:5"),  # none, square root, log, asinh, square
+    "model.view.floor": Entry(float, "numeric"),
+    "model.view.order": Entry(int, "numeric", "0:numeric", "distinct"),
+    "model.view.first_parent": Entry(int, "numeric+1", "0:parents+1", "offsets"),
+    "model.view.parent": Entry(int, "parents", "0:numeric"),
+    "model.view.slope": Entry(float, "parents"),
+    "model.mixture.owner": Entry(int, "components", "-components-classes:known"),
+    "model.mixture.weight": Entry(float, "components"),
+    "model.mixture.mean": Entry(float, "blocks components numeric"),  # two blocks in the thesis model, else one
+    "model.mixture.var": Entry(float, "blocks components numeric"),
+    "model.mixture.rho": Entry(float, "components blocks*numeric-numeric"),
+    "model.mixture.log_level": Entry(float, "components levels"),
+    "model.mixture.own": Entry(np.uint8, "components numeric+discrete", "0:2"),
+    "model.mixture.rate": Entry(float, "known"),
+    "model.mixture.error": Entry(float),
+    "model.mixture.nu": Entry(float),
+    "model.class_of": Entry(int, "components", "0:classes", "covering"),
+    "model.core": Entry(bool, "components"),
+    "model.label_rate": Entry(float, "known"),
+    "model.n_rows": Entry(int, "", "1:rows+1"),
+    "model.outlier_chance": Entry(float, default=0.01),
+    "model.lightest_tails": Entry(float, default=15.0),
+    "model.boundary.used": Entry(int, "used", "0:numeric+levels", "ascending", optional=True),
+    "model.boundary.center": Entry(float, "used", optional=True),
+    "model.boundary.scale": Entry(float, "used", optional=True),
+    "model.boundary.stretch": Entry(float, "used", optional=True),
+    "model.boundary.anchors": Entry(float, "anchors used", optional=True),
+    "model.boundary.coefficients": Entry(float, "anchors classes", optional=True),
+    "model.boundary.intercept": Entry(float, "classes", optional=True),
+    "model.boundary.votes": Entry(float, "2", optional=True),
+    "model.boundary.reach": Entry(float, optional=True, default=4.0),
+    "model.boundary.sharpness": Entry(float, optional=True, default=2.0),
+    "model.boundary.mixture_floor": Entry(float, optional=True, default=0.1),
+    "posterior": Entry(float, "rows classes", per_row=True),
+    "label_posterior": Entry(float, "rows classes", per_row=True),
+    "outliers": Entry(bool, "rows", per_row=True),
+    **_profile(optional=False),
+    "bic_path.n_classes": Entry(int, "steps", "0:"),
+    "bic_path.n_components": Entry(int, "steps", "0:"),
+    "bic_path.loglik": Entry(float, "steps"),
+    "bic_path.df": Entry(int, "steps", "0:"),
+    "bic_path.bic": Entry(float, "steps"),
+    "bic_path.icl": Entry(float, "steps"),
+    "bic_path.nobs": Entry(int, "steps", "0:rows+1"),
+    "bic_path.selected": Entry(bool, "steps"),
+    "evidence.size": Entry(int, "classes-known", "0:rows+1"),
+    "evidence.bic_gain": Entry(float, "classes-known"),
+    "evidence.p_unlabeled": Entry(float, "classes-known"),
+    "evidence.nearest": Entry(int, "classes-known", "0:classes"),
+    "evidence.distance": Entry(float, "classes-known"),
+    "loglik": Entry(float),
+    "df": Entry(int, "", "0:"),
+    "bic": Entry(float),
+    "icl": Entry(float),
+}
+
+_KMF: Entries = {
+    "origin": Entry(float, "features"),
+    "scale": Entry(float, "features"),
+    "stage_sizes": Entry(int, "known+rounds", "1:centers+1"),
+    "stage_subspaces": Entry(bool, "known+rounds features"),
+    "stage_metrics.ndim": Entry(int, "known+rounds", "1:3"),  # a weight for each feature of the subspace, or a matrix
+    "stage_metrics.cells": Entry(float, "metric_cells"),  # those of each stage in turn
+    "centers": Entry(float, "centers features"),
+    "center_classes": Entry(int, "centers", "-1:classes", "covering"),
+    "subspaces": Entry(bool, "classes features"),
+    "index_names": Entry(str, "indices"),
+    "votes": Entry(int, "rounds indices", "0:rows+1"),
+    "round_sizes": Entry(int, "rounds", "0:rows+1"),
+    "claims": Entry(bool, "rows known", per_row=True),
+    "memberships": Entry(bool, "rows classes", per_row=True),
+}
+
+_CLUSTERS: Entries = {
+    "n_clusters": Entry(int, "", "clusters:clusters+1"),
+    "cluster_labels": Entry(int, "clusters", "0:classes", "distinct"),
+    "cluster_centers": Entry(float, "clusters features"),
+    "scale": Entry(float, "features"),
+    "objective": Entry(float),
+}
+_MPCKM: Entries = {
+    **_CLUSTERS,
+    "metrics": Entry(float, "metrics features | metrics features features"),  # one metric, or one for each cluster
+    "spans": Entry(float, "clusters features", per_row=True),  # under a full metric, each is made of one row
+    "objective_path": Entry(float, "tried 2"),
+}
+_CLWC: Entries = {**_CLUSTERS, "weights": Entry(float, "clusters features")}
+
+METHODS: dict[str, Entries] = {"3smbc": _MIXTURE, "kmf": _KMF, "mpckm": _MPCKM, "clwc": _CLWC}
+
+
+def entries_of(method: str) -> Entries:
+    """All that a file of this method may hold."""
+    return EVERY_METHOD | METHODS[method]

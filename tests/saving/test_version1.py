@@ -1,0 +1,55 @@
+"""Files that ssmbc 0.1.0 wrote give back what it said of them. saved/write_v1.py made both."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from saved_files import V1, V1_NAMES, reloaded
+
+import ssmbc
+
+STORED = {
+    "posterior": lambda res: res.posterior,
+    "doubtful": lambda res: res.doubtful_labels()["probability"],
+    "evidence": lambda res: res.evidence.assign(nearest=res.evidence["nearest"].cat.codes),
+    "bic_path": lambda res: res.bic_path.astype(float),
+    "criteria": lambda res: [res.loglik, res.df, res.bic, res.icl],
+    "outliers": lambda res: res.outliers,
+    "params": lambda res: res.params if hasattr(res, "bic") else res.params.iloc[:, -1],
+}
+
+
+@pytest.mark.parametrize("is_saved_again", [False, True], ids=["as written", "saved again"])
+@pytest.mark.parametrize("name", V1_NAMES)
+def test_a_file_gives_back_all_that_it_stores_and_predicts_the_same(name, is_saved_again, path):
+    expected, new = dict(np.load(V1 / f"{name}.npz")), pd.read_csv(V1 / f"{name}.new.csv")
+
+    res = ssmbc.load(V1 / f"{name}.ssmbc")
+    res = reloaded(res, path) if is_saved_again else res
+
+    assert list(map(repr, res.classes)) == expected.pop("classes").tolist()
+    assert list(map(repr, res.classification.index)) == expected.pop("index").tolist()
+    for call, values in expected.items():
+        found, tolerance = (STORED[call](res), 0) if call in STORED else (getattr(res, call)(new), 1e-3)
+        np.testing.assert_allclose(np.asarray(found, float), values, rtol=1e-12, atol=tolerance, err_msg=call)
+    assert res.summary().facts["Rows"] == 180
+
+
+@pytest.mark.parametrize("method", ["3smbc", "kmf", "mpckm", "clwc"])
+def test_the_files_that_came_with_that_version_load_and_refit(method):
+    res = ssmbc.load(V1 / f"{method}.ssmbc")
+
+    found = res.predict_proba(pd.read_csv(V1 / "new_rows.csv"))
+    pd.testing.assert_frame_equal(found, pd.read_csv(V1 / f"{method}.csv"), check_names=False, atol=1e-6)
+    assert res.bootstrap(1, n_jobs=1, random_state=0).found["a"] == 1
+
+
+def test_the_files_cover_each_variant_of_the_mixture():
+    fits = [res for name in V1_NAMES if hasattr(res := ssmbc.load(V1 / f"{name}.ssmbc"), "bic")]
+    features, models = pd.concat([res.features for res in fits]), [res.estimator.model_ for res in fits]
+
+    assert set(features["transform"]) == {"none", "square root", "log", "asinh", "square"}
+    assert set(features["family"]) == {"continuous", "count", "inflated", "binary", "categorical", "redundant"}
+    assert {res.estimator.model for res in fits} == {"auto", "diagonal", "thesis"}
+    assert any(model.boundary is not None for model in models)
+    assert any(len(model.view.parent) for model in models)
+    assert any(np.isfinite(model.mixture.nu) for model in models)
