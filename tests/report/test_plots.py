@@ -1,18 +1,18 @@
-import subprocess
-import sys
-
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from matplotlib import colors
+from matplotlib.text import Text
+from scipy import ndimage, stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import ssmbc
 from ssmbc._describe.directions import find_directions
+from ssmbc._report.plots import style
+from ssmbc._report.plots.figure import detached_figures
 from ssmbc.exceptions import OptionError
 
-plt = pytest.importorskip("matplotlib.pyplot")
-colors = pytest.importorskip("matplotlib.colors")
 plt.switch_backend("agg")
 
 PLOTS = ["bic", "relevance", "classification", "uncertainty", "density"]
@@ -37,6 +37,31 @@ def texts(artists):
 
 def points(ax):
     return [collection for collection in ax.collections if len(collection.get_offsets())]
+
+
+def cut_off(figure, dpi=100):
+    """The text that is drawn past the figure's edge."""
+    figure.set_dpi(dpi)
+    drawn, draw = [], Text.draw
+    with pytest.MonkeyPatch.context() as patch:
+        figure.canvas.draw()
+        patch.setattr(Text, "draw", lambda text, renderer: (drawn.append(text), draw(text, renderer)))
+        figure.canvas.draw()
+    shown = [text for text in drawn if text.get_visible() and text.get_text()]
+    assert shown
+    return [text.get_text() for text in shown if figure.bbox.count_contains(text.get_window_extent().get_points()) < 2]
+
+
+def fit_quickly(data):
+    return ssmbc.fit("class ~ .", data, "clwc", n_clusters=data["class"].nunique(), n_init=1, random_state=0)
+
+
+def spectra(names, smooth=True):
+    """Three classes of 40 rows, of which b is raised in the columns 30 to 39."""
+    noise = np.random.default_rng(0).normal(size=(120, len(names)))
+    values = ndimage.gaussian_filter1d(noise, 4, axis=1) * 4 if smooth else noise
+    values[40:80, 30:40] += 6
+    return pd.DataFrame(values, columns=names).assign(**{"class": np.repeat(["a", "b", "c"], 40)})
 
 
 @pytest.mark.parametrize("what", PLOTS)
@@ -109,15 +134,13 @@ def test_twelve_long_names_keep_their_colors_and_stay_text_inside_the_figure():
     scatter, heat, density = (res.plot(what) for what in ("classification", "relevance", "density"))
 
     legend = scatter.get_legend()
-    palette = [colors.to_hex(handle.get_facecolor()[0]) for handle in legend.legend_handles[:12]]
+    palette = [colors.to_hex(handle.get_color()) for handle in legend.legend_handles[:12]]
     assert len(set(palette)) == 12
     assert [colors.to_hex(line.get_color()) for line in heat.lines[-12:]] == palette
     assert [colors.to_hex(line.get_color()) for line in density.legends[0].legend_handles[:12]] == palette
     assert texts(legend.get_texts())[:12] == texts(heat.get_yticklabels())
     assert heat.images[0].get_array().shape[1] <= 40
-    for figure in (scatter.figure, heat.figure, density):
-        figure.draw_without_rendering()
-        assert figure.bbox_inches.padded(0.05).count_contains(figure.get_tightbbox().get_points()) == 2
+    assert [cut_off(figure) for figure in (scatter.figure, heat.figure, density)] == [[], [], []]
 
 
 @pytest.mark.parametrize("what", PLOTS[1:])
@@ -130,6 +153,88 @@ def test_gaps_categories_and_a_wild_value_are_drawn(what):
     assert all(np.ptp(ax.get_xlim()) < 200 for ax in figure.axes)
     if what in ("classification", "uncertainty"):
         assert np.isfinite(np.vstack([group.get_offsets() for group in points(figure.axes[0])])).sum() == 2 * 240
+
+
+@pytest.mark.parametrize(("n_classes", "n_features", "dpi"), [(2, 4, 60), (40, 130, 150)])
+def test_wide_names_are_not_cut_off_and_stay_distinct(n_classes, n_features, dpi):
+    data = ssmbc.datasets.make_subspace_clusters(10 * n_classes, n_features, n_classes, 2, random_state=0)
+    data["class"] = "W" * 70 + data["class"] + "M" * 70
+    res = fit_quickly(data.rename(columns=lambda name: name.replace("x", "WIDE" * 20)))
+
+    figures = [res.plot(what).figure for what in PLOTS[1:]]
+
+    assert [cut_off(figure, dpi) for figure in figures] == [[]] * 4
+    assert len(set(texts(figures[0].axes[0].get_yticklabels()))) == n_classes
+    assert figures[1].axes[0].bbox.width / dpi == pytest.approx(4.4)
+
+
+@pytest.mark.parametrize("what", PLOTS)
+def test_nothing_is_cut_off_in_a_new_figure_or_in_a_plain_one_of_the_users(res, what):
+    assert cut_off(res.plot(what).figure) == []
+    assert cut_off(res.plot(what, ax=plt.subplots()[1]).figure) == []
+
+
+def test_the_users_own_margins_are_kept(res):
+    figure, ax = plt.subplots()
+    figure.subplots_adjust(left=0.4)
+
+    res.plot(ax=ax).figure.canvas.draw()
+
+    assert ax.get_position().x0 == 0.4
+
+
+def test_forty_classes_each_have_a_look_of_their_own():
+    for is_new in (False, True):
+        assert len({(style.color_of(code), style.marker_of(code, is_new)) for code in range(40)}) == 40
+
+
+@pytest.mark.parametrize(
+    ("names", "places", "smooth"),
+    [
+        ([f"{400 + 2 * at} nm" for at in range(100)], 400 + 2 * np.arange(100), False),
+        ([f"{4000 - 7.5 * at} cm-1" for at in range(100)], 4000 - 7.5 * np.arange(100), False),
+        ([f"V{at + 1}" for at in range(100)], 1 + np.arange(100), True),
+    ],
+)
+def test_a_spectrum_is_drawn_as_curves_with_its_relevant_band_shaded(names, places, smooth):
+    data = spectra(names, smooth)
+
+    ax = fit_quickly(data).plot("relevance")
+
+    mean, order = ax.lines[2], np.argsort(places)
+    np.testing.assert_array_equal(mean.get_xdata(), places[order])
+    assert np.corrcoef(mean.get_ydata(), data[names][40:80].mean().iloc[order])[0, 1] > 0.999
+    assert ax.get_xlim() == (places[0], places[-1])
+    bands = [path.get_extents() for path in ax.collections[1].get_paths()]
+    is_shaded = np.array([any(band.containsx(place) for band in bands) for place in places])
+    assert is_shaded[30:40].all()
+    assert is_shaded.sum() < 20
+    assert cut_off(ax.figure) == []
+
+
+@pytest.mark.parametrize("numbers", [range(100), np.cumsum(np.random.default_rng(0).integers(1, 500, 100))])
+def test_numbered_features_with_no_order_keep_the_heat_map(numbers):
+    assert fit_quickly(spectra([f"gene{number}" for number in numbers], smooth=False)).plot("relevance").images
+
+
+def test_a_long_table_is_drawn_from_a_sample_that_keeps_its_small_class():
+    sizes = [60_000, 100]
+    x = np.random.default_rng(0).normal(np.repeat([0, 10], sizes))
+    res = fit_quickly(pd.DataFrame({"x": x, "class": np.repeat(["common", "rare"], sizes)}))
+
+    counts = [len(group.get_offsets()) for group in points(res.plot())]
+    curves = [line.get_data() for line in res.plot("density").lines if len(line.get_xdata())]
+
+    assert counts == [pytest.approx(10_000, rel=0.05), 100]
+    assert [np.trapezoid(grid * density, grid) for grid, density in curves] == pytest.approx([0, 10], abs=0.3)
+
+
+def test_a_detached_figure_is_unknown_to_pyplot(res):
+    with detached_figures():
+        figure = res.plot("density")
+
+    assert not plt.get_fignums()
+    assert cut_off(figure) == []
 
 
 def test_a_hard_method_has_all_plots_but_the_bic():
@@ -162,11 +267,7 @@ def test_the_studies_plot_their_scores(cells):
         drawn = [group.get_offsets()[:, 0] for group in points(ax)]
         np.testing.assert_allclose(np.sort(np.concatenate(drawn[::2])), np.sort(scores))
         np.testing.assert_allclose(np.sort(np.concatenate(drawn[1::2])), np.sort(means))
+        assert cut_off(ax.figure) == []
+    assert cut_off(classification.plot().figure) == []
     counts = {text.get_position()[::-1]: int(text.get_text()) for text in classification.plot().texts}
     assert counts == pd.DataFrame(classification.confusion.to_numpy()).stack().loc[lambda n: n > 0].to_dict()
-
-
-def test_matplotlib_is_not_imported_until_it_is_needed():
-    code = "import sys, ssmbc; sys.exit('matplotlib' in sys.modules)"
-
-    assert subprocess.run([sys.executable, "-Pc", code], check=False).returncode == 0

@@ -31,6 +31,11 @@ class Fitted:
         """Their names, shortened."""
         return names_of(self.data.design.names[features])
 
+    def scope(self, n_shown: int) -> str:
+        """What an axis's title adds if it shows only some of the features."""
+        n_features = self.data.X.shape[1]
+        return f" ({n_shown:,} of {n_features:,})" if n_shown < n_features else ""
+
     def find_features(self, names: Markers, most: int | None = None) -> Ints:
         """The positions of the features that the user named."""
         positions = {str(name): position for position, name in enumerate(self.data.design.names)}

@@ -8,8 +8,10 @@ import pandas as pd
 from ssmbc._data.labels import Markers
 from ssmbc._describe.directions import MOST_FEATURES, telling_features
 from ssmbc._describe.profile import RELEVANT_FROM
+from ssmbc._report.plots.curves import find_order, plot_curves
+from ssmbc._report.plots.figure import axes_for, finish
 from ssmbc._report.plots.fitted import Fitted
-from ssmbc._report.plots.style import INK, axes_for, color_of, marker_of, names_of, room_for, set_names, slant
+from ssmbc._report.plots.style import INK, color_of, marker_of, names_of, set_names, slant
 from ssmbc._typing import Floats, Ints
 
 if TYPE_CHECKING:
@@ -21,9 +23,11 @@ MOST_COUNTED_CLASSES = 30
 
 def plot_relevance(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
     """Classes × features. A sign says whether the class lies above or below the rest on a relevant feature."""
+    if features is None and (order := find_order(fit.data)):
+        return plot_curves(fit, ax, order)
     shown = _choose_features(fit) if features is None else fit.find_features(features)
     relevance, effect = fit.profile.relevance[:, shown], fit.profile.effect[:, shown]
-    ax = _draw_cells(relevance, names_of(fit.classes), fit.feature_names(shown), ax, 0.27, "Relevance")
+    ax = _draw_cells(relevance, names_of(fit.classes), fit.feature_names(shown), ax, 0.2, "Relevance")
     is_signed = (relevance >= RELEVANT_FROM) & ~fit.data.design.is_categorical[shown]
     for marker, is_marked in (("+", effect > 0), ("_", effect < 0)):
         ax.plot(*np.nonzero(is_signed & is_marked)[::-1], marker, color="white", markersize=7, markeredgewidth=1.3)
@@ -31,22 +35,20 @@ def plot_relevance(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
         style: dict[str, Any] = {"color": color_of(code), "marker": marker_of(code, fit.is_new(code))}
         ax.plot(-1, code, markersize=8, scalex=False, scaley=False, **style)
     ax.set_xlim(left=-1.5)
-    n_features = fit.data.X.shape[1]
-    scope = f" ({len(shown)} of {n_features:,})" if len(shown) < n_features else ""
-    ax.set_xlabel(f"Feature{scope}\n+ above the rest, − below")
-    return ax
+    ax.set_xlabel(f"Feature{fit.scope(len(shown))}\n+ above the rest, − below")
+    return finish(ax)
 
 
 def plot_confusion(confusion: pd.DataFrame, ax: "Axes | None") -> "Axes":
     """Counts of labels × predictions, shaded by their share of the label's rows."""
     counts = confusion.to_numpy()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    ax = _draw_cells(shares, names_of(confusion.index), names_of(confusion.columns), ax, 0.42, "Share of the label")
+    ax = _draw_cells(shares, names_of(confusion.index), names_of(confusion.columns), ax, 0.36, "Share of the label")
     for row, column in np.argwhere((counts > 0) & (len(counts) <= MOST_COUNTED_CLASSES)):
         color = "white" if shares[row, column] > 0.5 else INK
         ax.text(column, row, str(counts[row, column]), ha="center", va="center", color=color, fontsize="small")
     ax.set(xlabel="Predicted", ylabel="Label")
-    return ax
+    return finish(ax)
 
 
 def _choose_features(fit: Fitted) -> Ints:
@@ -63,10 +65,10 @@ def _draw_cells(
     values: Floats, rows: list[str], columns: list[str], ax: "Axes | None", cell: float, meaning: str
 ) -> "Axes":
     """Values from 0 to 1, in cells about ``cell`` inches wide. The shades are gray, since colors stand for classes."""
-    width, height = np.clip([cell * len(columns), max(cell, 0.32) * len(rows)], [3, 1.8], 14)
+    width = max(cell * len(columns), min(2.5 * cell * len(columns), 3))
+    height = max(cell * len(rows), min(0.4 * len(rows), 2.4), 1)
     style = slant(columns, width / len(columns))
-    overhang = 0.72 * room_for(columns) * bool(style)
-    ax = axes_for(ax, width + max(room_for(rows), overhang) + 1.6, height + overhang + 0.9)
+    ax = axes_for(ax, width, height)
     from matplotlib.colors import LinearSegmentedColormap
 
     shades = LinearSegmentedColormap.from_list("shares", ["#F4F4F4", "#33404D"])
@@ -77,5 +79,6 @@ def _draw_cells(
     set_names(ax.xaxis, columns, fontsize="small", **style)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    ax.figure.colorbar(image, ax=ax, label=meaning, pad=0.02, aspect=8 * height).set_ticks([0, 0.5, 1])
+    bar = ax.inset_axes((1 + 0.1 / width, 1 - min(2 / height, 1), 0.12 / width, min(2 / height, 1)))
+    ax.figure.colorbar(image, cax=bar, label=meaning, ticks=[0, 0.5, 1])
     return ax

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._report.plots import style
+from ssmbc._report.plots.figure import axes_for, finish
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,8 +21,7 @@ def plot_scores(scores: pd.DataFrame, means: pd.Series, title: str, ax: "Axes | 
     rows, series = means.index.get_level_values(0).unique(), scores["series"].unique().tolist()
     row_names, names = style.names_of(rows, 48), style.names_of(series)
     most_per_row = means.groupby(level=0).size().max()
-    width = 5 + style.room_for(row_names) + style.legend_room(names)
-    ax = style.axes_for(ax, width, max(0.9 + len(rows) * (0.1 + 0.17 * most_per_row), 2.4))
+    ax = axes_for(ax, 4.6, max(len(rows) * (0.1 + 0.17 * most_per_row), 1.6))
     runs = dict(list(scores.groupby(["row", "series"])["score"]))
     for at, row in enumerate(rows):
         if at % 2:
@@ -35,6 +35,6 @@ def plot_scores(scores: pd.DataFrame, means: pd.Series, title: str, ax: "Axes | 
     style.set_names(ax.yaxis, row_names, fontsize="small")
     ax.set(xlabel=title, ylim=(len(rows) - 0.5, -0.5))
     ax.grid(axis="x", color=style.GRAY, alpha=0.4)
-    handles = [ax.scatter([], [], 40, style.color_of(at), marker=style.marker_of(at)) for at in range(len(names))]
+    handles = [style.key(style.marker_of(at), style.color_of(at)) for at in range(len(names))]
     style.add_legend(ax, handles, names)
-    return ax
+    return finish(ax)

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ssmbc._report.plots.style import GRAY, INK, axes_for
+from ssmbc._report.plots.figure import axes_for, finish
+from ssmbc._report.plots.style import GRAY, INK
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ MOST_TICKS = 20
 
 def plot_search(bic_path: pd.DataFrame, ax: "Axes | None") -> "Axes":
     """The BIC and ICL of each step. If some steps saw only a sample, both are divided by the step's rows."""
-    ax = axes_for(ax, 6.4, 4.2)
+    ax = axes_for(ax, 5.4, 3.4)
     is_sampled = bic_path["nobs"].nunique() > 1
     path = bic_path.assign(
         **{name: bic_path[name] / (bic_path["nobs"] if is_sampled else 1) for name in ("bic", "icl")}
@@ -40,4 +41,4 @@ def plot_search(bic_path: pd.DataFrame, ax: "Axes | None") -> "Axes":
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.margins(0.08)
     ax.legend(frameon=False, fontsize="small", labelspacing=0.9)
-    return ax
+    return finish(ax)

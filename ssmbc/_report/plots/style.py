@@ -1,4 +1,4 @@
-"""What all plots share: the figure, each class's color and marker, and names that stay text."""
+"""What all plots share: each class's color and marker, and names that stay text."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from ssmbc._report.text import shorten
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
 # Okabe and Ito's colors for color-blind readers, without black, and then five darker ones.
 PALETTE = (
@@ -16,10 +17,10 @@ PALETTE = (
     *("#332288", "#882255", "#999933", "#663300", "#AA4499"),
 )
 INK, GRAY = "#222222", "#BBBBBB"
-KNOWN_MARKERS, NEW_MARKERS = "osDP", "^v<>"
+KNOWN_MARKERS, NEW_MARKERS = "osDPXph*", "^v<>"
 CLASSES_PER_MARKER = 7
 NAME_WIDTH = 28
-LEGEND_ROWS = 18
+LEGEND_ROWS = 23
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -30,33 +31,24 @@ def color_of(position: int) -> str:
 
 def marker_of(position: int, is_new: bool = False) -> str:
     """New classes are triangles. The shape changes along with the colors, since no twelve colors suit every eye."""
-    markers = NEW_MARKERS if is_new else KNOWN_MARKERS
-    return markers[position // CLASSES_PER_MARKER % len(markers)]
+    if is_new:
+        return NEW_MARKERS[position // len(PALETTE) % len(NEW_MARKERS)]
+    return KNOWN_MARKERS[position // CLASSES_PER_MARKER % len(KNOWN_MARKERS)]
+
+
+def dashes(is_new: bool) -> Any:
+    """The line style of a class's curve."""
+    return (0, (3, 1)) if is_new else "-"
 
 
 def names_of(names: Iterable[object], width: int = NAME_WIDTH) -> list[str]:
-    """Names on one line each, with the middle of long ones cut out."""
-    return shorten([printable(name) for name in names], width)
-
-
-def new_figure(width: float, height: float) -> "Figure":
-    """A pyplot figure of this size in inches."""
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError("Plots need matplotlib. Install it with: pip install matplotlib") from error
-    return pyplot.figure(figsize=(width, height), layout="constrained")
-
-
-def axes_for(ax: "Axes | None", width: float, height: float) -> "Axes":
-    """The caller's Axes, or those of a new figure."""
-    return open_frame(new_figure(width, height).add_subplot()) if ax is None else ax
-
-
-def open_frame(ax: "Axes") -> "Axes":
-    """``ax`` without its top and right edges."""
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
+    """Names on one line each. Long ones lose their middle, and are numbered if only that told them apart."""
+    whole = [printable(name) for name in names]
+    for room in (width, 2 * width):
+        short = shorten(whole, room)
+        if all(len(name) <= room for name in short):
+            return short
+    return [f"{shorten([name], width)[0]} [{at}]" if len(name) > width else name for at, name in enumerate(whole, 1)]
 
 
 def room_for(names: Sequence[str]) -> float:
@@ -64,18 +56,19 @@ def room_for(names: Sequence[str]) -> float:
     return 0.075 * max(map(len, names), default=0)
 
 
-def legend_room(names: Sequence[str]) -> float:
-    """About how wide ``add_legend`` makes a legend, in inches."""
-    return (0.6 + room_for(names)) * _count_columns(names)
+def key(marker: str, color: str, size: float = 40, edge: str = "none") -> "Line2D":
+    """A point for a legend. ``size`` is as in a scatter plot."""
+    from matplotlib.lines import Line2D
+
+    return Line2D([], [], linestyle="none", marker=marker, markersize=size**0.5, color=color, markeredgecolor=edge)
 
 
 def add_legend(owner: "Axes | Figure", handles: Sequence[Any], names: Sequence[str]) -> None:
     """A legend to the right of the Axes, or of the whole Figure."""
-    is_figure = owner.figure is owner
-    place: dict[str, Any] = {"loc": "outside right upper"} if is_figure else {"loc": 2, "bbox_to_anchor": (1.01, 1)}
+    place: dict[str, Any] = {"loc": "upper right"} if owner.figure is owner else {"loc": 2, "bbox_to_anchor": (1, 1)}
     # The names go in afterward, since matplotlib hides one that starts with an underscore.
     legend = owner.legend(
-        handles, ["."] * len(names), frameon=False, fontsize="small", ncols=_count_columns(names), **place
+        handles, ["."] * len(names), frameon=False, fontsize="small", ncols=-(-len(names) // LEGEND_ROWS), **place
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, **PLAIN_TEXT)
@@ -89,7 +82,3 @@ def set_names(axis: Any, names: Sequence[str], **style: Any) -> None:
 def slant(names: Sequence[str], room: float) -> dict[str, Any]:
     """The style of names along a horizontal axis that gives each ``room`` inches."""
     return {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if room_for(names) > 0.9 * room else {}
-
-
-def _count_columns(names: Sequence[str]) -> int:
-    return -(-len(names) // LEGEND_ROWS)
