@@ -14,7 +14,7 @@ import ssmbc
 
 # From the top down. A part of the package may import only from the rows below its own.
 LAYERS = [
-    ["__init__"],
+    ["__init__", "__main__"],
     ["neurons", "_evaluate"],
     ["_api", "results"],
     ["_methods"],

@@ -61,7 +61,7 @@ def measure_shape(segments: Segments, shell_width: int) -> dict[str, float]:
     alignment = np.average((segments.step / length[:, None]) ** 2, axis=0, weights=length)
     by_axis = {"extent": high - low, "center": center, "spread": spread, "alignment": alignment}
     radii = shell_width * np.arange(N_SHELLS + 1)
-    shells = np.diff([segments.length_within(radius) for radius in radii])
+    shells = np.diff([segments.length_within(radius) for radius in radii.tolist()])
     area, perimeter = _flat_hull(ends[:, :2])
     volume, surface = _solid_hull(ends)
     return {

@@ -1,0 +1,84 @@
+"""The command's flags."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+import ssmbc
+
+_SEVERAL: dict[str, Any] = {"nargs": "*", "action": "extend", "metavar": "VALUE"}
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+# By the name that ``ssmbc.fit`` gives each.
+FIT_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "method": ("--method", {"help": "3smbc (the default), gaussian, kmf, mpckm or clwc"}),
+    "model": ("--model", {"help": "the default method's model: auto, diagonal or thesis"}),
+    "n_classes": ("--n-classes", {"type": int, "metavar": "N", "help": "the number of classes, known and new"}),
+    "n_clusters": ("--n-clusters", {"type": int, "metavar": "N", "help": "the same for mpckm and clwc"}),
+    "max_new_classes": ("--max-new-classes", {"type": int, "metavar": "N", "help": "0 only classifies"}),
+    "alpha": ("--alpha", {"type": float, "help": "the most chance that a table with no new class is given one"}),
+    "unlabeled": ("--unlabeled", _SEVERAL | {"help": "labels that mean unlabeled, as a blank does (default: ? -1)"}),
+    "groups": ("--groups", {"metavar": "COLUMN", "help": "says which rows belong together, as one animal's do"}),
+    "weights": ("--weights", {"metavar": "COLUMN", "help": "holds sampling weights"}),
+    "adjust": ("--adjust", {"metavar": "TERMS", "help": "covariates, as in 'age + C(lab)'"}),
+    "random_state": ("--seed", {"type": int, "metavar": "N", "help": "makes the fit repeatable"}),
+    "n_jobs": ("--jobs", {"type": int, "metavar": "N", "help": "threads (default: one for each core)"}),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"ssmbc: error: {message}. See {self.prog} --help.\n")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """The parser of ``ssmbc fit`` and ``ssmbc predict``."""
+    parser = _Parser(prog="ssmbc", description=ssmbc.__doc__)
+    parser.add_argument("--version", action="version", version=f"ssmbc {ssmbc.__version__}")
+    actions = parser.add_subparsers(dest="action", required=True, metavar="{fit,predict}")
+
+    about = "classify a table's rows, find new classes, and print a summary"
+    example = "example: ssmbc fit cells.csv --formula 'type ~ . - id' --out classes.csv"
+    fit = actions.add_parser("fit", help=about, description=about, epilog=example)
+    _add_table(fit, must_write=False)
+    fit.add_argument("--formula", required=True, help="the label column, ~, and the features; . is every other column")
+    fit.add_argument("--save", type=Path, metavar="FILE", help="save the fit, with its rows, for ssmbc predict")
+    options = fit.add_argument_group("options of the fit")
+    for name, (flag, settings) in FIT_FLAGS.items():
+        options.add_argument(flag, dest=name, **settings)
+
+    about = "classify new rows with a saved fit"
+    predict = actions.add_parser("predict", help=about, description=about)
+    predict.add_argument("file", type=Path, metavar="FILE", help="written by ssmbc fit --save, or by res.save()")
+    _add_table(predict, must_write=True)
+    return parser
+
+
+def _add_table(parser: argparse.ArgumentParser, must_write: bool) -> None:
+    parser.add_argument("table", type=Path, metavar="TABLE", help="a CSV, TSV, Excel or Parquet file")
+    parser.add_argument(
+        "--out", type=Path, required=must_write, metavar="CSV", help="write the table with each row's class beside it"
+    )
+    add = parser.add_argument_group("how the table is written").add_argument
+    add("--sep", type=_separator, metavar="MARK", help="between cells, as in ';' or tab (default: , or a tab in .tsv)")
+    add("--decimal", choices=".,", default=".", metavar="MARK", help="the decimal mark: . (the default) or ,")
+    add("--thousands", type=_separator, metavar="MARK", help="between thousands (default: none)")
+    add("--encoding", default="utf-8", help="utf-8 (the default), cp1252, utf-16, ...")
+    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the column names")
+    add("--sheet", default=0, metavar="NAME", help="of an Excel file (default: the first)")
+    add("--missing", **_SEVERAL, type=_number_or_text, help="values that mean not measured, as a blank and NA do")
+    add("--categorical", **_SEVERAL | {"metavar": "COLUMN"}, default=[], help="columns that hold categories")
+
+
+def _separator(text: str) -> str:
+    mark = "\t" if text in ("tab", r"\t") else text
+    if len(mark) != 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character, nor the word tab")
+    return mark
