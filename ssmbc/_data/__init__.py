@@ -1,11 +1,13 @@
 """From a formula and a DataFrame to the arrays that the estimators take."""
 
+from ssmbc._data.compute import Feature
 from ssmbc._data.convert import as_pandas
-from ssmbc._data.design import Constant, Covariates, Design, Feature
+from ssmbc._data.covariates import Covariates
+from ssmbc._data.design import Constant, Design
+from ssmbc._data.factors import Term
 from ssmbc._data.labels import Labels, Markers, read_labels
 from ssmbc._data.missing import Missing
 from ssmbc._data.model_data import ModelData, read_model_data
-from ssmbc._data.terms import Term
 from ssmbc._data.wording import did_you_mean
 
 __all__ = [

@@ -23,7 +23,9 @@ class Frame:
         if isinstance(data.columns, pd.MultiIndex):
             raise InputError("The data has several levels of column names. Join them: data.columns.map('_'.join).")
         self.data, self.missing = data, missing or {}
-        self._texts = list(map(str, data.columns.tolist()))
+        names = data.columns.tolist()
+        self._texts = list(map(str, names))
+        self.names: dict[str, Hashable] = dict(zip(self._texts, names, strict=True))
         self._positions = {text: position for position, text in enumerate(self._texts)}
         self._dtypes = data.dtypes.tolist()
 
@@ -43,7 +45,11 @@ class Frame:
 
     def column(self, name: Hashable) -> pd.Series:
         """One column: a view, unless it holds a code."""
-        return blank_column(self.data.iloc[:, self._positions[str(name)]], self.codes(name))
+        return blank_column(self.raw_column(name), self.codes(name))
+
+    def raw_column(self, name: Hashable) -> pd.Series:
+        """A view of one column, with its codes."""
+        return self.data.iloc[:, self._positions[str(name)]]
 
     def codes(self, name: Hashable) -> Codes:
         """The values that mean "not measured" in a column."""

@@ -8,7 +8,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.design import Design, Feature
+from ssmbc._data.compute import Feature
+from ssmbc._data.design import Design
 from ssmbc._data.expressions import RESCALING_NAMES, Moments
 from ssmbc._typing import Floats
 
@@ -64,6 +65,8 @@ def _undo(node: ast.expr, values: Values, moments: Moments) -> Values | None:
             return _undo(inner, np.asarray(values) * divisor + mean, moments[:-1])
         case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name), [inner], []) if name in _INVERSES:
             return _undo(inner, _INVERSES[name](np.asarray(values)), moments)
+        case ast.Call(ast.Name("log"), [inner, ast.Constant(int(base) | float(base))], []):
+            return _undo(inner, float(base) ** np.asarray(values), moments)
         case ast.BinOp(inner, ast.Add(), ast.Constant(int(shift) | float(shift))):
             return _undo(inner, np.asarray(values) - shift, moments)
     return None

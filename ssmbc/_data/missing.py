@@ -1,6 +1,6 @@
 """Values that stand for "not measured": read ``missing=``, and blank them out."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from numbers import Real
 from typing import TypeAlias
 
@@ -19,13 +19,12 @@ Codes: TypeAlias = tuple[float | str, ...]
 MissingCodes: TypeAlias = dict[str | None, Codes]
 
 
-def read_missing(missing: Missing, columns: pd.Index, label: Hashable | None) -> MissingCodes:
+def read_missing(missing: Missing, texts: Collection[str], label: Hashable | None) -> MissingCodes:
     """The codes by the text of the column's name. Those under None hold for every column."""
     if missing is None:
         return {}
     if not isinstance(missing, Mapping):
         return {None: _read_codes(missing)}
-    texts = set(map(str, columns.tolist()))
     for name in missing:
         if str(name) not in texts:
             raise OptionError(f"missing names {name!r}, which is not a column.{did_you_mean(name, texts)}")

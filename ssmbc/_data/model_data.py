@@ -1,20 +1,22 @@
 """A formula and a table, read into what every method fits."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ssmbc._data.covariates import learn_covariates, read_adjust
 from ssmbc._data.design import Design
+from ssmbc._data.factors import Term
 from ssmbc._data.features import learn_design
 from ssmbc._data.frame import Frame
 from ssmbc._data.labels import Labels, Markers, read_labels
 from ssmbc._data.missing import Missing, read_missing
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.sampling import code_groups, find_row_values, read_weights
-from ssmbc._data.terms import Term, resolve_formula
+from ssmbc._data.terms import read_label, resolve_formula
 from ssmbc._data.uncertain_labels import add_uncertain_labels
 from ssmbc._data.wording import did_you_mean, name_row, quote_name
 from ssmbc._typing import Floats, Ints
@@ -98,42 +100,75 @@ def read_model_data(
     missing: Missing = None,
     groups: Any = None,
     weights: Any = None,
+    adjust: str | None = None,
+    strict: bool = False,
     families: Mapping[Hashable, str] | None = None,
     label_probabilities: pd.DataFrame | None = None,
 ) -> ModelData:
-    """Read ``data`` through ``formula``. The arguments are those of ``ssmbc.fit``; ``data`` is not changed."""
+    """Read ``data`` through ``formula``. The arguments are those of ``ssmbc.fit``; ``data`` is not changed.
+
+    ``strict`` is for a study that is scored on the labeled rows. A column that matches their labels is then always
+    refused, and an unlabeled row with no group gets one of its own.
+    """
     if not isinstance(formula, str):
         raise FormulaError(f"The formula comes first, as text such as 'label ~ .', not as {type(formula).__name__}.")
     frame = Frame(data)
-    data = frame.data
-    options = {"groups": groups, "weights": weights}
-    by_row = {option: find_row_values(option, given, frame) for option, given in options.items() if given is not None}
-    resolved = resolve_formula(formula, data.columns, [values.name for values in by_row.values()])
+    index, label = frame.data.index, read_label(formula, frame.names)
+    frame.missing = read_missing(missing, frame.names, label)
+    group_values = None if groups is None else find_row_values("groups", groups, frame, label)
+    weight_values = None if weights is None else find_row_values("weights", weights, frame, label)
+    products = [] if adjust is None else read_adjust(adjust, frame.names, label)
+    adjusted = [name for product in products for term in product for name in term.columns]
+    set_aside = [*adjusted, *(values.name for values in (group_values, weight_values) if values is not None)]
+    resolved = resolve_formula(formula, frame.names.values(), set_aside)
     frame.require(name for term in resolved.terms for name in term.columns)
-    if len(data) < 2:
-        raise InputError(f"A fit needs at least 2 rows, and the data has {len(data)}.")
+    _refuse_covariates_as_features(adjusted, resolved.terms)
+    if len(index) < 2:
+        raise InputError(f"A fit needs at least 2 rows, and the data has {len(index)}.")
     declared = _read_families(families, resolved.terms)
+    labels = _read_all_labels(frame, label, unlabeled, label_probabilities)
 
-    if resolved.label is None:
-        labels = Labels(np.full(len(data), -1, dtype=np.int64), [], {})
+    design, X, n_missing = learn_design(resolved, frame, labels, declared, adjusted, strict)
+    recipe, covariates = learn_covariates(adjust or "", products, frame)
+    return ModelData(
+        X,
+        labels,
+        index,
+        replace(design, covariates=recipe),
+        _assign_families(design, declared, X, index),
+        n_missing,
+        None if group_values is None else code_groups(group_values, labels.codes >= 0 if strict else None),
+        None if weight_values is None else read_weights(weight_values),
+        covariates,
+    )
+
+
+def _read_all_labels(frame: Frame, label: Hashable | None, unlabeled: Markers, shares: pd.DataFrame | None) -> Labels:
+    if label is None:
+        labels = Labels(np.full(len(frame.data), -1, dtype=np.int64), [], {})
     else:
-        frame.require([resolved.label])
-        labels = read_labels(frame.column(resolved.label), unlabeled)
-    if label_probabilities is not None:
-        labels = add_uncertain_labels(labels, label_probabilities, data.index)
+        frame.require([label])
+        labels = read_labels(frame.raw_column(label), unlabeled)
+    return labels if shares is None else add_uncertain_labels(labels, shares, frame.data.index)
 
-    frame = Frame(data, read_missing(missing, data.columns, resolved.label))
-    group_codes = None if groups is None else code_groups(by_row["groups"])
-    row_weights = None if weights is None else read_weights(by_row["weights"])
-    design, X, n_missing = learn_design(formula, resolved, frame, labels, declared)
+
+def _refuse_covariates_as_features(adjusted: list[Hashable], terms: list[Term]) -> None:
+    for term in terms if adjusted else ():
+        if set(term.columns) <= set(adjusted):
+            raise FormulaError(
+                f"{term.name!r} is a feature, but adjust would explain it fully. Leave it out of one of them."
+            )
+
+
+def _assign_families(design: Design, declared: dict[Hashable, str], X: Floats, index: pd.Index) -> dict[int, str]:
     by_position = {}
     for position, (term, levels, _) in enumerate(design.features):
         if term.name in declared:
             by_position[position] = declared[term.name]
-            _check_family(term.name, declared[term.name], X[:, position], data.index)
+            _check_family(term.name, declared[term.name], X[:, position], index)
         elif levels is not None:
             by_position[position] = "categorical"
-    return ModelData(X, labels, data.index, design, by_position, n_missing, group_codes, row_weights)
+    return by_position
 
 
 def _read_families(families: Mapping[Hashable, str] | None, terms: list[Term]) -> dict[Hashable, str]:

@@ -16,30 +16,34 @@ _NUMPY_FUNCTIONS = {"clip", "round", "where"} | {
 
 def require_safe_terms(design: Design) -> None:
     """Raise unless computing the design's terms can do nothing but arithmetic on columns."""
-    for feature in design.features:
+    for feature in (*design.features, *(design.covariates.factors if design.covariates else ())):
         for factor in feature.term.factors:
             if (culprit := _find_other_code(ast.parse(factor, mode="eval").body)) is not None:
                 raise FormulaError(
-                    f"The term {feature.term.name} holds {ast.unparse(culprit)}, but a saved formula may hold only "
-                    "column names, arithmetic, comparisons and the documented functions. Add the term to the data as a "
-                    "column, and fit again."
+                    f"The term {feature.term.name} holds {ast.get_source_segment(factor, culprit)}, but a saved "
+                    "formula may hold only column names, arithmetic, comparisons and the documented functions. Add the "
+                    "term to the data as a column, and fit again."
                 )
 
 
-def _find_other_code(node: ast.expr) -> ast.expr | None:
-    match node:
-        case ast.Constant(int() | float() | str()):
-            operands = []
-        case ast.UnaryOp(_, operand):
-            operands = [operand]
-        case ast.BinOp(left, _, right):
-            operands = [left, right]
-        case ast.Compare(left, _, others):
-            operands = [left, *others]
-        case ast.Call(ast.Name(name), operands, []) if name in _FUNCTIONS:
-            pass
-        case ast.Call(ast.Attribute(ast.Name("np"), name), operands, []) if name in _NUMPY_FUNCTIONS:
-            pass
-        case _:
-            return node
-    return next(filter(None, map(_find_other_code, operands)), None)
+def _find_other_code(root: ast.expr) -> ast.expr | None:
+    nodes = [root]
+    for node in nodes:
+        match node:
+            case ast.Constant(int() | float() | str()):
+                pass
+            case ast.UnaryOp(_, operand):
+                nodes.append(operand)
+            case ast.BinOp(left, _, right):
+                nodes += [left, right]
+            case ast.Compare(left, _, others):
+                nodes += [left, *others]
+            case ast.BoolOp(_, operands) | ast.List(operands) | ast.Tuple(operands):
+                nodes += operands
+            case ast.Call(ast.Name(name), operands, keywords) if name in _FUNCTIONS:
+                nodes += [*operands, *(keyword.value for keyword in keywords)]
+            case ast.Call(ast.Attribute(ast.Name("np"), name), operands, []) if name in _NUMPY_FUNCTIONS:
+                nodes += operands
+            case _:
+                return node
+    return None

@@ -14,13 +14,15 @@ from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import OptionError
 
 
-def find_row_values(option: str, given: Any, frame: Frame) -> pd.Series:
+def find_row_values(option: str, given: Any, frame: Frame, label: Hashable | None) -> pd.Series:
     """The values that ``option=given`` stands for, on the data's index. Only a column of the data keeps its name."""
     data = frame.data
     if pd.api.types.is_scalar(given):
         if given in frame:
+            if frame.names[str(given)] == label:
+                raise OptionError(f"{option}={given!r} is the label column. Name another.")
             frame.require([given])
-            return frame.column(given)
+            return frame.raw_column(given) if option == "groups" else frame.column(given)
         if given in data.index.names:
             return pd.Series(data.index.get_level_values(given).to_numpy(), data.index)
         raise OptionError(f"{option}={given!r} is not a column of the data.{did_you_mean(given, data.columns)}")
@@ -35,16 +37,18 @@ def find_row_values(option: str, given: Any, frame: Frame) -> pd.Series:
         )
     values = pd.Series(np.asarray(given, dtype=object), data.index)
     name: Hashable = getattr(given, "name", None)
-    is_column = name in frame and np.array_equal(factorize(frame.column(name).astype(object))[0], factorize(values)[0])
-    return values.rename(frame.column(name).name) if is_column else values
+    is_column = name in frame and np.array_equal(
+        factorize(frame.raw_column(name).astype(object))[0], factorize(values)[0]
+    )
+    return values.rename(frame.raw_column(name).name) if is_column else values
 
 
 def code_groups(values: pd.Series, is_needed: Bools | None = None) -> Ints:
-    """The codes 0, 1, ... of the groups. Each row that ``is_needed``, by default all, must have one; others get -1."""
-    codes, _ = read_levels(values)
+    """Codes 0, 1, ... for groups. Each row that ``is_needed``, by default all, must have one; others stand alone."""
+    codes, levels = read_levels(values)
     for row in np.flatnonzero(codes < 0 if is_needed is None else (codes < 0) & is_needed)[:1]:
         raise OptionError(f"groups has no value for {name_row(values.index, row)}. Give each such row a group.")
-    return codes
+    return np.where(codes < 0, len(levels) - 1 + np.cumsum(codes < 0), codes)
 
 
 def read_weights(values: pd.Series) -> Floats:

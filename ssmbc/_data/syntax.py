@@ -1,4 +1,4 @@
-"""Split a formula into its left side and the signed pieces of its right side. No data is involved yet."""
+"""Split a formula at the signs that are outside its quotes and brackets. No data is involved yet."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _QUOTED_OR_CHARACTER = re.compile(rf"{STRING}|`[^`]*`|.", re.DOTALL)
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _CONTEXT_WIDTH = 50
+# Each level of brackets takes six of Python's 1,000 frames.
+MAX_NESTING = 50
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,22 @@ class Span:
 
     def error(self, message: str) -> FormulaError:
         """An error that shows the formula under ``message``, with this stretch underlined."""
-        first = max(self.start - _CONTEXT_WIDTH, 0)
-        shown = re.sub(r"\s", " ", self.formula[first : self.end + _CONTEXT_WIDTH])
-        underline = " " * (self.start - first) + "^" * max(self.end - self.start, 1)
+        first, end = max(self.start - _CONTEXT_WIDTH, 0), min(self.end, self.start + 2 * _CONTEXT_WIDTH)
+        shown = re.sub(r"\s", " ", self.formula[first : end + _CONTEXT_WIDTH])
+        underline = " " * (self.start - first) + "^" * max(end - self.start, 1)
         return FormulaError(f"{message}\n    {shown}\n    {underline}")
+
+    def split(self, sign: str) -> list["Span"]:
+        """The stretches between the matches of the pattern ``sign`` that are outside all quotes and brackets."""
+        cuts = [0, *(at for match in re.finditer(sign, self.outline()) for at in match.span()), len(self.text)]
+        return [self.part(start, end) for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
+
+    def outline(self) -> str:
+        """The text with ``_`` for every quote and bracket, and for all that they hold."""
+        characters = ["_"] * len(self.text)
+        for offset, character in self.outer_characters():
+            characters[offset] = character
+        return "".join(characters)
 
     def outer_characters(self) -> Iterator[tuple[int, str]]:
         """The offset and value of each character that is outside all quotes and brackets."""
@@ -46,6 +60,8 @@ class Span:
                 raise self.part(*token.span()).error("This quote is never closed. Put a name that holds one in `...`.")
             if character in _OPENERS.values():
                 open_brackets.append(token)
+                if len(open_brackets) > MAX_NESTING:
+                    raise self.part(*token.span()).error(f"Brackets are nested past the limit of {MAX_NESTING}.")
             elif character in _OPENERS:
                 if not open_brackets or open_brackets.pop()[0] != _OPENERS[character]:
                     raise self.part(*token.span()).error("This bracket closes nothing.")
@@ -58,10 +74,10 @@ class Span:
 def split_sides(formula: str) -> tuple[Span, Span]:
     """What stands before and after the ``~``. The left side may be empty."""
     whole = Span(formula, 0, len(formula))
-    tildes = [offset for offset, character in whole.outer_characters() if character == "~"]
-    if len(tildes) != 1:
+    sides = whole.split("~")
+    if len(sides) != 2:
         raise whole.error("A formula has one ~, as in 'label ~ .', or '~ .' if there are no labels.")
-    return whole.part(0, tildes[0]), whole.part(tildes[0] + 1, len(formula))
+    return sides[0], sides[1]
 
 
 def split_sum(side: Span) -> Iterator[tuple[bool, Span]]:
@@ -71,7 +87,4 @@ def split_sum(side: Span) -> Iterator[tuple[bool, Span]]:
         signs.insert(0, (-1, "+"))
     ends = [offset for offset, _ in signs[1:]] + [side.end - side.start]
     for (offset, sign), end in zip(signs, ends, strict=True):
-        piece = side.part(offset + 1, end)
-        if not piece.text:
-            raise piece.error("A term is missing here. Name a column, or write . for all of them.")
-        yield sign == "+", piece
+        yield sign == "+", side.part(offset + 1, end)

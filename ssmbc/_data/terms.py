@@ -1,171 +1,192 @@
-"""Resolve a formula against a table's column names: the label column, and one term for each feature."""
+"""Expand the signs of a formula as R does: ``.``, ``+``, ``-``, ``*``, ``:`` and ``^``, from loosest to tightest.
 
-import ast
-import builtins
-import keyword
+Wilkinson and Rogers (1973), Symbolic description of factorial models for analysis of variance.
+"""
+
 import re
-from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable
+from functools import partial, reduce
+from typing import NamedTuple, TypeAlias
 
-import pandas as pd
-import patsy
+from ssmbc._data.factors import Names, Term, multiply, read_term, require_column
+from ssmbc._data.syntax import Span, split_sides, split_sum
+from ssmbc._data.wording import quote_name
 
-from ssmbc._data.expressions import FUNCTION_NAMES
-from ssmbc._data.syntax import STRING, Span, split_sides, split_sum
-from ssmbc._data.wording import BARE_NAME, did_you_mean, quote_name
-from ssmbc.exceptions import FormulaError
-
-_QUOTED_NAME = re.compile(rf"`(?P<backticked>[^`]*)`|\bQ\(\s*(?P<literal>{STRING})\s*\)")
-_TOKEN = re.compile(rf"{_QUOTED_NAME.pattern}|{STRING}|\.?\d[\w.]*|(?<![.\w])(?P<bare>{BARE_NAME})|\^")
-_CALL_OR_KEYWORD = re.compile(r"\s*(\(|=(?!=))")
+# All pairs of 141 columns. Each product is a column of the matrix.
+MAX_PRODUCTS = 10_000
+# Products that repeat are dropped, so the work is bounded apart from the result.
+_MAX_PAIRS = 25 * MAX_PRODUCTS
 _INTERCEPTS = ("0", "1")
 
-
-class Term(NamedTuple):
-    """One feature's recipe: a column as it stands, or the product of some Python expressions.
-
-    ``columns`` are those it reads. ``factors`` is empty for a plain column, and spells each column as ``Q('name')``.
-    """
-
-    name: Hashable
-    columns: tuple[Hashable, ...]
-    factors: tuple[str, ...] = ()
+Sum: TypeAlias = dict[Hashable, tuple[Term, ...]]
+"""Products in their written order. A column's key is its name, and any other key ignores the order of the factors."""
 
 
 class Resolved(NamedTuple):
-    """A formula's label column (None without one), its terms, and the columns that only ``.`` brought in."""
+    """A formula's label column (None without one), its terms, and the columns that only ``.`` brought into them."""
 
+    formula: str
     label: Hashable | None
     terms: list[Term]
     swept_in: set[Hashable]
+    dots: list[Span]
+
+    def without(self, columns: Iterable[Hashable]) -> str:
+        """The formula, with some of the columns that ``.`` brought in left out."""
+        subtracted = "".join(f" - {quote_name(name)}" for name in columns)
+        if not any(len(term.factors) > 1 for term in self.terms):
+            return self.formula.strip() + subtracted
+        formula = self.formula
+        for dot in reversed(self.dots):
+            formula = f"{formula[: dot.start]}(.{subtracted}){formula[dot.end :]}"
+        return formula.strip()
 
 
-def resolve_formula(formula: str, columns: pd.Index, set_aside: Iterable[Hashable] = ()) -> Resolved:
-    """Expand ``.``, apply ``-``, and check every name against ``columns``. ``.`` skips those ``set_aside``."""
-    names = {str(name): name for name in columns.tolist()}
-    left, right = split_sides(formula)
-    label = _require_column(left, names) if left.text else None
-
-    chosen: dict[Hashable, Term] = {}
-    mentioned = {label, *set_aside}
-    for is_added, piece in _flatten(right, names):
-        if piece.text == ".":
-            if not is_added:
-                raise piece.error("Subtracting . would leave no feature.")
-            chosen |= {name: Term(name, (name,)) for name in columns.tolist() if name not in mentioned}
-            continue
-        for term in _read_terms(piece, names):
-            key = frozenset(term.factors) or term.name
-            mentioned.add(key)
-            if is_added and label in term.columns:
-                raise piece.error(f"The label column {label!r} cannot be a feature too.")
-            if is_added:
-                chosen.setdefault(key, term)
-            elif chosen.pop(key, None) is None and term.factors:
-                raise piece.error("This term is not in the formula, so it cannot be subtracted.")
-    if not chosen:
-        raise right.error("The formula leaves no feature.")
-    return Resolved(label, list(chosen.values()), set(chosen) - mentioned)
+def read_label(formula: str, names: Names) -> Hashable | None:
+    """The column left of the ``~``, if there is one."""
+    left, _ = split_sides(formula)
+    return require_column(left, names) if left.text else None
 
 
-def _flatten(side: Span, names: dict[str, Hashable]) -> Iterator[tuple[bool, Span]]:
-    """The signed pieces of a sum, with groups such as ``- (a + b)`` opened."""
-    for is_added, piece in split_sum(side):
-        text = piece.text
-        if text.startswith("(") and text not in names and not any(piece.outer_characters()):
-            for is_inner_added, inner in _flatten(piece.part(1, len(text) - 1), names):
-                yield is_added == is_inner_added, inner
-        else:
-            yield is_added, piece
-
-
-def _unquote(text: str) -> str:
-    quoted = _QUOTED_NAME.fullmatch(text)
-    if quoted is None:
-        return text
-    if quoted["literal"] is None:
-        return quoted["backticked"]
-    try:
-        return ast.literal_eval(quoted["literal"])
-    except SyntaxError:
-        raise FormulaError(f"{text} does not hold a valid Python string. Put the name in `...` instead.") from None
-
-
-def _require_column(span: Span, names: dict[str, Hashable]) -> Hashable:
-    name = _unquote(span.text)
-    if name in names:
-        return names[name]
-    cut_up = [whole for whole in names if name in whole and whole in span.formula and re.search(r"[^\w.]", whole)]
-    hint = f" Write {quote_name(cut_up[0])} in its quotes." if cut_up else did_you_mean(name, names)
-    raise span.error(f"The data has no column {name!r}.{_explain_bad_header(name, list(names)) or hint}")
-
-
-def _explain_bad_header(name: str, names: list[str]) -> str:
-    """A sentence on how the file was misread, if the column names show that, with a space before it."""
-    for separator in ";\t,|":
-        if len(names) == 1 and name in (field.strip('" ') for field in names[0].split(separator)):
-            return f" Its only column holds whole lines. Read the file with read_csv(..., sep={separator!r})."
-    if len(names) == 1 or sum(text.startswith("Unnamed: ") for text in names) >= max(len(names) / 2, 1):
-        return (
-            f" Its columns start with {names[:3]}. If the file has lines above the column names, "
-            "skip them with read_csv(..., skiprows=...)."
-        )
-    return ""
-
-
-def _read_terms(piece: Span, names: dict[str, Hashable]) -> list[Term]:
-    """The terms of one piece: a column, an expression, or the several that ``a * b`` stands for."""
-    text = piece.text
-    if text in _INTERCEPTS and text not in names:
-        return []
-    if text in names or _QUOTED_NAME.fullmatch(text) or re.fullmatch(r"[\w. ]+", text):
-        name = _require_column(piece, names)
-        return [Term(name, (name,))]
-
-    code = _TOKEN.sub(lambda token: _translate(token, piece, names), text)
-    if re.search(r"/|\^|\*\*", "".join(character for _, character in piece.outer_characters())):
-        raise piece.error(f"Arithmetic goes inside I(), as in I({text}).")
-    try:
-        products = patsy.ModelDesc.from_formula(f"0 + {code}").rhs_termlist
-        for product in products:
-            for factor in product.factors:
-                ast.parse(factor.code, mode="eval")
-    except (patsy.PatsyError, SyntaxError):
-        raise piece.error("This is neither a column nor an expression. Arithmetic goes inside I().") from None
-
+def resolve_formula(formula: str, columns: Iterable[Hashable], set_aside: Iterable[Hashable] = ()) -> Resolved:
+    """Expand the right side, and check every name. ``.`` skips the columns that are ``set_aside``."""
+    names = {str(name): name for name in columns}
+    label, (_, right) = read_label(formula, names), split_sides(formula)
+    expander = Expander(names, label, set_aside)
     terms = []
-    for product in products:
-        factors = tuple(factor.code for factor in product.factors)
-        quoted = (token[0] for token in _TOKEN.finditer(product.name()) if token["literal"])
-        columns = tuple(dict.fromkeys(names[_unquote(name)] for name in quoted))
-        if not columns:
-            raise piece.error("This term reads no column.")
-        if _QUOTED_NAME.fullmatch(product.name()):
-            terms.append(Term(columns[0], columns))
-        else:
-            unquoted = _QUOTED_NAME.sub(lambda name: _unquote(name[0]), product.name())
-            terms.append(Term(text if len(products) == 1 else unquoted, columns, factors))
-    return terms
+    for key, product in expander.expand(right).items():
+        term = multiply(product)
+        terms.append(term._replace(name=expander.spellings.get(key, term.name)) if term.factors else term)
+    if not terms:
+        raise right.error("The formula leaves no feature.")
+    used = {name for term in terms for name in term.columns}
+    return Resolved(formula, label, terms, (expander.dotted - expander.named) & used, expander.dots)
 
 
-def _translate(token: re.Match[str], piece: Span, names: dict[str, Hashable]) -> str:
-    """One token of an expression as Python: a column becomes ``Q('name')``, and R's ``^`` becomes ``**``."""
-    text, span = token[0], piece.part(*token.span())
-    if token.lastgroup is None:
-        return "**" if text == "^" else text
-    if token.lastgroup == "bare":
-        follower = _CALL_OR_KEYWORD.match(token.string, token.end())
-        if follower and follower[1] == "=":
-            return text
-        root = text.partition(".")[0]
-        owner, _, method = text.rpartition(".")
-        if follower and owner in names and root != "np":
-            return f"Q({owner!r}).{method}"
-        if follower or text not in names:
-            is_builtin = hasattr(builtins, root) if follower else text in ("float", "int", "bool", "str")
-            if root in FUNCTION_NAMES or is_builtin or keyword.iskeyword(text):
-                return text
-            if follower:
-                hint = did_you_mean(text, [*FUNCTION_NAMES, *(name for name in names if name.startswith(text))])
-                raise span.error(f"There is no function {text!r}.{hint} NumPy's are there as np.name(...).")
-    return f"Q({str(_require_column(span, names))!r})"
+class Expander:
+    """Reads one right side, and notes which columns it ``named`` and which its ``dots`` brought in (``dotted``)."""
+
+    def __init__(self, names: Names, label: Hashable | None, set_aside: Iterable[Hashable] = ()) -> None:
+        self._names, self._label, self._skipped = names, label, {label, *set_aside}
+        self.named: set[Hashable] = set()
+        self.dotted: set[Hashable] = set()
+        self.dots: list[Span] = []
+        self.spellings: dict[Hashable, str] = {}
+
+    def expand(self, side: Span, is_outermost: bool = True, is_wanted: bool = True) -> Sum:
+        """The products that a sum stands for. It is not ``is_wanted`` if it is itself subtracted."""
+        total: Sum = {}
+        n_products = 0
+        for is_added, piece in split_sum(side):
+            if piece.text in _INTERCEPTS and piece.text not in self._names:
+                continue
+            if piece.text == "." and not is_added:
+                raise piece.error("Subtracting . would leave no feature.")
+            part = self._expand_piece(piece, is_wanted and is_added)
+            if is_added:
+                n_products += sum(len(product) > 1 and key not in total for key, product in part.items())
+                _limit(n_products > MAX_PRODUCTS, side)
+                total |= {key: product for key, product in part.items() if key not in total} if total else part
+                if len(part) == 1 and not piece.text.startswith("(") and piece.text != ".":
+                    self.spellings.setdefault(next(iter(part)), piece.text)
+                continue
+            for key, product in part.items():
+                is_column = len(product) == 1 and not product[0].factors
+                if total.pop(key, None) is None and not is_column and len(part) == 1:
+                    raise piece.error("This term is not in the formula, so it cannot be subtracted.")
+                if is_column and is_outermost:
+                    self._skipped.add(key)
+        return total
+
+    def _expand_piece(self, piece: Span, is_wanted: bool) -> Sum:
+        text = piece.text
+        if not text:
+            raise piece.error("A term is missing here. Name a column, or write . for all of them.")
+        if text == ".":
+            return self._expand_dot(piece)
+        if text not in self._names:
+            outline = piece.outline()
+            _refuse_other_signs(piece, outline)
+            for sign, combine in ((r"(?<!\*)\*(?!\*)", _cross), (":", _interact)):
+                if re.search(sign, outline):
+                    parts = piece.split(sign)
+                    if any(re.fullmatch(r"\d[\d.e]*", part.text) and part.text not in self._names for part in parts):
+                        raise piece.error(f"A formula multiplies terms, not numbers. For arithmetic, write I({text}).")
+                    return reduce(partial(combine, piece), (self._expand_piece(part, is_wanted) for part in parts))
+            if re.search(r"\^|\*\*", outline):
+                return self._expand_power(piece, is_wanted)
+            if text.startswith("(") and not outline.strip("_"):
+                return self.expand(piece.part(1, len(text) - 1), False, is_wanted)
+        term = read_term(piece, self._names)
+        if is_wanted and self._label in term.columns:
+            raise piece.error(f"The label column {self._label!r} cannot be a feature too.")
+        if is_wanted and not term.factors:
+            self.named.add(term.name)
+        return {_key((term,)): (term,)}
+
+    def _expand_dot(self, dot: Span) -> Sum:
+        columns: Sum = {name: (Term(name, (name,)),) for name in self._names.values() if name not in self._skipped}
+        self.dots.append(dot)
+        self.dotted.update(columns)
+        return columns
+
+    def _expand_power(self, piece: Span, is_wanted: bool) -> Sum:
+        base, exponent, *others = piece.split(r"\^|\*\*")
+        terms = self._expand_piece(base, is_wanted)
+        if others or not re.fullmatch(r"[1-9]\d{0,8}", exponent.text):
+            raise piece.error(
+                "In a formula, ^ takes one whole number, and gives the products of up to that many terms. For "
+                f"arithmetic, write I({piece.text})."
+            )
+        if len(terms) == 1 and base.text != "." and exponent.text != "1":
+            raise piece.error(
+                f"In a formula, ^ gives products of different terms, so this is just {base.text}. For its power, "
+                f"write I({piece.text})."
+            )
+        total = terms
+        for _ in range(int(exponent.text) - 1):
+            before, total = total, _cross(piece, total, terms)
+            if len(total) == len(before):
+                break
+        return total
+
+
+def _key(product: tuple[Term, ...]) -> Hashable:
+    if len(product) == 1 and not product[0].factors:
+        return product[0].name
+    return frozenset(term.factors or term.name for term in product)
+
+
+def _interact(piece: Span, left: Sum, right: Sum) -> Sum:
+    """``left:right``. A term times itself is that term."""
+    _limit(len(left) * len(right) > _MAX_PAIRS, piece)
+    products: Sum = {}
+    for first in left.values():
+        for second in right.values():
+            product = tuple({term.factors or term.name: term for term in first + second}.values())
+            products.setdefault(_key(product), product)
+    _limit(sum(len(product) > 1 for product in products.values()) > MAX_PRODUCTS, piece)
+    return products
+
+
+def _cross(piece: Span, left: Sum, right: Sum) -> Sum:
+    """``left * right``: both, and their products."""
+    return left | right | {key: product for key, product in _interact(piece, left, right).items() if key not in left}
+
+
+def _limit(is_past: bool, piece: Span) -> None:
+    if is_past:
+        raise piece.error(f"This expands past the limit of {MAX_PRODUCTS:,} products. Name the ones that you need.")
+
+
+def _refuse_other_signs(piece: Span, outline: str) -> None:
+    """Raise for R's nesting and conditioning, and for arithmetic outside ``I()``."""
+    text = piece.text
+    if "%in%" in outline:
+        raise piece.error("Write R's a %in% b as a:b.")
+    if "/" in outline:
+        raise piece.error(f"Write R's nesting, a / b, as a + a:b. For a quotient, write I({text}).")
+    if "|" in outline:
+        raise piece.error(f"A formula has no random effects or strata. For a logical or, write I({text}).")
+    if re.search(r"[<>=!&%@]", outline):
+        raise piece.error(f"Comparisons and arithmetic go inside I(), as in I({text}).")

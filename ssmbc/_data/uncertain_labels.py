@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ssmbc._data.convert import as_pandas
 from ssmbc._data.labels import Labels, refuse_spelling_clash
 from ssmbc._data.levels import level_key, read_levels, recode
 from ssmbc._data.wording import name_row
@@ -17,8 +18,9 @@ def add_uncertain_labels(labels: Labels, shares: pd.DataFrame, index: pd.Index) 
 
     A row that ``shares`` lacks, or gives no weight, stays unlabeled. A class with no weight is no class.
     """
-    if not isinstance(shares, pd.DataFrame):
+    if not hasattr(shares, "columns"):
         raise LabelError("label_probabilities must be a DataFrame on the data's index, with a column for each class.")
+    shares = as_pandas(shares)
     codes, names = read_levels(pd.Series(shares.columns.tolist(), dtype=object))
     if len(names) < shares.shape[1]:
         raise LabelError("The columns of label_probabilities must each name a different class.")
