@@ -58,7 +58,7 @@ EVERY_METHOD: Entries = {
     **_profile(optional=True),
 }
 
-_FAMILIES = ("continuous", "count", "inflated", "binary", "categorical", "constant", "redundant")
+_FAMILIES = ("continuous", "count", "inflated", "binary", "ordinal", "categorical", "constant", "redundant")
 _MIXTURE: Entries = {
     "model.columns.family": Entry(str, "features", _FAMILIES),
     "model.columns.numeric": Entry(int, "numeric", "0:features", "ascending"),

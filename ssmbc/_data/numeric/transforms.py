@@ -6,7 +6,7 @@ straight below ``Columns.low``. The asinh is for two heavy tails. The square, fo
 
 import numpy as np
 
-from ssmbc._data.numeric.columns import BLOCK_CELLS, Columns
+from ssmbc._data.numeric.columns import BLOCK_CELLS, RARE_SHARE, Columns
 from ssmbc._ext.columns import _transforms
 from ssmbc._runtime.threads import use_simd
 from ssmbc._typing import Floats, Ints
@@ -14,7 +14,6 @@ from ssmbc._typing import Floats, Ints
 # A saved file and the kernel name a transform by its position here: add new ones at the end.
 NAMES = ("none", "square root", "log", "asinh", "square")
 ROOT, LOG, ASINH, SQUARE = range(1, len(NAMES))
-RARE_SHARE = 0.02  # values beyond this quantile do not set the floor: more lets a component collapse on a tied tail
 LEAST_VARIANCE = 1e-24
 LARGEST_EXPONENT = 200.0
 

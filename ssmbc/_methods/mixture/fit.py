@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssmbc._data.numeric.columns import encode, survey_columns
-from ssmbc._data.numeric.copies import distinct_rows, find_relations
+from ssmbc._data.numeric.copies import distinct_rows
+from ssmbc._data.numeric.relations import find_relations
 from ssmbc._describe.profile import ClassProfile, profile_classes
 from ssmbc._methods.mixture.boundary import fit_boundary
 from ssmbc._methods.mixture.evidence import Evidence, gather_evidence

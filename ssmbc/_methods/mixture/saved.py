@@ -3,7 +3,7 @@
 import numpy as np
 
 from ssmbc._data.numeric.columns import Columns
-from ssmbc._data.numeric.copies import Relations
+from ssmbc._data.numeric.relations import Relations
 from ssmbc._methods.common.mapping import Record, Tabulated
 from ssmbc._methods.common.saved import PROFILE, Saved
 from ssmbc._methods.mixture.boundary import Boundary

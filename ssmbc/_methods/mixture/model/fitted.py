@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from ssmbc._data.numeric.columns import Columns
-from ssmbc._data.numeric.copies import Relations
+from ssmbc._data.numeric.relations import Relations
 from ssmbc._methods.mixture.boundary import Boundary
 from ssmbc._methods.mixture.model.em import Fit, Mixture, Rules, Space
 from ssmbc._methods.mixture.model.table import Labels, Table

@@ -1,0 +1,89 @@
+"""The probability that a class has a distribution of its own in a column, by the mixture's own switches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._data.numeric.columns import FEW_VALUES, Columns
+from ssmbc._data.numeric.transforms import apply_transforms, choose_transforms
+from ssmbc._describe.sums import Members, Shaping, Sums
+from ssmbc._ext.columns import _classes
+from ssmbc._runtime.threads import Threads
+from ssmbc._typing import Bools, Floats, Ints
+
+# Values count as no more than this many sd from their class. With more, a heavy tail passes for an effect; with less,
+# a difference in spread is lost.
+CLIP = 3.0
+CLIP_ROUNDS = 3  # the sd is itself of clipped values
+
+
+def shape_columns(X: Floats, members: Members, columns: Columns) -> Shaping:
+    """The transforms, and each class's bounds under them. A class too small to tell its tails has none."""
+    z = columns.scaled(X).z
+    transform, floor, _ = choose_transforms(z, columns, members.assigned, members.weight)
+    apply_transforms(z, transform, columns)
+    rows = members._replace(weight=(members.weight > 0).astype(float))
+    bounds = np.tile([[-np.inf], [np.inf]], (members.posterior.shape[1], 1, z.shape[1]))
+    for _ in range(CLIP_ROUNDS):
+        n, first, second = rows.moments(z, bounds, hard=True).swapaxes(0, 1)
+        mean = first / np.maximum(n, 1)
+        var = np.maximum((second - first * mean) / np.maximum(n - 1, 1), floor)
+        reach = np.where(n >= FEW_VALUES, CLIP * np.sqrt(var), np.inf)
+        bounds = np.stack([mean - reach, mean + reach], axis=1)
+    return Shaping(transform, floor, bounds)
+
+
+class Switches(NamedTuple):
+    """Classes x columns of the table. An inflated column has two switches, and the likelier one counts."""
+
+    relevance: Floats  # the probability that a switch is on
+    own: Bools  # the best switches
+
+
+class Part(NamedTuple):
+    """A range of columns, and what its switches are weighed by."""
+
+    columns: Columns
+    floor: Floats
+    sums: Sums
+
+    @property
+    def width(self) -> int:
+        """Switches for each class."""
+        return len(self.columns.numeric) + len(self.columns.discrete)
+
+    def choose(self, total_weight: float, entry: Floats, chances: Floats | None = None) -> Bools:
+        """The best switches, if a column pays ``entry`` for having any on. Fills ``chances``, if given."""
+        own, (_, shaped, counts) = np.empty((len(self.sums.tame), self.width), dtype=np.uint8), self.sums
+        _classes.weigh(shaped, self.floor, counts, self.columns.first_level, total_weight, entry, own, chances)
+        return own.view(bool)
+
+    def by_column(self, values: Floats | Bools) -> Floats:
+        """From classes x switches to classes x columns."""
+        numeric, discrete = self.columns.numeric, self.columns.discrete
+        out = np.zeros((len(values), len(self.columns.family)))
+        out[:, numeric] = values[:, : len(numeric)]
+        out[:, discrete] = np.maximum(out[:, discrete], values[:, len(numeric) :])
+        return out
+
+
+def weigh_switches(parts: list[Part], total_weight: float, threads: Threads) -> list[Switches]:
+    """The switches of each range of columns. The more of all columns have one on, the less the next one pays."""
+    width = sum(part.width for part in parts)
+
+    def entry(others_on: Ints) -> Floats:
+        return np.log((width - others_on) / (others_on + 1))
+
+    def screen(part: Part) -> Bools:
+        return part.choose(total_weight, entry(np.zeros(part.width, dtype=np.int64))).any(axis=0)
+
+    switched = threads.map(screen, parts)
+    n_on = sum(np.count_nonzero(on) for on in switched)
+
+    def weigh(at: int) -> Switches:
+        part = parts[at]
+        chances = np.empty((len(part.sums.tame), part.width))
+        own = part.choose(total_weight, entry(n_on - switched[at].astype(np.int64)), chances)
+        return Switches(part.by_column(chances), part.by_column(own) > 0)
+
+    return threads.map(weigh, range(len(parts)))

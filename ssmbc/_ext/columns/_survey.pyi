@@ -1,0 +1,3 @@
+from ssmbc._typing import Floats, Ints
+
+def survey(ordered: Floats, family: Ints, rules: dict[str, float], facts: Floats, n_levels: Ints) -> None: ...
