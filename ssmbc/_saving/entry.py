@@ -105,7 +105,7 @@ def _check(entry: Entry, value: Any, sizes: Sizes) -> None:
         return
     if value is None or value is NO_ROWS:
         raise ValueError("it is missing")
-    if not isinstance(value, np.ndarray if entry.is_array else entry.kind):
+    if not issubclass(type(value), np.ndarray if entry.is_array else entry.kind):
         raise ValueError(f"it is a {type(value).__name__}")
     if entry.is_array and not (value.dtype.kind == "U" if entry.kind is str else value.dtype == DTYPES[entry.kind]):
         raise ValueError(f"its dtype is {value.dtype}, and should be {DTYPES[entry.kind]}")

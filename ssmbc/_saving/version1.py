@@ -7,7 +7,7 @@ import numpy as np
 
 from ssmbc._saving.entry import Entry, evaluate, measure
 from ssmbc._saving.format import entries_of
-from ssmbc._saving.header import JOINS, decode
+from ssmbc._saving.header import JOINS, Joins, decode
 from ssmbc._saving.stand_ins import Omitted, Part
 
 METHODS = {"SubspaceMixture": "3smbc", "KMF": "kmf", "MPCKMeans": "mpckm", "CLWC": "clwc"}
@@ -21,7 +21,7 @@ def migrate(
     header: Mapping[str, Any], read_array: Callable[[str], np.ndarray]
 ) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """The file's method, its options, and its values by their names in the present format."""
-    joins = {
+    joins: Joins = {
         **JOINS,
         "array": lambda number: read_array(f"{number:d}"),
         "record": lambda name, fields: Omitted(**fields) if name == "Omitted" else Fields(fields),

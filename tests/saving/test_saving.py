@@ -261,6 +261,17 @@ def test_missing_codes_groups_weights_and_covariates_survive(path):
         np.testing.assert_array_equal(getattr(loaded.model_data, name), values)
 
 
+def test_other_code_in_a_covariate_is_not_loaded(path):
+    res, term = quick_fit(), Term("abs(age)", ("age",), ("abs(Q('age'))",))
+    covariates = Covariates("abs(age)", (Feature(term),), ((0,),), ("abs(age)",), (0,))
+    res.model_data = replace(res.model_data, design=replace(res.model_data.design, covariates=covariates))
+    res.save(path)
+    rewrite(path, "manifest.json", lambda text: text.replace(b"abs(Q(", b"print(Q("))
+
+    with pytest.raises(FormulaError, match="print"):
+        ssmbc.load(path)
+
+
 def test_options_that_are_our_estimators_come_back(path):
     parts = {"clusterer": ssmbc.MPCKMeans(3), "selector": ssmbc.selection.FeatureSelector(GaussianNB(), cv=3)}
 
