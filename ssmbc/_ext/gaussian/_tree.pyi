@@ -1,0 +1,3 @@
+from ssmbc._typing import Floats, Ints
+
+def agglomerate(X: Floats, ridge: float, simd: bool) -> Ints: ...

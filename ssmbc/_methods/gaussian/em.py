@@ -1,0 +1,142 @@
+"""One run of EM: from sums to a fit, or to nothing if the fit is singular or spurious."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._ext.gaussian._gaussian import Engine, Splits, Tiles
+from ssmbc._methods.gaussian.mixture import Mixture
+from ssmbc._methods.gaussian.models import count_parameters, is_diagonal, spell
+from ssmbc._methods.gaussian.rows import Rows
+from ssmbc._methods.gaussian.spurious import is_spurious
+from ssmbc._methods.gaussian.sums import Sums
+from ssmbc._runtime.threads import Threads
+from ssmbc._typing import Floats
+
+WORK_PER_CALL = 1e9  # multiplications, about 0.2 s; Ctrl-C is seen between calls of the kernel
+SHRINKAGE = 0.01  # the prior's weight on a mean, in rows (Fraley and Raftery 2007)
+# How starts are screened. More of any of these finds a better optimum now and then; see benchmarks/speed_gaussian.py.
+SPLIT_AXES = 4
+TRIAL_STEPS = 3
+TRIAL_TOL = 1e-2
+MOST_TRIES = 3  # starts that are run to the end, if the first ones end singular
+
+
+class Fit(NamedTuple):
+    """Where a run ended. The means are those of the centered rows."""
+
+    model: str
+    mixture: Mixture
+    sums: Sums
+    loglik: float
+    df: int
+    bic: float
+    icl: float
+    n_iter: int
+    converged: bool
+
+    @property
+    def n_components(self) -> int:
+        """Not counting the noise."""
+        return len(self.mixture.means)
+
+
+class EM(NamedTuple):
+    """What all runs on the same rows share. A run ends when a step gains less than ``tol`` for each row."""
+
+    rows: Rows
+    tiles: Tiles
+    prior: bool
+    noise: bool
+    max_iter: int
+    tol: float
+    threads: Threads
+
+    def run(self, model: str, sums: Sums, axes: Floats | None = None) -> Fit | None:
+        """From these sums to convergence."""
+        engine = self.engine(model, len(sums.centers))
+        engine.start(*(sums.diagonal() if is_diagonal(model) else sums), self.tol, axes)
+        return self._finish(model, len(sums.centers), engine)
+
+    def run_best(self, model: str, starts: list[Sums]) -> Fit | None:
+        """From the start that looks best after a few steps."""
+
+        def try_start(sums: Sums) -> float:
+            engine = self.engine(model, len(sums.centers))
+            engine.start(*(sums.diagonal() if is_diagonal(model) else sums), TRIAL_TOL)
+            self._advance(model, len(sums.centers), engine, TRIAL_STEPS)
+            return engine.loglik
+
+        return next(filter(None, (self.run(model, starts[at]) for at in _rank(list(map(try_start, starts))))), None)
+
+    def run_split(self, model: str, sums: Sums) -> Fit | None:
+        """With one component more, from the cut of a component in half that looks best."""
+        n_components, splits = len(sums.centers) + 1, Splits(self.tiles, *sums, min(SPLIT_AXES, self.rows.d))
+        engine = self.engine(model, n_components)
+        for way in _rank([engine.start_split(splits, way, TRIAL_TOL) for way in range(len(splits))]):
+            engine.start_split(splits, way, self.tol)
+            if fit := self._finish(model, n_components, engine):
+                return fit
+        return None
+
+    def whole_sums(self, fit: Fit) -> Sums:
+        """A fit's sums with whole scatters, which a diagonal model has not kept; but not if the table is wide."""
+        if fit.sums.is_full or self.rows.is_wide:
+            return fit.sums
+        engine = Engine(self.tiles, "VVV", fit.n_components, fit.mixture.log_noise)
+        engine.sweep(*fit.mixture[:2], fit.mixture.matrices.reshape(fit.n_components, -1))
+        return Sums(*engine.sums())
+
+    def engine(self, model: str, n_components: int) -> Engine:
+        """The kernel for one cell of the grid."""
+        letters = spell(model, n_components)
+        engine = Engine(self.tiles, letters, n_components, self._log_noise)
+        if self.prior:
+            engine.set_prior(*self._prior_sums(letters, n_components), SHRINKAGE)
+        return engine
+
+    @property
+    def _log_noise(self) -> float:
+        return -self.rows.log_volume if self.noise else 0.0
+
+    def _advance(self, model: str, n_components: int, engine: Engine, last_step: int) -> None:
+        n, d = self.rows.X.shape
+        work = n_components * d * (4 * n if is_diagonal(model) else (n + 20 * d) * d)  # in a sweep and an M-step
+        while not self.threads.closing:
+            engine.run(min(last_step - engine.n_iter, math.ceil(WORK_PER_CALL / work)), self.tol)
+            if engine.converged or engine.n_iter >= last_step or math.isnan(engine.loglik):
+                break
+
+    def _finish(self, model: str, n_components: int, engine: Engine) -> Fit | None:
+        self._advance(model, n_components, engine, self.max_iter)
+        if math.isnan(engine.loglik):
+            return None
+        mixture = Mixture(*engine.parameters(), self._log_noise)
+        if self.rows.n_unlabeled and "V" in spell(model, n_components) and is_spurious(model, mixture, self.rows):
+            return None
+        df = count_parameters(model, n_components, self.rows.d) + 2 * self.noise  # its proportion and its volume
+        bic = df * math.log(self.rows.n) - 2 * engine.loglik
+        scores = engine.loglik, df, bic, bic + 2 * engine.doubt
+        return Fit(model, mixture, Sums(*engine.sums()), *scores, engine.n_iter, engine.converged)
+
+    def _prior_sums(self, letters: str, n_components: int) -> tuple[Floats, float]:
+        """What the default prior of Fraley and Raftery (2007) adds to each component's scatter and count.
+
+        It has d + 2 degrees of freedom, and is inverse gamma on each free variance or inverse Wishart on each free
+        matrix. Components that share everything share one prior, and each mean's prior counts as one more row.
+        """
+        rows, d = self.rows, self.rows.d
+        if letters[2] != "I":
+            scatter, count = rows.covariance.ravel(), (d + 2) + d + 1.0
+        else:
+            n_shared = d if letters[1] == "I" else 1
+            scatter, count = np.full(d, rows.variance.mean() / n_shared), ((d + 2) + 2) / n_shared
+        share = 1 if "V" in letters else 1 / n_components
+        return scatter * (share * rows.n / (rows.n - 1) / n_components ** (2 / d)), share * count + 1
+
+
+def _rank(logliks: list[float]) -> list[int]:
+    """The positions of the best few that are not singular, best first."""
+    sound = [at for at, loglik in enumerate(logliks) if not math.isnan(loglik)]
+    return sorted(sound, key=logliks.__getitem__, reverse=True)[:MOST_TRIES]

@@ -1,0 +1,240 @@
+"""The Gaussian mixtures as a scikit-learn estimator."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._methods.gaussian.mixture import row_blocks
+from ssmbc._methods.gaussian.models import read_models
+from ssmbc._methods.gaussian.rows import Rows
+from ssmbc._methods.gaussian.search import Options, Search
+from ssmbc._runtime.convergence import warn_unconverged
+from ssmbc._runtime.options import check_amount, check_choice, check_count
+from ssmbc._runtime.progress import progress_bar
+from ssmbc._runtime.seeding import make_rng
+from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._typing import Bools, Floats, Ints, Seed
+from ssmbc.exceptions import FeatureError, OptionError
+
+DEFAULT_COUNTS = range(1, 10)
+
+
+class ParsimoniousMixture(SemiSupervisedClusterer):
+    """Normal components that may share volume, shape or orientation, chosen by BIC as in R's mclust.
+
+    Each class is one component. With no labels this is ``Mclust``, with some ``MclustSSC``, and with all EDDA.
+
+    Parameters
+    ----------
+    models : list of str, optional
+        mclust's names, such as ``["EEE", "VVV"]``. By default all 14, or ``E`` and ``V`` for one feature.
+    n_classes : int or list of int, optional
+        The numbers of classes to try, known and new. By default 1 to 9 with no labels, and otherwise the known ones.
+    prior : bool
+        Whether to use the conjugate prior of Fraley and Raftery (2007), which keeps components from collapsing.
+    noise : bool
+        Whether to add a uniform component, which takes the rows that fit no class.
+    max_iter : int
+        The most steps in one run of EM.
+    tol : float
+        A run stops when a step changes the log-likelihood per row by less. The best few go on to a thousandth of it.
+    n_jobs : int, optional
+        Threads. None uses every core, or one inside a worker process. The result does not depend on it.
+    random_state : int, Generator or RandomState, optional
+        Draws the rows that give the starts when there are more than 2,000. Shorter tables need no random numbers.
+    progress : bool
+        Whether a long fit shows a bar on a terminal or in a notebook.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Each row's class. Known classes keep their codes, and new ones follow, largest first.
+    classes_ : ndarray of shape (n_classes,)
+        The codes, in the order of the columns of ``posterior_``. The first ``n_known_classes_`` have labels.
+    posterior_ : ndarray of shape (n_samples, n_classes)
+        Class probabilities, given the label and that the row is no noise.
+    outliers_ : ndarray of shape (n_samples,)
+        Whether each row is more likely noise than not.
+    model_name_ : str
+    proportions_, means_, covariances_ : ndarray
+        By class. The proportions leave out the noise's.
+    bic_table_, icl_table_ : DataFrame
+        Numbers of classes × models. Lower is better, and a singular fit is NaN.
+    loglik_, df_, bic_, icl_ : float
+    varies_ : ndarray of shape (n_features,)
+        False for a constant feature, which the likelihood leaves out. ``constants_`` has its value.
+    n_iter_ : int
+    converged_ : bool
+        False if the chosen fit stopped at ``max_iter``.
+    """
+
+    def __init__(
+        self,
+        models: Iterable[str] | None = None,
+        *,
+        n_classes: int | Iterable[int] | None = None,
+        prior: bool = False,
+        noise: bool = False,
+        max_iter: int = 1000,
+        tol: float = 5e-5,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        progress: bool = True,
+    ) -> None:
+        self.models = models
+        self.n_classes = n_classes
+        self.prior = prior
+        self.noise = noise
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Fit every model with every number of classes, and keep the fit with the lowest BIC.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+        y : array of shape (n_samples,), optional
+            Classes from 0, and -1 for an unlabeled row.
+        """
+        self._fit_weighted(validate_data(self, X, dtype=np.float64, ensure_min_samples=2), y, None)
+        if not self.converged_:
+            warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
+        return self
+
+    def _fit_weighted(self, X: Floats, y: ArrayLike | None, weight: Floats | None) -> None:
+        """``fit`` to checked rows. The bootstrap gives them positive weights."""
+        codes, known = encode_labels(y, len(X))
+        options = self._options(X.shape[1], len(known), int(np.count_nonzero(codes < 0)))
+        self.varies_ = X.min(axis=0) < X.max(axis=0)
+        self.constants_ = X[0, ~self.varies_]
+        X = self._varying(X)
+        with single_blas_thread(), Threads(self.n_jobs) as threads:
+            rows = Rows(X, codes, np.ones(len(X)) if weight is None else weight)
+            search = Search(rows, options, make_rng(self.random_state), threads)
+            with progress_bar(self.progress, "Fitting", len(options.counts), "count") as bar:
+                best, scores = search.run(bar.update), search.scores
+            del search
+        if best is None:
+            raise FeatureError(
+                f"Every fit is singular: n_samples={len(X)} rows are too few, too tied or too nearly collinear for "
+                "these models and classes. Try fewer classes, simpler models such as EII, or prior=True."
+            )
+        mixture = best.mixture._replace(means=best.mixture.means + rows.center)
+        self.posterior_, noise, _ = mixture.judge(X, codes)
+        order = _largest_first(self.posterior_, len(known))
+        self.mixture_, self.model_name_, self.outliers_ = mixture.take(order), best.model, noise > 0.5
+        self.n_known_classes_, self.classes_ = len(known), extend_classes(known, best.n_components)
+        self.labels_ = self.classes_[self.posterior_.argmax(axis=1)]
+        self.loglik_, self.df_, self.bic_, self.icl_ = best.loglik, best.df, best.bic, best.icl
+        self.n_iter_, self.converged_ = best.n_iter, best.converged
+        grid = [[scores.get((count, model), (np.nan, np.nan)) for model in options.models] for count in options.counts]
+        self.counts_, self.models_, self.criteria_ = np.array(options.counts), options.models, np.array(grid)
+
+    @property
+    def bic_table_(self) -> pd.DataFrame:
+        """The BIC of each number of classes and model."""
+        return self._table(self.criteria_[..., 0])
+
+    @property
+    def icl_table_(self) -> pd.DataFrame:
+        """The ICL of the same fits."""
+        return self._table(self.criteria_[..., 1])
+
+    @property
+    def proportions_(self) -> Floats:
+        """Each class's share of the rows."""
+        return self.mixture_.proportions[:-1].copy()
+
+    @property
+    def means_(self) -> Floats:
+        """Classes × features."""
+        return self._with_constants(self.mixture_.means)
+
+    @property
+    def covariances_(self) -> Floats:
+        """Classes × features × features."""
+        covariances = np.zeros((len(self.classes_), len(self.varies_), len(self.varies_)))
+        covariances[:, *np.ix_(self.varies_, self.varies_)] = self.mixture_.matrices
+        return covariances
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each row's probability of each of ``classes_``."""
+        return self._judge(X)[0]
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """Each row's most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_outliers(self, X: ArrayLike) -> Bools:
+        """Whether each row is more likely noise than not. Without ``noise``, none is."""
+        return self._judge(X)[1] > 0.5
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Each row's log density."""
+        return self._judge(X)[2]
+
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Floats, Ints]:
+        """Rows drawn from the classes, with no noise, and the class of each."""
+        check_is_fitted(self)
+        check_count("n_samples", n_samples, 0)
+        X, components = self.mixture_.draw(np.full(n_samples, -1), make_rng(random_state, "sample"))
+        return self._with_constants(X), self.classes_[components]
+
+    def _judge(self, X: ArrayLike) -> tuple[Floats, Floats, Floats]:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, dtype=np.float64)
+        return self.mixture_.judge(self._varying(X))
+
+    def _varying(self, X: Floats) -> Floats:
+        return X if self.varies_.all() else X[:, self.varies_]
+
+    def _with_constants(self, values: Floats) -> Floats:
+        whole = np.empty((len(values), len(self.varies_)))
+        whole[:, self.varies_], whole[:, ~self.varies_] = values, self.constants_
+        return whole
+
+    def _table(self, values: Floats) -> pd.DataFrame:
+        index, columns = pd.Index(self.counts_, name="n_classes"), pd.Index(self.models_, name="model")
+        return pd.DataFrame(values, index, columns, copy=True)
+
+    def _options(self, n_features: int, n_known: int, n_unlabeled: int) -> Options:
+        check_choice("prior", self.prior, (False, True))
+        check_choice("noise", self.noise, (False, True))
+        check_count("max_iter", self.max_iter, 1)
+        check_amount("tol", self.tol)
+        models, counts = read_models(self.models, n_features), _read_counts(self.n_classes, n_known, n_unlabeled)
+        return Options(models, counts, bool(self.prior), bool(self.noise and n_unlabeled), self.max_iter, self.tol)
+
+
+def _read_counts(n_classes: int | Iterable[int] | None, n_known: int, n_unlabeled: int) -> list[int]:
+    """Those of the numbers of classes that the labels and the rows allow."""
+    if n_classes is None:
+        n_classes = n_known or DEFAULT_COUNTS
+    asked = list(n_classes) if isinstance(n_classes, Iterable) and not isinstance(n_classes, str) else [n_classes]
+    for count in asked:
+        check_count("n_classes", count, 1, "a list of them")
+    if counts := sorted({int(count) for count in asked if n_known <= count <= n_known + n_unlabeled}):
+        return counts
+    raise OptionError(
+        f"n_classes={n_classes} is not possible with {n_known} known classes and n_samples={n_unlabeled} unlabeled "
+        f"rows. Use {max(n_known, 1)} to {n_known + n_unlabeled}."
+    )
+
+
+def _largest_first(posterior: Floats, n_known: int) -> Ints:
+    """Sort the columns of the new classes in place, and return the order."""
+    sizes = np.bincount(posterior.argmax(axis=1), minlength=posterior.shape[1])
+    order = np.concatenate([np.arange(n_known), n_known + np.argsort(-sizes[n_known:], kind="stable")])
+    for rows in row_blocks(*posterior.shape):
+        posterior[rows] = posterior[rows, order]
+    return order

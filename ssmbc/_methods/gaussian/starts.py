@@ -1,0 +1,92 @@
+"""Where EM starts: the cuts of one tree, which every model shares."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+
+from ssmbc._ext.gaussian._tree import agglomerate
+from ssmbc._methods.gaussian.rows import Rows
+from ssmbc._methods.gaussian.sums import Sums
+from ssmbc._runtime.threads import use_simd
+from ssmbc._typing import Floats, Ints
+
+TREE_ROWS = 2000  # the tree takes time quadratic in its rows, so a longer table gives a sample
+NOISE_SHARE = 0.1  # a noise component starts with this share of the rows, the most isolated
+NEIGHBORS = 5  # a row's isolation is its distance to so many others
+
+
+class Starts:
+    """A tree over the rows or a sample of them, cut into up to ``most`` clusters."""
+
+    def __init__(self, rows: Rows, most: int, noise: bool, rng: np.random.Generator) -> None:
+        self.rows, self.noise = rows, NOISE_SHARE * noise
+        chosen = _sample(rows, max(TREE_ROWS, 2 * most), rng)
+        self.Z = _sphere(rows.centered(chosen) / rows.sd)
+        if noise and len(chosen) > max(NEIGHBORS, 2 * most):
+            isolation = KDTree(self.Z).query(self.Z, [NEIGHBORS + 1])[0][:, 0]
+            is_kept = (isolation <= np.quantile(isolation, 1 - NOISE_SHARE)) | (rows.labels[chosen] >= 0)
+            chosen, self.Z = chosen[is_kept], self.Z[is_kept]
+        self.chosen, self.X, self.labels = chosen, rows.centered(chosen), rows.labels[chosen]
+        self.weight = rows.weight[chosen] * (rows.n * (1 - self.noise) / rows.weight[chosen].sum())
+        self.cuts = _cut_tree(self.Z, most) if rows.n_unlabeled else {}
+
+    def order(self) -> Ints:
+        """All rows, with those of a label or of a branch together."""
+        if len(self.chosen) < len(self.rows.X):
+            return np.argsort(self.rows.labels, kind="stable")
+        return self.chosen[np.lexsort([*self.cuts.values(), self.labels])]
+
+    def sums(self, n_components: int, full: bool) -> list[Sums]:
+        """The starts with so many components. The known classes come first, each with all of its labeled rows."""
+        n_known, labels = self.rows.n_known, self.labels
+        if not self.rows.n_unlabeled:
+            partitions = [labels]
+        elif not n_known:
+            partitions = [self.cuts[n_components]]
+        else:
+            matched = _match(self.cuts[n_components], n_components, labels, n_known)
+            centers = np.array([self.Z[labels == k].mean(axis=0) for k in range(n_known)])
+            nearest = (self.Z @ centers.T - (centers**2).sum(axis=1) / 2).argmax(axis=1)
+            guesses = matched, np.where(matched < n_known, nearest, matched)
+            partitions = [np.where(labels >= 0, labels, guess) for guess in guesses]
+        noise = self.noise * self.rows.n
+        return [Sums.of(self.X, self.weight, parts, n_components, full, noise) for parts in partitions]
+
+
+def _sample(rows: Rows, size: int, rng: np.random.Generator) -> Ints:
+    """About ``size`` rows with some of every label, sorted by value so that their order in the table decides no tie."""
+    chosen = np.arange(len(rows.X))
+    if len(chosen) > size:
+        shuffled = rng.permutation(chosen)
+        by_label = [shuffled[rows.labels[shuffled] == code][: rows.d + 2] for code in range(-1, rows.n_known)]
+        chosen = np.unique(np.concatenate([shuffled[:size], *by_label]))
+    return chosen[np.argsort(np.square(rows.centered(chosen) / rows.sd).sum(axis=1), kind="stable")]
+
+
+def _sphere(standardized: Floats) -> Floats:
+    """Principal components, halfway to equal variances (Scrucca and Raftery 2015, the scaled SVD)."""
+    left, singular, _ = np.linalg.svd(standardized - standardized.mean(axis=0), full_matrices=False)
+    return np.ascontiguousarray(left * np.sqrt(singular))
+
+
+def _cut_tree(Z: Floats, most: int) -> dict[int, Ints]:
+    """Each row's cluster, for each number of clusters from ``most`` down to 1."""
+    merges = agglomerate(Z, float(np.mean(Z**2)) or 1.0, use_simd())
+    root, n_early = np.arange(len(Z)), max(len(Z) - most, 0)
+    root[merges[:n_early, 1]] = merges[:n_early, 0]
+    for _ in range(len(Z).bit_length()):
+        root = root[root]
+    names, cut = np.unique(root, return_inverse=True)
+    cuts, firsts = {len(names): cut}, names.tolist()
+    for kept, gone in merges[n_early:].tolist():
+        a, b = firsts.index(kept), firsts.index(gone)
+        firsts.remove(gone)
+        cuts[len(firsts)] = cut = np.where(cut == b, a, cut - (cut > b))
+    return cuts
+
+
+def _match(cut: Ints, n_clusters: int, labels: Ints, n_known: int) -> Ints:
+    """The clusters renumbered: first the one that best stands for each known class, then the others."""
+    both = np.bincount((labels * n_clusters + cut)[labels >= 0], minlength=n_known * n_clusters)
+    matched = linear_sum_assignment(both.reshape(n_known, n_clusters), maximize=True)[1]
+    return np.argsort([*matched, *np.setdiff1d(np.arange(n_clusters), matched)])[cut]
