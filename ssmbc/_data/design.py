@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from ssmbc._data.compute import Feature, compute_term, encode
 from ssmbc._data.covariates import Covariates
 from ssmbc._data.factors import Term
 from ssmbc._data.frame import Frame
-from ssmbc._data.matrix import scan_columns, stack_columns
+from ssmbc._data.matrix import fill_columns, scan_columns
 from ssmbc._data.missing import MissingCodes
 from ssmbc._data.wording import name_row
 from ssmbc._typing import Bools, Floats
@@ -99,10 +98,11 @@ def build_matrix(
     frame: Frame, terms: list[Term], categorical: set[Hashable], read_other: Callable[[int], np.ndarray]
 ) -> Floats:
     """A column for each term. Plain numeric columns are copied, and ``read_other`` gives the rest by position."""
-    is_plain = [not term.factors and term.name not in categorical and frame.is_plain(term.name) for term in terms]
-    plain = frame.read_plain([term.name for term in compress(terms, is_plain)])
-    columns = (next(plain) if is_plain[position] else read_other(position) for position in range(len(terms)))
-    return stack_columns(columns, len(frame.data), len(terms))
+    X = np.empty((len(frame.data), len(terms)))
+    columns = {at: name for at, (name, _, factors) in enumerate(terms) if not factors and name not in categorical}
+    copied = frame.copy_plain(columns, X)
+    fill_columns(X, [position for position in range(len(terms)) if position not in copied], read_other)
+    return X
 
 
 def refuse_infinite(X: Floats, low: Floats, high: Floats, terms: list[Term], index: pd.Index) -> None:

@@ -16,6 +16,7 @@ from ssmbc._data.label_copies import find_label_copies, spells_labels
 from ssmbc._data.labels import Labels
 from ssmbc._data.levels import factorize
 from ssmbc._data.matrix import keep_columns, scan_columns
+from ssmbc._data.non_data import refuse_codes, refuse_summary_rows
 from ssmbc._data.terms import Resolved
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FeatureError, FormulaError
@@ -65,6 +66,8 @@ def learn_design(
     varies = (low < high) & np.isfinite(low) & np.isfinite(high)
     is_measured = varies & np.array([levels is None and not term.factors for term, levels, _ in features])
     is_swept_in = varies & np.array([name in swept_in for name in names])
+    refuse_codes(frame, names, X, low, high, is_measured, labels.codes)
+    refuse_summary_rows(frame, X, is_measured)
 
     identifiers = find_numeric_identifiers(X, names, np.flatnonzero(is_swept_in & is_measured).tolist(), labels.codes)
     non_features |= {names[j]: reason for j, reason in identifiers}

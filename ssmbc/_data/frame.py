@@ -1,14 +1,15 @@
 """Find a DataFrame's columns by name, and read the plain numeric ones in bulk."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._data.convert import as_pandas
-from ssmbc._data.matrix import BLOCK_CELLS
+from ssmbc._data.matrix import as_indexer, tile
 from ssmbc._data.missing import Codes, MissingCodes, blank_column, blank_numbers
 from ssmbc._data.wording import did_you_mean
+from ssmbc._typing import Floats
 from ssmbc.exceptions import FeatureError, InputError
 
 
@@ -26,18 +27,24 @@ class Frame:
         names = data.columns.tolist()
         self._texts = list(map(str, names))
         self.names: dict[str, Hashable] = dict(zip(self._texts, names, strict=True))
-        self._positions = {text: position for position, text in enumerate(self._texts)}
-        self._dtypes = data.dtypes.tolist()
+        self._positions = dict(zip(self._texts, range(len(names)), strict=True))
 
     def __contains__(self, name: Hashable) -> bool:
         return str(name) in self._positions
 
-    def require(self, names: Iterable[Hashable]) -> None:
-        """Raise unless each of ``names`` means exactly one column."""
-        wanted = {str(name): name for name in names}
+    def refuse_duplicates(self, names: Iterable[Hashable]) -> None:
+        """Raise if one of ``names`` means several columns."""
+        if len(self._positions) == len(self._texts):
+            return
+        wanted = set(map(str, names))
         for position, text in enumerate(self._texts):
             if self._positions[text] != position and text in wanted:
                 raise FeatureError(f"The data has duplicate columns named {text!r}. Rename or drop all but one.")
+
+    def require(self, names: Iterable[Hashable]) -> None:
+        """Raise unless each of ``names`` means exactly one column."""
+        wanted = {str(name): name for name in names}
+        self.refuse_duplicates(wanted)
         if absent := [name for text, name in wanted.items() if text not in self._positions]:
             others = f", nor {len(absent) - 1} more" if len(absent) > 1 else ""
             hint = did_you_mean(absent[0], [text for text in self._texts if text not in wanted])
@@ -55,18 +62,17 @@ class Frame:
         """The values that mean "not measured" in a column."""
         return self.missing.get(str(name), self.missing.get(None, ()))
 
-    def is_plain(self, name: Hashable) -> bool:
-        """Whether a column is a NumPy array of numbers or booleans, with no codes of its own."""
-        dtype = self._dtypes[self._positions[str(name)]]
-        return isinstance(dtype, np.dtype) and dtype.kind in "fiub" and str(name) not in self.missing
+    def copy_plain(self, names: Mapping[int, Hashable], X: Floats) -> set[int]:
+        """Copy into ``X`` those columns, given by their place in it, that are NumPy numbers. Returns their places.
 
-    def read_plain(self, names: Sequence[Hashable]) -> Iterator[np.ndarray]:
-        """The values of plain columns. Making a Series of each would take longer than fitting a wide, short table."""
-        positions = [self._positions[str(name)] for name in names]
-        width = BLOCK_CELLS // max(len(self.data), 1)
-        if width < 2:
-            yield from (self.column(name).to_numpy() for name in names)
-            return
-        for first in range(0, len(positions), width):
-            block = self.data.iloc[:, positions[first : first + width]].to_numpy(dtype=np.float64)
-            yield from blank_numbers(block, self.missing.get(None, ())).T
+        Making a Series of each would take longer than fitting a wide, short table.
+        """
+        is_plain = [isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in self.data.dtypes.tolist()]
+        for text in self.missing.keys() & self._positions.keys():
+            is_plain[self._positions[text]] = False
+        positions = {place: at for place, name in names.items() if is_plain[at := self._positions[str(name)]]}
+        places, sources = list(positions), list(positions.values())
+        for rows, columns in tile(len(X), len(places)):
+            block = self.data.iloc[rows, as_indexer(sources[columns])].to_numpy(dtype=np.float64)
+            X[rows, as_indexer(places[columns])] = blank_numbers(block, self.missing.get(None, ()))
+        return set(places)

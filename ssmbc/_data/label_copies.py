@@ -25,15 +25,16 @@ def spells_labels(codes: Ints, values: pd.Index, labels: Labels) -> bool:
 
 
 def find_label_copies(X: Floats, is_candidate: Bools, label_codes: Ints) -> list[int]:
-    """The candidate columns that give each class one value of its own, and any full set of dummies for the classes."""
+    """The candidate columns that give each class one value of its own, in the labeled rows."""
     labeled = np.flatnonzero(label_codes >= 0)
     y = label_codes[labeled]
     if not len(y) or y.min() == y.max():
         return []
     sample = labeled[:: max(len(labeled) // _SCREENED_ROWS, 1)]
     sample = sample[np.argsort(label_codes[sample])]
-    steps = np.abs(np.diff(X[sample], axis=0))[np.diff(label_codes[sample]) == 0]
-    survivors = np.flatnonzero(is_candidate & ~(steps > 0).any(axis=0))
+    rows, classes = X[sample], label_codes[sample][:, None]
+    differs, is_equal = (rows[1:] < rows[:-1]) | (rows[1:] > rows[:-1]), rows[1:] == rows[:-1]
+    survivors = np.flatnonzero(is_candidate & ~np.where(classes[1:] == classes[:-1], differs, is_equal).any(axis=0))
     if not len(survivors):
         return []
 
@@ -42,23 +43,21 @@ def find_label_copies(X: Floats, is_candidate: Bools, label_codes: Ints) -> list
     values, y = X[np.ix_(labeled[order], survivors)], y[order]
     starts = np.flatnonzero(np.diff(y, prepend=-1))
     low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-    is_fixed_by_class = ~(low < high).any(axis=0) & (np.fmin.reduce(low) < np.fmax.reduce(low))
+    is_fixed_by_class = ~(low < high).any(axis=0)
 
-    copies, dummies = [], {}
+    copies = []
     for at in np.flatnonzero(is_fixed_by_class):
         sizes = np.add.reduceat(~np.isnan(values[:, at]), starts, dtype=np.int64)
         by_class, sizes = low[sizes > 0, at], sizes[sizes > 0]
-        _, shared = np.unique(by_class, return_inverse=True)
-        if _log_chance_of_match(np.bincount(shared, sizes)) + math.log(is_candidate.sum()) > math.log(_MAX_CHANCE):
+        if len(by_class) < 2:
             continue
-        if shared.max() + 1 == len(shared) > len(starts) / 2:
+        log_chance = _log_chance_of_match(sizes) + math.log(is_candidate.sum())
+        if len(set(by_class)) == len(by_class) > len(starts) / 2 and log_chance < math.log(_MAX_CHANCE):
             copies.append(int(survivors[at]))
-        elif len(shared) == len(starts) and shared.max() == shared.sum() == 1:
-            dummies[int(survivors[at])] = shared.argmax()
-    return sorted([*copies, *dummies]) if len(set(dummies.values())) >= len(starts) - 1 else copies
+    return copies
 
 
-def _log_chance_of_match(sizes: Floats) -> float:
+def _log_chance_of_match(sizes: Ints) -> float:
     """The chance that a shuffle of a column, whose values have these counts, splits the rows in one given way."""
     _, n_alike = np.unique(sizes, return_counts=True)
     return float(gammaln(sizes + 1).sum() + gammaln(n_alike + 1).sum() - gammaln(sizes.sum() + 1))

@@ -1,5 +1,6 @@
 """Read a label column: which rows are unlabeled, and which class each of the others has."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -8,13 +9,21 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ssmbc._data.codes import is_conventional
 from ssmbc._data.levels import factorize, level_key, merge_levels, recode
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import LabelError
 
 MAX_CLASSES = 1000
 _MINUS_ONE = ("-1", "-1.0")
-_LOOKS_UNLABELED = ("nan", "unlabeled", "unlabelled")
+# What people and programs write for "no label", in lower case and with letters alone.
+_NO_LABEL = re.compile(
+    r"(un|non|not|notyet)(known|assigned|classified|classifiable|determined|labell?ed|annotated|identified|defined"
+    r"|specified|categori[sz]ed|typed|available|applicable|recorded|given|set|sure)"
+    r"|no(label|class|type|data|value|call)|tobe(determined|assigned|classified|labell?ed)|do(nt|not)know"
+    r"|unk|unkn|unkown|undet|undef|indeterminate|missing|none|null|nil|na|nan|nat|nd|tbd"
+)
+_NO_LABEL_SIGNS = re.compile(r"[-‐-―−_?./\s]+")  # noqa: RUF001
 
 Markers = Hashable | Iterable[Hashable]
 
@@ -91,27 +100,47 @@ def _default_markers(name: Hashable, levels: list[Hashable], has_missing: bool) 
     """Which of ``"?"`` and -1 the column uses. Raises where a value could be either a marker or a class."""
     questions: list[Hashable] = [level for level in levels if level == "?"]
     minus_ones = [level for level in levels if level_key(level) in _MINUS_ONE]
-    others = [level_key(level) for level in levels if level not in questions + minus_ones]
+    others = [level for level in levels if level not in questions + minus_ones]
 
-    def ambiguity(value: Hashable, context: str, markers: list[Hashable]) -> LabelError:
+    numbers = pd.to_numeric(np.array(list(map(level_key, others)), dtype=object), errors="coerce").astype(np.float64)
+    doubtful = _find_doubtful_markers(others, numbers)
+
+    def ambiguity(values: list[Hashable], context: str, markers: list[Hashable]) -> LabelError:
         return LabelError(
-            f"Column {name!r} holds {value!r}{context}, which may be a class or may mean unlabeled. Pass "
-            f"unlabeled={[*markers, value]!r} if it means unlabeled, or unlabeled={markers!r} if it is a class."
+            f"Column {name!r} holds {' and '.join(map(repr, values))}{context}, which may be a class or may mean "
+            f"unlabeled. Pass unlabeled={markers + values!r} if it means unlabeled, or unlabeled={markers!r} if it is "
+            "a class."
         )
 
     if minus_ones:
-        value = minus_ones[0] if isinstance(minus_ones[0], str) else -1
-        numbers = pd.to_numeric(np.array(others, dtype=object), errors="coerce")
+        value = [minus_ones[0] if isinstance(minus_ones[0], str) else -1, *doubtful]
         if has_missing or questions:
             raise ambiguity(value, " beside missing labels", questions)
         if (numbers < 0).any():
             raise ambiguity(value, " beside other negative numbers", questions)
         if numbers.tolist() == [1]:
             raise ambiguity(value, " with 1 as its only other value", questions)
-    for key in others:
-        if key.casefold() in _LOOKS_UNLABELED:
-            raise ambiguity(key, " as text", questions + minus_ones)
+    if doubtful:
+        raise ambiguity(doubtful, "", questions + minus_ones)
     return questions + minus_ones
+
+
+def _find_doubtful_markers(levels: list[Hashable], numbers: Floats) -> list[Hashable]:
+    """The words and signs for "no label", and any code such as -999 that is far from the other ``numbers``."""
+    is_code = is_conventional(numbers) & (numbers != 9)
+    if is_code.any():
+        rest = np.nan_to_num(numbers[~is_code])
+        is_code &= (np.abs(numbers) > 5 * np.abs(rest).max(initial=0)) | ((numbers < 0) & (rest >= 0).all())
+    texts = [unicodedata.normalize("NFKC", level_key(level)).casefold() for level in levels]
+    # A sign beside a plus is a minus, and Na+ is an ion.
+    has_plus = any(set(text) == {"+"} for text in texts)
+    return [
+        level
+        for level, text, is_far in zip(levels, texts, is_code, strict=True)
+        if is_far
+        or _NO_LABEL.fullmatch(re.sub(r"[^\w+]|_", "", text))
+        or (_NO_LABEL_SIGNS.fullmatch(text) and not has_plus)
+    ]
 
 
 def _refuse_non_classes(column: pd.Series, classes: list[Hashable], n_labeled: int, is_declared: bool) -> None:

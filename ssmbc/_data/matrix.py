@@ -1,7 +1,6 @@
 """Build and inspect the float64 matrix a block of rows at a time, so that it is the only copy of the data."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,16 +10,27 @@ BLOCK_CELLS = 1 << 18
 _COLUMNS_PER_CACHE_LINE = 8
 
 
-def stack_columns(columns: Iterator[np.ndarray], n_rows: int, n_columns: int) -> Floats:
-    """A row-major matrix of ``columns``, only a few of which are alive at once."""
-    X = np.empty((n_rows, n_columns))
-    for first in range(0, n_columns, _COLUMNS_PER_CACHE_LINE):
-        group = list(islice(columns, _COLUMNS_PER_CACHE_LINE))
-        for rows in _row_blocks(n_rows, _COLUMNS_PER_CACHE_LINE**2):
-            for position, values in enumerate(group, start=first):
+def fill_columns(X: Floats, positions: list[int], read: Callable[[int], np.ndarray]) -> None:
+    """Set the columns of ``X`` at ``positions`` to what ``read`` gives. Only a few of them are alive at once."""
+    for first in range(0, len(positions), _COLUMNS_PER_CACHE_LINE):
+        group = {position: read(position) for position in positions[first : first + _COLUMNS_PER_CACHE_LINE]}
+        for rows in _row_blocks(len(X), _COLUMNS_PER_CACHE_LINE**2):
+            for position, values in group.items():
                 X[rows, position] = values[rows]
         del group
-    return X
+
+
+def tile(n_rows: int, n_columns: int) -> Iterator[tuple[slice, slice]]:
+    """The rows and columns of blocks that cover a matrix, and that fit in the cache."""
+    width = max(BLOCK_CELLS // max(n_rows, 1), _COLUMNS_PER_CACHE_LINE**2)
+    for first in range(0, n_columns, width):
+        yield from ((rows, slice(first, first + width)) for rows in _row_blocks(n_rows, min(width, n_columns)))
+
+
+def as_indexer(positions: list[int]) -> slice | list[int]:
+    """``positions``, as a slice if they are consecutive: it gives a view, and is far quicker to write to."""
+    run = range(positions[0], positions[0] + len(positions))
+    return slice(run.start, run.stop) if positions == list(run) else positions
 
 
 def scan_columns(X: Floats) -> tuple[Floats, Floats, Ints]:

@@ -1,22 +1,72 @@
-"""What the semi-supervised estimators share: the -1 convention for ``y``."""
+"""What the semi-supervised estimators share: the -1 convention for ``y``, and a score."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.metrics.cluster import contingency_matrix
 
 from ssmbc._typing import Ints
-from ssmbc.exceptions import LabelError
+from ssmbc.exceptions import InputError, LabelError
 
 
 class SemiSupervisedClusterer(ClusterMixin, BaseEstimator):
     """A clusterer whose ``y`` holds integer classes, with -1 or NaN for an unlabeled row."""
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Have every ``fit`` check its arguments' indexes, which are lost once they are arrays."""
+        if "fit" in vars(cls):
+            cls.fit = _checking_indexes(cls.fit)
+        super().__init_subclass__(**kwargs)
+
     def fit_predict(self, X: ArrayLike, y: ArrayLike | None = None, **fit_params: Any) -> Ints:
         """Fit with the labels ``y``, and return the class of each row."""
         return self.fit(X, y, **fit_params).labels_
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """The share of the labeled rows that ``predict`` gets right. Rows with ``y == -1`` are not scored.
+
+        A class that had no label in the fit is matched to one new class, in the way that gets most rows right.
+        """
+        refuse_shuffled_index(X, y, "y")
+        found = self.predict(X)
+        codes, classes = encode_labels(y, len(found))
+        if not len(classes):
+            raise LabelError("A score needs a labeled row, and y has none. Choose folds that each hold some.")
+        truth, found = classes[codes[codes >= 0]], found[codes >= 0]
+        known = self.classes_[: self.n_known_classes_]
+        is_known = np.isin(truth, known)
+        is_new = ~is_known & ~np.isin(found, known)
+        pairs = contingency_matrix(truth[is_new], found[is_new])
+        n_matched = pairs[linear_sum_assignment(pairs, maximize=True)].sum()
+        return float((np.count_nonzero(truth[is_known] == found[is_known]) + n_matched) / len(truth))
+
+
+def refuse_shuffled_index(X: object, values: object, name: str) -> None:
+    """Raise if ``values`` is on the index of ``X`` in another order: by position, it would go to the wrong rows."""
+    if not isinstance(X, pd.DataFrame) or not isinstance(values, pd.Series | pd.DataFrame):
+        return
+    if len(X) == len(values) and not X.index.equals(values.index) and set(X.index) == set(values.index):
+        raise (LabelError if name == "y" else InputError)(
+            f"The index of {name} is that of X in another order. Pass {name}.loc[X.index] to match rows by index, or "
+            f"{name}.to_numpy() to match them by position."
+        )
+
+
+def _checking_indexes(fit: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(fit)
+    def checked(self: Any, X: ArrayLike, *args: Any, **options: Any) -> Any:
+        for name, values in (dict(zip(["y"], args, strict=False)) | options).items():
+            if name in ("y", "sample_weight", "label_probabilities"):
+                refuse_shuffled_index(X, values, name)
+        return fit(self, X, *args, **options)
+
+    return checked
 
 
 def encode_labels(y: ArrayLike | None, n_rows: int) -> tuple[Ints, Ints]:
