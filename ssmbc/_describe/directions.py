@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from ssmbc._describe.profile import ClassProfile
+from ssmbc._describe.sums import hard_moments
 from ssmbc._typing import Bools, Floats, Ints
 
 MOST_FEATURES = 40
@@ -54,11 +55,15 @@ def as_points(
     points = np.array(columns).reshape(len(columns), len(X)).T
     is_seen = ~np.isnan(points)
     points -= np.nansum(points, axis=0) / np.maximum(is_seen.sum(axis=0), 1)
-    points[~is_seen] = 0
-    membership = np.eye(assigned.max() + 1)[assigned]
-    points = np.where(is_seen, points, (membership.T @ points / np.maximum(membership.T @ is_seen, 1))[assigned])
+    points = np.where(is_seen, points, _class_means(points, assigned))
     spread = points.std(axis=0)
     return points / np.where(spread > 0, spread, 1), np.array(sources)
+
+
+def _class_means(points: Floats, assigned: Ints) -> Floats:
+    """For each row, the mean of its class's values; 0 where the class has none."""
+    n, total, _ = hard_moments(points, assigned, np.ones(len(points)), assigned.max() + 1).swapaxes(0, 1)
+    return (total / np.maximum(n, 1))[assigned]
 
 
 def find_directions(points: Floats, assigned: Ints) -> tuple[Floats, Floats]:
@@ -67,8 +72,7 @@ def find_directions(points: Floats, assigned: Ints) -> tuple[Floats, Floats]:
     They are scaled to a within-class variance of about one. Past the last that separates any classes, the directions
     in which the rows spread most come first.
     """
-    membership = np.eye(assigned.max() + 1)[assigned]
-    centers = (membership.T @ points / np.maximum(membership.sum(axis=0), 1)[:, None])[assigned]
+    centers = _class_means(points, assigned)
     residuals, centers = points - centers, centers - points.mean(axis=0)
     between, within = centers.T @ centers / len(points), residuals.T @ residuals / len(points)
     shrinkage = min(RIDGE + points.shape[1] / len(points), 1)

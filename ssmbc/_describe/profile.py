@@ -37,7 +37,7 @@ def describe_classes(X: Floats, posterior: Floats) -> ClassProfile:
 
 def profile_classes(X: Floats, posterior: Floats, weight: Floats, survey: Survey, threads: Threads) -> ClassProfile:
     """The profile of classes with these N x K posteriors."""
-    members = Members(posterior, posterior.argmax(axis=1), weight)
+    members = Members(posterior.astype(float, copy=False), posterior.argmax(axis=1), weight.astype(float, copy=False))
     shaped = thin_rows(members.assigned, SHAPING_ROWS, SHAPING_CLASS_ROWS)
     sample = members.take(shaped)
     ranges = [slice(start, start + PART_COLUMNS) for start in range(0, X.shape[1], PART_COLUMNS)]

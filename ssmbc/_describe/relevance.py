@@ -6,7 +6,7 @@ import numpy as np
 
 from ssmbc._data.numeric.columns import FEW_VALUES, Columns
 from ssmbc._data.numeric.transforms import apply_transforms, choose_transforms
-from ssmbc._describe.sums import Members, Shaping, Sums
+from ssmbc._describe.sums import Members, Shaping, Sums, hard_moments
 from ssmbc._ext.columns import _classes
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
@@ -22,10 +22,10 @@ def shape_columns(X: Floats, members: Members, columns: Columns) -> Shaping:
     z = columns.scaled(X).z
     transform, floor, _ = choose_transforms(z, columns, members.assigned, members.weight)
     apply_transforms(z, transform, columns)
-    rows = members._replace(weight=(members.weight > 0).astype(float))
+    counted = (members.weight > 0).astype(float)
     bounds = np.tile([[-np.inf], [np.inf]], (members.posterior.shape[1], 1, z.shape[1]))
     for _ in range(CLIP_ROUNDS):
-        n, first, second = rows.moments(z, bounds, hard=True).swapaxes(0, 1)
+        n, first, second = hard_moments(z, members.assigned, counted, len(bounds), bounds).swapaxes(0, 1)
         mean = first / np.maximum(n, 1)
         var = np.maximum((second - first * mean) / np.maximum(n - 1, 1), floor)
         reach = np.where(n >= FEW_VALUES, CLIP * np.sqrt(var), np.inf)

@@ -27,13 +27,20 @@ class Members(NamedTuple):
         """The same for some rows."""
         return Members(self.posterior[rows], self.assigned[rows], self.weight[rows])
 
-    def moments(self, z: Floats, bounds: Floats | None = None, hard: bool = False) -> Floats:
+    def moments(self, z: Floats, bounds: Floats | None = None) -> Floats:
         """Classes x 3 x columns: the weight, sum and sum of squares of the values that are not NaN.
 
-        Each row is clipped to its class's ``bounds``, and if ``hard`` it counts for that class alone."""
+        Each row is clipped to its class's ``bounds``."""
         sums = np.zeros((self.posterior.shape[1], 3, z.shape[1]))
-        _classes.add_moments(z, self.assigned, None if hard else self.posterior, self.weight, bounds, sums, use_simd())
+        _classes.add_moments(z, self.assigned, self.posterior, self.weight, bounds, sums, use_simd())
         return sums
+
+
+def hard_moments(z: Floats, assigned: Ints, weight: Floats, n_classes: int, bounds: Floats | None = None) -> Floats:
+    """As ``Members.moments``, but each row counts only for its assigned class."""
+    sums, assigned = np.zeros((n_classes, 3, z.shape[1])), assigned.astype(np.int64, copy=False)
+    _classes.add_moments(np.ascontiguousarray(z), assigned, None, weight, bounds, sums, use_simd())
+    return sums
 
 
 class Shaping(NamedTuple):
@@ -68,7 +75,7 @@ def sum_classes(
             z = survey.tame(values)
             moments = own.moments(z)
             if len(far):  # the faintest share of the other classes' rows would drag a mean away from a far point
-                moments[:, :, far] = own.moments(z.take(far, axis=1), hard=True)
+                moments[:, :, far] = hard_moments(z[:, far], own.assigned, own.weight, n_classes)
             tame += moments
             _classes.add_levels(columns.levels(values), own.posterior, own.weight, counts)
             if shaping is not None:

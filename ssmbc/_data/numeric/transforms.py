@@ -6,7 +6,7 @@ straight below ``Columns.low``. The asinh is for two heavy tails. The square, fo
 
 import numpy as np
 
-from ssmbc._data.numeric.columns import BLOCK_CELLS, RARE_SHARE, Columns
+from ssmbc._data.numeric.columns import BLOCK_CELLS, RARE_SHARE, Columns, sorted_columns
 from ssmbc._ext.columns import _transforms
 from ssmbc._runtime.threads import use_simd
 from ssmbc._typing import Floats, Ints
@@ -57,9 +57,9 @@ def _floors(z: Floats, columns: Columns, rounded: Ints) -> Floats:
     rank, width = int(RARE_SHARE * (len(z) - 1)), max(1, BLOCK_CELLS // len(z))
     for start in range(0, len(rounded), width):
         block = rounded[start : start + width]
-        ordered = np.ascontiguousarray(z.take(block, axis=1).T)
-        ordered[np.isnan(ordered)] = 0
-        ordered.sort(axis=1)
+        values = z.take(block, axis=1)
+        values[np.isnan(values)] = 0
+        ordered = sorted_columns(values)
         # The root and the log are steepest at the low end, the square at the high end, and the asinh at the center.
         log_slope = -np.log1p(np.maximum(ordered[:, rank], columns.low[block]) / columns.origin[block])
         floors[ROOT, block] *= np.exp(log_slope)

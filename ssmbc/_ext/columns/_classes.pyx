@@ -1,5 +1,6 @@
 """Each class's sums on each column, and from them the probability that it has a distribution of its own there."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp, lgamma, log
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
@@ -15,6 +16,7 @@ cdef extern from "moments.h" nogil:
     void add_row(int simd, int64_t F, const double *z, double share, double *sums)
 
 cdef double NEGLIGIBLE = 1e-12  # a probability
+cdef int64_t SLOW_COLUMN = 1 << 16  # classes^2 x sums, from which Ctrl-C is looked for after each column
 
 
 def add_moments(
@@ -171,3 +173,6 @@ def weigh(
                         relevance[k, j] = 1 / (1 + exp(c.best_off[k] - c.best_on[k]))
             for k in range(K):
                 own[k, j] = c.best[k]
+            if K * K * c.width > SLOW_COLUMN:
+                with gil:
+                    PyErr_CheckSignals()
