@@ -75,7 +75,7 @@ def weigh_switches(parts: list[Part], total_weight: float, threads: Threads) -> 
         return np.log((width - others_on) / (others_on + 1))
 
     def screen(part: Part) -> Bools:
-        return part.choose(total_weight, entry(np.zeros(part.width, dtype=np.int64))).any(axis=0)
+        return part.choose(total_weight, entry(np.zeros(part.width, dtype=np.int64))).max(axis=0)
 
     switched = threads.map(screen, parts)
     n_on = sum(np.count_nonzero(on) for on in switched)
