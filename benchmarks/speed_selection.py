@@ -25,20 +25,20 @@ class CrossValScore:
     prefer = "processes"
 
     def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
-        self.X, self.y = X, y
+        self.X, self.y, self.n_rows = X, y, len(y)
 
-    def merit(self, columns: np.ndarray) -> float:
-        return cross_val_score(LogisticRegression(), self.X[:, columns], self.y).mean()
+    def merits(self, subsets: list[np.ndarray]) -> np.ndarray:
+        return np.array([cross_val_score(LogisticRegression(), self.X[:, kept], self.y).mean() for kept in subsets])
 
 
-def compare_genetic_wrappers(work: str, X: np.ndarray, y: np.ndarray) -> None:
+def compare_genetic_wrappers(work: str, X: np.ndarray, y: np.ndarray, target: str = "≥ 10×") -> None:
     """Time the same genetic search, with the same cache, on each way to score a subset."""
 
     def search_with_peer() -> None:
         search_genetic(CachedMerits(CrossValScore(X, y), 1), X.shape[1], np.random.default_rng(0), 20, 20, 0.6, 0.033)
 
     ours = FeatureSelector(LogisticRegression(), "genetic", n_jobs=1, random_state=0)
-    report(work, best_time(lambda: ours.fit(X, y)), best_time(search_with_peer, repeats=1), "≥ 10×")
+    report(work, best_time(lambda: ours.fit(X, y)), best_time(search_with_peer, repeats=1), target)
 
 
 def compare_forward_wrappers(work: str, X: pd.DataFrame, y: pd.Series) -> None:
@@ -57,6 +57,9 @@ def main(data_dir: Path) -> None:
     y, X = syn25.pop("class").to_numpy(), minmax_scale(syn25)
     compare_genetic_wrappers("Genetic logistic wrapper, syn25, one class against the rest", X, y == 0)
     compare_genetic_wrappers("Genetic logistic wrapper, syn25, all 8 classes", X, y)
+    classes = np.arange(200) % 2
+    wide = np.random.default_rng(0).normal(size=(200, 5000)) + 0.5 * np.outer(classes, np.arange(5000) < 12)
+    compare_genetic_wrappers("Genetic logistic wrapper, 200 × 5,000", minmax_scale(wide), classes, "")
     cells = pd.read_csv(data_dir / "neurons" / "pyramidal_interneuron.csv", index_col="id")
     types = cells.pop("class")
     compare_forward_wrappers("Forward naive Bayes wrapper, pyramidal against interneuron", cells, types)

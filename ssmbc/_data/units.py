@@ -38,14 +38,19 @@ def find_units(X: Floats, groups: Ints | None = None, labels: Ints | None = None
 def deal_folds(units: Ints, labels: Ints, n_folds: int, rng: np.random.Generator | None = None) -> Ints:
     """Each row's fold. A unit stays whole, and each class (a code; -1 counts as one) is spread evenly over the folds.
 
-    Units are dealt like cards: by their rarest class, then by size, then at random, or in order if there is no ``rng``.
+    Units are dealt like cards: by their stratum, then by size, then at random, or in order if there is no ``rng``.
     """
-    units, labels = (np.unique(codes, return_inverse=True)[1] for codes in (units, labels))
+    units = np.unique(units, return_inverse=True)[1]
     sizes = np.bincount(units)
-    rarest = np.full(len(sizes), len(labels))
-    np.minimum.at(rarest, units, np.bincount(labels).argsort(kind="stable").argsort()[labels])
-    order = np.lexsort((np.arange(len(sizes)) if rng is None else rng.permutation(len(sizes)), -sizes, rarest))
-    return order.argsort()[units] % n_folds
+    turns = np.arange(len(sizes)) if rng is None else rng.permutation(len(sizes))
+    return np.lexsort((turns, -sizes, unit_strata(units, labels))).argsort()[units] % n_folds
+
+
+def unit_strata(units: Ints, labels: Ints) -> Ints:
+    """For each unit, in order of their codes, the rarest of its rows' ``labels``: the one that can least spare it."""
+    _, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    order = np.lexsort((codes, counts[codes]))
+    return labels[order][np.unique(units[order], return_index=True)[1]]
 
 
 def _copies(X: Floats, labels: Ints) -> Iterator[Ints]:

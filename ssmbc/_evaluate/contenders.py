@@ -1,24 +1,22 @@
 """The methods under test, each reduced to one call: from the labels that it may see to a class for every row."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 from sklearn.utils import get_tags
 
-from ssmbc._api.blind_fit import BlindFit, read_truth
+from ssmbc._api.blind_fit import BlindFit
 from ssmbc._api.fit import METHODS
-from ssmbc._data import Markers, ModelData
+from ssmbc._data import ModelData
 from ssmbc._runtime.seeding import seeded_clone
 from ssmbc._typing import Bools, Ints
 from ssmbc.exceptions import OptionError
-
-SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
+from ssmbc.selection._classifier import as_codes, as_targets, fit_classifier
 
 
 class Found(NamedTuple):
@@ -60,25 +58,32 @@ class OtherEstimator:
                 f"{self.estimator} needs labels, and none is left. Raise fraction, or hide fewer classes."
             )
         last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        rows = slice(None) if isinstance(last_step, SEMI_SUPERVISED) else is_shown
-        return Found(estimator.fit(X[rows], y[rows]).predict(X), np.zeros(len(X), dtype=bool), True)
+        targets = as_targets(self.data.labels.classes)
+        is_graph = isinstance(last_step, LabelPropagation | LabelSpreading)
+        is_semi_supervised = is_graph or isinstance(last_step, SelfTrainingClassifier)
+        if is_graph or (is_semi_supervised and -1 in targets.tolist()):  # their mark for no label rules these names out
+            targets = np.arange(len(targets))
+        rows = slice(None) if is_semi_supervised else is_shown
+        predicted = fit_classifier(estimator, X[rows], y[rows], targets).predict(X)
+        return Found(as_codes(predicted, targets), np.zeros(len(X), dtype=bool), True)
 
 
 Contender = OwnMethod | OtherEstimator
 
 
-def read_contender(name: str, given: Any, formula: str, data: pd.DataFrame, unlabeled: Markers) -> Contender:
-    """One entry of ``evaluate``'s ``methods``, with the data as it reads them."""
-    own = {method.estimator: key for key, method in METHODS.items()}
+def read_contender(name: str, given: Any, truth: ModelData, read_fit: Callable[..., BlindFit]) -> Contender:
+    """One entry of ``evaluate``'s ``methods``. ``read_fit(method, options=)`` reads the data as a method does."""
+    own = [method for method in METHODS.values() if isinstance(given, method.estimator)]
     if isinstance(given, str):
-        options = {"method": given}
+        fit = read_fit(given, options={})
     elif isinstance(given, Mapping):
-        options = {"method": name if name in METHODS else "3smbc", **given}
-    elif type(given) in own:
+        options = dict(given)
+        fit = read_fit(options.pop("method", name if name in METHODS else "3smbc"), options=options)
+    elif own:
         options = {key: value for key, value in given.get_params(deep=False).items() if value is not None}
-        options["method"] = own[type(given)]
+        families = truth.families | dict(options.pop("families", {}))  # an estimator names its columns by position
+        fit = BlindFit(own[0]._replace(estimator=type(given)), options, replace(truth, families=families))
     elif isinstance(given, BaseEstimator) and (is_classifier(given) or hasattr(given, "fit_predict")):
-        truth = read_truth(formula, data, unlabeled)
         # Category codes would pass for numbers. A pipeline may hold an imputer, which its tags do not show.
         if truth.families or not (isinstance(given, Pipeline) or get_tags(given).input_tags.allow_nan):
             truth.require_complete_numbers(name)
@@ -88,8 +93,6 @@ def read_contender(name: str, given: Any, formula: str, data: pd.DataFrame, unla
             f"methods holds {given!r}. Give a method's name, a dict of ssmbc.fit's options, or an instance of a "
             "scikit-learn classifier or clusterer."
         )
-    method = options.pop("method")
-    fit = BlindFit.read(formula, data, method, unlabeled, options)
-    if method == "clwc" and options.get("n_clusters") is None:
-        return OwnMethod(replace(fit, options=fit.options | {"n_clusters": len(fit.data.labels.classes)}), True)
+    if issubclass(fit.method.estimator, METHODS["clwc"].estimator) and fit.options.get("n_clusters") is None:
+        return OwnMethod(replace(fit, options=fit.options | {"n_clusters": len(truth.labels.classes)}), True)
     return OwnMethod(fit, False)

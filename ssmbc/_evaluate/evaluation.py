@@ -10,6 +10,7 @@ from ssmbc._data import ModelData, did_you_mean
 from ssmbc._describe.wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against, paired_p_value
 from ssmbc._report import Summary, Table, list_names
 from ssmbc._report.plots.scores import plot_scores
+from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
 
 if TYPE_CHECKING:
@@ -41,8 +42,11 @@ class Evaluation:
         The share of that ``class`` that was ``recovered``.
     """
 
-    def __init__(self, truth: ModelData, scores: pd.DataFrame, recovery: pd.DataFrame, told_count: list[str]) -> None:
+    def __init__(
+        self, truth: ModelData, units: Ints, scores: pd.DataFrame, recovery: pd.DataFrame, told_count: list[str]
+    ) -> None:
         self._labels, self._design, self._told_count = truth.labels, truth.design, told_count
+        self._n_units = len(np.unique(units[truth.labels.codes >= 0]))
         self.scores, self.recovery = scores, recovery
         tables = {setting: _average(runs) for setting, runs in scores.groupby(SETTING, sort=False)}
         self.table = pd.concat(tables, names=SETTING).reset_index()
@@ -124,6 +128,8 @@ class Evaluation:
         notes = [f"Formula: {self._design.formula}"]
         if self._told_count:
             notes.append(f"Given the true number of classes, which CLWC cannot choose: {list_names(self._told_count)}.")
+        if self._n_units < (self._labels.codes >= 0).sum():
+            notes.append(f"The labels were hidden in {self._n_units} sets: groups, or copies and near copies of a row.")
         if n_unscored := int((self._labels.codes < 0).sum()):
             notes.append(
                 f"Rows that had no label ({n_unscored}) were fitted but not scored. A class of theirs counts as new."

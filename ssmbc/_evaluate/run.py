@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._api.blind_fit import read_truth
-from ssmbc._data import Labels, Markers
+from ssmbc._api.blind_fit import BlindFit, find_study_units, read_truth
+from ssmbc._data import Labels, Markers, Missing, as_pandas
 from ssmbc._evaluate.contenders import Contender, OwnMethod, read_contender
 from ssmbc._evaluate.evaluation import RECOVERY_COLUMNS, UNLABELED, Evaluation
 from ssmbc._evaluate.splits import Split, draw_splits
 from ssmbc._runtime.choices import by_name
 from ssmbc._runtime.tasks import run_fits
-from ssmbc._typing import Bools, Seed
+from ssmbc._typing import Bools, Ints, Seed
 from ssmbc.metrics import external_indices
 
 Record = dict[str, Any]
@@ -31,7 +31,9 @@ def evaluate(
     random_state: Seed = None,
     *,
     hidden: Markers = None,
+    groups: Any = None,
     unlabeled: Markers = None,
+    missing: Missing = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Evaluation:
@@ -39,7 +41,7 @@ def evaluate(
 
     Parameters
     ----------
-    formula, data, unlabeled
+    formula, data, unlabeled, missing
         As for ``ssmbc.fit``. The labels are the truth. Rows without one take part in the fits, and are not scored.
     methods : one method, a list, or a mapping from a name to each
         A method is "3smbc", "kmf", "mpckm" or "clwc"; a dict of ``ssmbc.fit``'s options, such as
@@ -56,26 +58,36 @@ def evaluate(
         Seeds the draws, and the methods that have no seed of their own.
     hidden : a class or a list of classes, optional
         Hide these in every run, in place of ``n_hidden``.
+    groups : column name, or one value per row, optional
+        The rows of one group, such as an animal, keep or lose their labels together, and ``fraction`` is a share of
+        the groups. That column is no feature. Copies and near copies of a row always count as a group.
     n_jobs : int or None
         Workers for the fits, through joblib. None is every core. The result does not depend on it, or on the backend.
     progress : bool
         Whether a long run shows a progress bar.
     """
     named = by_name([methods] if isinstance(methods, Mapping) and "method" in methods else methods, "methods")
-    contenders = {name: read_contender(name, given, formula, data, unlabeled) for name, given in named.items()}
-    truth = read_truth(formula, data, unlabeled)
+    data, reading = as_pandas(data), {"unlabeled": unlabeled, "missing": missing, "groups": groups}
+    truth = read_truth(formula, data, **reading)
+    read_fit = partial(BlindFit.read, formula, data, reading=reading)
+    contenders = {name: read_contender(name, given, truth, read_fit) for name, given in named.items()}
+    units = find_study_units(truth)
     splits = draw_splits(truth.labels, fraction, n_hidden, hidden, repeats, random_state)
     tasks = list(product(splits, contenders))
-    runs = run_fits(partial(_score, contenders, truth.labels), tasks, n_jobs, progress, "Evaluating")
+    runs = run_fits(partial(_score, contenders, truth.labels, units), tasks, n_jobs, progress, "Evaluating")
     scores, recoveries = zip(*runs, strict=True)
     told = [name for name, method in contenders.items() if isinstance(method, OwnMethod) and method.is_told_count]
-    return Evaluation(truth, pd.DataFrame(scores), pd.DataFrame(chain(*recoveries), columns=RECOVERY_COLUMNS), told)
+    return Evaluation(
+        truth, units, pd.DataFrame(scores), pd.DataFrame(chain(*recoveries), columns=RECOVERY_COLUMNS), told
+    )
 
 
-def _score(contenders: Mapping[str, Contender], labels: Labels, task: tuple[Split, str]) -> tuple[Record, list[Record]]:
+def _score(
+    contenders: Mapping[str, Contender], labels: Labels, units: Ints, task: tuple[Split, str]
+) -> tuple[Record, list[Record]]:
     """One fit's row of ``scores``, and its rows of ``recovery``."""
     split, name = task
-    truth, is_shown = labels.codes, split.is_shown(labels.codes)
+    truth, is_shown = labels.codes, split.is_shown(labels.codes, units)
     found = contenders[name].run(is_shown, split.fit_seed)
     is_scored, is_hidden = truth >= 0, np.isin(truth, split.hidden)
     is_blind = is_scored & ~is_shown

@@ -24,9 +24,9 @@ class Split(NamedTuple):
     label_seed: int
     fit_seed: int
 
-    def is_shown(self, truth: Ints) -> Bools:
+    def is_shown(self, truth: Ints, units: Ints) -> Bools:
         """The rows that keep their label."""
-        return draw_shown(truth, self.fraction, self.label_seed) & ~np.isin(truth, self.hidden)
+        return draw_shown(truth, units, self.fraction, self.label_seed) & ~np.isin(truth, self.hidden)
 
 
 def draw_splits(

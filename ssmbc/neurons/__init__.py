@@ -1,4 +1,4 @@
-"""From experts' votes and a table of morphometrics to neuron types."""
+"""From traced cells and experts' votes to neuron types."""
 
 from ssmbc.neurons._classification import Classification
 from ssmbc.neurons._classify import classify
@@ -7,6 +7,7 @@ from ssmbc.neurons._comparison import Comparison
 from ssmbc.neurons._consensus import consensus, threshold_table, vote_shares
 from ssmbc.neurons._discover import discover
 from ssmbc.neurons._discovery import Discovery
+from ssmbc.neurons._morphometrics import morphometrics
 from ssmbc.neurons._parts import assign_parts, relevance_by_part
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "compare",
     "consensus",
     "discover",
+    "morphometrics",
     "relevance_by_part",
     "threshold_table",
     "vote_shares",

@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import confusion_matrix, recall_score
 
+from ssmbc._data import as_pandas
 from ssmbc._report import Summary, Table
 from ssmbc._report.plots.heat import plot_confusion
 from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
-from ssmbc.neurons._model import Model
 from ssmbc.neurons._notes import study_notes
-from ssmbc.neurons._scores import accuracy_interval, balanced_accuracy
+from ssmbc.neurons._procedure import Procedure
+from ssmbc.neurons._scores import accuracy_interval
 from ssmbc.neurons._study import Study
 
 if TYPE_CHECKING:
@@ -46,7 +48,7 @@ class Classification:
     """
 
     def __init__(
-        self, study: Study, model: Model, fold_models: Sequence[Model], classifier: str, selection: str
+        self, study: Study, model: Procedure, fold_models: Sequence[Procedure], classifier: str, selection: str
     ) -> None:
         self._study, self._model, self._classifier, self._selection = study, model, classifier, selection
         self._classes = pd.Index(study.model_data.labels.classes, tupleize_cols=False)
@@ -58,14 +60,15 @@ class Classification:
 
     def predict(self, newdata: pd.DataFrame) -> pd.Series:
         """The type of each new cell. Columns are matched by name, and any labels in ``newdata`` are ignored."""
+        newdata = as_pandas(newdata)
         return self._name_types(self._model.predict(self._study.model_data.design.transform(newdata)), newdata.index)
 
     def predict_proba(self, newdata: pd.DataFrame) -> pd.DataFrame:
         """Each new cell's probability of each type, if the classifier gives probabilities."""
         if not hasattr(self._model.classifier, "predict_proba"):
             raise OptionError(f"{self._classifier} gives no probabilities. Use predict, or another classifier.")
-        X = self._model.inputs(self._study.model_data.design.transform(newdata))
-        probabilities = self._model.classifier.predict_proba(X) if len(X) else np.empty((0, len(self._classes)))
+        newdata = as_pandas(newdata)
+        probabilities = self._model.predict_proba(self._study.model_data.design.transform(newdata))
         return pd.DataFrame(probabilities, newdata.index, self._classes.rename("class"))
 
     def summary(self, max_rows: int | None = 20) -> Summary:
@@ -89,13 +92,14 @@ class Classification:
         return plot_confusion(self.confusion, ax)
 
     def __repr__(self) -> str:
-        return f"<Classification of {self._study.formula!r}: accuracy {self.accuracy:.3f}; see summary()>"
+        formula = self._study.model_data.design.formula
+        return f"<Classification of {formula!r}: accuracy {self.accuracy:.3f}; see summary()>"
 
     def _name_types(self, codes: Ints, index: pd.Index) -> pd.Series:
         types = pd.Categorical.from_codes(codes, self._classes)
         return pd.Series(types, index, name=self._study.model_data.design.label)
 
-    def _score_folds(self, fold_models: Sequence[Model]) -> None:
+    def _score_folds(self, fold_models: Sequence[Procedure]) -> None:
         cells, tests = self._study.cells, [test for _, test in self._study.folds]
         predictions = [model.predict(cells.X[test]) for model, test in zip(fold_models, tests, strict=True)]
         folds = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
@@ -104,18 +108,17 @@ class Classification:
         truth = cells.y[rows]
         is_right = truth == predicted
         self.accuracy = float(is_right.mean())
-        self.balanced_accuracy = balanced_accuracy(truth, predicted)
-        self.accuracy_interval = accuracy_interval(is_right, rows if cells.groups is None else cells.groups[rows])
+        self.balanced_accuracy = float(recall_score(truth, predicted, labels=np.unique(truth), average="macro"))
+        self.accuracy_interval = accuracy_interval(is_right, self._study.units[rows])
         self.fold_accuracy = pd.Series(is_right, name="accuracy").groupby(folds).mean().rename_axis("fold")
-        counts = np.zeros((len(self._classes),) * 2, dtype=np.int64)
-        np.add.at(counts, (truth, predicted), 1)
+        counts = confusion_matrix(truth, predicted, labels=range(len(self._classes)))
         self.confusion = pd.DataFrame(counts, self._classes.rename("label"), self._classes.rename("predicted"))
         label, found = (pd.Categorical.from_codes(codes, self._classes) for codes in (truth, predicted))
         index = self._study.model_data.index[self._study.labeled_rows[rows]]
         self.held_out = pd.DataFrame({"label": label, "predicted": found, "fold": folds}, index)
         self.misclassified = self.held_out[~is_right]
 
-    def _count_selections(self, fold_models: Sequence[Model]) -> None:
+    def _count_selections(self, fold_models: Sequence[Procedure]) -> None:
         names = self._study.model_data.design.names
         uses = np.bincount(np.concatenate([model.features for model in fold_models]), minlength=len(names))
         shares = pd.Series(uses / len(fold_models), names, name="selected")

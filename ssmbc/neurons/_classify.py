@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ssmbc._data import Markers
+from ssmbc._data import Markers, Missing
 from ssmbc._runtime.choices import describe
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Ints, Seed
 from ssmbc.neurons._classification import Classification
-from ssmbc.neurons._model import Model, fit_models
 from ssmbc.neurons._parts import Parts
+from ssmbc.neurons._procedure import Procedure, fit_models
 from ssmbc.neurons._recipes import make_classifier, make_selector
 from ssmbc.neurons._study import Cells, read_study
 
@@ -31,6 +31,7 @@ def classify(
     part: str | list[str] = "all",
     parts: Parts = None,
     unlabeled: Markers = None,
+    missing: Missing = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Classification:
@@ -41,7 +42,7 @@ def classify(
 
     Parameters
     ----------
-    formula, data, unlabeled
+    formula, data, unlabeled, missing
         As for ``ssmbc.fit``. Features may be categorical and may have missing values. One whose missing values give the
         type away is left out.
     classifier : "naive_bayes", "tree", "knn", "mlp", "logistic" or a scikit-learn classifier
@@ -49,14 +50,14 @@ def classify(
     selection : None, "filter", "wrapper" or a scikit-learn selector
     cv : int or a scikit-learn splitter
         The folds over the labeled cells. A number gives shuffled, stratified folds, at most as many as the largest type
-        has cells. Smaller types are absent from some test folds.
+        has cells. Smaller types are absent from some test folds. A splitter may not split a group.
     random_state : int, Generator, RandomState or None
         Seeds the folds, and the estimators that have no seed of their own.
     search : "forward", "backward" or "genetic"
         How "filter" and "wrapper" look for a subset.
     groups : column name, or one value per row, optional
-        Cells of one group, such as an animal, share a fold. That column is no feature. Without groups, copies of a row
-        share a fold.
+        Cells of one group, such as an animal, share a fold. That column is no feature. Copies and near copies of a
+        row always share a fold.
     part : "all", the name of a part, or a list of them
         Use only the features of this part of the neuron, such as "axon", "dendrite" or "soma".
     parts : mapping, optional
@@ -66,7 +67,9 @@ def classify(
     progress : bool
         Whether a long run shows a progress bar.
     """
-    study = read_study(formula, data, cv, random_state, groups, part, parts, unlabeled)
+    study = read_study(
+        formula, data, cv, random_state, part, parts, groups=groups, unlabeled=unlabeled, missing=missing
+    )
     estimator = make_classifier(classifier, study.seed)
     selector = make_selector(selection, search, estimator, study.seed)
     trainings = [np.arange(len(study.labeled_rows)), *(train for train, _ in study.folds)]
@@ -75,5 +78,5 @@ def classify(
     return Classification(study, models[0], models[1:], describe(classifier), how)
 
 
-def _fit_rows(cells: Cells, selector: BaseEstimator | None, classifier: BaseEstimator, rows: Ints) -> Model:
+def _fit_rows(cells: Cells, selector: BaseEstimator | None, classifier: BaseEstimator, rows: Ints) -> Procedure:
     return fit_models(cells.take(rows), selector, [classifier])[0]

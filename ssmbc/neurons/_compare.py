@@ -11,14 +11,14 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
-from ssmbc._data import Markers
+from ssmbc._data import Markers, Missing
 from ssmbc._runtime.choices import by_name, describe
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Ints, Seed
 from ssmbc.exceptions import OptionError
 from ssmbc.neurons._comparison import Comparison
-from ssmbc.neurons._model import Model, fit_models
 from ssmbc.neurons._parts import Parts
+from ssmbc.neurons._procedure import Procedure, fit_models
 from ssmbc.neurons._recipes import CLASSIFIERS, make_classifier, make_selector
 from ssmbc.neurons._study import Cells, read_study
 from ssmbc.neurons._ward import WardClassifier
@@ -47,6 +47,7 @@ def compare(
     part: str | list[str] = "all",
     parts: Parts = None,
     unlabeled: Markers = None,
+    missing: Missing = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Comparison:
@@ -68,7 +69,9 @@ def compare(
         Whether to add Ward's clustering: on all features, on six principal components, on the features that correlate
         with those, and on the filter's subsets.
     """
-    study = read_study(formula, data, cv, random_state, groups, part, parts, unlabeled)
+    study = read_study(
+        formula, data, cv, random_state, part, parts, groups=groups, unlabeled=unlabeled, missing=missing
+    )
     estimators = {
         name: make_classifier(given, study.seed) for name, given in by_name(classifiers, "classifiers").items()
     }
@@ -126,6 +129,6 @@ def _score_entry(cells: Cells, task: tuple[Entry, int, Ints, Ints]) -> list[dict
     return records
 
 
-def _count_inputs(model: Model) -> int:
+def _count_inputs(model: Procedure) -> int:
     is_ward = isinstance(model.classifier, WardClassifier)
     return model.classifier.centroids_.shape[1] if is_ward else len(model.features)

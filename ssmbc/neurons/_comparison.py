@@ -77,7 +77,7 @@ class Comparison:
         return plot_scores(scores, table.set_index(["row", "series"])["score"], "Accuracy", ax)
 
     def __repr__(self) -> str:
-        return f"<Comparison of {len(self.table)} models for {self._study.formula!r}; see summary()>"
+        return f"<Comparison of {len(self.table)} models for {self._study.model_data.design.formula!r}; see summary()>"
 
 
 def _describe_selection(models: pd.DataFrame) -> pd.Series:

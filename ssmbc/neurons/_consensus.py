@@ -6,12 +6,15 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from ssmbc._data import Markers
 from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
 from ssmbc.neurons._votes import Merge, count_votes
 
 
-def consensus(votes: pd.DataFrame, threshold: int, merge: Merge = None, *, layout: str = "auto") -> pd.Series:
+def consensus(
+    votes: pd.DataFrame, threshold: int, merge: Merge = None, *, layout: str = "auto", unlabeled: Markers = None
+) -> pd.Series:
     """The type on which at least ``threshold`` experts agree, for each cell.
 
     Parameters
@@ -26,19 +29,26 @@ def consensus(votes: pd.DataFrame, threshold: int, merge: Merge = None, *, layou
         before the threshold applies.
     layout : "auto", "counts" or "experts"
         Needed only when experts' types are coded as numbers.
+    unlabeled : value or list of values, optional
+        What an expert writes for no vote, such as "unknown"; as for ``ssmbc.fit``.
 
     Returns
     -------
     categorical Series on ``votes.index``
         Missing where no type reaches the threshold, or where two tie for the lead.
     """
-    counts = count_votes(votes, merge, layout)
+    counts = count_votes(votes, merge, layout, unlabeled)
     labels = pd.Categorical.from_codes(_leading_types(counts, threshold), counts.columns.rename(None))
     return pd.Series(labels.remove_unused_categories(), counts.index, name="type")
 
 
 def threshold_table(
-    votes: pd.DataFrame, thresholds: Iterable[int] | None = None, merge: Merge = None, *, layout: str = "auto"
+    votes: pd.DataFrame,
+    thresholds: Iterable[int] | None = None,
+    merge: Merge = None,
+    *,
+    layout: str = "auto",
+    unlabeled: Markers = None,
 ) -> pd.DataFrame:
     """How many cells ``consensus`` gives to each type, at each threshold.
 
@@ -48,7 +58,7 @@ def threshold_table(
         With the totals ``unlabeled`` and ``labeled`` as its last columns. The default thresholds run from half of the
         experts to all of them, taking the most votes that any cell has as their number.
     """
-    counts = count_votes(votes, merge, layout)
+    counts = count_votes(votes, merge, layout, unlabeled)
     n_experts = int(counts.sum(axis=1).max())
     if thresholds is None:
         thresholds = range(max((n_experts + 1) // 2, 1), max(n_experts, 1) + 1)
@@ -60,7 +70,9 @@ def threshold_table(
     return pd.DataFrame(rows, index, [*counts, "unlabeled", "labeled"])
 
 
-def vote_shares(votes: pd.DataFrame, merge: Merge = None, *, layout: str = "auto") -> pd.DataFrame:
+def vote_shares(
+    votes: pd.DataFrame, merge: Merge = None, *, layout: str = "auto", unlabeled: Markers = None
+) -> pd.DataFrame:
     """Each type's share of a cell's votes, ready for ``ssmbc.fit(..., label_probabilities=)``.
 
     Returns
@@ -68,7 +80,7 @@ def vote_shares(votes: pd.DataFrame, merge: Merge = None, *, layout: str = "auto
     DataFrame, cells × types
         A row sums to one, or to zero (unlabeled) if the cell has no vote.
     """
-    counts = count_votes(votes, merge, layout)
+    counts = count_votes(votes, merge, layout, unlabeled)
     return counts / np.maximum(counts.to_numpy().sum(axis=1, keepdims=True), 1)
 
 

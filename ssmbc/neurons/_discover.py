@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._api.blind_fit import BlindFit, draw_shown, find_classes
-from ssmbc._data import Markers
+from ssmbc._api.blind_fit import BlindFit, draw_shown, find_classes, find_study_units
+from ssmbc._data import Markers, Missing, as_pandas
 from ssmbc._data.labels import as_list
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Bools, Seed
@@ -29,7 +29,9 @@ def discover(
     *,
     part: str | list[str] | None = None,
     parts: Parts = None,
+    groups: Any = None,
     unlabeled: Markers = None,
+    missing: Missing = None,
     n_jobs: int | None = None,
     progress: bool = True,
     **options: Any,
@@ -38,7 +40,7 @@ def discover(
 
     Parameters
     ----------
-    formula, data, unlabeled
+    formula, data, unlabeled, missing
         As for ``ssmbc.fit``. Cells without a label take part in the fits, and may join the subgroups.
     hidden : a type or a list of types, optional
         The types to hide, one at a time. By default, all.
@@ -52,6 +54,8 @@ def discover(
         Each gets fits of its own. By default, "all" and every named part.
     parts : mapping, optional
         Which features are in which part; see ``assign_parts``.
+    groups : column name, or one value per row, optional
+        The cells of one group, such as an animal, are controls together, as copies and near copies of a row always are.
     n_jobs : int or None
         Workers for the fits, through joblib. None is every core. The result does not depend on it.
     progress : bool
@@ -59,7 +63,8 @@ def discover(
     **options
         For ``ssmbc.fit``, such as ``model="thesis"``.
     """
-    whole = BlindFit.read(formula, data, "3smbc", unlabeled, options)
+    data, reading = as_pandas(data), {"unlabeled": unlabeled, "missing": missing, "groups": groups}
+    whole = BlindFit.read(formula, data, "3smbc", reading, options)
     labels, feature_parts = whole.data.labels, design_parts(whole.data.design, data.columns, parts)
     codes = range(len(labels.classes)) if hidden is None else find_classes(hidden, labels.classes)
     fits = {
@@ -69,7 +74,7 @@ def discover(
     if not codes or not fits:
         raise OptionError(f"{'part' if codes else 'hidden'} is empty. Give at least one, or None for all.")
     label_seed, fit_seed = np.random.default_rng(random_state).integers(2**31, size=2).tolist()
-    is_shown = draw_shown(labels.codes, fraction, label_seed)
+    is_shown = draw_shown(labels.codes, find_study_units(whole.data), fraction, label_seed)
     tasks = list(product(codes, fits))
     results = run_fits(partial(_hide_type, fits, is_shown, fit_seed), tasks, n_jobs, progress, "Discovering")
     return Discovery(whole.data, feature_parts, is_shown, dict(zip(tasks, results, strict=True)))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import Design, ModelData, did_you_mean
+from ssmbc._data import Design, ModelData, as_pandas, did_you_mean
 from ssmbc._data.labels import as_list
 from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc.exceptions import OptionError
@@ -41,7 +41,7 @@ def assign_parts(features: Iterable[Hashable], parts: Parts = None) -> pd.Series
     Series of parts, indexed by feature
         ``"other"`` for a feature in no part, and by default for one that names both axon and dendrite.
     """
-    names = list(features)
+    names = list(as_pandas(features) if hasattr(features, "columns") else features)
     if parts is None:
         found = {name: _part_in_name(str(name)) for name in names}
     elif not isinstance(parts, Mapping | pd.Series):

@@ -1,6 +1,5 @@
 """The classifiers and selections that have names, as scikit-learn estimators."""
 
-import warnings
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -14,7 +13,7 @@ from ssmbc._data import did_you_mean
 from ssmbc._runtime.options import check_choice
 from ssmbc._runtime.seeding import seeded_clone
 from ssmbc._typing import Floats
-from ssmbc.exceptions import ConvergenceWarning, OptionError
+from ssmbc.exceptions import OptionError
 from ssmbc.selection import FeatureSelector
 from ssmbc.selection._naive_bayes import RoundedGaussianNB
 from ssmbc.selection._selector import SEARCHES
@@ -28,19 +27,12 @@ class NearestNeighbors(KNeighborsClassifier):
         return super().fit(X, y)
 
 
-class Perceptron(MLPClassifier):
-    """Trains for a fixed number of steps, so that reaching the last is no cause for a warning."""
-
-    def fit(self, X: Floats, y: ArrayLike) -> Self:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return super().fit(X, y)
-
-
 CLASSIFIERS = {
     "naive_bayes": RoundedGaussianNB(),
     "tree": DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2),
     "knn": NearestNeighbors(5),
-    "mlp": Perceptron((32,), solver="lbfgs", alpha=1.0, max_iter=100),
+    # A finer tolerance gains little accuracy, and leaves L-BFGS creeping along ReLU's kinks for thousands of steps.
+    "mlp": MLPClassifier((32,), solver="lbfgs", alpha=1.0, tol=5e-3, max_iter=10_000),
     "logistic": LogisticRegression(max_iter=1000),
 }
 

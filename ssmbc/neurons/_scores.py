@@ -1,15 +1,9 @@
-"""Accuracy's companions: the balanced accuracy, and an interval that allows for groups."""
+"""An interval for the accuracy that allows for groups."""
 
 import numpy as np
 from scipy.stats import norm
 
 from ssmbc._typing import Bools, Ints
-
-
-def balanced_accuracy(truth: Ints, predicted: Ints) -> float:
-    """The mean, over the classes in ``truth``, of the share of a class's cells that are right."""
-    sizes = np.bincount(truth)
-    return float(np.mean(np.bincount(truth, truth == predicted)[sizes > 0] / sizes[sizes > 0]))
 
 
 def accuracy_interval(is_right: Bools, groups: Ints) -> tuple[float, float]:

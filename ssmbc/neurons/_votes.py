@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import did_you_mean, read_labels
+from ssmbc._data import Markers, as_pandas, did_you_mean, read_labels
 from ssmbc._data.columns import holds_categories, read_numbers
 from ssmbc._data.frame import Frame
 from ssmbc._data.identifiers import explain_text_identifier, find_numeric_identifiers
@@ -24,15 +24,16 @@ KEEP_ONLY_VOTES = "Pass only the columns of votes, with the cells' names as the 
 MIN_ROWS_TO_JUDGE = 10
 
 
-def count_votes(votes: pd.DataFrame, merge: Merge, layout: str) -> pd.DataFrame:
+def count_votes(votes: pd.DataFrame, merge: Merge, layout: str, unlabeled: Markers) -> pd.DataFrame:
     """Cells × types: how many experts chose each type, after merging. The arguments are those of ``consensus``."""
+    votes = as_pandas(votes)
     Frame(votes).require(votes.columns)
     check_choice("layout", layout, ("auto", "counts", "experts"))
     if not votes.notna().any(axis=None):
         raise LabelError("The table holds no votes. Give a row per cell, and a column per type or per expert.")
     if layout == "auto":
         layout = recognize_layout(votes)
-    counts = read_counts(votes) if layout == "counts" else tally_experts(votes)
+    counts = read_counts(votes) if layout == "counts" else tally_experts(votes, unlabeled)
     return merge_types(counts, merge or {})
 
 
@@ -76,9 +77,9 @@ def read_counts(votes: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(values.astype(np.int64), votes.index, votes.columns)
 
 
-def tally_experts(votes: pd.DataFrame) -> pd.DataFrame:
+def tally_experts(votes: pd.DataFrame, unlabeled: Markers) -> pd.DataFrame:
     """The counts of a table with one column per expert. What marks an unlabeled row elsewhere is no vote."""
-    labels = read_labels(pd.Series(votes.to_numpy(dtype=object).ravel(), dtype=object, name="votes"))
+    labels = read_labels(pd.Series(votes.to_numpy(dtype=object).ravel(), dtype=object, name="votes"), unlabeled)
     if not labels.classes:
         raise LabelError("No expert names a type for any cell.")
     codes = labels.codes.reshape(votes.shape)

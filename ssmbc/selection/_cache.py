@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -9,13 +10,18 @@ import numpy as np
 from ssmbc._runtime.tasks import map_tasks
 from ssmbc._typing import Floats, Ints
 
+# A batch holds about this many values of X: enough to hide Python's overhead, and over within a few milliseconds.
+BATCH_VALUES = 2**20
+FEWEST_BATCHES = 16  # so that there is something to share out
+
 
 class Criterion(Protocol):
-    """What scores a subset. ``prefer`` is joblib's hint: "threads" or "processes"."""
+    """What scores subsets of ``n_rows`` rows. ``prefer`` is joblib's hint: "threads" or "processes"."""
 
     prefer: str
+    n_rows: int
 
-    def merit(self, columns: Ints) -> float: ...
+    def merits(self, subsets: Sequence[Ints]) -> Floats: ...
 
 
 class CachedMerits:
@@ -28,6 +34,10 @@ class CachedMerits:
     def __call__(self, subsets: Sequence[Ints]) -> Floats:
         keys = [hashlib.blake2b(columns.tobytes(), digest_size=16).digest() for columns in subsets]
         new = {key: columns for key, columns in zip(keys, subsets, strict=True) if key not in self.known}
-        merits = map_tasks(self.criterion.merit, list(new.values()), self.n_jobs, self.criterion.prefer)
-        self.known.update(zip(new, merits, strict=True))
+        waiting = list(new.values())
+        n_batches = max(sum(map(len, waiting)) * self.criterion.n_rows // BATCH_VALUES, FEWEST_BATCHES)
+        size = max(len(waiting) // n_batches, 1) if self.criterion.prefer == "threads" else 1
+        batches = [waiting[at : at + size] for at in range(0, len(waiting), size)]
+        merits = map_tasks(self.criterion.merits, batches, self.n_jobs, self.criterion.prefer)
+        self.known.update(zip(new, chain.from_iterable(batch.tolist() for batch in merits), strict=True))
         return np.array([self.known[key] for key in keys])

@@ -1,5 +1,7 @@
 """The filter's merit of a subset: Hall's (1999) correlation-based feature selection."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ssmbc._typing import Floats, Ints
@@ -30,7 +32,7 @@ class CorrelationFilter:
 
     def __init__(self, X: Floats, y: Ints) -> None:
         bins = np.array([discretize(values, y) for values in X.T])
-        self.relevance = symmetric_uncertainty(y, bins)
+        self.n_rows, self.relevance = len(y), symmetric_uncertainty(y, bins)
         # As in Weka, an uncertainty of 0 between features counts as 1. Features left in one bin have that with all
         # others, so they share the table's last line and column.
         is_cut = bins.max(axis=1) > 0
@@ -40,6 +42,9 @@ class CorrelationFilter:
         for line in range(1, len(bins)):
             uncertainty = symmetric_uncertainty(bins[line], bins[:line])
             self.redundancy[line, :line] = self.redundancy[:line, line] = np.where(uncertainty > 0, uncertainty, 1)
+
+    def merits(self, subsets: Sequence[Ints]) -> Floats:
+        return np.array([self.merit(columns) for columns in subsets])
 
     def merit(self, columns: Ints) -> float:
         """The summed relevance over the square root of the summed redundancy."""

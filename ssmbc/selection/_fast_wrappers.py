@@ -1,5 +1,8 @@
 """Compiled wrappers for Gaussian naive Bayes and logistic regression, and the rule for when they apply."""
 
+from collections.abc import Sequence
+from numbers import Real
+
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
@@ -15,12 +18,14 @@ from ssmbc.selection._folds import Folds
 from ssmbc.selection._naive_bayes import RoundedGaussianNB, rounding_variance
 from ssmbc.selection._wrapper import Wrapper
 
-# Past this many coefficients, factoring the Hessian costs more than scikit-learn's whole fit.
-MAX_COEFFICIENTS = 500
+# Past this many rows, rotating a wide subset costs more than fitting it as it is.
+MAX_ROTATED_ROWS = 500
 SOLVER_OPTIONS = ("max_iter", "n_jobs", "random_state", "solver", "tol", "verbose", "warm_start")
 
 
-def make_wrapper(classifier: BaseEstimator, X: Floats, y: Ints, folds: Folds, balanced: bool) -> Wrapper:
+def make_wrapper(
+    classifier: BaseEstimator, X: Floats, y: Ints, targets: np.ndarray, folds: Folds, balanced: bool
+) -> Wrapper:
     """A compiled wrapper if one computes this very classifier, or else the general one."""
     model, _ = split_scaler(classifier)
     kind = Wrapper
@@ -29,7 +34,7 @@ def make_wrapper(classifier: BaseEstimator, X: Floats, y: Ints, folds: Folds, ba
             kind = NaiveBayesWrapper
         elif type(model) is LogisticRegression and is_ridge(model):
             kind = LogisticWrapper
-    return kind(classifier, X, y, folds, balanced)
+    return kind(classifier, X, y, targets, folds, balanced)
 
 
 def split_scaler(classifier: BaseEstimator) -> tuple[BaseEstimator, StandardScaler | None]:
@@ -41,22 +46,15 @@ def split_scaler(classifier: BaseEstimator) -> tuple[BaseEstimator, StandardScal
 
 def is_ridge(model: LogisticRegression) -> bool:
     """Whether the model has an L2 penalty and a free intercept, and differs from the default in nothing else."""
-    free = {"C", "alpha", "class_weight", *SOLVER_OPTIONS}
+    free = {"C", "class_weight", *SOLVER_OPTIONS}
     defaults = LogisticRegression().get_params()
     return (
         all(value == defaults[name] for name, value in model.get_params().items() if name not in free)
         and model.solver != "liblinear"
         and model.class_weight in (None, "balanced")
-        and 0 < penalty_strength(model) < np.inf
+        and isinstance(model.C, Real)
+        and 0 < float(model.C) < np.inf
     )
-
-
-def penalty_strength(model: LogisticRegression) -> float:
-    """1 / C. From scikit-learn 1.10 on that is the parameter ``alpha``, and ``C`` counts only if it is given."""
-    given = model.get_params()
-    if given.get("C", "deprecated") == "deprecated":
-        return given["alpha"]
-    return 1 / given["C"] if given["C"] else np.inf
 
 
 def training_scales(scaler: StandardScaler | None, X: Floats, folds: Folds) -> Floats:
@@ -71,8 +69,10 @@ class NaiveBayesWrapper(Wrapper):
 
     prefer = "threads"
 
-    def __init__(self, classifier: BaseEstimator, X: Floats, y: Ints, folds: Folds, balanced: bool) -> None:
-        super().__init__(classifier, X, y, folds, balanced)
+    def __init__(
+        self, classifier: BaseEstimator, X: Floats, y: Ints, targets: np.ndarray, folds: Folds, balanced: bool
+    ) -> None:
+        super().__init__(classifier, X, y, targets, folds, balanced)
         model, scaler = split_scaler(classifier)
         self.means = np.empty((len(folds), self.n_classes, X.shape[1]))
         self.variances = np.empty_like(self.means)
@@ -89,10 +89,11 @@ class NaiveBayesWrapper(Wrapper):
             if isinstance(model, RoundedGaussianNB):
                 self.variances[fold] = np.maximum(self.variances[fold], rounding_variance(scaled[train]))
 
-    def predict(self, columns: Ints) -> Ints:
-        predicted = np.empty_like(self.test_rows)
+    def predict(self, subsets: Sequence[Ints]) -> Ints:
+        predicted = np.empty((len(subsets), len(self.test_rows)), dtype=np.int64)
+        columns, starts = np.concatenate(subsets), np.cumsum([0, *map(len, subsets)])
         statistics = self.means, self.variances, self.log_priors, self.smoothing
-        predict_naive_bayes(self.test_values, columns, *statistics, self.bounds, predicted)
+        predict_naive_bayes(self.test_values, columns, starts, *statistics, self.bounds, predicted)
         return predicted
 
 
@@ -104,8 +105,10 @@ class LogisticWrapper(Wrapper):
 
     prefer = "threads"
 
-    def __init__(self, classifier: BaseEstimator, X: Floats, y: Ints, folds: Folds, balanced: bool) -> None:
-        super().__init__(classifier, X, y, folds, balanced)
+    def __init__(
+        self, classifier: BaseEstimator, X: Floats, y: Ints, targets: np.ndarray, folds: Folds, balanced: bool
+    ) -> None:
+        super().__init__(classifier, X, y, targets, folds, balanced)
         model, scaler = split_scaler(classifier)
         n_rows, n_features = X.shape
         n_padded = n_rows + -n_rows % ROW_MULTIPLE
@@ -115,20 +118,31 @@ class LogisticWrapper(Wrapper):
         self.design = np.ones((n_features + 1, n_padded))
         self.design[:-1, :n_rows] = ((X - X.mean(axis=0)) / spread).T
         self.penalties = np.zeros((len(folds), n_features + 1))
-        self.penalties[:, :-1] = (training_scales(scaler, X, folds) / spread) ** 2 * penalty_strength(model)
-        targets = np.zeros((self.n_classes, n_padded))
-        targets[y, np.arange(n_rows)] = 1
-        self.targets = targets[1:] if self.n_classes == 2 else targets
+        self.penalties[:, :-1] = (training_scales(scaler, X, folds) / spread) ** 2 / model.C
+        flags = np.zeros((self.n_classes, n_padded))
+        flags[y, np.arange(n_rows)] = 1
+        self.flags = flags[1:] if self.n_classes == 2 else flags
         self.weights = np.zeros((len(folds), n_padded))
         for fold, (train, _) in enumerate(folds):
             self.weights[fold] = np.bincount(train, minlength=n_padded)
             if model.class_weight == "balanced":
                 self.weights[fold, :n_rows] *= len(train) / (self.n_classes * np.bincount(y[train]))[y]
 
-    def predict(self, columns: Ints) -> Ints:
-        predicted = np.empty_like(self.test_rows)
-        terms = np.concatenate([columns, self.intercept])
-        problem = self.design, terms, self.targets, self.weights, self.penalties, self.test_rows, self.bounds
-        if len(terms) * len(self.targets) <= MAX_COEFFICIENTS and predict_logistic(*problem, predicted, self.simd):
-            return predicted
-        return super().predict(columns)
+    def predict(self, subsets: Sequence[Ints]) -> Ints:
+        predicted = np.empty((len(subsets), len(self.test_rows)), dtype=np.int64)
+        for columns, out in zip(subsets, predicted, strict=True):
+            design, terms, penalties = self._pose(columns)
+            problem = design, terms, self.flags, self.weights, penalties, self.test_rows, self.bounds
+            if not predict_logistic(*problem, out, self.simd):
+                out[:] = self.refit(columns)
+        return predicted
+
+    def _pose(self, columns: Ints) -> tuple[Floats, Ints, Floats]:
+        """The design, terms and penalties. Ridge ignores rotations, so N rotated features can stand for any more."""
+        n_rows = self.n_rows
+        if n_rows > min(len(columns), MAX_ROTATED_ROWS) or np.ptp(self.penalties[:, columns], axis=0).any():
+            return self.design, np.concatenate([columns, self.intercept]), self.penalties
+        design, penalties = np.ones((n_rows + 1, self.design.shape[1])), np.ones((len(self.folds), n_rows + 1))
+        design[:-1] = np.linalg.qr(self.design[columns] / np.sqrt(self.penalties[0, columns, None]), mode="r")[:n_rows]
+        penalties[:, -1] = 0
+        return design, np.arange(n_rows + 1), penalties

@@ -1,59 +1,79 @@
-"""Cross-validation folds that bear with small classes."""
+"""Cross-validation folds that keep each unit of dependent rows on one side, and bear with small classes."""
 
-import warnings
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn import model_selection as splitters
 
+from ssmbc._data.units import deal_folds
 from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
 
 Folds = list[tuple[Ints, Ints]]
 
+# These warn if they are given groups.
+BLIND_TO_GROUPS = (
+    splitters.KFold,
+    splitters.RepeatedKFold,
+    splitters.RepeatedStratifiedKFold,
+    splitters.ShuffleSplit,
+    splitters.StratifiedKFold,
+    splitters.StratifiedShuffleSplit,
+)
 
-def split_rows(cv: Any, y: Ints, groups: ArrayLike | None = None, seed: int | None = None) -> Folds:
-    """The training and test rows of each fold.
+
+def split_rows(cv: Any, y: Ints, units: Ints, groups: Ints | None = None, seed: int | None = None) -> Folds:
+    """The training and test rows of each fold. ``units`` are those of ``find_units``, and so contain ``groups``.
 
     ``cv`` is a scikit-learn splitter, a list of splits, or a number of stratified folds. That number is cut to the
-    size of the largest class, or to the number of groups; the rows are shuffled only if there is a ``seed``.
+    size of the largest class, or to the number of units; the rows are shuffled only if there is a ``seed``.
     """
-    if isinstance(cv, Integral) and int(cv) >= 2:
-        options = {"shuffle": seed is not None, "random_state": seed}
-        n_folds = min(int(cv), np.bincount(y).max())
-        if groups is None:
-            splitter = StratifiedKFold(n_folds, **options)
-        else:
-            groups, names = pd.factorize(np.asarray(groups), use_na_sentinel=False)
-            if len(names) == 1:
-                raise OptionError("All labeled rows are in one group, so none can be held out. Leave out groups=.")
-            splitter = StratifiedGroupKFold(min(n_folds, len(names)), **options)
-    elif not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv)):
-        splitter = check_cv(cv)
-    else:
+    if not units.any():
+        raise OptionError("All labeled rows are in one group, so none can be held out. Leave out groups=.")
+    if not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv)):
+        return _follow_splitter(splitters.check_cv(cv), y, units, groups)
+    if not isinstance(cv, Integral) or int(cv) < 2:
         raise OptionError(f"cv={cv!r} gives no folds. Use a whole number from 2 up, or a scikit-learn splitter.")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        splits = list(splitter.split(np.zeros((len(y), 1)), y, groups))
-    rows = np.arange(len(y), dtype=np.int64)
-    return [(rows[train], rows[test]) for train, test in splits if len(test)]
+    sizes, n_units = np.bincount(y), units.max() + 1
+    n_folds = min(int(cv), sizes.max(), n_units)
+    if n_units == len(y) and sizes.min() >= n_folds:
+        return list(splitters.StratifiedKFold(n_folds, shuffle=seed is not None, random_state=seed).split(y, y))
+    fold = deal_folds(units, y, n_folds, None if seed is None else np.random.default_rng(seed))
+    return [(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in range(n_folds)]
 
 
-def wrapper_folds(cv: Any, y: Ints, groups: ArrayLike | None) -> Folds:
+def _follow_splitter(splitter: Any, y: Ints, units: Ints, groups: Ints | None) -> Folds:
+    """The user's own folds. They may not split a group, and the rows of a unit go where a random one of them goes."""
+    rows, folds = np.arange(len(y)), []
+    shuffled = np.random.default_rng(0).permutation(rows)
+    leader = shuffled[np.unique(units[shuffled], return_index=True)[1]][units]
+    for split in splitter.split(np.zeros((len(y), 1)), y, None if isinstance(splitter, BLIND_TO_GROUPS) else groups):
+        train, test = (rows[side] for side in split)
+        if groups is not None and np.isin(groups[test], groups[train]).any():
+            raise OptionError(
+                "cv puts rows of one group both in training and in the test, where they would vouch for each other. "
+                "Give cv a number of folds, or a splitter that keeps groups whole, such as StratifiedGroupKFold."
+            )
+        if np.isin(units[test], units[train]).any():
+            train, test = (np.flatnonzero(np.isin(leader, side)) for side in (train, test))
+        if len(train) and len(test):
+            folds.append((train, test))
+    if not folds:
+        raise OptionError("cv gives no fold with rows to train on and others to test. Give it a number of folds.")
+    return folds
+
+
+def wrapper_folds(cv: Any, y: Ints, units: Ints, groups: Ints | None = None) -> Folds:
     """The folds on which a wrapper compares subsets.
 
-    A number of folds is cut to the size of the second largest class, and the row of a one-row class always trains.
+    A number of folds is cut to the units of the second largest class, and the unit of a one-unit class always trains.
     If that leaves nothing to hold out, the one fold trains and tests on every row.
     """
-    if not isinstance(cv, Integral) or int(cv) < 2:
-        return split_rows(cv, y, groups)
-    sizes = np.bincount(y)
+    if not isinstance(cv, Integral) or int(cv) < 2 or not units.any():
+        return split_rows(cv, y, units, groups)
+    sizes = np.bincount(np.unique(y * len(y) + units) // len(y))
     n_folds = min(int(cv), np.sort(sizes)[-2])
-    rows = np.arange(len(y), dtype=np.int64)
-    if n_folds == 1:
-        return [(rows, rows)]
-    tests = [test[sizes[y[test]] > 1] for _, test in split_rows(n_folds, y, groups)]
-    return [(np.delete(rows, test), test) for test in tests if len(test)]
+    may_test, rows = ~np.isin(units, units[sizes[y] == 1]), np.arange(len(y))
+    tests = [test[may_test[test]] for _, test in split_rows(n_folds, y, units)] if n_folds > 1 else []
+    return [(np.delete(rows, test), test) for test in tests if len(test)] or [(rows, rows)]

@@ -12,12 +12,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from ssmbc._data import Markers, read_labels
+from ssmbc._data.labels import as_list
+from ssmbc._data.levels import read_levels, recode
+from ssmbc._data.row_order import refuse_shuffled_index
+from ssmbc._data.units import find_units
 from ssmbc._runtime.options import check_choice, check_count, check_share
 from ssmbc._runtime.seeding import seeded_clone
 from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import FeatureError, LabelError, OptionError
 from ssmbc.selection._cache import CachedMerits, Criterion
 from ssmbc.selection._cfs import CorrelationFilter
+from ssmbc.selection._classifier import as_targets
 from ssmbc.selection._fast_wrappers import make_wrapper
 from ssmbc.selection._folds import wrapper_folds
 from ssmbc.selection._search import search_backward, search_forward, search_genetic
@@ -47,6 +53,9 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         The size and length of the genetic search.
     crossover, mutation : float
         The chance that two parents swap tails, and that a child's feature flips in or out.
+    unlabeled : value or list of values, optional
+        The labels of rows to ignore, beside missing ones. By default "?", and -1 when it is the only negative label
+        and two classes remain without it. A word such as "unknown" is an error until this says what it means.
     n_jobs : int or None
         Workers that score subsets through joblib. None is every core, or one inside a worker process. The result does
         not depend on it, or on joblib's backend.
@@ -74,6 +83,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         n_generations: int = 20,
         crossover: float = 0.6,
         mutation: float = 0.033,
+        unlabeled: Markers = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -85,18 +95,20 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         self.n_generations = n_generations
         self.crossover = crossover
         self.mutation = mutation
+        self.unlabeled = unlabeled
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Search on the labeled rows of ``X`` (n_samples, n_features).
 
-        A missing label marks a row to ignore. So does -1, when it is the only negative label and two classes remain
-        without it. Rows with the same value in ``groups`` stay in the same fold of a wrapper.
+        Rows with the same value in ``groups`` stay in one fold of a wrapper, and so do copies and near copies of a row.
         """
         self._check_options()
+        refuse_shuffled_index(X, y, "y")
+        refuse_shuffled_index(X, groups, "groups")
         values = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
-        codes = encode_classes(y, len(values))
+        codes, targets = encode_classes(y, len(values), self.unlabeled)
         self._check_values(values)
         if groups is not None and np.shape(groups) != codes.shape:
             raise OptionError(f"groups has shape {np.shape(groups)}, but X has {len(codes)} rows. Give one per row.")
@@ -104,7 +116,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         varying = np.flatnonzero(np.fmax.reduce(labeled) > np.fmin.reduce(labeled))
         usable = varying if len(varying) else np.array([0])
         rng = np.random.default_rng(self.random_state)
-        merits = CachedMerits(self._make_criterion(values[:, usable], codes, groups, rng), self.n_jobs)
+        merits = CachedMerits(self._make_criterion(values[:, usable], codes, targets, groups, rng), self.n_jobs)
         if self.search == "genetic":
             settings = self.population_size, self.n_generations, self.crossover, self.mutation
             chosen = search_genetic(merits, len(usable), rng, *settings)
@@ -115,14 +127,17 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         self.n_evaluations_ = len(merits.known)
         return self
 
-    def _make_criterion(self, X: Floats, codes: Ints, groups: ArrayLike | None, rng: np.random.Generator) -> Criterion:
+    def _make_criterion(
+        self, X: Floats, codes: Ints, targets: np.ndarray, groups: ArrayLike | None, rng: np.random.Generator
+    ) -> Criterion:
         is_labeled = codes >= 0
         X, y = X[is_labeled], codes[is_labeled]
         if isinstance(self.criterion, str):
             return CorrelationFilter(X, y)
-        folds = wrapper_folds(self.cv, y, None if groups is None else np.asarray(groups)[is_labeled])
+        shared = None if groups is None else pd.factorize(np.asarray(groups)[is_labeled], use_na_sentinel=False)[0]
+        folds = wrapper_folds(self.cv, y, find_units(X, shared, y), shared)
         classifier = seeded_clone(self.criterion, int(rng.integers(2**31)))
-        return make_wrapper(classifier, X, y, folds, balanced=self.scoring == "balanced_accuracy")
+        return make_wrapper(classifier, X, y, targets, folds, balanced=self.scoring == "balanced_accuracy")
 
     def _check_options(self) -> None:
         is_wrapper = isinstance(self.criterion, BaseEstimator) and is_classifier(self.criterion)
@@ -161,19 +176,27 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def encode_classes(y: ArrayLike | None, n_rows: int) -> Ints:
-    """The codes 0 to C - 1 of the sorted classes, and -1 for a row with no label."""
+def encode_classes(y: ArrayLike | None, n_rows: int, unlabeled: Markers) -> tuple[Ints, np.ndarray]:
+    """Each row's position among the sorted classes, or -1 if it has no label; and those classes."""
     if y is None:
         raise LabelError("FeatureSelector requires y to be passed, but the target y is None. Give the classes.")
     labels = column_or_1d(np.asarray(y, dtype=object) if isinstance(y, list) else np.asarray(y), warn=True)
     if len(labels) != n_rows:
         raise LabelError(f"y has {len(labels)} labels, but X has {n_rows} rows. Give one label for each row.")
-    codes, classes = pd.factorize(labels, sort=True)
-    numbers = [float(label) for label in classes if isinstance(label, Real)]
+    column = pd.Series(y if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) else labels, name="y")
+    codes, levels = read_levels(column)
+    numbers = [float(label) for label in levels if isinstance(label, Real)]
     if not all(number.is_integer() for number in numbers):
         raise LabelError("Unknown label type: y holds continuous numbers, not classes. Give a class for each row.")
-    if len(classes) > 2 and [number for number in numbers if number < 0] == [-1]:
-        codes = np.maximum(codes - 1, -1)
+    if unlabeled is not None:
+        ignored = recode(np.arange(len(levels)), levels, as_list(unlabeled))
+        classes = [level for level, at in zip(levels, ignored, strict=True) if at < 0]
+    elif len(numbers) < len(levels):
+        classes = read_labels(column).classes
+    else:
+        has_marker = len(levels) > 2 and [number for number in numbers if number < 0] == [-1]
+        classes = [level for level in levels if not has_marker or level != -1]
+    codes = recode(codes, levels, classes)
     if codes.max() < 1:
         raise LabelError(f"y has {codes.max() + 1} class(es) among its labeled rows. Label rows of at least two.")
-    return codes.astype(np.int64)
+    return codes, as_targets(classes)

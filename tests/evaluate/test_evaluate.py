@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import wilcoxon
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score, rand_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.semi_supervised import SelfTrainingClassifier
@@ -136,6 +137,7 @@ def test_a_dask_cluster_gives_the_same_scores(cells, on_dask):
         ({"mpckm": {"metrik": "full"}}, {}, "Did you mean 'metric'"),
         ({"3smbc": {"label_probabilities": pd.DataFrame()}}, {}, "give the hidden labels away"),
         (KMeans, {}, "instance"),
+        ({"3smbc": {"groups": "type"}}, {}, "evaluate itself"),
         (GaussianNB(), {"fraction": 0}, "needs labels"),
         ("clwc", {"fraction": 20}, "fraction"),
         ("clwc", {"n_hidden": 4}, "n_hidden"),
@@ -154,6 +156,58 @@ def test_a_wrong_option_is_named(methods, options, culprit, cells):
 def test_what_a_method_cannot_take_is_named(method, layer, cells):
     with pytest.raises(InputError, match="'layer'"):
         run(cells.assign(layer=layer * 40), method)
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_copies_keep_or_lose_their_labels_together(jitter, cells, spy):
+    tripled = pd.concat([cells] * 3)
+    tripled.iloc[:, :5] += np.random.default_rng(0).normal(0, jitter, (360, 5))
+    result = run(tripled, spy, n_hidden=0)
+    for y, _ in spy.calls:
+        assert np.bincount((y >= 0).reshape(3, 120).sum(axis=0)).tolist() == [96, 0, 0, 24]
+    assert "copies and near copies" in result.summary().notes[1]
+
+
+def test_groups_keep_or_lose_their_labels_together(cells, spy):
+    result = run(cells.assign(mouse=np.arange(120) // 12), spy, groups="mouse", n_hidden=0)
+    for y, _ in spy.calls:
+        assert sorted((y >= 0).reshape(10, 12).sum(axis=1)) == [0] * 8 + [12] * 2
+    assert result.summary().facts["Features"] == 5
+
+
+def test_every_visible_class_keeps_a_label_however_groups_mix_them(cells, spy):
+    # MT, the largest class, lies in one group, whose few B cells count it among B's.
+    types, groups = np.repeat(["B", "HT", "MT"], [20, 40, 60]), np.arange(120).clip(max=60)
+    groups[:5] = 60
+    run(cells.assign(type=types), spy, groups=groups, n_hidden=0, fraction=0.1)
+    assert all(set(y[y >= 0]) == {0, 1, 2} for y, _ in spy.calls)
+
+
+def test_class_weight_names_the_users_labels_even_if_one_is_hidden(cells):
+    data = cells[["soma_area"]].assign(type=cells["type"].map({"B": 1, "HT": 2, "MT": 3}))
+    favored = {"first": LogisticRegression(class_weight={1: 1000, 3: 2})}
+    assert run(data, favored, hidden=3).scores["n_classes"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("families", [None, {5: "categorical"}])
+def test_our_estimator_takes_categories(families, cells):
+    class Mine(ssmbc.SubspaceMixture):
+        pass
+
+    data = cells.assign(layer=np.repeat(["upper", "lower", "middle"], 40))
+    scores = run(data, ["3smbc", Mine(families=families)], repeats=1).scores
+    assert scores["adjusted_rand"].tolist() == [1, 1]
+
+
+def test_a_recoded_label_is_refused(cells):
+    with pytest.raises(InputError, match="- code"):
+        run(cells.assign(code=cells["type"].str.lower()), "3smbc")
+
+
+def test_a_code_for_not_measured_is_a_gap(cells):
+    cells.iloc[::10, 0] = np.nan
+    coded = run(cells.fillna(-999), "3smbc", missing=[-999], repeats=1)
+    pd.testing.assert_frame_equal(coded.scores, run(cells, "3smbc", repeats=1).scores)
 
 
 def test_a_formula_without_labels_is_refused(cells):

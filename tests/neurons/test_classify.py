@@ -1,5 +1,6 @@
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,9 +86,9 @@ def test_one_part_sees_only_its_own_features(cells):
 
 
 def test_groups_keep_an_animal_from_vouching_for_itself():
-    animals = np.repeat(np.arange(30), 4)
+    animals = np.repeat(np.arange(30), 20)  # too many cells of each to pass for replicates
     data = noise(0, 30, 10).iloc[animals].reset_index(drop=True).assign(animal=animals)
-    data[list(range(10))] += np.random.default_rng(1).normal(0, 0.01, (120, 10))
+    data[list(range(10))] += np.random.default_rng(1).normal(0, 0.01, (600, 10))
     nearest = KNeighborsClassifier(1)
     by_cell, by_animal = (
         run(data, "type ~ . - animal", classifier=nearest),
@@ -100,8 +101,71 @@ def test_groups_keep_an_animal_from_vouching_for_itself():
     assert np.ptp(by_animal.accuracy_interval) > 0.3
 
 
-def test_copies_of_a_row_share_a_fold():
-    assert run(pd.concat([noise(0, 40, 10)] * 5), classifier="knn").accuracy < 0.7
+@pytest.mark.parametrize("jitter", [0, 0.05])
+@pytest.mark.parametrize(
+    "options", [{}, {"cv": StratifiedKFold(5, shuffle=True, random_state=0)}, {"groups": np.arange(200) // 2}]
+)
+def test_copies_of_a_row_share_a_fold(options, jitter):
+    data = pd.concat([noise(0, 40, 10)] * 5)
+    data[list(range(10))] += np.random.default_rng(1).normal(0, jitter, (200, 10))
+    result = run(data, classifier="knn", **options)
+    assert (result.held_out.groupby(level=0)["fold"].nunique() == 1).all()
+    assert result.accuracy < 0.7
+    assert "exactly or nearly" in result.summary().notes[1]
+
+
+def test_cells_that_are_copies_in_one_part_share_a_fold():
+    axons = pd.concat([noise(0, 40, 6)] * 3).add_prefix("axon_").rename(columns={"axon_type": "type"})
+    data = axons.assign(**{f"dend_{j}": column for j, column in enumerate(noise(1, 120, 20).to_numpy()[:, :20].T)})
+    assert (run(data, part="axon").held_out.groupby(level=0)["fold"].nunique() == 1).all()
+
+
+@pytest.mark.parametrize("names", [[1, 2, 3], ["z", "a", "m"], [3.0, 1.0, 2.0]])
+@pytest.mark.parametrize("selection", [None, "wrapper"])
+def test_a_classifiers_options_name_the_users_labels(names, selection):
+    data = noise(0, 90, 2).assign(type=pd.Categorical(np.resize(names, 90), names))
+    favored = make_pipeline(LogisticRegression(class_weight={names[0]: 100}))
+    result = run(data, classifier=favored, selection=selection)
+    assert (result.held_out["predicted"] == names[0]).all()
+    assert (result.predict_proba(data).idxmax(axis=1) == names[0]).all()
+
+
+def test_a_weight_may_name_a_class_that_a_fold_lacks():
+    data = noise(0, 41, 2).assign(type=["a", "b"] * 20 + ["lone"])
+    result = run(data, classifier=LogisticRegression(class_weight={"lone": 2, "b": 100}))
+    assert (result.held_out["predicted"] == "b").all()
+
+
+@pytest.mark.parametrize("name", [-1, "unknown"])
+def test_a_class_that_looks_like_no_label_reaches_the_selector(name, cells):
+    data = cells.assign(type=cells["type"].map({"B": 1, "HT": 2, "MT": name}))
+    assert run(data, selection="filter", unlabeled=[]).features == ["axon_length", "dend_tips"]
+
+
+def test_a_recoded_label_is_refused(cells):
+    with pytest.raises(InputError, match="- code"):
+        run(cells.assign(code=cells["type"].map({"B": 3, "HT": 1, "MT": 2})))
+
+
+def test_a_code_for_not_measured_is_a_gap(cells):
+    gaps = cells.assign(axon_length=cells["axon_length"].mask(np.arange(120) % 10 == 0))
+    coded = gaps.fillna(-999)
+    pd.testing.assert_frame_equal(run(coded, missing=[-999]).predict_proba(coded), run(gaps).predict_proba(gaps))
+
+
+def test_a_polars_table_gives_the_same_result(cells):
+    table = pytest.importorskip("polars").from_pandas(cells)
+    assert run(table).predict(table).tolist() == run(cells).predict(cells).tolist()
+
+
+@pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
+def test_joblibs_other_backends_give_the_same_result(backend):
+    def held_out(n_jobs):
+        return run(noise(0, 40, 8), selection="wrapper", n_jobs=n_jobs).held_out
+
+    with joblib.parallel_config(backend=backend):
+        shared = held_out(2)
+    pd.testing.assert_frame_equal(shared, held_out(1))
 
 
 def test_a_feature_whose_gaps_give_the_type_away_is_left_out():
@@ -129,7 +193,7 @@ def test_types_smaller_than_the_fold_count(selection, cells):
 
 def test_categories_are_features_and_an_unseen_one_counts_as_missing(cells):
     data = cells[["soma_area", "type"]].assign(layer=cells["type"].map({"B": "4", "HT": "2/3", "MT": "5a"}) + "L")
-    result = run(data, classifier="logistic")
+    result = run(data, "type ~ soma_area + layer", classifier="logistic")
     assert result.accuracy == 1
     assert result.predict(data.assign(layer="6L")).equals(result.predict(data.assign(layer=None)))
 
@@ -181,7 +245,7 @@ def test_a_wrong_option_is_named(option, cells):
 
 
 def test_one_labeled_type_is_refused(cells):
-    with pytest.raises(InputError, match="at least two types"):
+    with pytest.raises(InputError, match="at least two classes"):
         run(cells.assign(type="B"))
 
 

@@ -106,3 +106,8 @@ def test_real_votes(data_dir):
     assert threshold_table(votes, [22, 26])["labeled"].tolist() == [28, 14]
     labels = consensus(votes, 22).dropna()
     assert labels.tolist() == cells.loc[labels.index, "class"].tolist()
+
+
+def test_a_word_for_no_vote_can_be_named():
+    votes = pd.DataFrame({"first": ["B", "unknown"], "second": ["B", "unknown"], "third": ["MT", "MT"]})
+    assert vote_shares(votes, unlabeled="unknown")["MT"].tolist() == [1 / 3, 1]

@@ -90,3 +90,9 @@ def test_a_study_that_finds_nothing_still_reports(cells):
 def test_a_wrong_option_is_named(option, culprit, cells):
     with pytest.raises(InputError, match=culprit):
         run(cells, **option)
+
+
+def test_the_cells_of_a_group_are_controls_together(cells):
+    result = run(cells.assign(mouse=np.arange(120) // 12), hidden="MT", part="all", groups="mouse")
+    controls = result.cells.index[result.cells["label"] != "MT"]
+    assert pd.Series(cells.index.get_indexer(controls) // 12).value_counts().tolist() == [8, 8, 8]

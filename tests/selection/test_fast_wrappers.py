@@ -17,14 +17,14 @@ def converged(**options):
 
 
 def assert_predicts_as_scikit_learn(classifier, X, y, monkeypatch, n_subsets=5):
-    monkeypatch.delattr(Wrapper, "predict")
+    monkeypatch.delattr(Wrapper, "refit")
     folds = list(StratifiedKFold(3).split(X, y))
-    wrapper = make_wrapper(classifier, X, y, folds, balanced=False)
+    wrapper = make_wrapper(classifier, X, y, np.unique(y), folds, balanced=False)
     rng = np.random.default_rng(0)
-    for size in np.linspace(1, X.shape[1], n_subsets).astype(int):
-        columns = np.sort(rng.choice(X.shape[1], size, replace=False))
-        expected = cross_val_predict(classifier, X[:, columns], y, cv=folds)
-        np.testing.assert_array_equal(wrapper.predict(columns), expected[wrapper.test_rows])
+    sizes = np.linspace(1, X.shape[1], n_subsets).astype(int)
+    subsets = [np.sort(rng.choice(X.shape[1], size, replace=False)) for size in sizes]
+    expected = [cross_val_predict(classifier, X[:, columns], y, cv=folds)[wrapper.test_rows] for columns in subsets]
+    np.testing.assert_array_equal(wrapper.predict(subsets), expected)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -37,11 +37,19 @@ def test_logistic_predictions(classifier, load, monkeypatch, each_kernel_path):
     assert_predicts_as_scikit_learn(classifier, *load(return_X_y=True), monkeypatch)
 
 
-@pytest.mark.skipif("alpha" not in LogisticRegression().get_params(), reason="needs scikit-learn 1.10")
-def test_logistic_predictions_with_the_penalty_given_as_alpha(monkeypatch):
-    assert_predicts_as_scikit_learn(
-        make_pipeline(StandardScaler(), converged(alpha=50)), *load_wine(return_X_y=True), monkeypatch
-    )
+@pytest.mark.parametrize("classifier", [converged(), make_pipeline(StandardScaler(), converged(C=0.1))])
+@pytest.mark.parametrize("n_rows", [60, 210])
+def test_logistic_predictions_with_too_many_coefficients_for_a_hessian(classifier, n_rows, monkeypatch):
+    rng, y = np.random.default_rng(1), np.arange(n_rows) % 3
+    X = (rng.normal(size=(n_rows, 180)) + 0.2 * rng.normal(size=(3, 180))[y]) * rng.uniform(0.2, 2, 180)
+    assert_predicts_as_scikit_learn(classifier, X, y, monkeypatch, n_subsets=3)
+
+
+def test_naive_bayes_predictions_when_the_product_of_the_variances_overflows(monkeypatch):
+    X = np.random.default_rng(1).normal(size=(60, 400))
+    for scale in 1e-20, 1e20:
+        with monkeypatch.context() as patch:
+            assert_predicts_as_scikit_learn(GaussianNB(), X * scale, np.arange(60) % 3, patch)
 
 
 def test_logistic_predictions_with_more_features_than_rows(monkeypatch):
@@ -81,4 +89,7 @@ def test_naive_bayes_predictions(classifier, monkeypatch):
 )
 def test_other_models_are_left_to_scikit_learn(classifier):
     X, y = load_breast_cancer(return_X_y=True)
-    assert type(make_wrapper(classifier, X, y, list(StratifiedKFold().split(X, y)), balanced=False)) is Wrapper
+    assert (
+        type(make_wrapper(classifier, X, y, np.unique(y), list(StratifiedKFold().split(X, y)), balanced=False))
+        is Wrapper
+    )

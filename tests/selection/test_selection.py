@@ -8,7 +8,7 @@ from sklearn.datasets import load_wine
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -62,6 +62,35 @@ def test_groups_reach_a_splitter():
     folds = {"cv": GroupKFold(3), "groups": np.arange(len(y)) % 7}
     selector = FeatureSelector(GaussianNB(), cv=folds["cv"]).fit(X, y, groups=folds["groups"])
     assert selector.merit_ == pytest.approx(cross_val_score(GaussianNB(), selector.transform(X), y, **folds).mean())
+
+
+@pytest.mark.parametrize("cv", [5, KFold(5)])
+def test_near_copies_do_not_raise_the_merit_of_noise(cv):
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.normal(size=(60, 6)), (4, 1)) + rng.normal(0, 1e-4, (240, 6))
+    assert FeatureSelector(KNeighborsClassifier(1), cv=cv, n_jobs=1).fit(X, np.arange(240) % 2).merit_ < 0.75
+
+
+def test_class_weight_names_the_users_labels():
+    X, y = planted()[0][:, [0]], np.repeat([1, 2], [120, 30])
+    assert FeatureSelector(LogisticRegression(class_weight={2: 1000})).fit(X, y).merit_ == pytest.approx(0.2)
+
+
+def test_a_word_for_no_label_must_be_explained():
+    X, y = planted()
+    X[90:, 6] += 50
+    labels = [*np.array(list("xyz"))[y[:90]], *["Unknown"] * 60]
+    with pytest.raises(LabelError, match="unlabeled="):
+        FeatureSelector().fit(X, labels)
+    assert chosen(FeatureSelector(unlabeled="Unknown"), X, labels) == [1, 4]
+    assert 6 in chosen(FeatureSelector(unlabeled=[]), X, labels)
+
+
+@pytest.mark.parametrize("argument", ["y", "groups"])
+def test_a_series_in_another_order_is_refused(argument):
+    X, y = planted()
+    with pytest.raises(ValueError, match="index"):
+        FeatureSelector().fit(pd.DataFrame(X), **{"y": y} | {argument: pd.Series(y)[::-1]})
 
 
 def test_each_subset_is_scored_once():

@@ -1,12 +1,16 @@
 """Cross-validated predictions of ridge logistic regression on a subset of the features.
 
-The solver is L-BFGS with the Cholesky factor of a recent Hessian as its first guess at the curvature. Folds share
-most of their rows, so each starts from the coefficients and the curvature that the one before ended with.
+The solver is L-BFGS with the Cholesky factor of a recent Hessian as its first guess at the curvature, or with the
+Hessian's diagonal where the whole is too costly. Folds share most of their rows, so each starts from the coefficients
+and the curvature that the one before ended with.
 """
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
+
+from ssmbc._ext.selection.checks cimport check_bounds, check_positions
 
 
 cdef extern from "logistic.h" nogil:
@@ -29,6 +33,10 @@ cdef enum:
     MEMORY = 16
     MAX_STEPS = 300
     MAX_BACKTRACKS = 40
+    MAX_FACTORED = 500  # past this many coefficients, a Hessian costs more than the steps that it saves
+    MIN_DIAGONAL = 150  # the same for a wide table, whose Hessian goes stale as the classes come apart
+    MAX_HESSIAN_WORK = 2_000_000_000  # past this many products, a Hessian keeps Ctrl-C waiting
+    LONG_STEP = 1_000_000  # products, beside which a look for Ctrl-C is free
 
 # A fit ends when a Newton step would lower the objective by less than this.
 cdef double TOLERANCE = 1e-8
@@ -36,6 +44,7 @@ cdef double TOLERANCE = 1e-8
 
 cdef struct Fit:
     bint simd
+    bint is_diagonal  # whether factor is only the Hessian's diagonal
     int64_t n, d, m, size  # rows, columns, lines of scores, and m * d coefficients
     int64_t n_pairs  # changes of coefficients and gradient since the Hessian was computed; the last MEMORY are kept
     const double *X
@@ -63,8 +72,8 @@ cdef double *take(double **free_space, int64_t count) noexcept nogil:
 
 cdef void *allocate(Fit *fit) noexcept nogil:
     """Give the fit zeroed buffers, those over rows aligned to cache lines. Returns what to free, or NULL."""
-    cdef int64_t cells = fit.m * fit.n
-    cdef void *block = calloc(8 + 4 * cells + 2 * fit.n + (4 + 2 * MEMORY + fit.size) * fit.size, sizeof(double))
+    cdef int64_t cells = fit.m * fit.n, lines = 1 if fit.is_diagonal else fit.size
+    cdef void *block = calloc(8 + 4 * cells + 2 * fit.n + (4 + 2 * MEMORY + lines) * fit.size, sizeof(double))
     if block == NULL:
         return NULL
     cdef double *space = <double *> ((<size_t> block + 63) // 64 * 64)
@@ -101,8 +110,35 @@ cdef void move(Fit *fit, double step) noexcept nogil:
         fit.gradient[i] += fit.penalties[i] * fit.coefficients[i]
 
 
+cdef void fill_diagonal(Fit *fit) noexcept nogil:
+    cdef int64_t i, row
+    cdef const double *x
+    cdef const double *p
+    for i in range(fit.size):
+        x, p = fit.X + fit.columns[i % fit.d] * fit.n, fit.probabilities + i // fit.d * fit.n
+        for row in range(fit.n):
+            fit.scratch[row] = x[row] * x[row] * p[row] * (1 - p[row])
+        fit.factor[i] = dot(fit.scratch, fit.weights, fit.n) + fit.penalties[i] + TOLERANCE
+
+
+cdef void divide_by_diagonal(Fit *fit) noexcept nogil:
+    """Scale the direction by the diagonal, sized to fit the last step (Nocedal and Wright 2006, equation 7.20)."""
+    cdef int64_t i, last = (fit.n_pairs + MEMORY - 1) % MEMORY * fit.size
+    cdef double scale = 1, length = 0
+    if fit.n_pairs:
+        for i in range(fit.size):
+            length += fit.gradient_changes[last + i] * fit.gradient_changes[last + i] / fit.factor[i]
+        scale = dot(fit.moves + last, fit.gradient_changes + last, fit.size) / length
+    for i in range(fit.size):
+        fit.direction[i] *= scale / fit.factor[i]
+
+
 cdef void refresh_curvature(Fit *fit) noexcept nogil:
     cdef int64_t i
+    fit.n_pairs = 0
+    if fit.is_diagonal:
+        fill_diagonal(fit)
+        return
     fill_hessian(fit.simd, fit.X, fit.columns, fit.d, fit.m, fit.n, fit.weights, fit.probabilities, fit.factor,
                  fit.scratch)
     for i in range(fit.size):
@@ -110,7 +146,6 @@ cdef void refresh_curvature(Fit *fit) noexcept nogil:
     if fit.m > 1:
         fit.factor[fit.size * fit.size - 1] *= 2  # Shifting all intercepts changes nothing: pin the last.
     factorize(fit.simd, fit.factor, fit.size)
-    fit.n_pairs = 0
 
 
 cdef double choose_direction(Fit *fit) noexcept nogil:
@@ -126,7 +161,10 @@ cdef double choose_direction(Fit *fit) noexcept nogil:
         moved, change = fit.moves + slot * size, fit.gradient_changes + slot * size
         shares[slot] = dot(moved, fit.direction, size) / dot(moved, change, size)
         add_scaled(fit.direction, -shares[slot], change, size)
-    solve(fit.simd, fit.factor, size, fit.direction)
+    if fit.is_diagonal:
+        divide_by_diagonal(fit)
+    else:
+        solve(fit.simd, fit.factor, size, fit.direction)
     for i in range(oldest, fit.n_pairs):
         slot = i % MEMORY
         moved, change = fit.moves + slot * size, fit.gradient_changes + slot * size
@@ -190,13 +228,16 @@ cdef bint shrink_start(Fit *fit) noexcept nogil:
     return halvings > 0
 
 
-cdef bint minimize(Fit *fit, bint is_first) noexcept nogil:
+cdef int minimize(Fit *fit, bint is_first) except -1 nogil:
     """Fit the current fold, and return whether that converged."""
     cdef double slope, last_slope = 0
     cdef int64_t step, refreshed_at = 0, steps_per_hessian = 2 + fit.size // 6
     move(fit, 0)
     cdef bint is_stale = is_first or shrink_start(fit)
     for step in range(MAX_STEPS):
+        if fit.n * fit.size > LONG_STEP:
+            with gil:
+                PyErr_CheckSignals()
         if not is_stale:
             slope = choose_direction(fit)
             is_stale = step - refreshed_at >= steps_per_hessian and slope < 0.1 * last_slope
@@ -234,21 +275,32 @@ def predict_logistic(const double[:, ::1] X, const int64_t[::1] columns, const d
     cdef Fit fit
     cdef int64_t fold, i
     cdef bint converged = True
+    if not (0 < X.shape[1] == targets.shape[1] == weights.shape[1] and X.shape[1] % LOGISTIC_LANES == 0
+            and penalties.shape[0] == weights.shape[0] and penalties.shape[1] == X.shape[0]
+            and predicted.shape[0] == test_rows.shape[0] and columns.shape[0] and targets.shape[0]):
+        raise ValueError("The arrays must agree on the numbers of folds, features, padded rows and test rows.")
+    check_positions(columns, X.shape[0], "columns")
+    check_positions(test_rows, X.shape[1], "test_rows")
+    check_bounds(bounds, weights.shape[0], test_rows.shape[0], "bounds")
     fit.simd, fit.X, fit.columns, fit.targets = simd, &X[0, 0], &columns[0], &targets[0, 0]
     fit.n, fit.d, fit.m = X.shape[1], columns.shape[0], targets.shape[0]
     fit.size = fit.m * fit.d
+    fit.is_diagonal = (fit.size > MAX_FACTORED or fit.n * fit.size * fit.size > MAX_HESSIAN_WORK
+                       or (fit.size > MIN_DIAGONAL and 2 * fit.d > fit.n))
     cdef void *block = allocate(&fit)
     if block == NULL:
         raise MemoryError
-    with nogil:
-        for fold in range(weights.shape[0]):
-            fit.weights = &weights[fold, 0]
-            for i in range(fit.size):
-                fit.penalties[i] = penalties[fold, columns[i % fit.d]]
-            converged = minimize(&fit, fold == 0)
-            if not converged:
-                break
-            for i in range(bounds[fold], bounds[fold + 1]):
-                predicted[i] = best_class(&fit, test_rows[i])
-    free(block)
+    try:
+        with nogil:
+            for fold in range(weights.shape[0]):
+                fit.weights = &weights[fold, 0]
+                for i in range(fit.size):
+                    fit.penalties[i] = penalties[fold, columns[i % fit.d]]
+                converged = minimize(&fit, fold == 0)
+                if not converged:
+                    break
+                for i in range(bounds[fold], bounds[fold + 1]):
+                    predicted[i] = best_class(&fit, test_rows[i])
+    finally:
+        free(block)
     return converged

@@ -1,48 +1,64 @@
-"""Cross-validated predictions of Gaussian naive Bayes on a subset of the features."""
+"""Cross-validated predictions of Gaussian naive Bayes on subsets of the features."""
 
 from libc.math cimport log
 from libc.stdint cimport int64_t
+
+from ssmbc._ext.selection.checks cimport check_bounds, check_positions
 
 cdef enum:
     BLOCK = 256
 
 
-def predict_naive_bayes(const double[:, ::1] X, const int64_t[::1] columns, const double[:, :, ::1] means,
-                        const double[:, :, ::1] variances, const double[:, ::1] log_priors,
-                        const double[:, ::1] smoothing, const int64_t[::1] bounds, int64_t[::1] predicted):
-    """Write the class of each test row to ``predicted``.
+def predict_naive_bayes(const double[:, ::1] X, const int64_t[::1] columns, const int64_t[::1] subsets,
+                        const double[:, :, ::1] means, const double[:, :, ::1] variances,
+                        const double[:, ::1] log_priors, const double[:, ::1] smoothing, const int64_t[::1] bounds,
+                        int64_t[:, ::1] predicted):
+    """Write the class of each test row under each subset to ``predicted``, which is subsets × test rows.
 
-    ``X`` is features × test rows, and fold f tests the rows from ``bounds[f]`` to ``bounds[f + 1]``. ``means`` and
-    ``variances`` are folds × classes × features, and ``log_priors`` is folds × classes. ``smoothing`` is folds ×
-    features: its largest value among ``columns`` is added to every variance.
+    Subset s is ``columns[subsets[s]:subsets[s + 1]]``. ``X`` is features × test rows, and fold f tests the rows from
+    ``bounds[f]`` to ``bounds[f + 1]``. ``means`` and ``variances`` are folds × classes × features, and ``log_priors``
+    is folds × classes. ``smoothing`` is folds × features: its largest value in a subset is added to every variance.
     """
     cdef double distances[BLOCK]
     cdef double best[BLOCK]
-    cdef int64_t fold, start, count, label, i, j
-    cdef double added, mean, precision, offset, score
+    cdef int64_t subset, fold, start, count, label, i, j
+    cdef int64_t n_folds = means.shape[0], n_classes = means.shape[1], n_features = X.shape[0]
+    cdef double added, mean, precision, product, offset, score
     cdef const double *values
+    cdef int64_t *out
+    if not (n_folds == variances.shape[0] == log_priors.shape[0] == smoothing.shape[0]
+            and 0 < n_classes == variances.shape[1] == log_priors.shape[1]
+            and n_features == means.shape[2] == variances.shape[2] == smoothing.shape[1]
+            and predicted.shape[1] == X.shape[1]):
+        raise ValueError("The arrays must agree on the numbers of folds, classes, features and test rows.")
+    check_positions(columns, n_features, "columns")
+    check_bounds(subsets, predicted.shape[0], columns.shape[0], "subsets")
+    check_bounds(bounds, n_folds, X.shape[1], "bounds")
     with nogil:
-        for fold in range(means.shape[0]):
-            added = 0
-            for j in range(columns.shape[0]):
-                added = max(added, smoothing[fold, columns[j]])
-            start = bounds[fold]
-            while start < bounds[fold + 1]:
-                count = min(bounds[fold + 1] - start, BLOCK)
-                for label in range(means.shape[1]):
-                    offset = 2 * log_priors[fold, label]
-                    for i in range(count):
-                        distances[i] = 0
-                    for j in range(columns.shape[0]):
-                        values = &X[columns[j], start]
-                        mean = means[fold, label, columns[j]]
-                        precision = 1 / (variances[fold, label, columns[j]] + added)
-                        offset += log(precision)
+        for subset in range(predicted.shape[0]):
+            for fold in range(n_folds):
+                added = 0
+                for j in range(subsets[subset], subsets[subset + 1]):
+                    added = max(added, smoothing[fold, columns[j]])
+                start = bounds[fold]
+                while start < bounds[fold + 1]:
+                    count, out = min(bounds[fold + 1] - start, BLOCK), &predicted[subset, start]
+                    for label in range(n_classes):
+                        offset, product = 2 * log_priors[fold, label], 1
                         for i in range(count):
-                            distances[i] += precision * (values[i] - mean) * (values[i] - mean)
-                    for i in range(count):
-                        score = offset - distances[i]
-                        if label == 0 or score > best[i]:
-                            best[i] = score
-                            predicted[start + i] = label
-                start += count
+                            distances[i] = 0
+                        for j in range(subsets[subset], subsets[subset + 1]):
+                            values = &X[columns[j], start]
+                            mean = means[fold, label, columns[j]]
+                            precision = 1 / (variances[fold, label, columns[j]] + added)
+                            if not 1e-300 < product * precision < 1e300:  # one logarithm serves many features
+                                offset, product = offset + log(product), 1
+                            product *= precision
+                            for i in range(count):
+                                distances[i] += precision * (values[i] - mean) * (values[i] - mean)
+                        offset += log(product)
+                        for i in range(count):
+                            score = offset - distances[i]
+                            if label == 0 or score > best[i]:
+                                best[i], out[i] = score, label
+                    start += count
