@@ -69,9 +69,9 @@ print(found[["type", "found", "uncertainty"]].head())
 # | A space after each separator | `skipinitialspace=True` |
 # | A title above the column names | `skiprows=2`, for two such lines |
 # | A row of units below them | `skiprows=[1]` |
-# | A row of totals at the end | `skipfooter=1, engine="python"` |
+# | A row of totals at the end | `skipfooter=1, engine="python"`. Otherwise ssmbc stops and names the row. |
 # | Rows of bare separators | Nothing; call `dropna(how="all")` on the table |
-# | A code for missing values, such as -999 | `na_values=[-999]`. Otherwise it is an outlier, or a measurement. |
+# | A code for missing values, such as -999 | Nothing; give `missing=[-999]` to `ssmbc.fit`, which asks for it. |
 # | A class called `NA` or `None` | `keep_default_na=False, na_values=[""]`. Otherwise its rows are unlabeled. |
 # | Accents that fail to decode | Its `encoding`, often `"cp1252"` from Excel on Windows |
 #

@@ -25,7 +25,7 @@ _MAX_CHANCE = 1e-3
 _MIN_REAL_VALUES = 6
 _MIN_ROWS_OF_ONE_SIGN = 15
 _MIN_TIES = 3
-_SCREENED_ROWS = 16
+_SCREENED_ROWS = (12, 400)
 
 
 class Suspect(NamedTuple):
@@ -61,14 +61,18 @@ def find_codes(X: Floats, low: Floats, high: Floats, is_checked: Bools, labels: 
 
 def _screen(X: Floats, low: Floats, high: Floats, is_checked: Bools) -> list[int]:
     """The columns with an extreme that could be a code. A sample of rows can only make it seem farther than it is."""
-    ends = np.array([low, high])
+    ends, columns = np.array([low, high]), np.flatnonzero(is_checked)
     is_spelled = is_conventional(ends)
-    is_round = (is_spelled | ((np.floor(ends) == ends) & (ends != 0))) & is_checked
-    columns = np.flatnonzero(is_round.any(axis=0))
-    if not len(columns):
-        return []
-    ends, is_spelled, is_round = ends[:, columns], is_spelled[:, columns], is_round[:, columns]
-    sample = X[:: max(len(X) // _SCREENED_ROWS, 1)].take(columns, axis=1)
+    is_round = is_spelled | ((np.floor(ends) == ends) & (ends != 0))
+    columns = columns[is_round.any(axis=0)[columns]]
+    for n_rows in _SCREENED_ROWS:
+        if len(columns):
+            sample = X[:: max(len(X) // n_rows, 1)].take(columns, axis=1)
+            columns = columns[_may_be_far(sample, ends[:, columns], is_spelled[:, columns], is_round[:, columns])]
+    return columns.tolist()
+
+
+def _may_be_far(sample: Floats, ends: Floats, is_spelled: Bools, is_round: Bools) -> Bools:
     is_doubtful = (sample == ends[0]) | (sample == ends[1])
     has_code = is_spelled.any(axis=0)
     is_doubtful[:, has_code] |= is_conventional(sample[:, has_code])
@@ -76,14 +80,16 @@ def _screen(X: Floats, low: Floats, high: Floats, is_checked: Bools) -> list[int
     least, most = np.fmin.reduce(sample), np.fmax.reduce(sample)
     gaps, width = np.array([least - ends[0], ends[1] - most]), most - least
     is_near = np.where(is_spelled, gaps < _GAP_OF_CONVENTIONAL * width, ~(gaps > _GAP_OF_OTHER * width) | (width == 0))
+    # Among counts, 9 is within three steps of 6.
+    is_near[1] |= (ends[1] == 9) & (gaps[1] <= 3) & (np.floor(most) == most)
     is_near[0] &= ~((ends[0] < 0) & (least >= 0))
-    return columns[(is_round & ~is_near).any(axis=0)].tolist()
+    return (is_round & ~is_near).any(axis=0)
 
 
 def _find_suspects(column: Floats, labels: np.ndarray) -> Iterator[Suspect]:
-    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    values, n_rows = np.unique(column[~np.isnan(column)], return_counts=True)
     # Copies of every row, or the levels of a balanced design, are no evidence of ties.
-    counts //= np.gcd.reduce(counts)
+    counts = n_rows // np.gcd.reduce(n_rows)
     is_spelled = is_conventional(values)
     is_real = ~is_spelled
     if is_real.sum() > _MIN_REAL_VALUES:
@@ -99,7 +105,7 @@ def _find_suspects(column: Floats, labels: np.ndarray) -> Iterator[Suspect]:
         gap = 0.0
         for at in range(edge + outward, -1 if outward < 0 else len(values), outward):
             value, gap = values[at], max(gap, abs(values[at] - values[at - outward]))
-            is_only_negative = value < 0 <= real[0] and gap > 2 * step and counts.sum() >= _MIN_ROWS_OF_ONE_SIGN
+            is_only_negative = value < 0 <= real[0] and gap > 2 * step and n_rows.sum() >= _MIN_ROWS_OF_ONE_SIGN
             is_apart = gap > 3 * last_spacing
             if not is_spelled[at]:
                 is_far = gap > _GAP_OF_OTHER * width and value * outward > 0
@@ -115,7 +121,7 @@ def _find_suspects(column: Floats, labels: np.ndarray) -> Iterator[Suspect]:
             if is_far:
                 # The chance of a row at this very value, under a tail as heavy as Cauchy's.
                 chance = min(step * width / (width + gap) ** 2, _MAX_CHANCE if is_only_negative else 1)
-                yield Suspect(float(value), int(counts[at]), counts[at] * math.log(max(chance, 1e-300)))
+                yield Suspect(float(value), int(n_rows[at]), counts[at] * math.log(max(chance, 1e-300)))
 
 
 def _looks_typed(value: float) -> bool:

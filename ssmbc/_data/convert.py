@@ -25,6 +25,13 @@ def as_pandas(data: Any) -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(names, axis=1)
 
 
+def without_views(column: pd.Series) -> pd.Series:
+    """``column``, as plain objects if it has one of Arrow's view types, on which pandas can do almost nothing."""
+    if isinstance(column.dtype, pd.ArrowDtype) and "_view" in str(column.dtype):
+        return pd.Series(column.array.__arrow_array__().to_pylist(), column.index, dtype=object, name=column.name)
+    return column
+
+
 def _from_polars(column: Any) -> Any:
     """One column's values. polars's own ``to_pandas`` needs pyarrow, and makes floats of integers with gaps."""
     dtype = column.dtype

@@ -39,7 +39,7 @@ def learn_design(
     n_terms, index = len(resolved.terms), frame.data.index
     terms = resolved.terms + _list_sources(resolved.terms, also_read, frame)
     swept_in = resolved.swept_in - families.keys()
-    features = [Feature(term) for term in terms]
+    features = list(map(Feature, terms))
     non_features: dict[Hashable, str] = {}
 
     def learn(position: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.convert import as_pandas
+from ssmbc._data.convert import as_pandas, without_views
 from ssmbc._data.matrix import as_indexer, tile
 from ssmbc._data.missing import Codes, MissingCodes, blank_column, blank_numbers
 from ssmbc._data.wording import did_you_mean
@@ -56,7 +56,7 @@ class Frame:
 
     def raw_column(self, name: Hashable) -> pd.Series:
         """A view of one column, with its codes."""
-        return self.data.iloc[:, self._positions[str(name)]]
+        return without_views(self.data.iloc[:, self._positions[str(name)]])
 
     def codes(self, name: Hashable) -> Codes:
         """The values that mean "not measured" in a column."""

@@ -29,13 +29,15 @@ def find_numeric_identifiers(
     X: Floats, names: Sequence[Hashable], candidates: Sequence[int], label_codes: Ints
 ) -> Iterator[tuple[int, str]]:
     """The position and the reason of each of the ``candidates`` among the columns that identifies or counts rows."""
-    head = np.sort(X[:_HEAD_ROWS], axis=0)
-    is_whole = np.count_nonzero(np.floor(head) < head, axis=0) == 0
-    starts_distinct = is_whole & ~(head[1:] == head[:-1]).any(axis=0)
+    head = X[:_HEAD_ROWS]
+    is_whole = ~(np.floor(head) < head).any(axis=0)
+    ordered, starts_distinct = np.sort(head[:, is_whole], axis=0), is_whole.copy()
+    starts_distinct[is_whole] = ~(ordered[1:] == ordered[:-1]).any(axis=0)
+    is_whole, starts_distinct = is_whole.tolist(), starts_distinct.tolist()
     without_ties = []
     for position in candidates:
         name = str(names[position])
-        if _SAVED_INDEX.fullmatch(name):
+        if name.startswith("U") and _SAVED_INDEX.fullmatch(name):
             yield position, "is the index of a saved table"
             continue
         is_named_so = is_whole[position] and _IDENTIFIER_NAME.fullmatch(name)

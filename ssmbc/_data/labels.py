@@ -15,6 +15,7 @@ from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import LabelError
 
 MAX_CLASSES = 1000
+_NUMBER = re.compile(r"[-+]?\d+\.?\d*")
 _MINUS_ONE = ("-1", "-1.0")
 # What people and programs write for "no label", in lower case and with letters alone.
 _NO_LABEL = re.compile(
@@ -102,7 +103,7 @@ def _default_markers(name: Hashable, levels: list[Hashable], has_missing: bool) 
     minus_ones = [level for level in levels if level_key(level) in _MINUS_ONE]
     others = [level for level in levels if level not in questions + minus_ones]
 
-    numbers = pd.to_numeric(np.array(list(map(level_key, others)), dtype=object), errors="coerce").astype(np.float64)
+    numbers = np.array([float(key) if _NUMBER.fullmatch(key) else np.nan for key in map(level_key, others)])
     doubtful = _find_doubtful_markers(others, numbers)
 
     def ambiguity(values: list[Hashable], context: str, markers: list[Hashable]) -> LabelError:

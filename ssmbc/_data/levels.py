@@ -22,7 +22,7 @@ def factorize(column: pd.Series) -> tuple[Ints, pd.Index]:
     """A code for each row (-1 if missing) and the values that they stand for, exactly as they are held."""
     try:
         codes, values = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
-    except TypeError:
+    except (TypeError, NotImplementedError):
         raise InputError(f"Column {column.name!r} holds lists or the like. Give one value in each cell.") from None
     return codes.astype(np.int64, copy=False), values
 

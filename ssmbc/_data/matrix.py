@@ -39,10 +39,12 @@ def scan_columns(X: Floats) -> tuple[Floats, Floats, Ints]:
     n_missing = np.zeros(X.shape[1], dtype=np.int64)
     for rows in _row_blocks(*X.shape):
         block = X[rows]
-        np.fmin(low, np.fmin.reduce(block), out=low)
+        least = block.min(axis=0)
+        if np.isnan(least).any():
+            least = np.fmin.reduce(block)
+            n_missing += np.isnan(block).sum(axis=0)
+        np.fmin(low, least, out=low)
         np.fmax(high, np.fmax.reduce(block), out=high)
-        if (is_missing := np.isnan(block)).any():
-            n_missing += is_missing.sum(axis=0)
     return low, high, n_missing
 
 

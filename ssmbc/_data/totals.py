@@ -19,7 +19,7 @@ _MAX_CHANCE = 1e-4
 _COMMON = 0.1
 _MIN_ROWS = 3
 # More columns, or more rows in search of the first subtotal, would cost more than reading the table does.
-_MAX_COLUMNS, _MIN_COLUMNS, _MAX_CELLS, _MAX_RUN = 12, 3, 200_000, 2500
+_MAX_COLUMNS, _MIN_COLUMNS, _MAX_CELLS, _MAX_RUN = 9, 3, 200_000, 2500
 _BLOCK_ROWS, _SAMPLED_ROWS = 8192, 10
 # An error of this share of the spread is as good as none, so that one exact tie does not outweigh the other columns.
 _CLOSE = 1e-3
@@ -100,7 +100,7 @@ def _add_up(values: Floats) -> tuple[Floats, Ints]:
 def _find_matches(values: Floats, sums: Floats, counts: Floats) -> Iterator[tuple[Summary, Bools, Floats, Floats]]:
     """The guesses that match in most columns: which ones, and the width of each match as a total and as a mean."""
     guesses = _guess(values, sums, counts)
-    row, start, stop, repeats = map(np.array, zip(*guesses, strict=True))
+    row, start, stop, repeats = (np.array(field) for field in zip(*guesses, strict=True))
     cells, sample = values[:, row], values[:, :: max(values.shape[1] // _SAMPLED_ROWS, 1)]
     is_filled = ~np.isnan(cells)
     is_inside = (start <= row) & (row < stop) & is_filled
@@ -142,6 +142,8 @@ def _guess(values: Floats, sums: Floats, counts: Floats) -> list[Summary]:
     # The grand total may stand alone, or beside subtotals, or beside a row of means.
     guesses += [Summary(largest, 0, n_rows, repeats) for repeats in (1, 2, 1 + 1 / (n_rows - 2))]
 
+    # A subtotal is sought in fewer columns, which is enough to single it out.
+    values, sums, counts, total, weight = (part[: _MIN_COLUMNS + 1] for part in (values, sums, counts, total, weight))
     rows = slice(_MIN_ROWS, min(n_rows, _MAX_RUN))
     for above in (sums[:, rows], sums[:, rows] / counts[:, rows]):
         row = rows.start + _find_closest(values[:, rows] - above, weight)

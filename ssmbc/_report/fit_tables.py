@@ -98,6 +98,11 @@ def describe_data(data: ModelData) -> list[str]:
     for reason in sorted(set(data.design.left_out.values())):
         names = (name for name, why in data.design.left_out.items() if why == reason)
         notes.append(f"Left out as {reason}: {list_names(names)}.")
+    if matches := data.design.label_matches:
+        notes.append(
+            f"Matches the labels in every labeled row: {list_names(matches)}. If that is the label under another "
+            "name, leave it out of the formula."
+        )
     if n_missing := int(data.n_missing.sum()):
         notes.append(
             f"Integrated out: {_count(n_missing, 'missing value')} ({100 * n_missing / data.X.size:.3g}% of all) in "

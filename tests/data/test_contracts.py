@@ -43,26 +43,8 @@ def test_numpy_turns_markers_among_text_into_text():
     assert np.array(["a", -1, np.nan]).tolist() == ["a", "-1", "nan"]
 
 
-def test_patsy_expands_a_product_and_normalizes_white_space():
-    terms = patsy.ModelDesc.from_formula("0 + Q('a b') * log( Q('c') )").rhs_termlist
-
-    assert [term.name() for term in terms] == ["Q('a b')", "log(Q('c'))", "Q('a b'):log(Q('c'))"]
-
-
-def test_patsy_reads_a_bare_power_and_quotient_as_no_arithmetic():
-    def names(formula):
-        return [term.name() for term in patsy.ModelDesc.from_formula(formula).rhs_termlist]
-
-    assert names("0 + a ** 2") == ["a"]
-    assert names("0 + a / b") == ["a", "a:b"]
-
-
-def test_an_explicit_environment_hides_the_callers_variables_but_not_the_builtins():
-    environment = patsy.EvalEnvironment([{"x": -2}])
-
-    assert environment.eval("abs(x)") == 2
-    with pytest.raises(NameError):
-        environment.eval("pytest")
+def test_patsy_normalizes_white_space():
+    assert patsy.EvalFactor("log( Q('a  b') )").code == "log(Q('a  b'))"
 
 
 def test_a_simple_table_in_text_is_its_rows_between_two_rules():

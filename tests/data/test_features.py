@@ -232,6 +232,19 @@ def test_a_method_for_complete_numbers_names_the_column_and_the_default(values, 
         read(values).require_complete_numbers("KMF")
 
 
+def test_many_categories_take_one_column_each():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: pd.Categorical(rng.integers(1000, size=20_000)) for name in "abcdefghij"})
+
+    tracemalloc.start()
+    X = read_model_data("~ " + " + ".join(table), table).X
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    np.testing.assert_array_equal(X, table.astype(int))
+    assert peak < 4 * X.nbytes
+
+
 def test_the_matrix_is_the_only_copy_of_the_data():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(150_000, 50)))
     table[3] = 0.0

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,6 +73,22 @@ def test_an_ambiguous_minus_one_needs_a_decision(values):
     assert read(values, unlabeled=[]).codes[0] >= 0
     assert read(values, unlabeled=[-1]).codes[0] == -1
     assert read(values, unlabeled=-1).codes[0] == -1
+
+
+@pytest.mark.parametrize(
+    "word", ["UNKNOWN", "Un-assigned", "not determined", "None", "null", "#N/A", "<NA>", "n.d.", "--", "—", "??", -999]
+)
+def test_what_people_type_for_no_label_needs_a_decision(word):
+    with pytest.raises(LabelError, match=re.escape(f"unlabeled=[{word!r}] if it means unlabeled, or unlabeled=[] if")):
+        read([1, word, 2, None], object)
+
+    assert read([1, word, 2], object, unlabeled=[word]).codes.tolist() == [0, -1, 1]
+    assert word in read([1, word, 2], object, unlabeled=[]).classes
+
+
+@pytest.mark.parametrize("values", [["other", "mixed", "unripe"], ["+", "-"], ["Na+", "K+"], [1, 9], [98, 99, 100]])
+def test_words_and_numbers_that_name_classes_pass(values):
+    assert len(read(values * 3).classes) == len(values)
 
 
 def test_missing_labels_turned_into_text_are_no_silent_class():

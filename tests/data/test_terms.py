@@ -31,6 +31,11 @@ def table():
         ("type ~ a +\n  b", ["a", "b"]),
         ("type ~ a * b", ["a", "b", "a:b"]),
         ("type ~ a + log(b) - log( b )", ["a"]),
+        ("type ~ (a + b + é)^2", ["a", "b", "é", "a:b", "a:é", "b:é"]),
+        ("type ~ (a + b + é)**9 - b:a", ["a", "b", "é", "a:é", "b:é", "a:b:é"]),
+        ("type ~ a * b * é - a:b:é", ["a", "b", "a:b", "é", "a:é", "b:é"]),
+        ("type ~ (a + b):é + a:a + é:a", ["a:é", "b:é", "a"]),
+        ("type ~ a + b - (a - b)", ["b"]),
         ("~ .", [*NAMES, "type"]),
     ],
 )
@@ -46,6 +51,11 @@ def test_the_right_side_chooses_the_features(table, formula, names):
         ("log(log) ", lambda t: np.log(t["log"])),
         ("I(class - 1e-3 * Q)", lambda t: t["class"] - 1e-3 * t["Q"]),
         ("I(`x-y` / Q('cell id'))", lambda t: t["x-y"] / t["cell id"]),
+        ("log(a, 2)", lambda t: np.log2(t["a"])),
+        ("log(a, base=b)", lambda t: np.log(t["a"]) / np.log(t["b"])),
+        ("I((b > 1.2) + (b > 1.5))", lambda t: pd.cut(t["b"], [0, 1.2, 1.5, 9], labels=False)),
+        ("I(b > 1.2 & !b > 1.8 | Q < 1.1)", lambda t: t["b"].between(1.2, 1.8) | (t["Q"] < 1.1)),
+        ("I(a %% 0.3)", lambda t: t["a"] % 0.3),
         ("I(a^2)", lambda t: t["a"] ** 2),
         ("I(a > 1.5)", lambda t: t["a"] > 1.5),
         ("a.clip(upper=1.5)", lambda t: np.minimum(t["a"], 1.5)),
@@ -67,6 +77,27 @@ def test_an_expression_is_computed_and_replayed_on_one_new_row(table, term, expe
     assert design.names.tolist() == [term.strip()]
     np.testing.assert_allclose(data.X[:, 0], values)
     np.testing.assert_allclose(design.transform(table.iloc[[5], ::-1]), [[values[5]]])
+
+
+def test_the_square_of_the_dot_holds_every_pair_and_no_identifier(table):
+    small = table[["a", "b", "type"]].assign(row=range(30))
+
+    for formula in ("type ~ .^2", "type ~ .^2 - row"):
+        with pytest.raises(FeatureError, match=r"type ~ \(\. - row\)\^2"):
+            read_model_data(formula, small)
+    data = read_model_data("type ~ (. - row)^2", small)
+    np.testing.assert_array_equal(data.X, small[["a", "b"]].assign(product=small["a"] * small["b"]))
+
+
+def test_formulas_work_up_to_the_limits_and_no_further():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(5, 2000))).add_prefix("x")
+
+    assert read_model_data("~ " + "(" * 50 + "x0" + ")" * 50, wide).X.shape == (5, 1)
+    total = read_model_data(f"~ I({' + '.join(wide.columns[:450])})", wide).X[:, 0]
+    np.testing.assert_allclose(total, wide.iloc[:, :450].sum(axis=1))
+    for formula in ("~ .^2", "~ " + " * ".join(wide.columns[:40])):
+        with pytest.raises(FormulaError, match="limit of 10,000"):
+            read_model_data(formula, wide)
 
 
 def test_c_makes_one_coded_feature(table):
@@ -108,6 +139,15 @@ def test_an_error_underlines_a_misspelled_name(table):
         ("type ~ . - log(a)", "cannot be subtracted"),
         ("type ~ a / b", r"I\(a / b\)"),
         ("type ~ a^2", r"I\(a\^2\)"),
+        ("type ~ 2 * a", r"I\(2 \* a\)"),
+        ("type ~ (a + b)^0.5", "one whole number"),
+        ("type ~ a %in% b", "a:b"),
+        ("type ~ a + (1 | b)", "random effects"),
+        ("type ~ sqrt(a, b)", "cannot be computed"),
+        ("type ~ poly(a, 2)", "several columns"),
+        pytest.param("type ~ " + "(" * 5000 + "a" + ")" * 5000, "limit of 50", id="brackets"),
+        pytest.param("type ~ I(" + " + ".join(["a"] * 600) + ")", "limit of 500", id="long"),
+        pytest.param("type ~ I(" + "-" * 5000 + "a)", "limit of 500", id="deep"),
         ("type ~ I(a b)", "neither"),
         ("type ~ sqr(a)", "no function 'sqr'. Did you mean 'sqrt'"),
         ("type ~ log(NAMES)", "no column 'NAMES'"),

@@ -11,8 +11,9 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.metrics.cluster import contingency_matrix
 
+from ssmbc._data.row_order import refuse_shuffled_index
 from ssmbc._typing import Ints
-from ssmbc.exceptions import InputError, LabelError
+from ssmbc.exceptions import LabelError
 
 
 class SemiSupervisedClusterer(ClusterMixin, BaseEstimator):
@@ -45,17 +46,6 @@ class SemiSupervisedClusterer(ClusterMixin, BaseEstimator):
         pairs = contingency_matrix(truth[is_new], found[is_new])
         n_matched = pairs[linear_sum_assignment(pairs, maximize=True)].sum()
         return float((np.count_nonzero(truth[is_known] == found[is_known]) + n_matched) / len(truth))
-
-
-def refuse_shuffled_index(X: object, values: object, name: str) -> None:
-    """Raise if ``values`` is on the index of ``X`` in another order: by position, it would go to the wrong rows."""
-    if not isinstance(X, pd.DataFrame) or not isinstance(values, pd.Series | pd.DataFrame):
-        return
-    if len(X) == len(values) and not X.index.equals(values.index) and set(X.index) == set(values.index):
-        raise (LabelError if name == "y" else InputError)(
-            f"The index of {name} is that of X in another order. Pass {name}.loc[X.index] to match rows by index, or "
-            f"{name}.to_numpy() to match them by position."
-        )
 
 
 def _checking_indexes(fit: Callable[..., Any]) -> Callable[..., Any]:
