@@ -2,6 +2,8 @@
 from libc.math cimport NAN, fabs, isnan, sqrt
 from libc.stdint cimport int64_t, uint8_t
 
+from ssmbc._ext.checks cimport require, within
+from ssmbc._ext.em.em_parents cimport check_parents
 from ssmbc._ext.em.em_sweep cimport em_log
 
 import numpy as np
@@ -14,6 +16,9 @@ def scale_columns(const double[:, ::1] X, const int64_t[::1] source, const doubl
     ``facts`` holds by row: the center, the scale, its log, both fences and the point. A value at the point becomes
     NaN, and so does a wild one unless ``keep_wild``. Values stop at ``farthest`` on either side."""
     cdef int64_t i, j, odd, F = source.shape[0]
+    require(within(source, 0, X.shape[1]), "sources that are columns of X")
+    require(facts.shape[0] == 6 and facts.shape[1] == z.shape[1] == F, "six facts and a column of z for each source")
+    require(z.shape[0] == jacobian.shape[0] == wild.shape[0] == X.shape[0], "the same rows throughout")
     cdef const double *center = &facts[0, 0]
     cdef const double *scale = &facts[1, 0]
     cdef const double *lower = &facts[3, 0]
@@ -50,6 +55,8 @@ def choose_parents(const double[:, ::1] cross, const double[::1] spread, const d
     ``slope`` receive the result, one row per column.
     """
     cdef int64_t P = cross.shape[1], most = parent.shape[1], j, p, q, n, best, earlier
+    require(P <= cross.shape[0] == spread.shape[0] == floor.shape[0] == rows.shape[0], "the same columns throughout")
+    require(parent.shape[0] == slope.shape[0] == cross.shape[0] and slope.shape[1] == most, "a slope for each parent")
     cdef double[:, ::1] basis = np.empty((most, P))
     cdef double[::1] link = np.empty(P), rest = np.empty(P), loading = np.empty(most)
     cdef double left, drop, best_drop, root, value
@@ -92,7 +99,9 @@ def subtract_parents(double[:, ::1] x, const int64_t[::1] order, const int64_t[:
 
     A missing parent stands at the value that its own parents predict."""
     cdef int64_t F = x.shape[1], i, j, e, child
-    cdef const int64_t[::1] children = np.array([j for j in order if first_parent[j + 1] > first_parent[j]], np.int64)
+    require(gaps.shape[0] == x.shape[0], "a mark for each row")
+    check_parents(F, order, first_parent, parent, slope)
+    cdef const int64_t[::1] children = np.asarray(order)[np.diff(first_parent)[order] > 0]
     cdef double[::1] value = np.empty(F)
     cdef double predicted
     cdef int64_t missing
@@ -121,6 +130,7 @@ def best_cuts(const double[:, ::1] ordered, double[::1] gain, double[::1] thresh
     The cut is the largest value of the lower side. Each side keeps 3 values or more; without a cut it is NaN."""
     cdef int64_t j, i, n, stride, wait
     cdef double first, second, low_first, low_second, center, prior, value, low, high, whole, x
+    require(gain.shape[0] == threshold.shape[0] == ordered.shape[0], "a gain and a threshold for each row")
     with nogil:
         for j in range(ordered.shape[0]):
             n = ordered.shape[1]

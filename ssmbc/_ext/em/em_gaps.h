@@ -1,5 +1,4 @@
-/* Rows with missing numeric values. The sweep treats a missing value as 0, and these functions take that back, at a
- * cost that grows with the number of values concerned.
+/* Rows with missing numeric values, EM_HALF at a time, each in a lane.
  *
  * A missing column is integrated out. Its children, the orphans, had their residuals formed as if its own residual were
  * 0, so within each component they gain its mean and its variance, times the slope and the squared slope. */
@@ -9,98 +8,118 @@
 #include <math.h>
 
 #include "em_math.h"
+#include "em_quad.h"
 #include "em_types.h"
 
-/* List a row's missing columns and orphans, parents first, and count them. */
-SSMBC_INLINE int64_t gap_columns(const em_rows *rows, const double *restrict x, int64_t *restrict listed) {
-    int64_t n = 0, parents = 0;
+#define EM_FACTORS 8 /* shares of a variance that are multiplied before a logarithm; they would underflow at 1e-38 each */
+
+/* Memory for the rows' values, and for the means and the variances that their missing values hand down. */
+typedef struct {
+    double *x, *mean, *var; /* F x EM_HALF */
+    uint8_t *kind;          /* F */
+} em_gaps;
+
+enum { EM_MISSING = 1, EM_ORPHAN = 2 }; /* in some lane */
+
+/* `scratch` holds 4 F x EM_HALF values. */
+SSMBC_INLINE em_gaps load_gaps(const em_rows *rows, const double *const *x, double *scratch) {
+    const int64_t size = rows->F * EM_HALF;
+    const em_gaps g = {scratch, scratch + size, scratch + 2 * size, (uint8_t *)(scratch + 3 * size)};
+    gather_columns(x, EM_HALF, 0, rows->F, g.x);
     for (int64_t position = 0; position < rows->F; position++) {
         const int64_t j = rows->order[position];
-        int64_t concerned = x[j] != x[j];
-        if (parents)
-            for (int64_t e = rows->first_parent[j]; e < rows->first_parent[j + 1]; e++)
-                concerned |= x[rows->parent[e]] != x[rows->parent[e]];
-        parents |= concerned & rows->is_parent[j];
-        listed[n] = j;
-        n += concerned;
+        const double *values = g.x + j * EM_HALF;
+        int64_t missing = 0, parents = 0;
+        EM_EACH(EM_HALF) missing |= values[i] != values[i];
+        for (int64_t e = rows->first_parent[j]; e < rows->first_parent[j + 1]; e++) parents |= g.kind[rows->parent[e]];
+        g.kind[j] = (uint8_t)(missing * EM_MISSING + (parents & EM_MISSING) * EM_ORPHAN);
+        if (!missing && rows->first_parent[rows->F]) EM_EACH(EM_HALF) g.mean[j * EM_HALF + i] = g.var[j * EM_HALF + i] = 0.0;
     }
-    return n;
+    return g;
 }
 
-/* Column j's mean and variance in components [from, to), written to F x K tables. */
-SSMBC_INLINE void gap_moments(const em_rows *rows, const em_model *m, const double *x, int64_t j, int64_t from,
-                              int64_t to, double *restrict mean, double *restrict var) {
-    const int64_t K = m->K;
-    const double *own = m->by_column + 4 * j * K;
-    for (int64_t k = from; k < to; k++) {
-        mean[j * K + k] = own[k];
-        var[j * K + k] = own[K + k];
-    }
+/* Column j's mean and variance in each lane: its own, plus what missing parents hand down. It hands them on in turn. */
+SSMBC_INLINE void inherit(const em_rows *rows, const em_gaps *g, int64_t j, double own_mean, double own_var,
+                          double *restrict mean, double *restrict var) {
+    const double *x = g->x + j * EM_HALF;
+    EM_EACH(EM_HALF) mean[i] = own_mean, var[i] = own_var;
     for (int64_t e = rows->first_parent[j]; e < rows->first_parent[j + 1]; e++) {
-        const int64_t p = rows->parent[e];
-        const double slope = rows->slope[e];
-        if (x[p] == x[p]) continue;
-        for (int64_t k = from; k < to; k++) {
-            mean[j * K + k] += slope * mean[p * K + k];
-            var[j * K + k] += slope * slope * var[p * K + k];
-        }
+        const double slope = rows->slope[e], *parent_mean = g->mean + rows->parent[e] * EM_HALF;
+        const double *parent_var = g->var + rows->parent[e] * EM_HALF;
+        EM_EACH(EM_HALF) mean[i] += slope * parent_mean[i], var[i] += slope * slope * parent_var[i];
+    }
+    if (rows->first_parent[rows->F]) EM_EACH(EM_HALF) {
+        g->mean[j * EM_HALF + i] = x[i] == x[i] ? 0.0 : mean[i];
+        g->var[j * EM_HALF + i] = x[i] == x[i] ? 0.0 : var[i];
     }
 }
 
-/* Correct one row's squared distance and half log determinant per component, held at a stride of EM_TILE. Returns the
- * number of observed columns. `scratch` holds (2 F + 2) x K values. */
-SSMBC_INLINE int64_t gap_distances(const em_rows *rows, const em_model *m, const double *x, const int64_t *listed,
-                                   int64_t n_listed, double *distance, double *half_log_det, double *scratch) {
-    const int64_t K = m->K;
-    double *restrict more_distance = scratch, *restrict more_det = scratch + K;
-    double *mean = scratch + 2 * K, *var = mean + rows->F * K;
-    int64_t observed = rows->F;
-    memset(scratch, 0, sizeof(double) * 2 * K);
-    for (int64_t at = 0; at < n_listed; at++) {
-        const int64_t j = listed[at];
-        const double value = x[j] == x[j] ? x[j] : 0.0, *restrict own = m->by_column + 4 * j * K;
-        gap_moments(rows, m, x, j, 0, K, mean, var);
-        for (int64_t k = 0; k < K; k++) {
-            more_distance[k] -= (value - own[k]) * (value - own[k]) * own[2 * K + k];
-            more_det[k] -= own[3 * K + k];
-        }
-        if (x[j] != x[j])
-            observed--;
-        else
-            for (int64_t k = 0; k < K; k++) {
-                more_distance[k] += (value - mean[j * K + k]) * (value - mean[j * K + k]) / var[j * K + k];
-                more_det[k] += 0.5 * em_log(var[j * K + k]);
+/* Each row's number of observed columns; and its squared distance and half log determinant per component, which lie at
+ * a stride of EM_TILE. */
+SSMBC_INLINE void gap_distances(const em_rows *rows, const em_model *m, const double *const *rows_x, double *scratch,
+                                double *restrict observed, double *restrict distance, double *restrict half_log_det) {
+    const int64_t F = rows->F;
+    const em_gaps g = load_gaps(rows, rows_x, scratch);
+    for (const double *x = g.x; x < g.x + F * EM_HALF; x += EM_HALF) EM_EACH(EM_HALF) observed[i] -= x[i] == x[i] ? 0.0 : 1.0;
+    for (int64_t k = 0; k < m->K; k++) {
+        double squares[EM_HALF], det[EM_HALF], product[EM_HALF], mean[EM_HALF], var[EM_HALF];
+        int n_factors = 0;
+        EM_EACH(EM_HALF) squares[i] = det[i] = 0.0, product[i] = 1.0;
+        for (int64_t position = 0; position < F; position++) {
+            const int64_t j = rows->order[position], cell = k * F + j;
+            const double *x = g.x + j * EM_HALF, own_mean = m->mean[cell], own_var = m->var[cell];
+            const double precision = m->precision[cell], half_log_var = m->half_log_var[cell];
+            EM_EACH(EM_HALF) det[i] += x[i] == x[i] ? half_log_var : 0.0;
+            if (g.kind[j] & EM_ORPHAN) {
+                inherit(rows, &g, j, own_mean, own_var, mean, var);
+                EM_EACH(EM_HALF) {
+                    const double error = x[i] == x[i] ? x[i] - mean[i] : 0.0, inverse = 1.0 / var[i];
+                    squares[i] += error * error * inverse;
+                    product[i] *= x[i] == x[i] ? own_var * inverse : 1.0;
+                }
+                if (++n_factors % EM_FACTORS == 0) EM_EACH(EM_HALF) det[i] -= 0.5 * em_log(product[i]), product[i] = 1.0;
+            } else {
+                if (g.kind[j] && rows->first_parent[F]) inherit(rows, &g, j, own_mean, own_var, mean, var);
+                EM_EACH(EM_HALF) {
+                    const double error = x[i] == x[i] ? x[i] - own_mean : 0.0;
+                    squares[i] += error * error * precision;
+                }
             }
+        }
+        if (n_factors % EM_FACTORS) EM_EACH(EM_HALF) det[i] -= 0.5 * em_log(product[i]);
+        EM_EACH(EM_HALF) distance[k * EM_TILE + i] = squares[i], half_log_det[k * EM_TILE + i] = det[i];
     }
-    for (int64_t k = 0; k < K; k++) {
-        const double total = distance[k * EM_TILE] + more_distance[k];
-        distance[k * EM_TILE] = total > 0.0 && observed ? total : 0.0;
-        half_log_det[k * EM_TILE] += more_det[k];
-    }
-    return observed;
 }
 
-/* Correct one row's part in component k's sums. An orphan counts by the share of its variance that is its own, shrunk
- * to that variance; before there are parameters (`fitted` is 0) it is left out. */
-SSMBC_INLINE void gap_sums(const em_rows *rows, const em_model *m, const double *x, const int64_t *listed,
-                           int64_t n_listed, int64_t k, double r, double ru, int fitted, const em_sums *sums,
-                           double *scratch) {
-    const int64_t K = m->K, F = rows->F;
-    double *mean = scratch, *var = scratch + F * K;
-    for (int64_t at = 0; at < n_listed; at++) {
-        const int64_t j = listed[at], cell = k * F + j;
-        double value = 0.0, share = 0.0;
-        if (fitted) gap_moments(rows, m, x, j, k, k + 1, mean, var);
-        if (x[j] == x[j]) {
-            if (fitted) {
-                share = m->var[cell] / var[j * K + k];
-                value = m->mean[cell] + (x[j] - mean[j * K + k]) * sqrt(share);
+/* Add rows of weights r and ru to component k's sums. An orphan counts by the share of its variance that is its own,
+ * shrunk to that variance; before there are parameters (`fitted` is 0) it is left out. */
+SSMBC_INLINE void gap_sums(const em_rows *rows, const em_model *m, const double *const *rows_x, const double *r,
+                           const double *ru, int64_t k, int fitted, const em_sums *sums, double *scratch) {
+    const em_gaps g = load_gaps(rows, rows_x, scratch);
+    for (int64_t position = 0; position < rows->F; position++) {
+        const int64_t j = rows->order[position], cell = k * rows->F + j;
+        const double *x = g.x + j * EM_HALF, own_mean = m->mean[cell], own_var = m->var[cell];
+        double value[EM_HALF], share[EM_HALF], mean[EM_HALF], var[EM_HALF], terms[4][EM_HALF];
+        if (fitted && g.kind[j] & EM_ORPHAN) {
+            inherit(rows, &g, j, own_mean, own_var, mean, var);
+            EM_EACH(EM_HALF) {
+                share[i] = x[i] == x[i] ? own_var / var[i] : 0.0;
+                value[i] = x[i] == x[i] ? own_mean + (x[i] - mean[i]) * sqrt(share[i]) : 0.0;
             }
-            sums->first[cell] += ru * (share * value - x[j]);
-            sums->second[cell] += ru * (share * value * value - x[j] * x[j]);
+        } else {
+            if (fitted && g.kind[j] && rows->first_parent[rows->F]) inherit(rows, &g, j, own_mean, own_var, mean, var);
+            EM_EACH(EM_HALF) share[i] = x[i] == x[i] ? 1.0 : 0.0, value[i] = x[i] == x[i] ? x[i] : 0.0;
+            for (int64_t e = rows->first_parent[j]; !fitted && e < rows->first_parent[j + 1]; e++) {
+                const double *parent = g.x + rows->parent[e] * EM_HALF;
+                EM_EACH(EM_HALF) share[i] *= parent[i] == parent[i] ? 1.0 : 0.0;
+            }
         }
-        sums->part[cell] += (share - 1.0) * r;
-        sums->part_a[cell] += (share - 1.0) * ru;
+        EM_EACH(EM_HALF) {
+            terms[0][i] = ru[i] * share[i] * value[i], terms[1][i] = terms[0][i] * value[i];
+            terms[2][i] = (share[i] - 1.0) * r[i], terms[3][i] = (share[i] - 1.0) * ru[i];
+        }
+        sums->first[cell] += em_total(terms[0], EM_HALF), sums->second[cell] += em_total(terms[1], EM_HALF);
+        sums->part[cell] += em_total(terms[2], EM_HALF), sums->part_a[cell] += em_total(terms[3], EM_HALF);
     }
 }
 

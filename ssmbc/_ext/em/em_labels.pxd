@@ -2,8 +2,9 @@
 # probability `error`; and a row of a component without a known class (owner below 0) is labeled only by such a mistake.
 from libc.math cimport log
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
-from ssmbc._ext.em.em_switches cimport larger
+from ssmbc._ext.em.em_sweep cimport em_emission, em_larger, em_smaller
 
 
 cdef enum:
@@ -16,82 +17,81 @@ cdef struct Labeling:
     int64_t *owner      # K
     double *rate        # C
     double error, least_error, most_error
+    double *labels      # C: each class's labels, wherever they lie
+    double *unlabeled   # C: the unlabeled rows of its components
+    em_emission *table  # C + 1: scratch
 
 
-cdef inline void emission(const Labeling *g, int64_t owner, double *out) noexcept nogil:
-    """The chance of no label, then of each label, for a component of class `owner`."""
+cdef inline em_emission emission(const Labeling *g, int64_t owner) noexcept nogil:
+    """The chances of the labels, for a component of class `owner`."""
     cdef int64_t c
-    cdef double rate = 0, stray = g.error / larger(g.C - 1, 1)
+    cdef double rate = 0, stray = g.error / em_larger(g.C - 1, 1)
     if not g.modeled:
-        out[0] = 1
-        for c in range(g.C):
-            out[c + 1] = c == owner
-        return
-    if owner < 0:
-        for c in range(g.C):
-            rate += g.rate[c] / g.C
-        out[0] = 1 - rate * g.error
-        for c in range(g.C):
-            out[c + 1] = rate * g.error / g.C
-        return
-    out[0] = 1 - g.rate[owner]
+        return em_emission(none=1, own=1, stray=0)
+    if owner >= 0:
+        rate = g.rate[owner]
+        return em_emission(none=1 - rate, own=rate * (1 - stray * (g.C - 1)), stray=rate * stray)
     for c in range(g.C):
-        out[c + 1] = g.rate[owner] * (1 - stray * (g.C - 1) if c == owner else stray)
+        rate += g.rate[c]
+    rate *= g.error / em_larger(g.C, 1)
+    stray = rate / em_larger(g.C, 1)
+    return em_emission(none=1 - rate, own=stray, stray=stray)
 
 
-cdef inline double count_labels(const Labeling *g, const double *votes, int64_t c) noexcept nogil:
-    cdef int64_t k
-    cdef double total = 0
-    for k in range(g.K):
-        total += votes[k * (g.C + 1) + c + 1]
-    return total
+cdef inline em_emission log_of(em_emission chance) noexcept nogil:
+    return em_emission(none=log(chance.none), own=log(chance.own), stray=log(chance.stray))
 
 
 cdef inline void fit_rates(Labeling *g, const double *votes) noexcept nogil:
     """A class's rate counts its labels wherever they lie: one that had lost them would else never want them back."""
     cdef int64_t c, k, width = g.C + 1
-    cdef double labeled, unlabeled, common, wrong = 0, total = 0, rows = 0
+    cdef double common, right = 0, total = 0, rows = 0
+    memset(g.labels, 0, g.C * sizeof(double))
+    memset(g.unlabeled, 0, g.C * sizeof(double))
     for k in range(g.K):
-        rows += votes[k * width] * (g.owner[k] >= 0)
         for c in range(g.C):
-            total += votes[k * width + c + 1]
-            wrong += votes[k * width + c + 1] * (g.owner[k] != c)
+            g.labels[c] += votes[k * width + c + 1]
+        if g.owner[k] >= 0:
+            g.unlabeled[g.owner[k]] += votes[k * width]
+            right += votes[k * width + g.owner[k] + 1]
+    for c in range(g.C):
+        total += g.labels[c]
+        rows += g.unlabeled[c]
     common = (total + 0.01) / (total + rows + 0.02)
     for c in range(g.C):
-        labeled, unlabeled = count_labels(g, votes, c), 0
-        for k in range(g.K):
-            unlabeled += votes[k * width] * (g.owner[k] == c)
-        g.rate[c] = (labeled + RATE_PRIOR_ROWS * common) / (labeled + unlabeled + RATE_PRIOR_ROWS)
-    g.error = larger(-larger(-wrong / larger(total, 1), -g.most_error), g.least_error)
+        g.rate[c] = (g.labels[c] + RATE_PRIOR_ROWS * common) / (g.labels[c] + g.unlabeled[c] + RATE_PRIOR_ROWS)
+    g.error = em_larger(em_smaller((total - right) / em_larger(total, 1), g.most_error), g.least_error)
 
 
-cdef inline void choose_owners(Labeling *g, const double *votes, int64_t fewest_new, bint allow_new,
-                               double *table) noexcept nogil:
-    """Give each component to the class that best explains its labels. No class gives up its last component, and a
-    component that holds most of a class's labels is not new.
+cdef inline bint has_spare(const Labeling *g, int64_t k, int64_t fewest_new) noexcept nogil:
+    """Whether the class of component k has enough components without it."""
+    cdef int64_t other, peers = 0
+    for other in range(g.K):
+        peers += g.owner[other] == g.owner[k]
+    return peers > (1 if g.owner[k] >= 0 else fewest_new)
 
-    `table` is scratch for (C + 1) x (C + 1) values."""
-    cdef int64_t k, c, other, peers, best, width = g.C + 1
-    cdef double value, best_value
+
+cdef inline void choose_owners(Labeling *g, const double *votes, int64_t fewest_new, bint allow_new) noexcept nogil:
+    """After `fit_rates`, give each component to the class that best explains its labels. No class gives up its last
+    component, and a component that holds most of a class's labels is not new."""
+    cdef int64_t k, c, best
+    cdef double value, best_value, labeled, agreeing
+    cdef const double *held
     cdef bint may_be_new
     for c in range(-1, g.C):
-        emission(g, c, table + (c + 1) * width)
-    for c in range(width * width):
-        table[c] = log(table[c])
+        g.table[c + 1] = log_of(emission(g, c))
     for k in range(g.K):
-        peers = 0
-        for other in range(g.K):
-            peers += g.owner[other] == g.owner[k]
-        if peers <= (1 if g.owner[k] >= 0 else fewest_new) or (g.owner[k] < 0 and not allow_new):
+        if not has_spare(g, k, fewest_new) or (g.owner[k] < 0 and not allow_new):
             continue
-        best, best_value, may_be_new = g.owner[k], -1e300, allow_new
+        best, best_value, may_be_new, labeled, held = g.owner[k], -1e300, allow_new, 0, votes + k * (g.C + 1)
         for c in range(g.C):
-            if votes[k * width + c + 1] > 1.5 and 2 * votes[k * width + c + 1] > count_labels(g, votes, c):
+            labeled += held[c + 1]
+            if held[c + 1] > 1.5 and 2 * held[c + 1] > g.labels[c]:
                 may_be_new = False
         for c in range(-1 if may_be_new else 0, g.C):
-            value = 0
-            for other in range(width):
-                value += votes[k * width + other] * table[(c + 1) * width + other]
+            value, agreeing = held[0] * g.table[c + 1].none, held[c + 1] if c >= 0 else 0
+            if g.C:
+                value += agreeing * g.table[c + 1].own + (labeled - agreeing) * g.table[c + 1].stray
             if value > best_value:
                 best, best_value = c, value
         g.owner[k] = best

@@ -11,6 +11,26 @@
 #define EM_LN2 0.6931471805599453094
 #define EM_LOG_2PI 1.8378770664093454836
 
+/* A loop over n independent lanes i. GCC would unroll a short one first and then fail to vectorize it; held to n / 4
+ * copies, it vectorizes first and then keeps the lanes in registers. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define EM_PRAGMA(text) _Pragma(#text)
+#define EM_EACH(n) EM_PRAGMA(GCC ivdep) EM_PRAGMA(GCC unroll ((n) + 3) / 4) for (int64_t i = 0; i < (n); i++)
+#else
+#define EM_EACH(n) for (int64_t i = 0; i < (n); i++)
+#endif
+
+SSMBC_INLINE double em_larger(double a, double b) { return a > b ? a : b; }
+
+SSMBC_INLINE double em_smaller(double a, double b) { return a < b ? a : b; }
+
+/* The sum of n values, n being a multiple of 4. */
+SSMBC_INLINE double em_total(const double *values, int64_t n) {
+    double part[4] = {0};
+    for (int64_t first = 0; first < n; first += 4) EM_EACH(4) part[i] += values[first + i];
+    return (part[0] + part[2]) + (part[1] + part[3]);
+}
+
 SSMBC_INLINE uint64_t em_bits(double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);

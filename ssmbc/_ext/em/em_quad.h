@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "em_types.h"
 #include "simd.h"
 
 #if defined(__has_builtin)
@@ -14,43 +15,55 @@
 
 #ifdef EM_HAS_QUADS
 typedef double em_quad __attribute__((vector_size(32), aligned(8), may_alias));
+typedef double em_pair __attribute__((vector_size(16), aligned(8), may_alias));
 #define EM_QUAD(address) (*(em_quad *)(address))
+#define EM_JOIN(low, high) __builtin_shufflevector(*(const em_pair *)(low), *(const em_pair *)(high), 0, 1, 2, 3)
 #endif
 
-/* Transpose a 4 x 4 block. */
-SSMBC_INLINE void transpose_block(const double *from, int64_t from_stride, double *to, int64_t to_stride) {
+/* Transpose the 4 x 4 block that starts at column j of four rows. */
+SSMBC_INLINE void transpose_block(const double *const *x, int64_t j, double *to, int64_t to_stride) {
 #ifdef EM_HAS_QUADS
-    const em_quad a = EM_QUAD(from), b = EM_QUAD(from + from_stride);
-    const em_quad c = EM_QUAD(from + 2 * from_stride), d = EM_QUAD(from + 3 * from_stride);
-    const em_quad low_ac = __builtin_shufflevector(a, c, 0, 1, 4, 5), high_ac = __builtin_shufflevector(a, c, 2, 3, 6, 7);
-    const em_quad low_bd = __builtin_shufflevector(b, d, 0, 1, 4, 5), high_bd = __builtin_shufflevector(b, d, 2, 3, 6, 7);
+    const double *a = x[0] + j, *b = x[1] + j, *c = x[2] + j, *d = x[3] + j;
+    const em_quad low_ac = EM_JOIN(a, c), high_ac = EM_JOIN(a + 2, c + 2);
+    const em_quad low_bd = EM_JOIN(b, d), high_bd = EM_JOIN(b + 2, d + 2);
     EM_QUAD(to) = __builtin_shufflevector(low_ac, low_bd, 0, 4, 2, 6);
     EM_QUAD(to + to_stride) = __builtin_shufflevector(low_ac, low_bd, 1, 5, 3, 7);
     EM_QUAD(to + 2 * to_stride) = __builtin_shufflevector(high_ac, high_bd, 0, 4, 2, 6);
     EM_QUAD(to + 3 * to_stride) = __builtin_shufflevector(high_ac, high_bd, 1, 5, 3, 7);
 #else
     for (int i = 0; i < 4; i++)
-        for (int j = 0; j < 4; j++) to[j * to_stride + i] = from[i * from_stride + j];
+        for (int at = 0; at < 4; at++) to[at * to_stride + i] = x[i][j + at];
 #endif
 }
 
-/* The squared distances of four rows of F values from `mean`. */
-SSMBC_INLINE void four_distances(int64_t F, const double *x, const double *mean, const double *precision, double *out) {
-    double total[4] = {0};
-    int64_t j = 0;
-#ifdef EM_HAS_QUADS
-    em_quad lanes[4] = {{0}}, across[4];
+/* Transpose the columns from j on of n rows, into F x n `columns`. */
+SSMBC_INLINE void gather_columns(const double *const *x, int64_t n, int64_t j, int64_t F, double *restrict columns) {
     for (; j + 4 <= F; j += 4)
-        for (int i = 0; i < 4; i++) {
-            const em_quad error = EM_QUAD(x + i * F + j) - EM_QUAD(mean + j);
-            lanes[i] += error * error * EM_QUAD(precision + j);
-        }
-    transpose_block((const double *)lanes, 4, (double *)across, 4);
-    EM_QUAD(total) = (across[0] + across[1]) + (across[2] + across[3]);
-#endif
+        for (int64_t first = 0; first < n; first += 4) transpose_block(x + first, j, columns + j * n + first, n);
     for (; j < F; j++)
-        for (int i = 0; i < 4; i++) total[i] += (x[i * F + j] - mean[j]) * (x[i * F + j] - mean[j]) * precision[j];
-    for (int i = 0; i < 4; i++) out[i] = total[i];
+        for (int64_t i = 0; i < n; i++) columns[j * n + i] = x[i][j];
+}
+
+/* Transpose four columns from j on of a tile into `to`, and add the squares of (scale * x - shift) to `total`. */
+SSMBC_INLINE void gather_squares(const double *const *x, int64_t j, const double *scale, const double *shift,
+                                 double *restrict to, double *restrict total) {
+#ifdef EM_HAS_QUADS
+    const double s0 = scale[0], s1 = scale[1], s2 = scale[2], s3 = scale[3];
+    const double m0 = shift[0], m1 = shift[1], m2 = shift[2], m3 = shift[3];
+    for (int64_t first = 0; first < EM_TILE; first += 4) {
+        em_quad block[4];
+        transpose_block(x + first, j, (double *)block, 4);
+        for (int at = 0; at < 4; at++) EM_QUAD(to + at * EM_TILE + first) = block[at];
+        const em_quad a = block[0] * s0 - m0, b = block[1] * s1 - m1, c = block[2] * s2 - m2, d = block[3] * s3 - m3;
+        EM_QUAD(total + first) = EM_QUAD(total + first) + a * a + b * b + c * c + d * d;
+    }
+#else
+    for (int at = 0; at < 4; at++)
+        for (int i = 0; i < EM_TILE; i++) {
+            const double error = (to[at * EM_TILE + i] = x[i][j + at]) * scale[at] - shift[at];
+            total[i] += error * error;
+        }
+#endif
 }
 
 #endif

@@ -1,4 +1,4 @@
-# Declarations of em_sweep.h; em_types.h explains each field.
+# Declarations of em_sweep.h and em_maximize.h; em_types.h explains each field.
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 
@@ -7,6 +7,8 @@ cdef extern from "em_sweep.h" nogil:
 
     ctypedef struct em_rows:
         int64_t N, F, D, L, C
+        bint gappy
+        double total_weight
         const double *x
         const int32_t *levels
         const double *weight
@@ -17,29 +19,37 @@ cdef extern from "em_sweep.h" nogil:
         const int64_t *first_parent
         const int64_t *parent
         const double *slope
-        uint8_t *is_parent
+        const int64_t *first_level
+        const double *floor
 
     ctypedef struct em_term:
         int64_t column
         double square, linear
 
+    ctypedef struct em_emission:
+        double none, own, stray
+
     ctypedef struct em_model:
-        int64_t K, n_used
+        int64_t K, n_switched
         bint thesis
         double nu
-        const double *mean
-        const double *var
-        const double *log_level
-        double *emit
-        double *log_emit
+        double *mean
+        double *var
+        double *rho
+        double *log_level
+        uint8_t *own
+        int64_t *on
+        const int64_t *owner
+        em_emission *emit
+        em_emission *log_emit
         double *log_weight
         double *log_norm
         double *half_log_var
         double *precision
-        double *by_column
         double *shared_mean
         double *shared_precision
-        int64_t *used
+        double *shared_scale
+        double *shared_shift
         int64_t *first_term
         em_term *terms
         double *offset
@@ -65,8 +75,23 @@ cdef extern from "em_sweep.h" nogil:
         double *precision
 
     double em_log(double x)
-    int64_t em_sums_size(const em_rows *rows, int64_t K)
+    double em_larger(double a, double b)
+    double em_smaller(double a, double b)
+    int64_t em_sums_size(const em_rows *rows, const em_model *m)
     int64_t em_scratch_size(const em_rows *rows, int64_t K)
-    em_sums em_sums_at(double *buffer, const em_rows *rows, int64_t K)
+    em_sums em_sums_at(double *buffer, const em_rows *rows, const em_model *m)
     void em_sweep(bint simd, const em_rows *rows, const em_model *m, const em_outputs *out, int64_t start,
                   int64_t stop, bint fitted, double *buffer, double *scratch)
+
+
+cdef extern from "em_maximize.h" nogil:
+    ctypedef struct em_step:
+        double *choice
+        double *scratch
+        bint fitted, thorough
+
+    int64_t em_step_size(const em_rows *rows, int64_t K)
+    int64_t em_parameters(const em_rows *rows, int64_t j)
+    void em_maximize(bint simd, const em_rows *rows, em_model *m, const em_sums *sums, const em_step *step,
+                     double *relevance)
+    void em_prepare(bint simd, const em_rows *rows, em_model *m)

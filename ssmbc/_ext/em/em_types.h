@@ -5,10 +5,13 @@
 
 #include <stdint.h>
 
-#define EM_TILE 32 /* rows handled together */
+#define EM_TILE 32 /* rows handled together; one bit of a uint32_t stands for each */
+#define EM_HALF 16 /* rows handled together where each needs more registers */
 
 typedef struct {
     int64_t N, F, D, L, C;
+    int gappy;             /* whether any row has a gap */
+    double total_weight;
     const double *x;       /* N x F residuals, NaN where missing */
     const int32_t *levels; /* N x D, each below L, or -1 where missing */
     const double *weight;  /* N */
@@ -19,7 +22,8 @@ typedef struct {
     const int64_t *first_parent; /* F + 1 offsets into `parent` and `slope` */
     const int64_t *parent;
     const double *slope;
-    uint8_t *is_parent; /* F */
+    const int64_t *first_level; /* D + 1 offsets among the levels */
+    const double *floor;        /* F: the least variance */
 } em_rows;
 
 /* A term square * x^2 + linear * x that one column adds to one component's squared distance. */
@@ -28,21 +32,29 @@ typedef struct {
     double square, linear;
 } em_term;
 
+/* The chance that a component gives a row no label, the label of its own class, and any one other label. */
+typedef struct {
+    double none, own, stray;
+} em_emission;
+
 typedef struct {
     int64_t K;
     int thesis;
     double nu;                /* degrees of freedom of the t components; 0 for normal ones */
-    const double *mean, *var; /* K x F; the thesis model has its lambda in a second K x F block */
-    const double *log_level;  /* K x L */
-    double *emit, *log_emit;  /* K x (C + 1): the chance of no label, then of each label */
+    double *mean, *var;       /* K x F; the thesis model has its lambda in a second K x F block */
+    double *rho;              /* K x F, in the thesis model */
+    double *log_level;        /* K x L */
+    uint8_t *own;             /* K x (F + D) switches */
+    int64_t n_switched, *on;  /* the columns with any switch on; and F + D: how many each has */
+    const int64_t *owner;     /* K: a class, or below 0 */
+    em_emission *emit, *log_emit; /* K */
     double *log_weight;       /* K */
     double *log_norm;         /* F + 1: the log normalizing constant for each number of observed columns */
     double *half_log_var;     /* K x F; the thesis model holds log(rho / sd) and log((1 - rho) / sd) here */
     double *precision;        /* shaped as var */
-    double *by_column;        /* F x 4 x K, for rows with gaps: mean, var, precision and half_log_var again */
     /* A squared distance is the background's, which all components share, plus the component's few terms. */
     double *shared_mean, *shared_precision; /* F */
-    int64_t n_used, *used;                  /* the columns that some term reads, in order */
+    double *shared_scale, *shared_shift;    /* F: the root of that precision, and the mean times the root */
     int64_t *first_term;                    /* K + 1 offsets into `terms` */
     em_term *terms;
     double *offset, *half_log_det; /* K */
@@ -52,17 +64,19 @@ typedef struct {
 typedef struct {
     double *loglik, *precision;      /* 1 each; precision is the sum of r u */
     double *mass, *mass_u;           /* K: r and r u */
-    double *votes;                   /* K x (C + 1), laid out as `emit` */
+    double *votes;                   /* K x (C + 1): rows with no label, then with each */
     double *levels;                  /* K x L */
     double *first, *second;          /* K x F: r u x and r u x^2 */
     double *part, *part_a, *part_b;  /* K x F: what gaps add to r and r u; or the thesis's sums 0, 1, 2 of theta */
 } em_sums;
 
-static inline int64_t em_sums_size(const em_rows *rows, int64_t K) {
-    return 2 + K * (2 + rows->C + 1 + rows->L + 5 * rows->F);
+/* The three last sums take room only where they are used. */
+static inline int64_t em_sums_size(const em_rows *rows, const em_model *m) {
+    return 2 + m->K * (2 + rows->C + 1 + rows->L + (m->thesis ? 5 : rows->gappy ? 4 : 2) * rows->F);
 }
 
-static inline em_sums em_sums_at(double *buffer, const em_rows *rows, int64_t K) {
+static inline em_sums em_sums_at(double *buffer, const em_rows *rows, const em_model *m) {
+    const int64_t K = m->K;
     em_sums s;
     s.loglik = buffer;
     s.precision = buffer + 1;
@@ -73,8 +87,8 @@ static inline em_sums em_sums_at(double *buffer, const em_rows *rows, int64_t K)
     s.first = s.levels + K * rows->L;
     s.second = s.first + K * rows->F;
     s.part = s.second + K * rows->F;
-    s.part_a = s.part + K * rows->F;
-    s.part_b = s.part_a + K * rows->F;
+    s.part_a = s.part + K * rows->F * (m->thesis || rows->gappy);
+    s.part_b = s.part_a + K * rows->F * m->thesis;
     return s;
 }
 

@@ -11,6 +11,8 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
+from ssmbc._ext.checks cimport are_offsets, require, within
+
 import numpy as np
 
 
@@ -27,6 +29,14 @@ cdef extern from "mpckm.h" nogil:
 cdef Py_ssize_t WORK_BETWEEN_SIGNALS = 50_000_000
 
 
+cdef inline bint has_shape(const double[:, ::1] table, Py_ssize_t height, Py_ssize_t width) noexcept:
+    return table.shape[0] == height and table.shape[1] == width
+
+
+cdef inline bint is_graph(const int64_t[::1] starts, const int64_t[::1] ends, Py_ssize_t n_nodes) noexcept:
+    return are_offsets(starts, n_nodes, ends.shape[0]) and within(ends, 0, n_nodes)
+
+
 def nearest_centers(const double[:, ::1] X, const double[:, ::1] centers, const double[:, ::1] weights,
                     const double[:, :, ::1] factors, const double[::1] offsets, int64_t[::1] labels,
                     double[::1] costs, bint simd):
@@ -34,6 +44,12 @@ def nearest_centers(const double[:, ::1] X, const double[:, ::1] centers, const 
 
     U is an upper triangular matrix of ``factors``, which holds one for each cluster, one for all, or none (U = I).
     """
+    cdef Py_ssize_t K = centers.shape[0], F = X.shape[1]
+    require(K > 0 and has_shape(centers, K, F) and has_shape(weights, K, F) and offsets.shape[0] == K,
+            "a center, weights and an offset for each cluster")
+    require(factors.shape[0] == 0 or (factors.shape[0] in (1, K) and factors.shape[1] == factors.shape[2] == F),
+            "no factor, one, or one for each cluster")
+    require(labels.shape[0] == costs.shape[0] == X.shape[0], "a label and a cost for each row")
     cdef double[::1] scratch = np.zeros(2 * MPCKM_TILE * X.shape[1])
     with nogil:
         mpckm_nearest(simd, &X[0, 0], X.shape[0], X.shape[1], &centers[0, 0], centers.shape[0], &weights[0, 0],
@@ -43,6 +59,10 @@ def nearest_centers(const double[:, ::1] X, const double[:, ::1] centers, const 
 def add_moments(const double[:, ::1] X, const int64_t[::1] labels, const double[:, ::1] centers, double[::1] counts,
                 double[:, ::1] sums, double[:, ::1] scatter, bint simd):
     """Add to each cluster's count, sum and scatter the offsets of its rows from its center."""
+    cdef Py_ssize_t K = centers.shape[0], F = X.shape[1]
+    require(labels.shape[0] == X.shape[0] and within(labels, 0, K), "a cluster for each row")
+    require(has_shape(centers, K, F) and has_shape(sums, K, F) and counts.shape[0] == K
+            and (has_shape(scatter, K, F) or has_shape(scatter, K, F * F)), "a center and sums for each cluster")
     with nogil:
         mpckm_moments(simd, &X[0, 0], X.shape[0], X.shape[1], &labels[0], &centers[0, 0],
                       scatter.shape[1] > X.shape[1], &counts[0], &sums[0, 0], &scatter[0, 0])
@@ -85,11 +105,15 @@ cdef class LinkedRows:
     cdef double[:, ::1] products
     cdef double[::1] norms
 
-    def __init__(self, X, starts, must, cannot, n_clusters, n_metrics, full):
+    def __cinit__(self, X, starts, must, cannot, n_clusters, n_metrics, full):
         self.X, self.starts, self.full = X, starts, full
         self.must_starts, self.must_groups = must.indptr.astype(np.int64), must.indices.astype(np.int64)
         self.cannot_starts, self.cannot_groups = cannot.indptr.astype(np.int64), cannot.indices.astype(np.int64)
         self.n_features, self.n_clusters, self.n_groups = X.shape[1], n_clusters, len(starts) - 1
+        require(are_offsets(self.starts, self.n_groups, self.X.shape[0]), "groups that cover the rows")
+        require(is_graph(self.must_starts, self.must_groups, self.n_groups)
+                and is_graph(self.cannot_starts, self.cannot_groups, self.n_groups), "links between the groups")
+        require(n_clusters > 0 and n_metrics in (1, n_clusters), "one metric, or one for each cluster")
         room = np.minimum(np.diff(starts), n_clusters)
         self.cell_starts, self.cell_ends = np.cumsum(room) - room, np.zeros_like(room)
         self.cell_clusters = np.zeros(room.sum(), dtype=np.int64)
@@ -109,6 +133,10 @@ cdef class LinkedRows:
         """
         cdef Py_ssize_t group, i, h, current, best
         cdef double cost, least
+        self.check_labels(labels)
+        require(has_shape(centers, self.n_clusters, self.n_features)
+                and offsets.shape[0] == ceilings.shape[0] == self.n_clusters, "a center and two terms for each cluster")
+        require(has_shape(metrics, self.norms.shape[0], self.metric_size()), "the metrics that were announced")
         with nogil:
             self.sum_groups(metrics, labels)
             for group in range(self.n_groups):
@@ -143,6 +171,10 @@ cdef class LinkedRows:
         cdef Py_ssize_t group, i, h, home, count = self.n_features
         cdef double n_away
         cdef const double *x
+        self.check_labels(labels)
+        require(has_shape(must_scatter, self.n_clusters, self.metric_size())
+                and has_shape(cannot_scatter, self.n_clusters, self.metric_size())
+                and cannot_counts.shape[0] == self.n_clusters, "two scatters and a count for each cluster")
         with nogil:
             for group in range(self.n_groups):
                 self.visit(group)
@@ -160,6 +192,13 @@ cdef class LinkedRows:
                         self.add_outer(&cannot_scatter[home, 0], self.foes[home, count], x, x)
                         self.add_outer(&cannot_scatter[home, 0], -1, x, &self.foes[home, 0])
                     self.spend(self.n_clusters * must_scatter.shape[1])
+
+    cdef int check_labels(self, const int64_t[::1] labels) except -1:
+        cdef bint fits = labels.shape[0] == self.X.shape[0] and within(labels, 0, self.n_clusters)
+        return require(fits, "a cluster for each row")
+
+    cdef inline Py_ssize_t metric_size(self) noexcept:
+        return self.n_features * (self.n_features if self.full else 1)
 
     cdef inline int spend(self, Py_ssize_t work) except -1 nogil:
         self.work += work
@@ -276,6 +315,9 @@ def place_chunklets(const double[:, ::1] costs, const int64_t[::1] order, const 
     """
     cdef Py_ssize_t position, chunklet, partner, edge, other, h, g, n_clusters = costs.shape[1]
     cdef double least
+    require(n_clusters > 0 and sizes.shape[0] == clusters.shape[0] == costs.shape[0], "costs and a size per chunklet")
+    require(within(order, 0, costs.shape[0]) and within(clusters, -1, n_clusters), "chunklets and clusters that exist")
+    require(is_graph(neighbor_starts, neighbors, costs.shape[0]), "links between the chunklets")
     cdef double[:, ::1] allowed = np.empty((2, n_clusters))
     with nogil:
         for position in range(order.shape[0]):
@@ -291,7 +333,7 @@ def place_chunklets(const double[:, ::1] costs, const int64_t[::1] order, const 
                 allow(costs, partner, neighbor_starts, neighbors, clusters, &allowed[1, 0])
                 least = INFINITY
                 for h in range(n_clusters):
-                    for g in range(n_clusters):
+                    for g in range(n_clusters if allowed[0, h] < INFINITY else 0):
                         if g != h and allowed[0, h] + allowed[1, g] < least:
                             least, clusters[chunklet], clusters[partner] = allowed[0, h] + allowed[1, g], h, g
             if clusters[chunklet] < 0:

@@ -3,6 +3,8 @@
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 
+from ssmbc._ext.checks cimport are_offsets, require, within
+
 
 cdef extern from "pairs.h" nogil:
     enum:
@@ -19,6 +21,8 @@ PANEL_ROWS = LANES
 def fill_contingency(const int64_t[::1] truth, const int64_t[::1] found, int64_t[:, ::1] table):
     """Add each row to ``table`` (in and out), at its class and its cluster."""
     cdef Py_ssize_t row
+    require(truth.shape[0] == found.shape[0], "a class and a cluster for each row")
+    require(within(truth, 0, table.shape[0]) and within(found, 0, table.shape[1]), "codes inside the table")
     with nogil:
         for row in range(truth.shape[0]):
             table[truth[row], found[row]] += 1
@@ -46,6 +50,12 @@ def sweep_distances(
     cdef bint wants_means = own is not None, wants_keys = keys is not None
     cdef double panel_own[LANES]
     cdef double panel_nearest[LANES]
+    require(n_features > 0 and are_offsets(bounds, bounds.shape[0] - 1, n_rows), "features, and bounds of the rows")
+    require(0 <= start <= stop <= n_rows and start % LANES == 0 and (stop % LANES == 0 or stop == n_rows),
+            "a range of whole panels")
+    require(panel.shape[0] == n_features and panel.shape[1] == LANES, "a panel of features by PANEL_ROWS")
+    require(not wants_means or own.shape[0] == nearest.shape[0] == n_rows, "two means for each row")
+    require(not wants_keys or keys.shape[0] == n_rows * (n_rows - 1) // 2, "a key for each pair")
     cdef int64_t *all_keys = &keys[0] if wants_keys else NULL
     with nogil:
         while first < stop:
