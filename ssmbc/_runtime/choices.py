@@ -1,9 +1,8 @@
 """Options that take one choice, a list of them, or a mapping from a name to each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import pandas as pd
 from sklearn.base import BaseEstimator
 
 from ssmbc.exceptions import OptionError
@@ -23,7 +22,7 @@ def by_name(choices: Any, option: str) -> dict[str, Any]:
     if isinstance(choices, Mapping):
         named = [(str(name), choice) for name, choice in choices.items()]
     else:
-        is_many = pd.api.types.is_list_like(choices) and not isinstance(choices, BaseEstimator)
+        is_many = isinstance(choices, Iterable) and not isinstance(choices, str | BaseEstimator)
         named = [(describe(choice), choice) for choice in (choices if is_many else [choices])]
     if not named:
         raise OptionError(f"{option} is empty. Give at least one.")

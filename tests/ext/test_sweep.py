@@ -254,3 +254,42 @@ def test_switches_and_their_probabilities_match_brute_force(K):
         misses.append(np.abs(relevance[:, 0] - exact).max())
     assert np.mean(np.array(excess) < 1e-9) >= (1 if K < 4 else 0.8)
     assert np.mean(np.array(misses) < 1e-6) >= (1 if K < 4 else 0.8)
+
+
+@pytest.mark.parametrize("width", [3, 9, 31])
+def test_orphans_inherit_from_several_parents(width):
+    rng, X, _, truth = draw(150, width)
+    X[40:][rng.random((110, width)) < 0.2] = np.nan
+    order = rng.permutation(width)
+    slopes = np.zeros((width, width))
+    slopes[np.ix_(order, order)] = np.tril(rng.normal(0, 0.4, slopes.shape) * (rng.random(slopes.shape) < 0.5), -1)
+    children, parents = np.nonzero(slopes)
+    view = {"order": order, "first_parent": np.searchsorted(children, np.arange(width + 1)), "parent": parents.copy()}
+    space = make_space(X, view=view | {"slope": slopes[children, parents]})
+    mixture, missing = start(space, truth), np.isnan(space.x)[:, None]
+    mean, var = np.zeros((2, len(X), 3, width))
+    for j in order:
+        mean[..., j] = mixture.mean[0, :, j] + (mean * missing) @ slopes[j]
+        var[..., j] = mixture.var[0, :, j] + (var * missing) @ slopes[j] ** 2
+    log_p = twins.log_densities(space.x, mean, var)[0] + np.log(mixture.weight)
+    share = ~missing * mixture.var[0] / var
+    value = np.nan_to_num(mixture.mean[0] + (space.x[:, None] - mean) * np.sqrt(share))
+    sums = np.einsum("nk,snkf->skf", softmax(log_p, axis=1), np.array([share, share * value]))
+
+    expected, after = space.resume(mixture, 0), space.resume(mixture, 1).mixture
+
+    assert_allclose(expected.out.density, logsumexp(log_p, axis=1), atol=1e-9)
+    count, first = np.where(after.own, sums, (sums * (after.own == 0)).sum(axis=1, keepdims=True))
+    assert_allclose(after.mean[0], first / count, **CLOSE)
+
+
+def test_a_component_goes_to_the_class_of_its_labels_and_rates_count_them():
+    rng, X, _, truth = draw(600, 3)
+    code = np.where(rng.random(len(X)) < np.array([0.2, 0.6, 0.6])[truth], np.minimum(truth, 1), -1)
+    space = make_space(X + 50 * np.eye(3)[truth], Labels(code, np.empty((0, 2))), model_labels=True, reassign=True)
+    labeled, rows = np.bincount(code[code >= 0]), np.bincount(np.minimum(truth, 1))
+
+    mixture = space.resume(space.resume(start(space, truth), 1).mixture, 1).mixture
+
+    assert mixture.owner.tolist() == [0, 1, 1]
+    assert_allclose(mixture.rate, (labeled + 30 * np.mean(code >= 0)) / (rows + 30), rtol=1e-4)

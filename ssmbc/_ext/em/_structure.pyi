@@ -3,16 +3,6 @@ from numpy.typing import NDArray
 
 from ssmbc._typing import Floats, Ints
 
-def scale_columns(
-    X: Floats,
-    source: Ints,
-    facts: Floats,
-    farthest: float,
-    keep_wild: bool,
-    z: Floats,
-    jacobian: Floats,
-    wild: NDArray[np.uint8],
-) -> None: ...
 def choose_parents(
     cross: Floats, spread: Floats, floor: Floats, rows: Floats, cost: float, parent: Ints, slope: Floats
 ) -> None: ...

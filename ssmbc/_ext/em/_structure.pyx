@@ -1,49 +1,12 @@
-"""The loops around EM: scaling, choosing each column's parents, forming residuals, and finding where to cut."""
-from libc.math cimport NAN, fabs, isnan, sqrt
+"""The loops around EM: choosing each column's parents, forming residuals, and finding where to cut."""
+from libc.math cimport NAN, isnan, sqrt
 from libc.stdint cimport int64_t, uint8_t
 
-from ssmbc._ext.checks cimport require, within
+from ssmbc._ext.checks cimport require
 from ssmbc._ext.em.em_parents cimport check_parents
 from ssmbc._ext.em.em_sweep cimport em_log
 
 import numpy as np
-
-
-def scale_columns(const double[:, ::1] X, const int64_t[::1] source, const double[:, ::1] facts, double farthest,
-                  bint keep_wild, double[:, ::1] z, double[::1] jacobian, uint8_t[::1] wild):
-    """Center and scale the ``source`` columns into ``z``. Each row gets its log Jacobian, and whether a value is wild.
-
-    ``facts`` holds by row: the center, the scale, its log, both fences and the point. A value at the point becomes
-    NaN, and so does a wild one unless ``keep_wild``. Values stop at ``farthest`` on either side."""
-    cdef int64_t i, j, odd, F = source.shape[0]
-    require(within(source, 0, X.shape[1]), "sources that are columns of X")
-    require(facts.shape[0] == 6 and facts.shape[1] == z.shape[1] == F, "six facts and a column of z for each source")
-    require(z.shape[0] == jacobian.shape[0] == wild.shape[0] == X.shape[0], "the same rows throughout")
-    cdef const double *center = &facts[0, 0]
-    cdef const double *scale = &facts[1, 0]
-    cdef const double *lower = &facts[3, 0]
-    cdef const double *upper = &facts[4, 0]
-    cdef const double *point = &facts[5, 0]
-    cdef const double *row
-    cdef double *out
-    cdef double value, whole = -np.sum(facts[2])
-    with nogil:
-        for i in range(X.shape[0]):
-            row, out, odd = &X[i, 0], &z[i, 0], 0
-            for j in range(F):
-                value = (row[source[j]] - center[j]) / scale[j]
-                value = farthest if value > farthest else -farthest if value < -farthest else value
-                odd += (value != value) | (value < lower[j]) | (value > upper[j]) | (fabs(value - point[j]) <= 1e-9)
-                out[j] = value
-            jacobian[i], wild[i] = whole, 0
-            for j in range(F if odd else 0):
-                if fabs(out[j] - point[j]) <= 1e-9:
-                    out[j] = NAN
-                elif out[j] < lower[j] or out[j] > upper[j]:
-                    wild[i] = 1
-                    out[j] = out[j] if keep_wild else NAN
-                if isnan(out[j]):
-                    jacobian[i] += facts[2, j]
 
 
 def choose_parents(const double[:, ::1] cross, const double[::1] spread, const double[::1] floor,
