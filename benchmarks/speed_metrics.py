@@ -53,6 +53,13 @@ def time_internal_indices(threads: int) -> None:
     report(work, ours, peer, "≥ 0.33×, ≤ 1 GB")
 
 
+def time_wide_silhouette(threads: int) -> None:
+    X, labels = make_blobs(4000, n_features=2000, centers=5, cluster_std=20, random_state=0)
+    peer = best_time(lambda: silhouette_score(X, labels))
+    ours = best_time(lambda: metrics.silhouette(X, labels, n_jobs=threads))
+    report("Silhouette, N = 4,000, F = 2,000, against silhouette_score", ours, peer, "≥ 1×")
+
+
 def time_gamma(threads: int) -> None:
     if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "library(fpc)"], capture_output=True).returncode:
         print("\nSkipped Gamma: its peer needs R with the package fpc (Debian's r-cran-fpc).")
@@ -76,6 +83,7 @@ def main() -> None:
     with threadpool_limits(threads):
         time_external_indices()
         time_internal_indices(threads)
+        time_wide_silhouette(threads)
         time_gamma(threads)
 
 

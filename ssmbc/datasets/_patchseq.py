@@ -19,6 +19,8 @@ SHA256 = {
     ELECTROPHYSIOLOGY: "32825f3837d7ce1144aa1521b23122a5df0da961a92021e12766e9cbec4998e6",
     METADATA: "5c47ec8c5437bba95d4b75dd66896e33aa67dce294621982a466ad23abcf63d4",
 }
+TIMEOUT_SECONDS = 30  # of silence from the server
+RETRIES = 2
 CREDIT = (
     "Measured and labeled by Scala, Kobak et al. (2021), Phenotypic variation of transcriptomic cell types in mouse "
     "motor cortex, Nature 598. Data: https://github.com/berenslab/mini-atlas"
@@ -94,15 +96,16 @@ def fetch_patchseq_neurons(
 
 def _locate(name: str, data_home: str | os.PathLike[str] | None) -> Path:
     """A verified copy of one file: under SSMBC_DATA, in the cache, or downloaded to it by an atomic rename."""
-    from sklearn.datasets import fetch_file, get_data_home
+    import pooch
+    from sklearn.datasets import get_data_home
 
     if (root := os.environ.get("SSMBC_DATA")) and (local := Path(root, "neurons", "patchseq", name)).is_file():
         if hashlib.sha256(local.read_bytes()).hexdigest() != SHA256[name]:
             raise InputError(f"{local} differs from the published file. Replace it with {BASE_URL}/{name}.")
         return local
     cache = Path(get_data_home(), "ssmbc") if data_home is None else Path(data_home).expanduser()
-    cache.mkdir(parents=True, exist_ok=True)
+    files = pooch.create(cache, f"{BASE_URL}/", registry=SHA256, retry_if_failed=RETRIES)
     try:
-        return fetch_file(f"{BASE_URL}/{name}", cache, sha256=SHA256[name], n_retries=0)
-    except OSError as error:
+        return Path(files.fetch(name, downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)))
+    except (OSError, ValueError) as error:  # a wrong checksum is a ValueError
         raise OSError(f"Could not fetch {BASE_URL}/{name}: {error}\nTry again, or save it in {cache}.") from error

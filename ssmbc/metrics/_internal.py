@@ -5,11 +5,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ssmbc._runtime.options import check_count
+from ssmbc._runtime.seeding import make_rng
 from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import InputError, LabelError
 from ssmbc.metrics._centroids import Centroids
 from ssmbc.metrics._inputs import check_same_rows, read_features, read_labels
 from ssmbc.metrics._pairs import PairDistances, Partition
+from ssmbc.metrics._silhouette import WIDE_FEATURES, wide_silhouette
 
 MAX_RANKED_ROWS = 20_000
 """The most rows that Gamma and the C-index take. They hold every distance: 1.6 GB at this limit."""
@@ -30,6 +32,8 @@ def silhouette(
     The parameters are those of `internal_indices`.
     """
     sample = _sample(*_read(X, labels), sample_size, random_state)
+    if sample.X.shape[1] >= WIDE_FEATURES:
+        return wide_silhouette(sample.X, sample.bounds, n_jobs)
     return PairDistances(sample, means=True, ranking=False, n_jobs=n_jobs).silhouette()
 
 
@@ -151,7 +155,7 @@ def _sample(X: Floats, codes: Ints, sample_size: int | None, random_state: Seed)
         check_count("sample_size", sample_size, 3, "None for all rows")
     if sample_size is None or sample_size >= len(X):
         return Partition.from_codes(X, codes)
-    rows = np.random.default_rng(random_state).choice(len(X), sample_size, replace=False)
+    rows = make_rng(random_state, "sample").choice(len(X), sample_size, replace=False)
     _check_cluster_count(codes[rows], "Raise sample_size=.")
     return Partition.from_codes(X[rows], codes[rows])
 

@@ -8,6 +8,7 @@ import numpy as np
 from ssmbc._ext.pairs import _pairs
 from ssmbc._runtime.threads import Threads, use_simd
 from ssmbc._typing import Floats, Ints
+from ssmbc.metrics._silhouette import mean_width
 
 # Tasks of a fraction of a second let Ctrl-C through.
 DIFFERENCES_PER_TASK = 2**26
@@ -79,12 +80,8 @@ class PairDistances:
             _sort_in_pieces(self._keys, threads)
 
     def silhouette(self) -> float:
-        """The mean silhouette width. A row alone in its cluster, or at distance 0 from two clusters, scores 0."""
-        n_others = np.repeat(self._sizes - 1, self._sizes)
-        own = self._own / np.maximum(n_others, 1)
-        larger = np.maximum(own, self._nearest)
-        scored = (n_others > 0) & (larger > 0)
-        return float(np.sum((self._nearest - own)[scored] / larger[scored]) / len(own))
+        """The mean silhouette width."""
+        return mean_width(self._own, self._nearest, self._sizes)
 
     def c_index(self) -> float:
         """(S − S_min) / (S_max − S_min), or NaN if all distances are equal."""

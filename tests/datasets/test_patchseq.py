@@ -23,6 +23,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path.lstrip("/")
         self.server.requests.append(name)
+        if self.server.stalls:  # say nothing until the client hangs up
+            self.server.stalls -= 1
+            self.rfile.read()
+            return
         if name not in self.server.files:
             self.send_error(404)
             return
@@ -39,7 +43,8 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch, tmp_path):
     """A loopback server takes the place of the real host in every test, and the cache is a temporary folder."""
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.requests = dict(FILES), []
+        server.files, server.requests, server.stalls = dict(FILES), [], 0
+        monkeypatch.setattr("time.sleep", lambda seconds: None)  # the pause between attempts
         monkeypatch.setattr(_patchseq, "BASE_URL", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("SCIKIT_LEARN_DATA", str(tmp_path))
@@ -93,14 +98,23 @@ def test_a_failed_download_leaves_nothing_behind(server, cache, fault):
     with pytest.raises(OSError, match=f"Could not fetch .*{_patchseq.MORPHOLOGY}"):
         fetch_patchseq_neurons()
     assert not list(cache.iterdir())
+    assert server.requests == [_patchseq.MORPHOLOGY] * 3
+
+
+def test_a_silent_server_is_asked_again(server, cache, monkeypatch):
+    monkeypatch.setattr(_patchseq, "TIMEOUT_SECONDS", 0.5)
+    server.stalls = 1
+
+    assert len(fetch_patchseq_neurons()) == 3
+    assert server.requests[:2] == [_patchseq.MORPHOLOGY] * 2
 
 
 def test_a_damaged_cache_is_repaired(cache):
     data = fetch_patchseq_neurons()
     (cache / _patchseq.METADATA).write_text("Cell")
 
-    with pytest.warns(UserWarning, match="checksum"):
-        assert fetch_patchseq_neurons().equals(data)
+    assert fetch_patchseq_neurons().equals(data)
+    assert (cache / _patchseq.METADATA).read_bytes() == FILES[_patchseq.METADATA]
 
 
 def test_ssmbc_data_comes_first_and_is_checked(server, cache, monkeypatch, tmp_path):

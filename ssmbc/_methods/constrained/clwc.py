@@ -5,15 +5,15 @@ from scipy.optimize import linear_sum_assignment
 
 from ssmbc._ext.mpckm import _mpckm
 from ssmbc._methods.constrained.clusters import Clusters
+from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.iterate import Method, Solution
-from ssmbc._methods.constrained.table import Table
 from ssmbc._typing import Floats, Ints
 
 
 class Clwc(Method):
     """CLWC's assignment of chunklets (groups that move whole), and its weight update."""
 
-    def __init__(self, table: Table, n_clusters: int) -> None:
+    def __init__(self, table: GroupedRows, n_clusters: int) -> None:
         super().__init__(table, n_clusters)
         self._largest_first = np.argsort(-table.sizes, kind="stable")
         self._neighbors = table.links.cannot.indptr.astype(np.int64), table.links.cannot.indices.astype(np.int64)

@@ -7,8 +7,8 @@ import numpy as np
 from ssmbc._methods.constrained.clusters import Clusters
 from ssmbc._methods.constrained.clwc import Clwc
 from ssmbc._methods.constrained.estimator import ConstrainedKMeans
+from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.iterate import Solution
-from ssmbc._methods.constrained.table import Table
 from ssmbc._runtime.options import check_count
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Seed
@@ -70,7 +70,7 @@ class CLWC(ConstrainedKMeans):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _search(self, table: Table, rng: np.random.Generator, threads: Threads) -> Solution:
+    def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
         if self.n_clusters is None and not table.links.n_classes:
             raise OptionError("No row is labeled, so CLWC cannot tell the number of clusters. Give n_clusters.")
         n_clusters = table.links.n_classes if self.n_clusters is None else self.n_clusters
@@ -86,7 +86,7 @@ class CLWC(ConstrainedKMeans):
             )
         return solution
 
-    def _keep_metrics(self, table: Table, solution: Solution, clusters: Clusters) -> None:
+    def _keep_metrics(self, table: GroupedRows, solution: Solution, clusters: Clusters) -> None:
         typical_variance = np.exp(2 * np.log(table.scale).sum() / max(np.count_nonzero(table.ranges), 1))
         self.objective_ = float(solution.objective * typical_variance)
         self.weights_ = clusters.metrics * (typical_variance / table.scale**2)

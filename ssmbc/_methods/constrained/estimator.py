@@ -1,23 +1,26 @@
 """What MPCKMeans and CLWC share: reading constraints, naming the clusters after the classes, and predicting."""
 
-import warnings
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.constrained.clusters import Clusters, NearestCenter
+from ssmbc._methods.constrained.grouped import GroupedRows
+from ssmbc._methods.constrained.inputs import naming_columns, read_rows
 from ssmbc._methods.constrained.iterate import Method, Solution
 from ssmbc._methods.constrained.links import link_rows
-from ssmbc._methods.constrained.table import Table
+from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_count
+from ssmbc._runtime.seeding import make_rng
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints, Seed
-from ssmbc.exceptions import ConvergenceWarning, LabelError, OptionError
+from ssmbc.exceptions import LabelError, OptionError
 
 
 class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
@@ -31,11 +34,11 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
     _links_are_hard: bool
 
     @abstractmethod
-    def _search(self, table: Table, rng: np.random.Generator, threads: Threads) -> Solution:
+    def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
         """Check the method's own options, and find its solution."""
 
     @abstractmethod
-    def _keep_metrics(self, table: Table, solution: Solution, clusters: Clusters) -> None:
+    def _keep_metrics(self, table: GroupedRows, solution: Solution, clusters: Clusters) -> None:
         """Store the objective and the metrics of the final ``clusters``, in the units of X."""
 
     @abstractmethod
@@ -62,14 +65,16 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
             Pairs of row positions that belong together, and apart. The links that they imply count too: must-links
             are transitive, and a cannot-link between two chains of must-links separates all their rows.
         """
-        rows = validate_data(self, X, dtype=np.float64, order="C")
+        rows = read_rows(self, X, fitting=True)
         check_count("n_init", self.n_init, 1)
         check_count("max_iter", self.max_iter, 1)
         check_amount("tol", self.tol)
         codes, known = encode_labels(y, len(rows))
         pairs = _read_pairs("must_link", must_link, len(rows)), _read_pairs("cannot_link", cannot_link, len(rows))
-        rng = np.random.default_rng(self.random_state)
-        table = Table(rows, link_rows(codes, *pairs, hard=self._links_are_hard), rng)
+        rng = make_rng(self.random_state)
+        links = link_rows(codes, *pairs, self._links_are_hard, X.index if isinstance(X, pd.DataFrame) else None)
+        with naming_columns(getattr(X, "columns", None)):
+            table = GroupedRows(rows, links, rng)
         with Threads(self.n_jobs) as threads:
             solution = self._search(table, rng, threads)
 
@@ -84,14 +89,15 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         self._keep_metrics(table, solution, clusters)
         self.n_iter_, self.converged_ = solution.n_iter, solution.converged
         if not self.converged_:
-            message = f"Rows were still moving after max_iter={self.max_iter} iterations. Raise max_iter or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn_unconverged(
+                f"Rows were still moving after max_iter={self.max_iter} iterations. Raise max_iter or tol."
+            )
         return self
 
     def predict(self, X: ArrayLike) -> Ints:
         """The class of each row's cheapest cluster, with no constraint: a labeled row may differ from ``labels_``."""
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, order="C", reset=False, ensure_min_samples=0)
+        rows = read_rows(self, X, fitting=False)
         origin = self.cluster_centers_[0]
         clusters = Clusters(self.cluster_centers_ - origin, *self._fitted_metrics())
         return self.cluster_labels_[NearestCenter(clusters).assign(rows - origin)[0]]

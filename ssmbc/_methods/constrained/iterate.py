@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssmbc._methods.constrained.clusters import Clusters, Moments, NearestCenter, sum_moments
+from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.start import choose_start
-from ssmbc._methods.constrained.table import Table
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
@@ -26,7 +26,7 @@ class Solution:
 class Method(ABC):
     """What sets one constrained K-means apart from another, for one table and one number of clusters."""
 
-    def __init__(self, table: Table, n_clusters: int) -> None:
+    def __init__(self, table: GroupedRows, n_clusters: int) -> None:
         self.table, self.n_clusters = table, n_clusters
 
     @abstractmethod

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
@@ -24,12 +25,12 @@ class Links:
     cannot: csr_array
 
 
-def link_rows(codes: Ints, must_link: Ints, cannot_link: Ints, hard: bool) -> Links:
+def link_rows(codes: Ints, must_link: Ints, cannot_link: Ints, hard: bool, index: pd.Index | None = None) -> Links:
     """Group the rows by the class ``codes`` and the (n, 2) arrays of pairs.
 
     Rows that a chain of must-links joins form one group. If the chain also holds a cannot-link or two classes, that is
     an error when the constraints are ``hard``. Otherwise nothing is inferred from the chain: its links stay as they
-    were given, and the labels overrule any pair of two labeled rows.
+    were given, and the labels overrule any pair of two labeled rows. ``index`` names the rows in that error.
     """
     n_classes = int(codes.max()) + 1
     if n_classes > MAX_CLASSES:
@@ -56,8 +57,10 @@ def link_rows(codes: Ints, must_link: Ints, cannot_link: Ints, hard: bool) -> Li
         clash = clashes[0]
         given = clash < len(cannot_link)
         first, second = cannot_link[clash] if given else [np.argmax(codes == code) for code in cannot[clash]]
+        named = "" if index is None else ", {!r} and {!r} in the index,".format(*index[[first, second]].tolist())
         raise LabelError(
-            f"The pair of rows ({first}, {second}) is kept apart by {'a cannot-link' if given else 'their labels'}, "
+            f"The pair of rows ({first}, {second}){named} is kept apart by "
+            f"{'a cannot-link' if given else 'their labels'}, "
             "but must-links or labels join them. Remove a constraint, or use MPCKMeans, whose links are soft."
         )
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ssmbc._ext.mpckm import _mpckm
 from ssmbc._methods.constrained.clusters import Clusters
+from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.iterate import Method
-from ssmbc._methods.constrained.table import Table
 from ssmbc._typing import Floats, Ints
 
 
@@ -24,7 +24,7 @@ class Settings:
 class Mpckm(Method):
     """MPCKM's assignment of constrained rows, and its metric update."""
 
-    def __init__(self, table: Table, n_clusters: int, settings: Settings) -> None:
+    def __init__(self, table: GroupedRows, n_clusters: int, settings: Settings) -> None:
         super().__init__(table, n_clusters)
         self.settings = settings
         self.n_metrics = n_clusters if settings.per_cluster else 1
@@ -81,7 +81,7 @@ class Mpckm(Method):
         return Clusters(centers, metrics, -np.log(values * floors).sum(axis=1))
 
 
-def measure_spans(table: Table, clusters: Clusters) -> Floats:
+def measure_spans(table: GroupedRows, clusters: Clusters) -> Floats:
     """For each cluster, a vector as long under its metric as the difference of any two constrained rows, or longer.
 
     It stands in for the farthest pair, which would take quadratic time to find. Under a diagonal metric it is the range

@@ -7,9 +7,9 @@ import numpy as np
 
 from ssmbc._methods.constrained.clusters import Clusters
 from ssmbc._methods.constrained.estimator import ConstrainedKMeans
+from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.iterate import Solution
 from ssmbc._methods.constrained.mpckm import Mpckm, Settings, measure_spans
-from ssmbc._methods.constrained.table import Table
 from ssmbc._runtime.options import check_amount, check_choice, check_count
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Seed
@@ -94,7 +94,7 @@ class MPCKMeans(ConstrainedKMeans):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _search(self, table: Table, rng: np.random.Generator, threads: Threads) -> Solution:
+    def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
         settings, counts = self._settings(), self._counts(table)
         n_rows, n_features = table.X.shape
         if settings.full and counts[-1] * n_features**2 > MAX_METRIC_ENTRIES:
@@ -121,7 +121,7 @@ class MPCKMeans(ConstrainedKMeans):
         check_amount("cannot_link_weight", self.cannot_link_weight)
         return Settings(self.metric == "full", self.per_cluster, self.must_link_weight, self.cannot_link_weight)
 
-    def _counts(self, table: Table) -> range:
+    def _counts(self, table: GroupedRows) -> range:
         """The numbers of clusters to try."""
         if self.n_clusters != "auto":
             check_count("n_clusters", self.n_clusters, 1, '"auto"')
@@ -130,7 +130,7 @@ class MPCKMeans(ConstrainedKMeans):
         fewest = max(table.links.n_classes, 1)
         return range(fewest, max(fewest, min(self.max_clusters, len(table.X))) + 1)
 
-    def _keep_metrics(self, table: Table, solution: Solution, clusters: Clusters) -> None:
+    def _keep_metrics(self, table: GroupedRows, solution: Solution, clusters: Clusters) -> None:
         self.objective_ = float(solution.objective)
         self.metrics_ = clusters.metrics / (np.outer(table.scale, table.scale) if clusters.full else table.scale**2)
         self.spans_ = measure_spans(table, clusters) * table.scale

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ssmbc._methods.constrained.table import Table
+from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._typing import Floats, Ints
 
 PRIOR_ROWS = 4
@@ -12,7 +12,7 @@ TRIALS = 8
 
 
 def choose_start(
-    table: Table, n_clusters: int, use_chains: bool, rng: np.random.Generator
+    table: GroupedRows, n_clusters: int, use_chains: bool, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Ints]:
     """The centers, one weight per feature, and the groups whose means are the first centers.
 

@@ -1,6 +1,5 @@
 """The KMF estimator: its options, the order of its steps, and prediction."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Literal, Self
 
@@ -8,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._methods.constrained.inputs import naming_columns, read_rows, standardize
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
-from ssmbc._methods.constrained.table import standardize
 from ssmbc._methods.kmf.evidence import merge_copies
 from ssmbc._methods.kmf.genuine import GenuineCluster, find_genuine, search_genuine
 from ssmbc._methods.kmf.leftovers import Discovery, Round
@@ -20,10 +19,11 @@ from ssmbc._methods.kmf.novelty import NoveltyTest
 from ssmbc._methods.kmf.stage import Stage, subspace_distances
 from ssmbc._methods.kmf.subspaces import SubspaceFinder, is_tighter
 from ssmbc._methods.kmf.voting import Index, read_indices
+from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_choice, check_count
-from ssmbc._runtime.seeding import seeded_clone
+from ssmbc._runtime.seeding import make_rng, seeded_clone
 from ssmbc._typing import Bools, Floats, Ints, Seed
-from ssmbc.exceptions import ConvergenceWarning, OptionError
+from ssmbc.exceptions import OptionError
 from ssmbc.selection import FeatureSelector
 
 MIN_NEW_ROWS = 5
@@ -113,19 +113,20 @@ class KMF(SemiSupervisedClusterer):
 
         With one known class, its subspace tells it from the unlabeled rows. With none, phase 2 runs on all features.
         """
-        rows = validate_data(self, X, dtype=np.float64, order="C", copy=True)
+        rows = read_rows(self, X, fitting=True).copy()
         codes, known = encode_labels(y, len(rows))
         self._check_options(len(known))
         indices = read_indices(self.indices)
         rows, codes, sources = (
             merge_copies(rows, codes) if self.rules == "auto" else (rows, codes, np.arange(len(rows)))
         )
-        self._rescale(rows)
+        with naming_columns(getattr(X, "columns", None)):
+            self._rescale(rows)
         wrapper = FeatureSelector(LogisticRegression(), "genetic", n_jobs=self.n_jobs)
         finder = SubspaceFinder(
             wrapper if self.selector is None else self.selector,
             widen=self.selector is None and self.rules == "auto",
-            rng=np.random.default_rng(self.random_state),
+            rng=make_rng(self.random_state),
         )
         genuine = [self._map_class(rows, codes, code, finder) for code in range(len(known))]
         claims = np.array([cluster.members for cluster in genuine], dtype=bool).reshape(-1, len(rows)).T
@@ -147,14 +148,13 @@ class KMF(SemiSupervisedClusterer):
         self.n_iter_ = max((cluster.n_iter for cluster in genuine), default=1)
         self.converged_ = all(cluster.converged for cluster in genuine)
         if not self.converged_:
-            message = "The clusterer stopped at its iteration limit. Pass a clusterer with a higher max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn_unconverged("The clusterer stopped at its iteration limit. Pass a clusterer with a higher max_iter.")
         return self
 
     def predict(self, X: ArrayLike) -> Ints:
         """The class of each new row, by the steps of the fit, taking the nearest center in each stored clustering."""
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, order="C", reset=False, ensure_min_samples=0)
+        rows = read_rows(self, X, fitting=False)
         rows = (rows - self.origin_) / self.scale_
         found = np.column_stack([classes[stage.nearest(rows)] for stage, classes in self._stages()])
         claims = found[:, : self.n_known_classes_] >= 0

@@ -1,6 +1,5 @@
 """Step 4.1.3: cluster every row in a known class's subspace, and keep the cluster that stands for the class."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +9,8 @@ from sklearn.base import BaseEstimator, clone
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
 from ssmbc._methods.kmf.evidence import STRICT_LEVEL, is_divided, p_fewer_labels
 from ssmbc._methods.kmf.stage import Stage, cluster_means
+from ssmbc._runtime.convergence import inner_fits
 from ssmbc._typing import Bools, Floats, Ints
-from ssmbc.exceptions import ConvergenceWarning
 
 PATIENCE = 3
 """The search for the number of clusters stops after this many counts in a row bring no gain."""
@@ -36,7 +35,7 @@ class GenuineCluster:
 def find_genuine(X: Floats, subspace: Bools, codes: Ints, code: int, clusterer: BaseEstimator) -> GenuineCluster:
     """The genuine cluster of class ``code``. Ties go to the cluster with fewer rows labeled otherwise."""
     fitted, features = clone(clusterer), X[:, subspace]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # KMF warns once for all its fits.
+    with inner_fits():  # KMF warns once for all its fits.
         labels = np.unique(fitted.fit_predict(features, codes), return_inverse=True)[1]
     own, other = (np.bincount(labels, rows) for rows in (codes == code, (codes >= 0) & (codes != code)))
     index = int(np.lexsort((other, -own))[0])

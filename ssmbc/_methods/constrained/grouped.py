@@ -3,14 +3,14 @@
 import numpy as np
 
 from ssmbc._methods.constrained.clusters import sum_moments
+from ssmbc._methods.constrained.inputs import standardize
 from ssmbc._methods.constrained.links import Links
 from ssmbc._typing import Floats
-from ssmbc.exceptions import FeatureError
 
 FLOOR_SAMPLE_ROWS = 4096
 
 
-class Table:
+class GroupedRows:
     """Standardized and reordered rows, with their constraints. Nothing computed from it depends on a column's units.
 
     Attributes
@@ -38,20 +38,6 @@ class Table:
         self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
         first_rows = self.linked[self.starts[:-1]]
         self.group_means, self.group_scatter = sum_moments(self.linked, groups, first_rows).about_means(first_rows)
-
-
-def standardize(X: Floats) -> tuple[Floats, Floats, Floats]:
-    """Standardize in place, and return each column's mean, its sd (1 for a constant) and its standardized range."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        ranges = np.ptp(X, axis=0)
-        origin = np.where(ranges > 0, X.mean(axis=0), X[0])
-        X -= origin
-        scale = np.where(ranges > 0, np.sqrt(np.einsum("ij,ij->j", X, X) / len(X)), 1.0)
-    extreme = np.flatnonzero(~((scale > 1e-140) & (scale < 1e140)))
-    if len(extreme):
-        raise FeatureError(f"The values of column {extreme[0]} are too large or too small to square. Rescale it.")
-    X /= scale
-    return origin, scale, ranges / scale
 
 
 def _variance_floors(X: Floats) -> Floats:
