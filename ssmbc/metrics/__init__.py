@@ -1,5 +1,6 @@
 """Validation indices. External ones compare two partitions; internal ones score a partition against the data."""
 
+from ssmbc.metrics._class_error import class_error
 from ssmbc.metrics._external import PairCounts, external_indices, pair_counts
 from ssmbc.metrics._internal import (
     MAX_RANKED_ROWS,
@@ -16,6 +17,7 @@ __all__ = [
     "PairCounts",
     "c_index",
     "calinski_harabasz",
+    "class_error",
     "davies_bouldin",
     "external_indices",
     "gamma",

@@ -6,6 +6,7 @@ from sklearn import metrics as sklearn_metrics
 from sklearn.datasets import load_iris
 
 from ssmbc import metrics
+from ssmbc._runtime.seeding import make_rng
 from ssmbc.exceptions import FeatureError, InputError, LabelError, OptionError
 from ssmbc.metrics import _centroids as centroids
 from ssmbc.metrics import _pairs as pairs
@@ -161,7 +162,7 @@ def test_too_many_rows_to_rank_are_refused(score, sample_size):
 
 def test_a_sample_scores_the_drawn_rows_and_the_centroid_indices_all_rows():
     X, labels = draw(30_000, 3, 4)
-    rows = np.random.default_rng(5).choice(len(X), 80, replace=False)
+    rows = make_rng(5, "sample").choice(len(X), 80, replace=False)
 
     sampled = metrics.internal_indices(X, labels, sample_size=80, random_state=5)
 
