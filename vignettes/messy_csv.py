@@ -38,8 +38,8 @@ try_to_fit("type ~ .", cells.replace({"type": {"Basket": "basket"}}))
 
 # %% Columns that do not describe the cells
 # This call reads the file as it was meant. `index_col` keeps the cells' names out of the features, and puts them on
-# every result. A date is no feature either.
-cells = pd.read_csv(path, sep=";", index_col="cell", decimal=",", na_values=["n.d."])
+# every result. `dropna` takes out any rows of bare separators. A date is no feature either.
+cells = pd.read_csv(path, sep=";", index_col="cell", decimal=",", na_values=["n.d."]).dropna(how="all")
 cells = cells.replace({"type": {"Basket": "basket"}})
 try_to_fit("type ~ .", cells)
 
@@ -70,7 +70,6 @@ print(found[["type", "found", "uncertainty"]].head())
 # | A title above the column names | `skiprows=2`, for two such lines |
 # | A row of units below them | `skiprows=[1]` |
 # | A row of totals at the end | `skipfooter=1, engine="python"`. Otherwise ssmbc stops and names the row. |
-# | Rows of bare separators | Nothing; call `dropna(how="all")` on the table |
 # | A code for missing values, such as -999 | Nothing; give `missing=[-999]` to `ssmbc.fit`, which asks for it. |
 # | A class called `NA` or `None` | `keep_default_na=False, na_values=[""]`. Otherwise its rows are unlabeled. |
 # | Accents that fail to decode | Its `encoding`, often `"cp1252"` from Excel on Windows |

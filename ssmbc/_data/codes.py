@@ -16,9 +16,8 @@ _SPELLED = np.union1d(_SPELLED, -_SPELLED[_SPELLED > 9])
 CONVENTIONAL = np.union1d(_SPELLED, _SPELLED[_SPELLED % 1 > 0].astype(np.float32))
 """The numbers that people and instruments choose as codes, in double and in single precision."""
 
-# How far from the real values a code lies, in their range. The less a number looks like a code, the farther.
+# How far from the real values a code lies, in their range. The only negative value counts as conventional.
 _GAP_OF_CONVENTIONAL = 0.25
-_GAP_OF_ONLY_NEGATIVE = 0.5
 _GAP_OF_OTHER = 10
 # The most chance that the tail of any column of a table gives such ties by luck.
 _MAX_CHANCE = 1e-3
@@ -32,7 +31,7 @@ class Suspect(NamedTuple):
     """A value that lies apart from the rest of its column."""
 
     value: float
-    count: int
+    n_rows: int
     log_chance: float
 
 
@@ -43,17 +42,18 @@ def is_conventional(values: Floats) -> Bools:
 
 def find_codes(X: Floats, low: Floats, high: Floats, is_checked: Bools, labels: np.ndarray) -> dict[int, list[float]]:
     """The values that look like codes, by column. ``low`` and ``high`` are the columns' extremes."""
-    allowance = math.log(max(np.count_nonzero(is_checked), 1))
+    allowance = math.log(max(int(is_checked.sum()), 1))
     by_value: dict[float, dict[int, Suspect]] = defaultdict(dict)
     for position in _screen(X, low, high, is_checked):
         for suspect in _find_suspects(X[:, position], labels):
-            by_value[suspect.value][position] = suspect
+            if suspect.n_rows > 1 or not _is_in_outlying_row(X, position, suspect.value, low, high):
+                by_value[suspect.value][position] = suspect
 
     codes = defaultdict(list)
     for value, suspects in by_value.items():
         # A code may be repeated across columns. Each pays for having been picked from among them all.
         log_chance = sum(min(suspect.log_chance + allowance, 0) for suspect in suspects.values())
-        if sum(suspect.count for suspect in suspects.values()) > 1 and log_chance < math.log(_MAX_CHANCE):
+        if sum(suspect.n_rows for suspect in suspects.values()) > 1 and log_chance < math.log(_MAX_CHANCE):
             for position in suspects:
                 codes[position].append(value)
     return dict(sorted(codes.items()))
@@ -109,7 +109,7 @@ def _find_suspects(column: Floats, labels: np.ndarray) -> Iterator[Suspect]:
             is_apart = gap > 3 * last_spacing
             if not is_spelled[at]:
                 is_far = gap > _GAP_OF_OTHER * width and value * outward > 0
-                is_far |= is_only_negative and gap > _GAP_OF_ONLY_NEGATIVE * width
+                is_far |= is_only_negative and gap > _GAP_OF_CONVENTIONAL * width
                 is_far = is_far and is_apart and _looks_typed(value) and not _marks_a_class(column == value, labels)
             elif len(real) == 1:
                 # A flag may be coded with any two small numbers.
@@ -122,6 +122,12 @@ def _find_suspects(column: Floats, labels: np.ndarray) -> Iterator[Suspect]:
                 # The chance of a row at this very value, under a tail as heavy as Cauchy's.
                 chance = min(step * width / (width + gap) ** 2, _MAX_CHANCE if is_only_negative else 1)
                 yield Suspect(float(value), int(n_rows[at]), counts[at] * math.log(max(chance, 1e-300)))
+
+
+def _is_in_outlying_row(X: Floats, position: int, value: float, low: Floats, high: Floats) -> bool:
+    """Whether the value's row is extreme in most columns. Among many such values, some are spelled like codes."""
+    row = X[np.argmax(X[:, position] == value)]
+    return bool(np.mean((row != value) & (row != 0) & ((row == low) | (row == high))) > 0.5)
 
 
 def _looks_typed(value: float) -> bool:

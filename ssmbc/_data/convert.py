@@ -16,9 +16,9 @@ def as_pandas(data: Any) -> pd.DataFrame:
         return data
     library, kind = type(data).__module__.partition(".")[0], type(data).__name__
     if (library, kind) == ("polars", "DataFrame"):
-        names, columns = data.columns, map(_from_polars, data.iter_columns())
+        names, columns = data.columns, [_from_polars(column) for column in data.iter_columns()]
     elif library == "pyarrow" and kind in ("Table", "RecordBatch"):
-        names, columns = data.column_names, (column.to_pandas(integer_object_nulls=True) for column in data.columns)
+        names, columns = data.column_names, [column.to_pandas(integer_object_nulls=True) for column in data.columns]
     else:
         remedy = _REMEDIES.get(kind, "Convert it with pandas.DataFrame(data).")
         raise InputError(f"The data must be an Arrow table, or a pandas or polars DataFrame, not {kind}. {remedy}")

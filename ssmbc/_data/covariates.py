@@ -120,7 +120,7 @@ def _learn_factor(term: Term, frame: Frame) -> tuple[Feature, Floats]:
 
 
 def _is_unusable(values: Floats) -> np.ndarray:
-    return ~np.isfinite(values).reshape(len(values), -1).all(axis=1)
+    return np.logical_or.reduce(~np.isfinite(values).reshape(len(values), -1), axis=1)
 
 
 def _build(

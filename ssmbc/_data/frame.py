@@ -65,11 +65,13 @@ class Frame:
     def copy_plain(self, names: Mapping[int, Hashable], X: Floats) -> set[int]:
         """Copy into ``X`` those columns, given by their place in it, that are NumPy numbers. Returns their places.
 
-        Making a Series of each would take longer than fitting a wide, short table.
+        Making a Series of each would take longer than fitting a wide, short table. Those with codes of their own
+        are skipped.
         """
         is_plain = [isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in self.data.dtypes.tolist()]
-        for text in self.missing.keys() & self._positions.keys():
-            is_plain[self._positions[text]] = False
+        for text in self.missing:
+            if text is not None and text in self._positions:
+                is_plain[self._positions[text]] = False
         positions = {place: at for place, name in names.items() if is_plain[at := self._positions[str(name)]]}
         places, sources = list(positions), list(positions.values())
         for rows, columns in tile(len(X), len(places)):

@@ -30,18 +30,17 @@ def find_numeric_identifiers(
 ) -> Iterator[tuple[int, str]]:
     """The position and the reason of each of the ``candidates`` among the columns that identifies or counts rows."""
     head = X[:_HEAD_ROWS]
-    is_whole = ~(np.floor(head) < head).any(axis=0)
-    ordered, starts_distinct = np.sort(head[:, is_whole], axis=0), is_whole.copy()
-    starts_distinct[is_whole] = ~(ordered[1:] == ordered[:-1]).any(axis=0)
-    is_whole, starts_distinct = is_whole.tolist(), starts_distinct.tolist()
+    whole = np.flatnonzero(~(np.floor(head) < head).any(axis=0))
+    ordered = np.sort(head[:, whole], axis=0)
+    start_whole, start_distinct = set(whole.tolist()), set(whole[~(ordered[1:] == ordered[:-1]).any(axis=0)].tolist())
     without_ties = []
     for position in candidates:
         name = str(names[position])
         if name.startswith("U") and _SAVED_INDEX.fullmatch(name):
             yield position, "is the index of a saved table"
             continue
-        is_named_so = is_whole[position] and _IDENTIFIER_NAME.fullmatch(name)
-        if not (is_named_so or starts_distinct[position]):
+        is_named_so = position in start_whole and _IDENTIFIER_NAME.fullmatch(name)
+        if not (is_named_so or position in start_distinct):
             continue
         values = X[:, position][~np.isnan(X[:, position])]
         if (np.floor(values) < values).any():

@@ -53,6 +53,13 @@ def test_codes_are_found_at_both_ends_across_columns_and_under_expressions():
     assert read_model_data("y ~ .", table, missing=advice(table, missing=[-999])[1]).n_missing.sum() == 3
 
 
+def test_a_far_row_of_a_wide_table_holds_no_codes():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(np.vstack([rng.normal(size=(30, 800)), rng.integers(70, 100, 800)]))
+
+    assert read_model_data("~ .", table).X.shape == (31, 800)
+
+
 def test_the_remedy_spares_a_column_in_which_the_code_is_real():
     rng = np.random.default_rng(0)
     table = make().assign(score=rng.choice([1, 2, 3, 4, 5, 9], 120), count=rng.poisson(9, 120))
