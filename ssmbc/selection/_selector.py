@@ -1,6 +1,5 @@
 """The scikit-learn selector: validate, then run one search with one criterion."""
 
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -185,7 +184,7 @@ def encode_classes(y: ArrayLike | None, n_rows: int, unlabeled: Markers) -> tupl
         raise LabelError(f"y has {len(labels)} labels, but X has {n_rows} rows. Give one label for each row.")
     column = pd.Series(y if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) else labels, name="y")
     codes, levels = read_levels(column)
-    numbers = [float(label) for label in levels if isinstance(label, Real)]
+    numbers = [float(label) for label in levels if isinstance(label, int | float)]
     if not all(number.is_integer() for number in numbers):
         raise LabelError("Unknown label type: y holds continuous numbers, not classes. Give a class for each row.")
     if unlabeled is not None:
