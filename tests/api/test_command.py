@@ -58,6 +58,12 @@ def save_with_title(table, path):
         file.write("Cells of March\n\n" + table.to_csv(index=False, lineterminator="\n"))
 
 
+def save_on_second_sheet(table, path):
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["cells"]}).to_excel(book, sheet_name="Notes", index=False)
+        table.to_excel(book, sheet_name="March", index=False)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "flags"),
     [
@@ -71,6 +77,7 @@ def save_with_title(table, path):
         ("words.csv", {"na_rep": "unlabeled"}, ["--unlabeled", "unlabeled"]),
         ("title.csv", save_with_title, ["--skip-rows", "2"]),
         ("book.xlsx", lambda table, path: table.to_excel(path, index=False), []),
+        ("sheets.xlsx", save_on_second_sheet, ["--sheet", "March"]),
         ("arrow.parquet", lambda table, path: table.set_index("id").to_parquet(path), []),
     ],
 )
@@ -116,6 +123,16 @@ def test_predict_reads_a_category_as_the_fit_did(table):
     main(["predict", "f", "new.csv", "--out", "out.csv"])
 
     assert written()["ssmbc_class"].tolist() == ["HT", "Bé"]
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
+def test_typed_files_keep_their_dates_and_whole_numbers(table, name):
+    table = table.assign(day=pd.Timestamp("2024-03-01"), n=pd.array([7, None] * 60, "Int64"))
+    (table.to_excel if name == "t.xlsx" else table.to_parquet)(name, index=False)
+
+    assert fit(name, "--formula", "type ~ . - id - day - n") == 0
+
+    assert written().loc[:1, ["day", "n"]].to_numpy().tolist() == [["2024-03-01", "7"], ["2024-03-01", ""]]
 
 
 def test_an_earlier_result_and_blank_rows_are_no_part_of_the_table(table):

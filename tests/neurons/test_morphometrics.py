@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from ssmbc.exceptions import FileError
-from ssmbc.neurons import assign_parts
-from ssmbc.neurons._morphometrics import morphometrics
+from ssmbc.neurons import assign_parts, morphometrics
 
 neurom = pytest.importorskip("neurom")
 morphio = pytest.importorskip("morphio")

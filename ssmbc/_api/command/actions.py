@@ -3,17 +3,19 @@
 import re
 import sys
 from argparse import Namespace
+from collections.abc import Hashable
 from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
 
 from ssmbc._api.command.arguments import FIT_FLAGS
-from ssmbc._api.command.reading import Sheet, read_sheet
+from ssmbc._api.command.reading import EXCEL, Sheet, read_sheet
 from ssmbc._api.command.writing import check_targets, drafting, write_table
 from ssmbc._api.fit import fit
 from ssmbc._api.load import load
 from ssmbc._data.terms import resolve_formula
+from ssmbc.exceptions import FormulaError
 
 PREFIX = "ssmbc_"
 _RESULT_COLUMN = re.compile(f"{PREFIX}(class|labeled|uncertainty|outlier|p_.*)")
@@ -23,7 +25,7 @@ def fit_table(args: Namespace) -> None:
     """Fit, write the files that were asked for, and print the summary."""
     check_targets({"--out": args.out, "--save": args.save}, [args.table])
     sheet = _without_results(read_sheet(args))
-    label = resolve_formula(args.formula, sheet.values.columns).label
+    label = _find_label(args, sheet)
     options = {name: value for name in [*FIT_FLAGS, "missing"] if (value := getattr(args, name)) is not None}
     res = fit(args.formula, sheet.with_names([label], args.categorical), **options)
     summary = str(res.summary())
@@ -55,6 +57,15 @@ def predict_table(args: Namespace) -> None:
     }
     with drafting(args.out) as draft:
         _write(draft, sheet, pd.DataFrame(columns).join(posterior.add_prefix("p_")), args)
+
+
+def _find_label(args: Namespace, sheet: Sheet) -> Hashable:
+    try:
+        return resolve_formula(args.formula, sheet.values.columns).label
+    except FormulaError as error:
+        if args.table.suffix.lower() in EXCEL and not args.sheet:
+            raise FormulaError(f"{error}\nThis is the first sheet; --sheet NAME reads another.") from error
+        raise
 
 
 def _without_results(sheet: Sheet) -> Sheet:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import ssmbc
 
-_SEVERAL: dict[str, Any] = {"nargs": "*", "action": "extend", "metavar": "VALUE"}
+_SEVERAL: dict[str, Any] = {"nargs": "*", "action": "extend"}
 
 
 def _number_or_text(text: str) -> float | str:
@@ -74,7 +74,7 @@ def _add_table(parser: argparse.ArgumentParser, must_write: bool) -> None:
     add("--skip-rows", type=int, default=0, metavar="N", help="lines above the column names")
     add("--sheet", default=0, metavar="NAME", help="of an Excel file (default: the first)")
     add("--missing", **_SEVERAL, type=_number_or_text, help="values that mean not measured, as a blank and NA do")
-    add("--categorical", **_SEVERAL | {"metavar": "COLUMN"}, default=[], help="columns that hold categories")
+    add("--categorical", **_SEVERAL, metavar="COLUMN", default=[], help="columns that hold categories")
 
 
 def _separator(text: str) -> str:

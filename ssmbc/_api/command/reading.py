@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Hashable, Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +11,8 @@ import pandas as pd
 from ssmbc._data import did_you_mean
 from ssmbc.exceptions import FileError, InputError
 
-EXCEL, PARQUET = (".xlsx", ".xlsm", ".xls", ".ods"), (".parquet", ".pq")
-EXTRAS = {".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet"}
+EXCEL, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
+UNREAD = (".xls", ".xlsb", ".ods")
 # What programs write for a missing value. pandas would add "None", which is as often a category.
 BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"]
 
@@ -40,6 +41,8 @@ def read_sheet(args: Namespace) -> Sheet:
     path = args.table
     if not path.is_file():
         raise FileError(f"There is no file {path}.")
+    if path.suffix.lower() in UNREAD:
+        raise FileError(f"Cannot read {path}. Save it as .xlsx or .csv.")
     try:
         cells, values = _read_parquet(path) if path.suffix.lower() in PARQUET else _read_grid(path, args)
     except MemoryError:
@@ -57,18 +60,25 @@ def read_sheet(args: Namespace) -> Sheet:
 
 def _read_grid(path: Path, args: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
     layout: dict[str, Any] = {"skiprows": args.skip_rows, "keep_default_na": False}
+    file = path.absolute()  # so that pandas takes no name for a URL
     if path.suffix.lower() in EXCEL:
-        read, layout = pd.read_excel, layout | {"sheet_name": args.sheet}
+        read, layout = pd.read_excel, layout | {"sheet_name": args.sheet, "engine": "openpyxl"}
+        grid = read(file, header=None, dtype=object, **layout).map(_spell, na_action="ignore").astype("string")
     else:
         sep = args.sep or ("\t" if {".tsv", ".tab"} & {suffix.lower() for suffix in path.suffixes} else ",")
         read, layout = pd.read_csv, layout | {"sep": sep, "encoding": args.encoding, "low_memory": False}
-    file = path.absolute()  # so that pandas takes no name for a URL
-    grid = read(file, header=None, dtype=str, **layout).fillna("")
+        grid = read(file, header=None, dtype=str, **layout)
     if grid.empty:
-        raise FileError("it holds no table. Name the sheet with --sheet.")
+        raise FileError("the sheet is empty. Name another with --sheet.")
+    grid = grid.fillna("")
     blanks = BLANKS + [code for code in args.missing or () if isinstance(code, str)]
     values = read(file, na_values=blanks, decimal=args.decimal, thousands=args.thousands, **layout)
     return grid.iloc[1:].set_axis(grid.iloc[0].tolist(), axis=1), values
+
+
+def _spell(value: object) -> str:
+    """A spreadsheet's value as text. It holds a date as that day's midnight."""
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
 
 
 def _read_parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -97,9 +107,9 @@ def _refuse_points(values: pd.DataFrame) -> None:
 
 
 def _explain(error: Exception, args: Namespace) -> str:
-    suffix = args.table.suffix.lower()
-    if isinstance(error, ImportError) and suffix in EXTRAS:
-        return f'a reader is not installed. Install it with: pip install "ssmbc[{EXTRAS[suffix]}]"'
+    extra = (dict.fromkeys(EXCEL, "excel") | dict.fromkeys(PARQUET, "parquet")).get(args.table.suffix.lower())
+    if isinstance(error, ImportError) and extra:
+        return f'its reader is not installed. Install it with: pip install "ssmbc[{extra}]"'
     if isinstance(error, UnicodeError):
         return f"its encoding is not {args.encoding}. Name it, as in --encoding cp1252 (Windows) or --encoding utf-16."
     if isinstance(error, pd.errors.ParserError):

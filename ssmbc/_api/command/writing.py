@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ssmbc._api.command.reading import EXCEL, PARQUET
+from ssmbc._api.command.reading import EXCEL, PARQUET, UNREAD
 from ssmbc.exceptions import FileError
 
 
@@ -26,7 +26,7 @@ def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> Non
             raise FileError(f"{flag} {path} is a folder or a device. Give the name of a file.")
         if not path.resolve().parent.is_dir():
             raise FileError(f"{flag} {path} is in a folder that does not exist.")
-        if flag == "--out" and path.suffix.lower() in EXCEL + PARQUET:
+        if flag == "--out" and path.suffix.lower() in EXCEL + PARQUET + UNREAD:
             raise FileError(f"--out writes CSV, so name the file {path.with_suffix('.csv')}.")
         taken[path] = f"the file of {flag}"
 

@@ -1,6 +1,6 @@
 """Each class's distribution on a feature, against the background."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -51,7 +51,7 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
         panel.set_xlabel(name, fontsize="small", **style.PLAIN_TEXT)
     codes = sorted(drawn, key=lambda code: code % len(names))
     handles = [panels[0].plot([], [], **_line_of(fit, code))[0] for code in codes]
-    owner = panels[0] if len(panels) == 1 else panels[0].figure
+    owner: Any = panels[0] if len(panels) == 1 else panels[0].figure
     style.add_legend(owner, handles, [names[code] for code in codes])
     return finish(owner)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -38,11 +38,12 @@ def new_panels(count: int, n_columns: int, width: float, height: float) -> list[
         from matplotlib.backends.backend_agg import FigureCanvasAgg
         from matplotlib.figure import Figure
 
-        figure = FigureCanvasAgg(Figure(layout="none")).figure
+        figure = FigureCanvasAgg(Figure()).figure
     else:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(layout="none")
+        figure = pyplot.figure()
+    figure.set_layout_engine("none")
     figure.set(size_inches=(n_columns * width, n_rows * height), gid=_UNFINISHED)
     figure.subplots_adjust(0, 0, 1, 1, 0, 0)
     grid = figure.add_gridspec(n_rows, n_columns)
@@ -78,13 +79,13 @@ def finish(drawn: Drawn) -> Drawn:
 
 def _grow(figure: "Figure") -> None:
     """Give every panel the margins that the neediest one wants, and the figure's legend a strip to the right."""
-    first = figure.axes[0]
-    counts, size = np.array(first.get_gridspec().get_geometry()[::-1]), first.bbox.size / figure.dpi
-    overhangs = np.array([ax.get_tightbbox().get_points() - ax.bbox.get_points() for ax in figure.axes]) / figure.dpi
+    panels: list[Any] = figure.axes
+    counts, size = np.array(panels[0].get_gridspec().get_geometry()[::-1]), panels[0].bbox.size / figure.dpi
+    overhangs = np.array([ax.get_tightbbox().get_points() - ax.bbox.get_points() for ax in panels]) / figure.dpi
     before, after = PAD + SLACK * (overhangs * [[-1], [1]]).max(axis=0)
     total = counts * (before + size + after)
     for legend in figure.legends:
-        width, height = 2 * PAD + SLACK * legend.get_window_extent().size / figure.dpi
+        width, height = 2 * PAD + SLACK * np.array(legend.get_window_extent().size) / figure.dpi
         total = np.array([total[0] + width, max(total[1], height)])
     total[1] += TITLE_ROOM
     end = counts * (before + size + after) - after

@@ -33,7 +33,7 @@ class Fitted:
 
     def scope(self, n_shown: int) -> str:
         """What an axis's title adds if it shows only some of the features."""
-        n_features = self.data.X.shape[1]
+        n_features = len(self.data.design.features)
         return f" ({n_shown:,} of {n_features:,})" if n_shown < n_features else ""
 
     def find_features(self, names: Markers, most: int | None = None) -> Ints:
