@@ -180,6 +180,14 @@ def test_a_mistake_is_one_line_and_changes_no_file(table, tmp_path, capsys, flag
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_a_row_of_totals_is_named_in_words(table, capsys):
+    pd.concat([table, table.sum(numeric_only=True).to_frame().T]).to_csv("t.csv", index=False)
+
+    assert fit() == 1
+    assert "row 121" in (line := complaint(capsys))
+    assert "data.drop" not in line
+
+
 def test_a_late_failure_leaves_the_old_result(table, tmp_path, monkeypatch, capsys):
     def fail(*_):
         raise OSError("No space left on device")

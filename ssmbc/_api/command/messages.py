@@ -19,6 +19,7 @@ _OPTION = re.compile(rf"\b({'|'.join(_FLAGS)})=(\[(?:{_TEXT}|[^]])*]|{_TEXT}|-?\
 _PHRASES = {
     r"\n    .*": "",  # a formula, and the marks under it
     r", as with read_csv\(\.\.\., converters=.*?}\)": "",
+    r", as with data\.\w+\(.*?\)(?=\.)": "",
     rf"read_csv\(\.\.\., ((?:{_TEXT}|[^)])*)\)": r"\1",
     r"convert (it|the column) with astype\('category'\)": r"name \1 after --categorical",
 }
