@@ -194,7 +194,7 @@ class KMF(SemiSupervisedClusterer):
         clusterer = seeded_clone(given, int(finder.rng.integers(2**31)))
         if self.rules == "auto" and clusterer.get_params().get("n_clusters", 0) in ("auto", None):
             counts = range(n_known, min(n_known + self.max_new_classes, len(X)) + 1)
-            return search_genuine(X, subspace, codes, code, clusterer, counts, finder.rng)
+            return search_genuine(X, subspace, codes, code, clusterer, counts)
         return find_genuine(X, subspace, codes, code, clusterer)
 
     def _prepare_discovery(

@@ -14,8 +14,6 @@ from ssmbc._typing import Bools, Floats, Ints
 
 PATIENCE = 3
 """The search for the number of clusters stops after this many counts in a row bring no gain."""
-SEARCH_ROWS, LEAST_LABELS = 10_000, 200
-"""That search sees about this many rows, and about this many of each class's labels at least."""
 
 
 @dataclass(frozen=True)
@@ -49,39 +47,22 @@ def find_genuine(X: Floats, subspace: Bools, codes: Ints, code: int, clusterer: 
 
 
 def search_genuine(
-    X: Floats,
-    subspace: Bools,
-    codes: Ints,
-    code: int,
-    clusterer: BaseEstimator,
-    counts: range,
-    rng: np.random.Generator,
+    X: Floats, subspace: Bools, codes: Ints, code: int, clusterer: BaseEstimator, counts: range
 ) -> GenuineCluster:
     """The best genuine cluster among the clusterings with each of ``counts`` clusters.
 
     With too few clusters it swallows a hidden class, and with too many it loses its own rows.
     """
-    rows = _search_sample(codes, rng)
-    seen, seen_codes = X[rows], codes[rows]
     candidates = (clone(clusterer).set_params(n_clusters=count) for count in counts)
     chosen = next(candidates)
-    best, n_failures = find_genuine(seen, subspace, seen_codes, code, chosen), 0
+    best, n_failures = find_genuine(X, subspace, codes, code, chosen), 0
     for candidate in candidates:
-        found = find_genuine(seen, subspace, seen_codes, code, candidate)
-        if _is_better(found.attracted, best.attracted, seen[:, subspace], seen_codes == code):
+        found = find_genuine(X, subspace, codes, code, candidate)
+        if _is_better(found.attracted, best.attracted, X[:, subspace], codes == code):
             chosen, best, n_failures = candidate, found, 0
         elif (n_failures := n_failures + 1) == PATIENCE:
             break
-    if len(seen) < len(X):
-        best = find_genuine(X, subspace, codes, code, chosen)
     return replace(best, held_out=_cross_fit(X, subspace, codes, code, chosen))
-
-
-def _search_sample(codes: Ints, rng: np.random.Generator) -> Bools | slice:
-    if len(codes) <= SEARCH_ROWS:
-        return slice(None)
-    chances = np.maximum(SEARCH_ROWS / len(codes), LEAST_LABELS / np.bincount(codes + 1)[codes + 1])
-    return rng.random(len(codes)) < chances
 
 
 def _is_better(new: Bools, old: Bools, X: Floats, is_own: Bools) -> bool:

@@ -226,11 +226,3 @@ def test_a_clusterer_that_does_not_converge_warns_once():
 def test_an_impossible_option_is_named(option):
     with pytest.raises(OptionError, match=next(iter(option))):
         fit(*make_partly_labeled_wine(), **option)
-
-
-def test_a_search_on_a_sample_finds_the_hidden_class_and_keeps_a_rare_label(monkeypatch):
-    monkeypatch.setattr("ssmbc._methods.kmf.genuine.SEARCH_ROWS", 300)
-    X, truth = make_blobs(1500, 5, centers=12 * np.eye(3, 5), random_state=0)
-    y = np.where((np.arange(1500) % 5 == 0) & (truth == 0), 0, -1)
-    y[np.flatnonzero(truth == 1)[:5]] = 1
-    assert adjusted_rand_score(truth, fit(X, y).labels_) > 0.99
