@@ -47,8 +47,9 @@ class Partition:
         """Group the rows of ``X``, and scale them by a power of two: exact, and no square then overflows."""
         rows = np.ascontiguousarray(X[np.argsort(codes, kind="stable")])
         _, exponent = np.frexp(max(rows.max(), -rows.min()))
+        rows *= 2.0 ** -max(int(exponent), -1023)
         sizes = np.bincount(codes)
-        return cls(np.ldexp(rows, -exponent, out=rows), np.cumsum([0, *sizes[sizes > 0]], dtype=np.int64))
+        return cls(rows, np.cumsum([0, *sizes[sizes > 0]], dtype=np.int64))
 
     @property
     def sizes(self) -> Ints:

@@ -10,7 +10,7 @@ from ssmbc._typing import Floats, Ints
 
 WIDE_FEATURES = 64
 """From here on, matrix products are quicker than the kernel's differences."""
-BLOCK_ROWS, BLOCK_CELLS = 1024, 2**22
+BLOCK_ROWS, BLOCK_CELLS = 2048, 2**22
 """A larger block is quicker, but takes more memory and keeps Ctrl-C waiting."""
 CANCELLED = 1e-4
 """A squared distance below this share of the rows' squared norms has lost four digits, so it is measured again."""
@@ -38,6 +38,9 @@ def wide_silhouette(X: Floats, bounds: Ints, n_jobs: int | None) -> float:
         squares += norms[rows, None]
         squares += norms[others]
         is_cancelled = squares <= 2 * CANCELLED * norms[rows, None]  # close rows have nearly equal norms
+        if others == rows:
+            np.fill_diagonal(squares, 0)
+            np.fill_diagonal(is_cancelled, False)
         for row in np.flatnonzero(is_cancelled.any(axis=1)):
             squares[row, is_cancelled[row]] = cdist(X[rows][[row]], X[others][is_cancelled[row]], "sqeuclidean")[0]
         distances = np.sqrt(squares, out=squares)

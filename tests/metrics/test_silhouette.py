@@ -8,7 +8,7 @@ from ssmbc.metrics import _silhouette
 
 
 @pytest.mark.parametrize("n_clusters", [2, 7, 100])
-@pytest.mark.parametrize("block_rows", [13, 1024])
+@pytest.mark.parametrize("block_rows", [13, 2048])
 @pytest.mark.parametrize(("offset", "far", "copies"), [(0, 0, 1), (1e9, 0, 1), (0, 1e8, 1), (0, 0, 5)])
 def test_wide_rows_lose_no_digits(monkeypatch, n_clusters, block_rows, offset, far, copies):
     monkeypatch.setattr(_silhouette, "BLOCK_ROWS", block_rows)

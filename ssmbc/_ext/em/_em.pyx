@@ -31,9 +31,9 @@ cdef class Rows:
     cdef object arrays
 
     def __cinit__(self, const double[:, ::1] x, const uint8_t[::1] gaps, const double[::1] floor,
-                 const int64_t[::1] order, const int64_t[::1] first_parent, const int64_t[::1] parent,
-                 const double[::1] slope, const int32_t[:, ::1] levels, const int64_t[::1] first_level,
-                 const int64_t[::1] label, const double[:, ::1] soft, const double[::1] weight):
+                  const int64_t[::1] order, const int64_t[::1] first_parent, const int64_t[::1] parent,
+                  const double[::1] slope, const int32_t[:, ::1] levels, const int64_t[::1] first_level,
+                  const int64_t[::1] label, const double[:, ::1] soft, const double[::1] weight):
         cdef int64_t i, d, N = x.shape[0], F = x.shape[1], D = levels.shape[1], C = soft.shape[1]
         cdef bint gappy = False, stray = False
         cdef double total_weight = 0

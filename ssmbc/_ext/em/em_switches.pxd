@@ -1,4 +1,4 @@
-# em_switches.h for one column at a time: which components pool into its background, and which keep their own distribution.
+# em_switches.h, one column at a time: which components pool into its background, and which keep their own.
 #
 # A component's sums are (n, sum u, sum u x, sum u x^2) for a numeric column and the level counts for a discrete one.
 # Its log-likelihood under any distribution is then the dot product of its sums with that distribution's coefficients.
