@@ -1,12 +1,10 @@
 """``ssmbc.lrt``: how many components a Gaussian mixture needs, by the bootstrap."""
 
-from itertools import count
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import Markers, read_model_data
+from ssmbc._data import Markers, Missing, read_model_data
+from ssmbc._methods.gaussian.em import EM, Fit
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.ratio import MAX_ITER, TOL, Replicates, measure_ratio
 from ssmbc._methods.gaussian.rows import Rows
@@ -32,7 +30,7 @@ def lrt(
     random_state: Seed = None,
     *,
     unlabeled: Markers = None,
-    missing: Any = None,
+    missing: Missing = None,
 ) -> pd.DataFrame:
     """Test G normal components against G + 1, for G = 1, 2, ..., as mclust's ``mclustBootstrapLRT`` does.
 
@@ -63,26 +61,33 @@ def lrt(
         raise OptionError(f'model={model!r} is not possible. Use one name, such as "VVV".')
     read_models(model, table.X.shape[1], "model")
     rows, rng = Rows(table.X, table.labels.codes, np.ones(len(table.X))), make_rng(random_state, "lrt")
-    if not rows.n_unlabeled:
+    if rows.n_unlabeled < 2:
         raise LabelError(
-            'Every row has a label, so no row can be of another class. To ignore them, write "~ . - name".'
+            'A further class needs at least 2 unlabeled rows. To ignore the labels, write "~ . - name".'
         )
     first = max(rows.n_known, 1)
     if max_classes is not None:
         check_count("max_classes", max_classes, first)
 
-    tests, larger = {}, None
-    for size in count(first):
-        with single_blas_thread(), Threads() as threads:
-            search = Search(rows, Options([model], [size], False, False, MAX_ITER, TOL), rng, threads)
-            null = min(filter(None, [search.run(), larger]), key=lambda fit: fit.bic, default=None)
-            statistic, larger = measure_ratio(search.em, null)
+    def fit_well(size: int, rival: Fit | None) -> tuple[Fit | None, EM]:
+        search = Search(rows, Options([model], [size], False, False, MAX_ITER, TOL), rng, Threads())
+        return min(filter(None, [search.run(), rival]), key=lambda fit: fit.bic, default=None), search.em
+
+    tests = {}
+    with single_blas_thread():
+        null, em = fit_well(first, None)
         if null is None:
-            raise FeatureError(f"The fit of {model} with {size} classes is singular. Try a simpler model, such as EEI.")
-        p_value = _bootstrap(Replicates(rows, null), statistic, n, n_jobs, rng) if larger else np.nan
-        tests[size] = statistic, p_value
-        if not larger or size == max_classes or (max_classes is None and not p_value <= LEVEL):
-            break
+            raise FeatureError(f"The fit of {model} with G={first} is singular. Try a simpler model, such as EEI.")
+        for size in range(first, min(max_classes or len(rows.X), first + rows.n_unlabeled - 2) + 1):
+            quick, split = measure_ratio(em, null)
+            larger, em = fit_well(size + 1, split)
+            if larger is None:
+                tests[size] = np.nan, np.nan
+                break
+            p_value = _bootstrap(Replicates(rows, null), quick if split else 0.0, n, n_jobs, rng)
+            tests[size], null = (max(2 * (larger.loglik - null.loglik), 0.0), p_value), larger
+            if max_classes is None and p_value > LEVEL:
+                break
     return pd.DataFrame.from_dict(tests, "index", columns=["statistic", "p_value"]).rename_axis("n_classes")
 
 

@@ -19,7 +19,7 @@ SHRINKAGE = 0.01  # the prior's weight on a mean, in rows (Fraley and Raftery 20
 # How starts are screened. More of any of these finds a better optimum now and then; see benchmarks/speed_gaussian.py.
 SPLIT_AXES = 4
 TRIAL_STEPS = 3
-TRIAL_TOL = 1e-2
+TRIAL_TOL = 1e-3
 MOST_TRIES = 3  # starts that are run to the end, if the first ones end singular
 
 
@@ -65,7 +65,7 @@ class EM(NamedTuple):
         def try_start(sums: Sums) -> float:
             engine = self.engine(model, len(sums.centers))
             engine.start(*(sums.diagonal() if is_diagonal(model) else sums), TRIAL_TOL)
-            self._advance(model, len(sums.centers), engine, TRIAL_STEPS)
+            engine.run(TRIAL_STEPS - 1, TRIAL_TOL)
             return engine.loglik
 
         return next(filter(None, (self.run(model, starts[at]) for at in _rank(list(map(try_start, starts))))), None)
@@ -74,7 +74,12 @@ class EM(NamedTuple):
         """With one component more, from the cut of a component in half that looks best."""
         n_components, splits = len(sums.centers) + 1, Splits(self.tiles, *sums, min(SPLIT_AXES, self.rows.d))
         engine = self.engine(model, n_components)
-        for way in _rank([engine.start_split(splits, way, TRIAL_TOL) for way in range(len(splits))]):
+        logliks = []
+        for way in range(len(splits)):
+            engine.start_split(splits, way, TRIAL_TOL)
+            engine.run(TRIAL_STEPS - 1, TRIAL_TOL)
+            logliks.append(engine.loglik)
+        for way in _rank(logliks):
             engine.start_split(splits, way, self.tol)
             if fit := self._finish(model, n_components, engine):
                 return fit
@@ -100,16 +105,16 @@ class EM(NamedTuple):
     def _log_noise(self) -> float:
         return -self.rows.log_volume if self.noise else 0.0
 
-    def _advance(self, model: str, n_components: int, engine: Engine, last_step: int) -> None:
+    def _advance(self, model: str, n_components: int, engine: Engine) -> None:
         n, d = self.rows.X.shape
         work = n_components * d * (4 * n if is_diagonal(model) else (n + 20 * d) * d)  # in a sweep and an M-step
         while not self.threads.closing:
-            engine.run(min(last_step - engine.n_iter, math.ceil(WORK_PER_CALL / work)), self.tol)
-            if engine.converged or engine.n_iter >= last_step or math.isnan(engine.loglik):
+            engine.run(min(self.max_iter - engine.n_iter, math.ceil(WORK_PER_CALL / work)), self.tol)
+            if engine.converged or engine.n_iter >= self.max_iter or math.isnan(engine.loglik):
                 break
 
     def _finish(self, model: str, n_components: int, engine: Engine) -> Fit | None:
-        self._advance(model, n_components, engine, self.max_iter)
+        self._advance(model, n_components, engine)
         if math.isnan(engine.loglik):
             return None
         mixture = Mixture(*engine.parameters(), self._log_noise)

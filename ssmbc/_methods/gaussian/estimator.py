@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes, refuse_shuffled_index
 from ssmbc._methods.gaussian.mixture import row_blocks
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.rows import Rows
@@ -105,6 +105,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         y : array of shape (n_samples,), optional
             Classes from 0, and -1 for an unlabeled row.
         """
+        refuse_shuffled_index(X, y, "y")
         self._fit_weighted(validate_data(self, X, dtype=np.float64, ensure_min_samples=2), y, None)
         if not self.converged_:
             warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
@@ -137,7 +138,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         self.loglik_, self.df_, self.bic_, self.icl_ = best.loglik, best.df, best.bic, best.icl
         self.n_iter_, self.converged_ = best.n_iter, best.converged
         grid = [[scores.get((count, model), (np.nan, np.nan)) for model in options.models] for count in options.counts]
-        self.counts_, self.models_, self.criteria_ = np.array(options.counts), options.models, np.array(grid)
+        self.counts_, self.models_, self.criteria_ = np.array(options.counts), np.array(options.models), np.array(grid)
 
     @property
     def bic_table_(self) -> pd.DataFrame:
@@ -204,7 +205,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         return whole
 
     def _table(self, values: Floats) -> pd.DataFrame:
-        index, columns = pd.Index(self.counts_, name="n_classes"), pd.Index(self.models_, name="model")
+        index, columns = pd.Index(self.counts_, name="n_classes"), pd.Index(self.models_.tolist(), name="model")
         return pd.DataFrame(values, index, columns, copy=True)
 
     def _options(self, n_features: int, n_known: int, n_unlabeled: int) -> Options:

@@ -1,6 +1,7 @@
 """The likelihood ratio of one component more, and its parametric bootstrap (McLachlan 1987).
 
-How large a ratio is found depends on how hard one looks, so the table and each replicate get the same search.
+How large a ratio is found depends on how hard one looks. A p-value therefore compares ratios that come from the same
+quick search, in the table and in each replicate.
 """
 
 from dataclasses import dataclass

@@ -1,0 +1,107 @@
+"""What a likelihood adds to the results of a classification."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._data import as_pandas
+from ssmbc._data.inverse import restore_table
+from ssmbc._methods.common.results import Results
+from ssmbc._report import list_names
+from ssmbc._runtime.options import check_count
+from ssmbc._typing import Floats, Seed
+
+
+class LikelihoodResults(Results):
+    """A fit of a mixture, which gives each row a probability of each class, and a density."""
+
+    # The estimator has loglik_, df_, bic_, icl_, posterior_ and outliers_, and the methods predict_proba,
+    # predict_outliers, score_samples and sample. A subclass that takes missing values overrides _read_rows.
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood, in the user's units."""
+        return float(self.estimator.loglik_)
+
+    @property
+    def df(self) -> int:
+        """The number of free parameters."""
+        return int(self.estimator.df_)
+
+    @property
+    def bic(self) -> float:
+        """The criterion that chose the model. Lower is better; mclust's has the other sign."""
+        return float(self.estimator.bic_)
+
+    @property
+    def icl(self) -> float:
+        """The BIC plus a price for uncertain rows. Lower is better."""
+        return float(self.estimator.icl_)
+
+    @cached_property
+    def outliers(self) -> pd.Series:
+        """Whether each row fits no class. Such a row still has its best class in ``classification``."""
+        self._require_rows()
+        return pd.Series(self.estimator.outliers_, self.model_data.index, name="outlier", copy=True)
+
+    def score_samples(self, newdata: pd.DataFrame) -> pd.Series:
+        """The log density of each new row, in the user's units. A method that takes missing values integrates them."""
+        newdata = as_pandas(newdata)
+        X = self._read_rows(newdata)
+        scores = self.estimator.score_samples(X) if len(X) else []
+        return pd.Series(scores, newdata.index, dtype=np.float64, name="log_density")
+
+    def predict_outliers(self, newdata: pd.DataFrame) -> pd.Series:
+        """Whether each new row fits no class, judged as in ``outliers``."""
+        newdata = as_pandas(newdata)
+        X = self._read_rows(newdata)
+        return pd.Series(self.estimator.predict_outliers(X) if len(X) else [], newdata.index, bool, name="outlier")
+
+    def simulate(self, n: int, random_state: Seed = None) -> pd.DataFrame:
+        """``n`` rows drawn from the fitted mixture: the features in the user's units, then each row's class.
+
+        A term such as ``log(x)`` comes back as the column ``x``, and constant columns keep their value. With no label
+        column in the formula, the classes are in ``class``.
+        """
+        check_count("n", n, 0)
+        X, codes = self.estimator.sample(n, random_state)
+        table, label = restore_table(self.model_data.design, X), self.model_data.design.label
+        if label is None:
+            label = "class"
+            while label in table:
+                label = f"{label}_"
+        return pd.concat([table, pd.Series(self._class_values(codes), name=label)], axis=1)
+
+    def _read_rows(self, newdata: pd.DataFrame) -> Floats:
+        X = self.model_data.design.transform(newdata)
+        self.model_data.require_complete(X, newdata.index, type(self.estimator).__name__)
+        return X
+
+    def _posterior(self) -> Floats:
+        self._require_rows()
+        return self.estimator.posterior_
+
+    def _predict_proba(self, newdata: pd.DataFrame) -> Floats:
+        X = self._read_rows(newdata)
+        return self.estimator.predict_proba(X) if len(X) else np.empty((0, len(self.classes)))
+
+    def _model_facts(self) -> dict[str, object]:
+        """What names the model in the summary."""
+        return {}
+
+    def _facts(self) -> dict[str, object]:
+        scores = {
+            "Log-likelihood": f"{self.loglik:.1f}",
+            "Parameters (df)": self.df,
+            "BIC": f"{self.bic:.1f}",
+            "ICL": f"{self.icl:.1f}",
+        }
+        return super()._facts() | self._model_facts() | scores
+
+    def _describe_outliers(self) -> list[str]:
+        """The note on them, if there are any."""
+        if not self.has_rows or not self.outliers.any():
+            return []
+        rows = list_names(self.outliers.index[self.outliers.to_numpy()])
+        return [f"Rows that fit no class, and count with their best one (see .outliers): {rows}."]

@@ -1,0 +1,111 @@
+"""The results of a Gaussian mixture: the table of models, and the chosen one's parameters."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._methods.common.likelihood import LikelihoodResults
+from ssmbc._methods.gaussian.models import describe, spell
+from ssmbc._methods.gaussian.saved import SAVED
+from ssmbc._report import Table
+from ssmbc._report.plots.criteria import plot_criteria
+from ssmbc._typing import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+N_SHOWN = 3  # fits in the summary
+LABEL_ERROR = 0.01  # the prior chance that a label is wrong, by which doubtful_labels weighs it against the features
+
+
+class GaussianResults(LikelihoodResults):
+    """A fit of ``method="gaussian"``. Each class is one normal component, and labeled rows keep their labels."""
+
+    _title = "Gaussian Mixture Results"
+    _saved = SAVED
+
+    @property
+    def model_name(self) -> str:
+        """mclust's name for the chosen covariance model."""
+        return str(self.estimator.model_name_)
+
+    @cached_property
+    def bic_table(self) -> pd.DataFrame:
+        """Numbers of classes × models. Lower is better, so it is mclust's with the other sign. Singular fits are NaN."""
+        return self.estimator.bic_table_
+
+    @cached_property
+    def icl_table(self) -> pd.DataFrame:
+        """The ICL of the fits in ``bic_table``."""
+        return self.estimator.icl_table_
+
+    @cached_property
+    def proportions(self) -> pd.Series:
+        """Each class's share of the rows. With ``noise=True``, what they lack of 1 is the noise's."""
+        return pd.Series(self.estimator.proportions_, self._class_index(), name="proportion")
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """Classes × features."""
+        return pd.DataFrame(self.estimator.means_, self._class_index(), self.model_data.design.names)
+
+    @cached_property
+    def covariances(self) -> dict[Hashable, pd.DataFrame]:
+        """Each class's covariance matrix, features × features."""
+        names, matrices = self.model_data.design.names, self.estimator.covariances_
+        return {name: pd.DataFrame(matrix, names, names) for name, matrix in zip(self.classes, matrices, strict=True)}
+
+    def _plot_search(self, ax: "Axes | None") -> "Axes":
+        return plot_criteria(self.bic_table, (len(self.classes), self.model_name), ax)
+
+    def _label_posterior(self) -> Floats:
+        posterior, codes = self._posterior().copy(), self.model_data.labels.codes
+        labeled, n_classes = np.flatnonzero(codes >= 0), len(self.classes)
+        if len(labeled) and n_classes > 1:
+            chance = np.where(np.eye(n_classes), 1 - LABEL_ERROR, LABEL_ERROR / (n_classes - 1))
+            joint = self.estimator.predict_proba(self.model_data.X[labeled]) * chance[codes[labeled]]
+            posterior[labeled] = joint / joint.sum(axis=1, keepdims=True)
+        return posterior
+
+    def _model_facts(self) -> dict[str, object]:
+        facts: dict[str, object] = {"Model": self.model_name}
+        if self.estimator.prior:
+            facts["Prior"] = "conjugate"
+        if self.estimator.noise:
+            facts["Noise"] = f"{self.estimator.mixture_.proportions[-1]:.1%}"
+        return facts
+
+    def _tables(self, max_features: int | None) -> list[Table]:
+        classes, *descriptions = super()._tables(max_features)
+        return [classes, self._tabulate_best(), *descriptions]
+
+    def _tabulate_best(self) -> Table:
+        """The best few fits. Of the models that coincide with one component, only the first shows."""
+        bic, icl = self.bic_table, self.icl_table
+        cells = [(count, model) for count in bic.index for model in bic if not np.isnan(bic.at[count, model])]
+        distinct: dict[tuple[int, str], str] = {}
+        for count, model in sorted(cells, key=lambda cell: bic.at[cell]):
+            distinct.setdefault((count, spell(model, count)), model)
+        rows = [
+            (model, count, bic.at[count, model], bic.at[count, model] - self.bic, icl.at[count, model], describe(model))
+            for (count, _), model in list(distinct.items())[:N_SHOWN]
+        ]
+        frame = pd.DataFrame(rows, columns=["Model", "Classes", "BIC", "Behind", "ICL", "Covariances"])
+        note = "A lower BIC is better; mclust's has the other sign. All fits are in .bic_table"
+        if n_singular := bic.size - len(cells):
+            note += f", where {n_singular} of {bic.size} are singular"
+        return Table("Best models", frame, dict.fromkeys(["BIC", "Behind", "ICL"], ".1f"), f"{note}.")
+
+    def _notes(self) -> list[str]:
+        notes = super()._notes() + self._describe_outliers()
+        if self.new_classes:
+            notes.append(
+                "A component need not be a class: one skewed or heavy-tailed class can take several normal components."
+            )
+        counts = self.bic_table.index
+        if len(counts) > 1 and len(self.classes) == counts[-1]:
+            notes.append(f"The best fit has the most classes that were tried, {counts[-1]}. Try more with n_classes.")
+        return notes
