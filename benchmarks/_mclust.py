@@ -21,6 +21,28 @@ seconds <- system.time(for (G in nlevels(labels) + 0:as.integer(arguments[2])) {
 })[["elapsed"]]
 cat(seconds, if (is.null(best)) NULL else c(best$G - nlevels(labels), as.integer(factor(best$classification))))
 """
+# The best fit counts only if it is not degenerate: no eigenvalue under 1e-6 on standardized features.
+GRID = """
+suppressMessages(library(mclust))
+X <- as.matrix(read.csv(commandArgs(TRUE)[1], header = FALSE))
+set.seed(0)
+seconds <- system.time(bic <- mclustBIC(X, verbose = FALSE))[["user.self"]]
+spread <- outer(apply(X, 2, sd), apply(X, 2, sd))
+for (cell in order(-bic)) {
+  fit <- summary(bic, X, G = row(bic)[cell], modelNames = colnames(bic)[col(bic)[cell]])
+  if (min(apply(fit$parameters$variance$sigma, 3, function(sigma) eigen(sigma / spread)$values)) >= 1e-6) break
+}
+cat(seconds, sprintf("%.3f", -bic[cell]))
+"""
+RATIO_TEST = """
+suppressMessages(library(mclust))
+arguments <- commandArgs(TRUE)
+X <- as.matrix(read.csv(arguments[1], header = FALSE))
+counts <- as.integer(arguments[3:4])
+set.seed(0)
+times <- system.time(mclustBootstrapLRT(X, arguments[2], maxG = counts[1], nboot = counts[2], verbose = FALSE))
+cat(times[["user.self"]])
+"""
 
 
 @cache
@@ -36,10 +58,26 @@ def has_mclust() -> bool:
 def mclust_ssc(X: np.ndarray, y: np.ndarray, most_new: int, models: list[str]) -> tuple[float, int, np.ndarray | None]:
     """MclustSSC's best fit by BIC with 0 to ``most_new`` new classes: the seconds in R, the new classes, and the
     classification, which is None if every fit fails."""
-    with tempfile.TemporaryDirectory() as folder:
-        table, script = Path(folder, "table.csv"), Path(folder, "fit.R")
-        np.savetxt(table, np.column_stack([y, X]), delimiter=",")
-        script.write_text(SCRIPT)
-        command = ["Rscript", script, table, str(most_new), *models]
-        seconds, *found = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    seconds, *found = _run(SCRIPT, np.column_stack([y, X]), most_new, *models)
     return float(seconds), int(found[0]) if found else 0, np.array(found[1:], dtype=int) if found else None
+
+
+def mclust_bic(X: np.ndarray) -> tuple[float, float]:
+    """mclustBIC's default grid: the CPU seconds in R, and the best BIC with our sign."""
+    seconds, bic = map(float, _run(GRID, X))
+    return seconds, bic
+
+
+def mclust_lrt(X: np.ndarray, model: str, max_classes: int, n: int) -> float:
+    """The CPU seconds in R of mclustBootstrapLRT."""
+    return float(_run(RATIO_TEST, X, model, max_classes, n)[-1])
+
+
+def _run(script: str, table: np.ndarray, *arguments: object) -> list[str]:
+    """The words that a script prints. Its first argument is the path of the table."""
+    with tempfile.TemporaryDirectory() as folder:
+        table_path, script_path = Path(folder, "table.csv"), Path(folder, "fit.R")
+        np.savetxt(table_path, table, delimiter=",")
+        script_path.write_text(script)
+        command = ["Rscript", script_path, table_path, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()

@@ -6,9 +6,9 @@ import pandas as pd
 from ssmbc._data import Markers, Missing, read_model_data
 from ssmbc._methods.gaussian.em import EM, Fit
 from ssmbc._methods.gaussian.models import read_models
-from ssmbc._methods.gaussian.ratio import MAX_ITER, TOL, Replicates, measure_ratio
+from ssmbc._methods.gaussian.ratio import MAX_ITER, Replicates, measure_ratio, quick_em
 from ssmbc._methods.gaussian.rows import Rows
-from ssmbc._methods.gaussian.search import Options, Search
+from ssmbc._methods.gaussian.search import TOL, Options, Search
 from ssmbc._runtime.options import check_count
 from ssmbc._runtime.seeding import make_rng
 from ssmbc._runtime.tasks import run_fits
@@ -62,16 +62,15 @@ def lrt(
     read_models(model, table.X.shape[1], "model")
     rows, rng = Rows(table.X, table.labels.codes, np.ones(len(table.X))), make_rng(random_state, "lrt")
     if rows.n_unlabeled < 2:
-        raise LabelError(
-            'A further class needs at least 2 unlabeled rows. To ignore the labels, write "~ . - name".'
-        )
+        raise LabelError('A further class needs at least 2 unlabeled rows. To ignore the labels, write "~ . - name".')
     first = max(rows.n_known, 1)
     if max_classes is not None:
         check_count("max_classes", max_classes, first)
 
     def fit_well(size: int, rival: Fit | None) -> tuple[Fit | None, EM]:
         search = Search(rows, Options([model], [size], False, False, MAX_ITER, TOL), rng, Threads())
-        return min(filter(None, [search.run(), rival]), key=lambda fit: fit.bic, default=None), search.em
+        best = min(filter(None, [search.run(), rival]), key=lambda fit: fit.bic, default=None)
+        return best, quick_em(rows, search.em.tiles, search.threads)
 
     tests = {}
     with single_blas_thread():

@@ -1,4 +1,4 @@
-"""Model-based agglomeration (Fraley 1998), for spherical clusters of any volume, in memory linear in the rows."""
+"""Model-based agglomeration (Fraley 1998), for spherical clusters, in memory linear in the rows."""
 
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t
@@ -37,10 +37,13 @@ cdef inline void renew(
 
 def agglomerate(const double[:, ::1] X not None, double ridge, bint simd):
     """Merge the two clusters that least raise the sum of size x log((trace of the scatter + ridge) / size), until one
-    is left. Returns the merges in order, as (rows - 1) x 2: the first row of each cluster, the lower one first."""
+    is left. With a ridge of 0 the clusters have equal volumes, and it is the sum of the traces, as for Ward.
+
+    Returns the merges in order, as (rows - 1) x 2: the first row of each cluster, the lower one first.
+    """
     cdef int64_t n = X.shape[0], d = X.shape[1], live = n, a, b, i
-    if n < 1 or d < 1 or not 0 < ridge < INFINITY or not np.isfinite(np.square(X).sum() * n):
-        raise ValueError("X must have rows and columns of finite values, and the ridge must be positive.")
+    if n < 1 or d < 1 or not 0 <= ridge < INFINITY or not np.isfinite(np.square(X).sum() * n):
+        raise ValueError("X must have rows and columns of finite values, and the ridge must not be negative.")
     merges = np.empty((n - 1, 2), dtype=np.int64)
     cdef int64_t[:, ::1] out = merges
     cdef double[:, ::1] centers = np.array(X.T, order="C")

@@ -28,7 +28,8 @@ SSMBC_INLINE double fit_spreads(Mixture *m, double total, double slack) {
             for (int64_t i = 0; i < d; i++) volumes[k] += along[k * d + i] / d;
             pooled += volumes[k] / total;
         }
-        EACH_COMPONENT for (int64_t i = 0; i < d; i++) spreads[k * d + i] = m->volume == 'E' ? pooled : volumes[k] / n[k];
+        EACH_COMPONENT
+            for (int64_t i = 0; i < d; i++) spreads[k * d + i] = m->volume == 'E' ? pooled : volumes[k] / n[k];
     } else if (m->shape == 'V') {
         double pooled = 0.0;
         EACH_COMPONENT pooled += (volumes[k] = exp(add_logs(along + k * d, d, 1) / d)) / total;

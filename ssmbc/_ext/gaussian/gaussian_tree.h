@@ -11,7 +11,7 @@ typedef struct {
     int64_t n, d;
     double *centers; /* d x n */
     double *sizes, *traces, *costs; /* a cluster's cost is size log((trace of its scatter + ridge) / size) */
-    double ridge;
+    double ridge;                   /* 0 for Ward's cost, which is the trace itself */
 } Clusters;
 
 SSMBC_INLINE void price_merges_body(const Clusters *c, int64_t a, int64_t live, double *restrict prices) {
@@ -21,12 +21,16 @@ SSMBC_INLINE void price_merges_body(const Clusters *c, int64_t a, int64_t live, 
         const double *values = c->centers + i * c->n, own = values[a];
         for (int64_t b = 0; b < live; b++) prices[b] += (values[b] - own) * (values[b] - own);
     }
+    if (c->ridge == 0) {
+        for (int64_t b = 0; b < live; b++) prices[b] *= size * c->sizes[b] / (size + c->sizes[b]);
+        return;
+    }
     for (int64_t b = 0; b < live; b++) {
         const double both = size + c->sizes[b], share = 1 / both;
         const double merged = trace + c->traces[b] + size * c->sizes[b] * share * prices[b];
         prices[b] = both * em_log(merged * share) - cost - c->costs[b];
     }
 }
-SSMBC_DISPATCH(price_merges, (const Clusters *c, int64_t a, int64_t live, double *restrict prices), (c, a, live, prices))
+SSMBC_DISPATCH(price_merges, (const Clusters *c, int64_t a, int64_t live, double *prices), (c, a, live, prices))
 
 #endif

@@ -1,6 +1,9 @@
 """One run of EM: from sums to a fit, or to nothing if the fit is singular or spurious."""
 
 import math
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +19,10 @@ from ssmbc._typing import Floats
 
 WORK_PER_CALL = 1e9  # multiplications, about 0.2 s; Ctrl-C is seen between calls of the kernel
 SHRINKAGE = 0.01  # the prior's weight on a mean, in rows (Fraley and Raftery 2007)
-# How starts are screened. More of any of these finds a better optimum now and then; see benchmarks/speed_gaussian.py.
-SPLIT_AXES = 4
-TRIAL_STEPS = 3
-TRIAL_TOL = 1e-3
-MOST_TRIES = 3  # starts that are run to the end, if the first ones end singular
+# How starts are screened. More of either finds a better optimum now and then; see benchmarks/speed_gaussian.py.
+SPLIT_AXES = 3
+FINALISTS = 3
+LOGLIK = attrgetter("loglik")
 
 
 class Fit(NamedTuple):
@@ -55,35 +57,22 @@ class EM(NamedTuple):
 
     def run(self, model: str, sums: Sums, axes: Floats | None = None) -> Fit | None:
         """From these sums to convergence."""
-        engine = self.engine(model, len(sums.centers))
-        engine.start(*(sums.diagonal() if is_diagonal(model) else sums), self.tol, axes)
-        return self._finish(model, len(sums.centers), engine)
+        return self._finish(model, len(sums.centers), self._start(model, sums, axes))
 
     def run_best(self, model: str, starts: list[Sums]) -> Fit | None:
-        """From the start that looks best after a few steps."""
-
-        def try_start(sums: Sums) -> float:
-            engine = self.engine(model, len(sums.centers))
-            engine.start(*(sums.diagonal() if is_diagonal(model) else sums), TRIAL_TOL)
-            engine.run(TRIAL_STEPS - 1, TRIAL_TOL)
-            return engine.loglik
-
-        return next(filter(None, (self.run(model, starts[at]) for at in _rank(list(map(try_start, starts))))), None)
+        """From the start that looks best after a few steps. All have the same number of components."""
+        return self._race(model, len(starts[0].centers), (self._start(model, sums) for sums in starts))
 
     def run_split(self, model: str, sums: Sums) -> Fit | None:
         """With one component more, from the cut of a component in half that looks best."""
         n_components, splits = len(sums.centers) + 1, Splits(self.tiles, *sums, min(SPLIT_AXES, self.rows.d))
-        engine = self.engine(model, n_components)
-        logliks = []
-        for way in range(len(splits)):
-            engine.start_split(splits, way, TRIAL_TOL)
-            engine.run(TRIAL_STEPS - 1, TRIAL_TOL)
-            logliks.append(engine.loglik)
-        for way in _rank(logliks):
+
+        def start(way: int) -> Engine:
+            engine = self._engine(model, n_components)
             engine.start_split(splits, way, self.tol)
-            if fit := self._finish(model, n_components, engine):
-                return fit
-        return None
+            return engine
+
+        return self._race(model, n_components, map(start, range(len(splits))))
 
     def whole_sums(self, fit: Fit) -> Sums:
         """A fit's sums with whole scatters, which a diagonal model has not kept; but not if the table is wide."""
@@ -93,8 +82,30 @@ class EM(NamedTuple):
         engine.sweep(*fit.mixture[:2], fit.mixture.matrices.reshape(fit.n_components, -1))
         return Sums(*engine.sums())
 
-    def engine(self, model: str, n_components: int) -> Engine:
-        """The kernel for one cell of the grid."""
+    def _start(self, model: str, sums: Sums, axes: Floats | None = None) -> Engine:
+        engine = self._engine(model, len(sums.centers))
+        engine.start(*(sums.diagonal() if is_diagonal(model) else sums), self.tol, axes)
+        return engine
+
+    def _race(self, model: str, n_components: int, started: Iterable[Engine]) -> Fit | None:
+        """The best few after two steps take two more. The best of those goes on, or the next if it ends singular.
+
+        The first step alone shows little, since it rests on a guess at the sums.
+        """
+
+        def after(n_steps: int, engines: Iterable[Engine]) -> Iterator[Engine]:
+            for engine in engines:
+                engine.run(min(n_steps, self.max_iter - engine.n_iter), self.tol)
+                if not math.isnan(engine.loglik):
+                    yield engine
+
+        finalists = nlargest(FINALISTS, after(1, started), key=LOGLIK)
+        for engine in sorted(after(2, finalists), key=LOGLIK, reverse=True):
+            if fit := self._finish(model, n_components, engine):
+                return fit
+        return None
+
+    def _engine(self, model: str, n_components: int) -> Engine:
         letters = spell(model, n_components)
         engine = Engine(self.tiles, letters, n_components, self._log_noise)
         if self.prior:
@@ -139,9 +150,3 @@ class EM(NamedTuple):
             scatter, count = np.full(d, rows.variance.mean() / n_shared), ((d + 2) + 2) / n_shared
         share = 1 if "V" in letters else 1 / n_components
         return scatter * (share * rows.n / (rows.n - 1) / n_components ** (2 / d)), share * count + 1
-
-
-def _rank(logliks: list[float]) -> list[int]:
-    """The positions of the best few that are not singular, best first."""
-    sound = [at for at, loglik in enumerate(logliks) if not math.isnan(loglik)]
-    return sorted(sound, key=logliks.__getitem__, reverse=True)[:MOST_TRIES]

@@ -1,18 +1,25 @@
 """The Gaussian mixtures as a scikit-learn estimator."""
 
 from collections.abc import Iterable
-from typing import Self
+from itertools import islice
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import is_list_like
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes, refuse_shuffled_index
+from ssmbc._methods.common.estimator import (
+    SemiSupervisedClusterer,
+    encode_labels,
+    extend_classes,
+    refuse_shuffled_index,
+)
 from ssmbc._methods.gaussian.mixture import row_blocks
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.rows import Rows
-from ssmbc._methods.gaussian.search import Options, Search
+from ssmbc._methods.gaussian.search import TOL, Options, Search
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count
 from ssmbc._runtime.progress import progress_bar
@@ -22,6 +29,7 @@ from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import FeatureError, OptionError
 
 DEFAULT_COUNTS = range(1, 10)
+MOST_COUNTS = 1000  # in n_classes; a longer list would take hours, and is a slip
 
 
 class ParsimoniousMixture(SemiSupervisedClusterer):
@@ -81,7 +89,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         prior: bool = False,
         noise: bool = False,
         max_iter: int = 1000,
-        tol: float = 5e-5,
+        tol: float = TOL,
         n_jobs: int | None = None,
         random_state: Seed = None,
         progress: bool = True,
@@ -217,11 +225,13 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         return Options(models, counts, bool(self.prior), bool(self.noise and n_unlabeled), self.max_iter, self.tol)
 
 
-def _read_counts(n_classes: int | Iterable[int] | None, n_known: int, n_unlabeled: int) -> list[int]:
+def _read_counts(n_classes: Any, n_known: int, n_unlabeled: int) -> list[int]:
     """Those of the numbers of classes that the labels and the rows allow."""
     if n_classes is None:
         n_classes = n_known or DEFAULT_COUNTS
-    asked = list(n_classes) if isinstance(n_classes, Iterable) and not isinstance(n_classes, str) else [n_classes]
+    asked = list(islice(n_classes, MOST_COUNTS + 1)) if is_list_like(n_classes) else [n_classes]
+    if len(asked) > MOST_COUNTS:
+        raise OptionError(f"n_classes may list at most {MOST_COUNTS:,} numbers. Try a coarser range.")
     for count in asked:
         check_count("n_classes", count, 1, "a list of them")
     if counts := sorted({int(count) for count in asked if n_known <= count <= n_known + n_unlabeled}):

@@ -16,7 +16,12 @@ from ssmbc._runtime.threads import Threads, single_blas_thread, use_simd
 from ssmbc._typing import Floats
 
 MAX_ITER = 1000
-TOL = 1e-4  # per row; the last step then moves the statistic of 500 rows by 0.1
+LEAST_GAIN = 0.05  # in log-likelihood, whatever the number of rows: under the null, the whole gain is a few units
+
+
+def quick_em(rows: Rows, tiles: Tiles, threads: Threads) -> EM:
+    """EM as the table and the replicates both run it."""
+    return EM(rows, tiles, False, False, MAX_ITER, LEAST_GAIN / rows.n, threads)
 
 
 def measure_ratio(em: EM, null: Fit | None) -> tuple[float, Fit | None]:
@@ -40,6 +45,6 @@ class Replicates:
             ratios = []
             for values in tile(X).reshape(count, -1, rows.d, TILE):
                 tiles = Tiles(values, weight, labels if rows.n_known else None, rows.variance, simd)
-                em = EM(rows, tiles, False, False, MAX_ITER, TOL, threads)
+                em = quick_em(rows, tiles, threads)
                 ratios.append(measure_ratio(em, em.run(null.model, null.sums))[0])
         return np.array(ratios)

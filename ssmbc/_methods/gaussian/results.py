@@ -9,9 +9,9 @@ import pandas as pd
 
 from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.gaussian.models import describe, spell
+from ssmbc._methods.gaussian.plot import plot_criteria
 from ssmbc._methods.gaussian.saved import SAVED
 from ssmbc._report import Table
-from ssmbc._report.plots.criteria import plot_criteria
 from ssmbc._typing import Floats
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class GaussianResults(LikelihoodResults):
 
     @cached_property
     def bic_table(self) -> pd.DataFrame:
-        """Numbers of classes × models. Lower is better, so it is mclust's with the other sign. Singular fits are NaN."""
+        """Numbers of classes × models. Lower is better, unlike in mclust, and a singular fit is NaN."""
         return self.estimator.bic_table_
 
     @cached_property

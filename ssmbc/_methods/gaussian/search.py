@@ -16,6 +16,7 @@ from ssmbc._runtime.threads import Threads
 # More leaders or rounds find a better optimum now and then, and take longer; see benchmarks/speed_gaussian.py.
 LEADERS = 4
 ROUNDS = 3
+TOL = 5e-5  # the default gain per row at which a run ends
 POLISH = 1e-3  # the leaders go on to this share of tol, since their parameters are reported
 SAME = 0.5  # BICs closer than this come from the same optimum
 
@@ -48,8 +49,12 @@ class Search:
 
     def run(self, tick: Callable[[], object] = lambda: None) -> Fit | None:
         """The best fit, if there is any. ``tick`` is called after each number of components."""
-        for n_components in self.counts:
-            self._fill(self.starts.sums(n_components, not all(map(is_diagonal, self.models))))
+        is_full = not all(map(is_diagonal, self.models))
+        for size in self.counts if self.models else []:
+            self._fill(self.starts.sums(size, is_full))
+            if size > 1 and self.rows.n_unlabeled:  # only the best model so far gets the second tree
+                model = self.fits[size][0].model if size in self.fits else self.models[0]
+                self._run_all(partial(self.em.run, model, sums) for sums in self.starts.sums(size, is_full, ward=True))
             tick()
         if not self.fits:
             return None
@@ -89,7 +94,8 @@ class Search:
             return self.starts.sums(n_components, not self.rows.is_wide)[-1]
 
         def from_rivals() -> Fit | None:
-            return em.run_best(model, [em.whole_sums(other) for other in self.fits[size] if other is not fit])
+            rivals = [em.whole_sums(other) for other in self.fits[size] if other is not fit]
+            return em.run_best(model, rivals) if rivals else None
 
         def from_more() -> Fit | None:
             more = best_sums(size + 1)

@@ -1,4 +1,9 @@
-"""Where EM starts: the cuts of one tree, which every model shares."""
+"""Where EM starts: the cuts of two trees, which every model shares.
+
+The first has clusters of any volume, on principal components that are halfway to equal variances (Scrucca and Raftery
+2015), as mclust's start has. With many features it grows one cluster row by row, so the second is Ward's, on
+standardized features.
+"""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -16,19 +21,22 @@ NEIGHBORS = 5  # a row's isolation is its distance to so many others
 
 
 class Starts:
-    """A tree over the rows or a sample of them, cut into up to ``most`` clusters."""
+    """The trees over the rows or a sample of them, cut into up to ``most`` clusters."""
 
     def __init__(self, rows: Rows, most: int, noise: bool, rng: np.random.Generator) -> None:
         self.rows, self.noise = rows, NOISE_SHARE * noise
         chosen = _sample(rows, max(TREE_ROWS, 2 * most), rng)
-        self.Z = _sphere(rows.centered(chosen) / rows.sd)
+        standardized = rows.centered(chosen) / rows.sd
+        left, singular, _ = np.linalg.svd(standardized - standardized.mean(axis=0), full_matrices=False)
+        self.Z = np.ascontiguousarray(left * np.sqrt(singular))
         if noise and len(chosen) > max(NEIGHBORS, 2 * most):
             isolation = KDTree(self.Z).query(self.Z, [NEIGHBORS + 1])[0][:, 0]
             is_kept = (isolation <= np.quantile(isolation, 1 - NOISE_SHARE)) | (rows.labels[chosen] >= 0)
             chosen, self.Z = chosen[is_kept], self.Z[is_kept]
         self.chosen, self.X, self.labels = chosen, rows.centered(chosen), rows.labels[chosen]
         self.weight = rows.weight[chosen] * (rows.n * (1 - self.noise) / rows.weight[chosen].sum())
-        self.cuts = _cut_tree(self.Z, most) if rows.n_unlabeled else {}
+        self.cuts = _cut_tree(self.Z, float(np.mean(self.Z**2)), most) if rows.n_unlabeled else {}
+        self.ward_cuts = _cut_tree(self.Z * np.sqrt(singular), 0.0, most) if rows.n_unlabeled else {}
 
     def order(self) -> Ints:
         """All rows, with those of a label or of a branch together."""
@@ -36,15 +44,15 @@ class Starts:
             return np.argsort(self.rows.labels, kind="stable")
         return self.chosen[np.lexsort([*self.cuts.values(), self.labels])]
 
-    def sums(self, n_components: int, full: bool) -> list[Sums]:
+    def sums(self, n_components: int, full: bool, ward: bool = False) -> list[Sums]:
         """The starts with so many components. The known classes come first, each with all of its labeled rows."""
-        n_known, labels = self.rows.n_known, self.labels
+        n_known, labels, cuts = self.rows.n_known, self.labels, self.ward_cuts if ward else self.cuts
         if not self.rows.n_unlabeled:
             partitions = [labels]
         elif not n_known:
-            partitions = [self.cuts[n_components]]
+            partitions = [cuts[n_components]]
         else:
-            matched = _match(self.cuts[n_components], n_components, labels, n_known)
+            matched = _match(cuts[n_components], n_components, labels, n_known)
             centers = np.array([self.Z[labels == k].mean(axis=0) for k in range(n_known)])
             nearest = (self.Z @ centers.T - (centers**2).sum(axis=1) / 2).argmax(axis=1)
             guesses = matched, np.where(matched < n_known, nearest, matched)
@@ -63,15 +71,9 @@ def _sample(rows: Rows, size: int, rng: np.random.Generator) -> Ints:
     return chosen[np.argsort(np.square(rows.centered(chosen) / rows.sd).sum(axis=1), kind="stable")]
 
 
-def _sphere(standardized: Floats) -> Floats:
-    """Principal components, halfway to equal variances (Scrucca and Raftery 2015, the scaled SVD)."""
-    left, singular, _ = np.linalg.svd(standardized - standardized.mean(axis=0), full_matrices=False)
-    return np.ascontiguousarray(left * np.sqrt(singular))
-
-
-def _cut_tree(Z: Floats, most: int) -> dict[int, Ints]:
+def _cut_tree(Z: Floats, ridge: float, most: int) -> dict[int, Ints]:
     """Each row's cluster, for each number of clusters from ``most`` down to 1."""
-    merges = agglomerate(Z, float(np.mean(Z**2)) or 1.0, use_simd())
+    merges = agglomerate(Z, ridge, use_simd())
     root, n_early = np.arange(len(Z)), max(len(Z) - most, 0)
     root[merges[:n_early, 1]] = merges[:n_early, 0]
     for _ in range(len(Z).bit_length()):
