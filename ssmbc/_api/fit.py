@@ -9,6 +9,7 @@ import pandas as pd
 from ssmbc._data import Markers, Missing, ModelData, did_you_mean, read_model_data
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.constrained.clwc_estimator import CLWC
+from ssmbc._methods.constrained.inputs import naming_columns
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
 from ssmbc._methods.constrained.results import CLWCResults, MPCKMResults
 from ssmbc._methods.kmf.estimator import KMF
@@ -20,7 +21,8 @@ from ssmbc.exceptions import OptionError
 
 def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
     data.require_complete_numbers(type(estimator).__name__)
-    estimator.fit(data.X, data.labels.codes)
+    with naming_columns([feature.term.name for feature in data.design.features]):
+        estimator.fit(data.X, data.labels.codes)
 
 
 def _fit_mixture(estimator: Any, data: ModelData) -> None:
