@@ -58,6 +58,16 @@ EVERY_METHOD: Entries = {
     **_profile(optional=True),
 }
 
+_GROUNDS = ("gap", "uneven", "apart", "shape", "bic", "whole", "asked", "capped")
+_CANDIDATES: Entries = {
+    "candidates.size": Entry(int, "candidates", "0:rows+1", optional=True),
+    "candidates.n_labeled": Entry(int, "candidates", "0:rows+1", optional=True),
+    "candidates.p_value": Entry(float, "candidates", optional=True),
+    "candidates.nearest": Entry(int, "candidates", "0:classes", optional=True),
+    "candidates.distance": Entry(float, "candidates", optional=True),
+    "candidates.ground": Entry(str, "candidates", _GROUNDS, optional=True),
+    "candidate_of": Entry(int, "rows", "-1:candidates", optional=True, per_row=True),
+}
 _FAMILIES = ("continuous", "count", "inflated", "binary", "ordinal", "categorical", "constant", "redundant")
 _MIXTURE: Entries = {
     "model.columns.family": Entry(str, "features", _FAMILIES),
@@ -100,17 +110,24 @@ _MIXTURE: Entries = {
     "model.n_rows": Entry(int, "", "1:rows+1"),
     "model.outlier_chance": Entry(float, default=0.01),
     "model.lightest_tails": Entry(float, default=15.0),
-    "model.boundary.used": Entry(int, "used", "0:numeric+levels", "ascending", optional=True),
+    "model.boundary.used": Entry(int, "used", "0:2*numeric+levels", "ascending", optional=True),
     "model.boundary.center": Entry(float, "used", optional=True),
     "model.boundary.scale": Entry(float, "used", optional=True),
-    "model.boundary.stretch": Entry(float, "used", optional=True),
     "model.boundary.anchors": Entry(float, "anchors used", optional=True),
+    "model.boundary.stretch": Entry(float, "used", optional=True),
+    "model.boundary.axes": Entry(float, "used axes", optional=True),
     "model.boundary.coefficients": Entry(float, "anchors classes", optional=True),
+    "model.boundary.block_stretch": Entry(float, "used", optional=True, default=0.0),
+    "model.boundary.block_coefficients": Entry(float, "anchors classes", optional=True, default=0.0),
+    "model.boundary.slopes": Entry(float, "used classes", optional=True, default=0.0),
+    "model.boundary.offsets": Entry(float, "classes", optional=True, default=0.0),
     "model.boundary.intercept": Entry(float, "classes", optional=True),
     "model.boundary.votes": Entry(float, "2", optional=True),
+    "model.boundary.floors": Entry(float, "2", optional=True, default=0.1),
     "model.boundary.reach": Entry(float, optional=True, default=4.0),
     "model.boundary.sharpness": Entry(float, optional=True, default=2.0),
-    "model.boundary.mixture_floor": Entry(float, optional=True, default=0.1),
+    **_CANDIDATES,
+    "held_out": Entry(int, "rows", "-1:classes", optional=True, per_row=True),
     "posterior": Entry(float, "rows classes", per_row=True),
     "label_posterior": Entry(float, "rows classes", per_row=True),
     "outliers": Entry(bool, "rows", per_row=True),

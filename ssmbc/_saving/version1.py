@@ -49,6 +49,8 @@ def _reshape(tree: Fields, options: Mapping[str, Any]) -> None:
     constants["position"], constants["value"] = np.array(constants["position"], np.int64), np.array(constants["value"])
     constants["feature"] = _transpose_features(constants["feature"])
     design["features"], design["constants"] = _transpose_features(design["features"]), constants
+    if boundary := tree.get("model", {}).get("boundary"):
+        _convert_boundary(boundary)
     if metrics := tree.get("stage_metrics"):
         cells = np.concatenate([metric.ravel() for metric in metrics], casting="no")
         tree["stage_metrics"] = Fields(ndim=np.array([metric.ndim for metric in metrics], np.int64), cells=cells)
@@ -57,6 +59,16 @@ def _reshape(tree: Fields, options: Mapping[str, Any]) -> None:
         most = min(options["max_clusters"], len(tree["labels"])) if options["n_clusters"] == "auto" else 0
         if path[-1, 0] < most and (len(path) < 2 or path[-2, 1] != tree["objective"]):
             raise ValueError("objective_path: it ends too early")
+
+
+def _convert_boundary(boundary: Fields) -> None:
+    """It had one kernel, with stretched anchors, no axes, and its vote beside the mixture's."""
+    stretch, (vote, model_vote) = boundary["stretch"], boundary["votes"]
+    if any(np.asarray(boundary[name]).dtype != float for name in ("anchors", "coefficients", "intercept", "votes")):
+        raise ValueError("model.boundary: its arrays should be float64")
+    boundary["anchors"] = boundary["anchors"] / np.where(stretch > 0, stretch, 1)
+    boundary["coefficients"], boundary["intercept"] = vote * boundary["coefficients"], vote * boundary["intercept"]
+    boundary["axes"], boundary["votes"] = np.empty((len(stretch), 0)), np.array([model_vote, 0.0])
 
 
 def _transpose(records: list[Fields], *names: str) -> Fields:

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from ssmbc._data import Labels
 from ssmbc._data.numeric.columns import survey_columns
-from ssmbc._data.numeric.copies import distinct_rows
+from ssmbc._data.units import find_units
 from ssmbc._describe.profile import RELEVANT_FROM, ClassProfile, profile_classes
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._runtime.convergence import inner_fits
@@ -48,7 +48,7 @@ class Resampler:
 
     @classmethod
     def of(cls, fitted: Any, X: Floats, labels: Labels) -> "Resampler":
-        """The resampler of a fitted estimator. Copies of a row that it fitted once are drawn as one."""
+        """The resampler of a fitted estimator. Rows that depend on each other are drawn as one."""
         quiet = {"n_jobs": 1, "random_state": None} | ({"progress": False} if hasattr(fitted, "progress") else {})
         estimator = clone(fitted).set_params(**quiet)
         for name, value in estimator.get_params().items():
@@ -57,9 +57,7 @@ class Resampler:
                     f"The option {name} (a {value.description}) was left out when this fit was saved, and a refit "
                     f"needs it. Put it back with res.estimator.set_params({name}=...)."
                 )
-        has_merged = isinstance(fitted, SubspaceMixture) and fitted.model_.n_rows < len(X)
-        copies = distinct_rows(X, labels.codes, fitted.n_classes or len(labels.classes)) if has_merged else None
-        units = np.arange(len(X)) if copies is None else copies[1]
+        units = find_units(X, labels=labels.codes)
         return cls(estimator, X, labels, fitted.labels_, len(fitted.classes_), units)
 
     def __call__(self, seed: int) -> Draw:
@@ -95,7 +93,7 @@ class Resampler:
 
     def _refit_weighted(self, estimator: SubspaceMixture, weight: Ints) -> tuple[Floats, ClassProfile]:
         """The posteriors of the rows that were drawn, and the classes' profile."""
-        estimator.fit(self.X, self.labels.codes, self.labels.probabilities, row_weights=as_evidence(weight))
+        estimator.fit(self.X, self.labels.codes, self.labels.probabilities, sample_weight=weight)
         return estimator.posterior_[weight > 0], estimator.profile_
 
     def _refit_repeated(self, estimator: Any, weight: Ints) -> tuple[Floats, ClassProfile]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from ssmbc._data.numeric.copies import distinct_rows
+from ssmbc._data.units import find_units
 from ssmbc._typing import Bools, Floats, Ints
 
 LEVEL = 0.05
@@ -16,10 +16,10 @@ def merge_copies(X: Floats, codes: Ints) -> tuple[Floats, Ints, Ints]:
 
     Copies share a label. Those with different labels stay apart.
     """
-    copies = distinct_rows(X, codes, codes.max() + 1)
-    if copies is None:
+    originals = find_units(X, labels=codes)
+    if originals.max() + 1 == len(X):
         return X, codes, np.arange(len(X))
-    originals, shared = copies[1], np.full(len(X), -1)
+    shared = np.full(len(X), -1)
     np.maximum.at(shared, originals, codes)
     codes = np.where(codes < 0, shared[originals], codes)
     _, kept, sources = np.unique(np.column_stack([originals, codes]), axis=0, return_index=True, return_inverse=True)

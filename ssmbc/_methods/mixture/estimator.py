@@ -1,6 +1,5 @@
 """3SMBC as a scikit-learn estimator."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Self
 
@@ -12,17 +11,20 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
+from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
-from ssmbc._methods.mixture.fit import Options, fit_mixture
+from ssmbc._methods.mixture.fit import fit_mixture
+from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.model.simulate import simulate
-from ssmbc._methods.mixture.model.table import Labels
-from ssmbc._runtime.options import check_amount, check_choice, check_count
+from ssmbc._methods.mixture.variants import VARIANTS, Options
+from ssmbc._runtime.convergence import warn_unconverged
+from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
 from ssmbc._runtime.progress import progress_bar
+from ssmbc._runtime.seeding import make_rng
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Bools, Floats, Ints, Seed
-from ssmbc.exceptions import ConvergenceWarning, FeatureError, LabelError, OptionError
+from ssmbc.exceptions import FeatureError, LabelError, OptionError
 
-MODELS = ("auto", "diagonal", "thesis")
 SEARCHES = ("auto", "thesis")
 
 
@@ -34,6 +36,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
     model : {"auto", "diagonal", "thesis"}
         ``"diagonal"`` has one normal component per class and independent features. ``"auto"`` adds what real data
         needs, wherever the BIC prefers it, and makes a new class earn its name. ``"thesis"`` is 3SMBC as published.
+    alpha : float
+        The most chance that the default model gives a new class to a table that has none.
     search : {"auto", "thesis"}
         ``"thesis"`` is the thesis's Algorithm 5.1, which seeds each new component with the worst-fitting rows.
     max_new_classes : int, optional
@@ -47,7 +51,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
     n_candidates : int
         How many of the worst-fitting rows seed a component: the thesis's CTh.
     families : dict, optional
-        Column positions, mapped to "continuous", "count", "inflated", "binary" or "categorical". Other columns are
+        Column positions, mapped to "continuous", "count", "inflated", "binary", "ordinal" or "categorical". Other columns are
         recognized from their values, and never as categorical.
     n_jobs : int, optional
         Threads. None uses every core, or one inside a worker process. The result does not depend on it.
@@ -72,18 +76,24 @@ class SubspaceMixture(SemiSupervisedClusterer):
         A lower BIC or ICL is better.
     bic_path_, evidence_ : DataFrame
         The steps of the search, and the case for each new class.
+    candidates_ : DataFrame
+        Each group that was weighed as a new class: the new classes in their order, then the leads.
+    candidate_of_, held_out_ : ndarray of shape (n_samples,)
+        A row's position in ``candidates_``; and the position in ``classes_`` that a labeled row gets without its label,
+        which only the default model has. Both are -1 for none.
     model_ : Model
         The fitted parameters, on the scale on which they were fitted.
     n_iter_ : int
         The sweeps in the last run of EM.
     converged_ : bool
-        False if that run or the search stopped at its limit.
+        False if that run stopped at its limit.
     """
 
     def __init__(
         self,
         model: str = "auto",
         *,
+        alpha: float = 0.03,
         search: str = "auto",
         max_new_classes: int | None = None,
         n_classes: int | None = None,
@@ -96,6 +106,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         progress: bool = True,
     ) -> None:
         self.model = model
+        self.alpha = alpha
         self.search = search
         self.max_new_classes = max_new_classes
         self.n_classes = n_classes
@@ -112,7 +123,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         X: ArrayLike,
         y: ArrayLike | None = None,
         label_probabilities: ArrayLike | None = None,
-        row_weights: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Classify the rows, and find the classes that have no label.
 
@@ -124,16 +135,16 @@ class SubspaceMixture(SemiSupervisedClusterer):
             Classes from 0, and -1 for an unlabeled row.
         label_probabilities : array of shape (n_samples, n_known_classes), optional
             Weights on the classes 0, 1, ... for rows that ``y`` leaves unlabeled. A row of zeros says nothing.
-        row_weights : array of shape (n_samples,), optional
-            How many times each row counts. A row of weight 0 is classified but not fitted to.
+        sample_weight : array of shape (n_samples,), optional
+            How much each row counts beside the others; their scale changes nothing. A row of weight 0 is classified but not fitted to.
         """
         X = self._validate(X, reset=True)
-        weight = _read_weights(row_weights, len(X))
+        weight = _read_weights(sample_weight, len(X))
         labels, known = _read_labels(y, label_probabilities, weight)
         options = self._options(X, labels, weight)
-        rng = np.random.default_rng(self.random_state)
+        rng = make_rng(self.random_state)
         with single_blas_thread(), Threads(self.n_jobs) as threads, progress_bar(self.progress, "Searching") as bar:
-            outcome = fit_mixture(X, labels, weight, options, rng, threads, bar.update)
+            outcome = fit_mixture(X, labels, weight, VARIANTS[self.model], options, rng, threads, bar.update)
         if outcome.model.n_classes < (self.n_classes or 0):
             raise OptionError(
                 f"n_classes={self.n_classes}, but the rows could be split into only {outcome.model.n_classes} classes."
@@ -146,12 +157,13 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.label_posterior_[labels.code >= 0] = outcome.questioned
         self.bic_path_ = pd.DataFrame(outcome.path).rename_axis("step")
         self.evidence_ = pd.DataFrame(outcome.evidence._asdict())
+        self.candidates_ = pd.DataFrame(outcome.candidates._asdict())
+        self.candidate_of_, self.held_out_ = outcome.candidate_of, outcome.held_out
         chosen = next(step for step in outcome.path if step.selected)
         self.loglik_, self.df_, self.bic_, self.icl_ = chosen.loglik, chosen.df, chosen.bic, chosen.icl
         self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged
         if not self.converged_:
-            cause = f"max_iter={self.max_iter}" if self.n_iter_ >= self.max_iter else "its limit on components"
-            warnings.warn(f"The fit stopped at {cause} before it converged.", ConvergenceWarning, stacklevel=2)
+            warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
         return self
 
     @property
@@ -235,12 +247,13 @@ class SubspaceMixture(SemiSupervisedClusterer):
         out[..., self.model_.columns.numeric] = values
         return out
 
-    def _options(self, X: Floats, labels: Labels, weight: Floats) -> Options:
-        check_choice("model", self.model, MODELS)
+    def _options(self, X: Floats, labels: LabelCodes, weight: Floats) -> Options:
+        check_choice("model", self.model, tuple(VARIANTS))
         check_choice("search", self.search, SEARCHES)
         check_count("max_iter", self.max_iter, 1)
         check_count("n_candidates", self.n_candidates, 2)
         check_amount("tol", self.tol)
+        check_share("alpha", self.alpha)
         families = dict(self.families or {})
         for column, family in families.items():
             if family not in FAMILIES or column not in range(X.shape[1]):
@@ -250,7 +263,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
             if family != "continuous" and self.model != "auto":
                 raise FeatureError(f'Column {column} is {family}, which only model="auto" takes.')
         fewest, most = self._count_new_classes(labels.n_classes, int(np.count_nonzero(weight[labels.code < 0])))
-        return Options(self.model, self.search, fewest, most, self.max_iter, self.tol, self.n_candidates, families)
+        return Options(
+            self.search, Wanted(self.alpha, fewest, most), self.max_iter, self.tol, self.n_candidates, families
+        )
 
     def _count_new_classes(self, n_known: int, n_unlabeled: int) -> tuple[int, int]:
         """The fewest and the most new classes that the parameters allow."""
@@ -273,19 +288,19 @@ class SubspaceMixture(SemiSupervisedClusterer):
         return wanted, wanted
 
 
-def _read_weights(row_weights: ArrayLike | None, n_rows: int) -> Floats:
-    weight = np.ones(n_rows) if row_weights is None else np.array(row_weights, dtype=np.float64)
+def _read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    weight = np.ones(n_rows) if sample_weight is None else np.array(sample_weight, dtype=np.float64)
     if weight.shape != (n_rows,) or not (np.isfinite(weight) & (weight >= 0)).all() or np.count_nonzero(weight) < 2:
-        raise OptionError(f"row_weights must hold {n_rows} finite numbers of 0 or more, at least two of them positive.")
-    if weight.sum() < 2:
-        raise OptionError(f"row_weights count rows, but add up to {weight.sum():.3g}. Scale them to a mean of 1.")
-    return weight
+        raise OptionError(
+            f"sample_weight must hold {n_rows} finite numbers of 0 or more, at least two of them positive."
+        )
+    return weight / weight.max()
 
 
-def _read_labels(y: ArrayLike | None, probabilities: ArrayLike | None, weight: Floats) -> tuple[Labels, Ints]:
+def _read_labels(y: ArrayLike | None, probabilities: ArrayLike | None, weight: Floats) -> tuple[LabelCodes, Ints]:
     """The labels, and the known classes that their codes stand for."""
     codes, known = encode_labels(y, len(weight))
-    labels = Labels(codes, np.empty((0, len(known))))
+    labels = LabelCodes(codes, np.empty((0, len(known))))
     if probabilities is not None:
         shares = np.array(probabilities, dtype=np.float64)
         if shares.ndim != 2 or len(shares) != len(weight) or shares.shape[1] <= known.max(initial=-1):
@@ -294,7 +309,7 @@ def _read_labels(y: ArrayLike | None, probabilities: ArrayLike | None, weight: F
             raise LabelError("label_probabilities must hold finite numbers of 0 or more.")
         shares[codes >= 0] = np.eye(shares.shape[1])[known[codes[codes >= 0]]]
         known = np.flatnonzero(shares.any(axis=0))
-        labels = Labels.from_shares(shares[:, known])
+        labels = LabelCodes.from_shares(shares[:, known])
     if len(unseen := known[labels.take(np.flatnonzero(weight)).totals() == 0]):
         raise LabelError(f"Every row labeled {unseen[0]} has a weight of 0.")
     return labels, known

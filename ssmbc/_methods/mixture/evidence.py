@@ -1,45 +1,79 @@
-"""The case for each new class, as the summary reports it."""
+"""What the likelihood says of the search and of each new class."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import hypergeom
+from scipy.special import betaln
 
-from ssmbc._methods.mixture.model.distances import measure_distances
+from ssmbc._discovery.report import Candidates
+from ssmbc._methods.mixture.classes import classes_of, number_new_components
 from ssmbc._methods.mixture.model.em import Fit
+from ssmbc._methods.mixture.search.moves import TRIAL_SWEEPS
 from ssmbc._typing import Floats, Ints
 
-REFIT_SWEEPS = 5
+
+class Step(NamedTuple):
+    """A row of the BIC path."""
+
+    n_classes: int
+    n_components: int
+    loglik: float
+    df: int
+    bic: float
+    icl: float
+    nobs: int
+    selected: bool = False
 
 
 class Evidence(NamedTuple):
     """One entry for each new class."""
 
     size: Ints
-    bic_gain: Floats  # how much the BIC rises when the class is deleted; NaN if it is the only one
+    bic_gain: Floats  # how much higher the BIC is without the class; NaN if it is the only one
     p_unlabeled: Floats  # the chance that so many rows of the nearest known class would hold no label
     nearest: Ints
     distance: Floats
 
 
-def gather_evidence(fit: Fit, class_of: Ints, size: Ints) -> Evidence:
-    """The evidence for the classes after the known ones, given each component's class and each class's rows."""
-    table, n_known = fit.space.table, fit.space.table.labels.n_classes
-    apart = measure_distances(fit.mixture, table.columns).centers
-    new = np.arange(n_known, class_of.max() + 1)
-    gain, chance, distance = np.full((3, len(new)), np.nan)
-    nearest = new.copy()
-    component_size = fit.mixture.weight * len(table)
-    rows = np.bincount(class_of, component_size).round()
-    labeled = table.labels.totals().round()
-    for at, c in enumerate(new):
-        rest = np.flatnonzero(class_of != c)
-        if not len(rest):
-            continue
-        reach = apart[class_of == c].min(axis=0)
-        nearest[at], distance[at] = class_of[rest[reach[rest].argmin()]], reach[rest].min()
-        gain[at] = 2 * (fit.score - fit.space.resume(fit.mixture.take(rest), REFIT_SWEEPS).score)
-        if n_known:
-            known = class_of[class_of < n_known][reach[class_of < n_known].argmin()]
-            chance[at] = hypergeom.pmf(0, max(rows[known], labeled[known]) + rows[c], labeled[known], rows[c])
-    return Evidence(size[new], gain, chance, nearest, distance)
+def record_step(fit: Fit, makes_class: bool = False) -> Step:
+    """The step of a fit, in which each component without a known class is a class of its own if it ``makes_class``."""
+    class_of, weight = classes_of((number_new_components(fit) if makes_class else fit).mixture), fit.space.weight
+    membership, bic = np.eye(class_of.max() + 1)[class_of], -2 * fit.score
+    blocks = (slice(start, start + 4096) for start in range(0, len(weight), 4096))
+    entropy = -sum(weight[rows] @ np.log((fit.out.resp[rows] @ membership).max(axis=1)) for rows in blocks)
+    return Step(class_of.max() + 1, fit.size, fit.loglik, fit.df, bic, bic + 2 * max(entropy, 0), len(weight))
+
+
+def gather_evidence(
+    fit: Fit, class_of: Ints, candidates: Candidates, classes: Ints, n_labeled: Floats, bic_without: float | None
+) -> Evidence:
+    """The evidence for the classes after the known ones. ``bic_without`` is that of a fit with none of them, if known."""
+    n_known, sizes = len(n_labeled), np.bincount(classes, minlength=class_of.max() + 1)
+    n_new = len(sizes) - n_known
+    nearest = candidates.nearest[:n_new]
+    if n_new == 1 and n_known and bic_without is not None:
+        gain = np.array([bic_without + 2 * fit.score])
+    else:
+        gain = np.array([_gain(fit, class_of, n_known + at, other) for at, other in enumerate(nearest)])
+    chance = np.full(n_new, np.nan)
+    if n_known:  # beside another new class, all the known ones stand for the nearest
+        rows, labels = (np.append(n, np.full(n_new, n.sum()))[nearest] for n in (sizes[:n_known], n_labeled))
+        spare = np.maximum(rows - labels, 0) + 1
+        chance = np.exp(betaln(spare + sizes[n_known:], labels) - betaln(spare, labels))
+    return Evidence(sizes[n_known:], gain, chance, nearest, candidates.distance[:n_new])
+
+
+def _gain(fit: Fit, class_of: Ints, new: int, nearest: int) -> float:
+    """On the rows of a class and its nearest: the BIC when the other has its components or its rows, less the fit's."""
+    components = np.flatnonzero((class_of == new) | (class_of == nearest))
+    rows, space = np.flatnonzero(np.isin(fit.component, components)), fit.space
+    if new == nearest or not len(rows):
+        return np.nan
+    rows = rows[(space.labels.code[rows] < 0) | (space.labels.code[rows] == nearest)]
+    local = space.but(projection=space.projection.take(rows), labels=space.labels.take(rows), weight=space.weight[rows])
+    both, is_other = fit.mixture.take(components), class_of[components] == nearest
+    rivals = [both.take(np.flatnonzero(is_other))]
+    if space.rules.model_labels and nearest < space.labels.n_classes:
+        rivals.append(replace(both, owner=np.full_like(both.owner, nearest)))
+    return 2 * (local.resume(both, 1).score - max(local.resume(rival, TRIAL_SWEEPS).score for rival in rivals))

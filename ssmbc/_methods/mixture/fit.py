@@ -1,41 +1,28 @@
 """From a table and its labels to a fitted mixture: the steps in order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ssmbc._data.numeric.columns import encode, survey_columns
-from ssmbc._data.numeric.copies import distinct_rows
 from ssmbc._data.numeric.relations import find_relations
 from ssmbc._describe.profile import ClassProfile, profile_classes
-from ssmbc._methods.mixture.boundary import fit_boundary
-from ssmbc._methods.mixture.evidence import Evidence, gather_evidence
-from ssmbc._methods.mixture.model.em import Rules, Space
-from ssmbc._methods.mixture.model.fitted import Model
-from ssmbc._methods.mixture.model.table import Labels, Table
-from ssmbc._methods.mixture.naming import find_core
-from ssmbc._methods.mixture.search.choose import Step, choose_fit, classes_of
-from ssmbc._methods.mixture.search.greedy import Settings
-from ssmbc._methods.mixture.search.large import spread_rows
+from ssmbc._discovery.geometry import complete, embed, evenly
+from ssmbc._discovery.report import Candidates, report
+from ssmbc._methods.mixture.classes import STAND_INS, Named, add_stand_ins, classes_of
+from ssmbc._methods.mixture.evidence import Evidence, Step, gather_evidence, record_step
+from ssmbc._methods.mixture.held_out import Validated, validate
+from ssmbc._methods.mixture.model.em import Fit
+from ssmbc._methods.mixture.model.fitted import Model, find_core
+from ssmbc._methods.mixture.model.points import choose_coordinates
+from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
+from ssmbc._methods.mixture.rows import order_rows, weigh_rows
+from ssmbc._methods.mixture.search.large import draw_sample, find_rare, lift
+from ssmbc._methods.mixture.search.rounds import count_new
+from ssmbc._methods.mixture.variants import Diagonal, Options
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
-
-THESIS_SLACK = 100  # the thesis model's theta and lambda creep along a ridge long after the classes have settled
-
-
-@dataclass(frozen=True)
-class Options:
-    """The estimator's parameters, checked. The number of new classes lies from ``fewest_new`` to ``most_new``."""
-
-    model: str
-    search: str
-    fewest_new: int
-    most_new: int
-    max_iter: int
-    tol: float
-    n_candidates: int
-    families: Mapping[int, str]
 
 
 @dataclass(frozen=True)
@@ -46,6 +33,9 @@ class Outcome:
     posterior: Floats
     questioned: Floats  # the posteriors of the labeled rows, if a label can be wrong
     outliers: Bools
+    held_out: Ints | None  # a labeled row's class without its label; -1 for a row that was not tried
+    candidates: Candidates
+    candidate_of: Ints
     path: list[Step]
     evidence: Evidence
     profile: ClassProfile
@@ -55,94 +45,137 @@ class Outcome:
 
 def fit_mixture(
     X: Floats,
-    labels: Labels,
+    labels: LabelCodes,
     weight: Floats,
+    kind: type[Diagonal],
     options: Options,
     rng: np.random.Generator,
     threads: Threads,
     tick: Callable[[], object],
 ) -> Outcome:
     """Fit the model. ``tick`` is called after each step of the search."""
-    adaptive = options.model == "auto"
-    kept, kept_labels, kept_weight, row_labels, n_distinct = _rows_to_fit(X, labels, weight, options)
-    values = X[kept]
-    survey = survey_columns(values, options.families, adaptive, threads)
-    relations = find_relations(values, survey, adaptive)
-    table = Table(values, encode(survey, relations.target), kept_labels, kept_weight)
-    searched = spread_rows(np.minimum(table.labels.code, labels.n_classes) + 1, rng)
-    sample = table.sample(searched)
-    settings = _settings(options, labels.n_classes, max(n_distinct / table.total_weight, 1), threads, tick)
-    fit, path, finished = choose_fit(table, sample, settings)
+    rows = weigh_rows(X, labels, weight, kind.is_robust)
+    values, n_known = X[rows.rows], labels.n_classes
+    survey = survey_columns(values, options.families, kind.is_robust, threads)
+    relations = find_relations(values, survey, kind.is_robust)
+    whole = Sample(values, encode(survey, relations.target), rows.labels, rows.weight)
+    label = np.minimum(whole.labels.code, n_known)
+    searched = draw_sample(order_rows(values, whole.columns, label, threads), label, rng)
+    variant = kind(whole.take(searched), options, threads, tick)
 
-    class_of = classes_of(fit, adaptive)
-    rate, boundary, drawn = fit.mixture.rate * fit.space.rules.model_labels, None, None
-    if adaptive:
-        space = Space(sample, sample.project(fit.space.view, threads), fit.space.rules, threads)
-        drawn = fit_boundary(space.resume(fit.mixture, 0))
-    if drawn is not None:  # a mixture that misplaces the known classes has their label rates wrong too
-        boundary, rate = drawn.boundary, np.full_like(rate, np.median(rate))
-    core = find_core(fit, class_of)
-    model = Model(table.columns, relations, fit.space.view, fit.mixture, class_of, core, rate, boundary, len(table))
+    best, path = _search(variant)
+    is_long, chosen = len(searched) < len(whole), next(at for at, step in enumerate(path) if step.selected)
+    named = variant.name_classes(best, rows.units[searched])
+    # The fit that max_new_classes=0 would give.
+    can_tell = not (kind.makes_class or is_long) and n_known and classes_of(named.fit.mixture).max() == n_known
+    bic_without = -2 * variant.finish(best).score if can_tell else None
+    del best
+    if is_long:
+        named, searched = _carry_to_all(named, whole, searched, variant)
+    fit, sample = named.fit, whole.take(searched) if is_long else variant.sample
+    path[chosen] = path[chosen]._replace(selected=False)
+    is_same = (final := record_step(fit)._replace(selected=True))[:2] == path[chosen][:2] and not is_long
+    path[chosen : chosen + 1] = [final] if is_same else [path[chosen]]
+    path += [final] * (not is_same)
+
+    class_of, rate, checked = classes_of(fit.mixture), fit.mixture.rate * fit.space.rules.model_labels, None
+    if named.anchors is not None and class_of.max() > 0:
+        checked = validate(fit, sample, named.anchors, named.speakers)
+        rate = rate if is_long or checked.boundary is None else np.minimum(checked.rate[:n_known], 1 - 1e-6)
+    core, boundary = find_core(fit, class_of), checked and checked.boundary
+    model = Model(
+        whole.columns, relations, fit.space.view, fit.mixture, class_of, core, rate, boundary, rows.units.max() + 1
+    )
+    searched = np.arange(len(X))[rows.rows][searched]
     posterior, outliers = model.judge(X, threads)
-    if drawn is not None:
-        posterior[np.arange(len(X))[kept][searched[drawn.rows]]] = drawn.held_out
-    labeled = np.flatnonzero(labels.code >= 0)
+    held_out = _use_held_out(posterior, searched, checked, labels)
+    labeled = labels.code >= 0
     questioned = model.question(posterior[labeled], labels.take(labeled).shares())
-    model.condition(posterior, row_labels)
+    model.condition(posterior, rows.all_labels)
+    _keep_classes(posterior, searched, named, n_known)
 
-    sizes = np.bincount(posterior.argmax(axis=1), minlength=model.n_classes)
-    order = np.append(
-        np.arange(labels.n_classes), labels.n_classes + np.argsort(-sizes[labels.n_classes :], kind="stable")
+    classes = posterior.argmax(axis=1)
+    sizes = np.bincount(classes, minlength=model.n_classes)
+    order = np.append(np.arange(n_known), n_known + np.argsort(-sizes[n_known:], kind="stable"))
+    rank = np.argsort(order)
+    if (order != np.arange(len(order))).any():
+        model = replace(model, class_of=rank[class_of], boundary=model.boundary and model.boundary.take(order))
+        posterior, questioned, classes = posterior.take(order, axis=1), questioned.take(order, axis=1), rank[classes]
+        held_out = held_out if held_out is None else np.append(rank, -1)[held_out]
+    found = [named.candidates[new - n_known] for new in order[n_known:]] + named.candidates[len(order) - n_known :]
+    points = sample.points(fit.space.view.transform, choose_coordinates(sample, fit))
+    cloud = embed(complete(points, classes[searched]))[0]
+    candidates, candidate_of = report(cloud, searched, found, classes, labeled, n_known)
+    evidence = gather_evidence(fit, model.class_of, candidates, classes[rows.rows], rows.labels.totals(), bic_without)
+    evidence = evidence._replace(size=candidates.size[: len(evidence.size)])
+    n_iter, converged = fit.n_iter, fit.converged
+    del fit, named, variant, sample  # the profile needs as much memory again
+    profile = profile_classes(values, posterior[rows.rows], rows.weight, survey, threads)
+    return Outcome(
+        model,
+        posterior,
+        questioned,
+        outliers,
+        held_out,
+        candidates,
+        candidate_of,
+        path,
+        evidence,
+        profile,
+        n_iter,
+        converged,
     )
-    model = replace(model, class_of=np.argsort(order)[class_of], boundary=boundary and boundary.take(order))
-    posterior, questioned = posterior.take(order, axis=1), questioned.take(order, axis=1)
-    evidence = gather_evidence(fit, model.class_of, sizes[order])
-    n_iter, converged = fit.n_iter, fit.converged and finished
-    del fit  # the profile needs as much memory again
-    profile = profile_classes(values, posterior[kept], kept_weight, survey, threads)
-    return Outcome(model, posterior, questioned, outliers, path, evidence, profile, n_iter, converged)
 
 
-def _rows_to_fit(
-    X: Floats, labels: Labels, weight: Floats, options: Options
-) -> tuple[Ints | slice, Labels, Floats, Labels, int]:
-    """The rows that are evidence, their labels and weights, every row's label once copies have shared theirs, and the
-    number of distinct rows of any weight."""
-    copies = distinct_rows(X, labels.code, labels.n_classes + options.fewest_new) if options.model == "auto" else None
-    if copies is None:
-        kept = slice(None) if weight.all() else np.flatnonzero(weight)
-        return kept, labels.take(kept), weight[kept], labels, len(X)
-    first, position = copies
-    shares, total = np.zeros((len(first), labels.n_classes)), np.bincount(position, weight)
-    np.add.at(shares, position, labels.shares() * weight[:, None])
-    own = labels.shares()
-    row_labels = Labels.from_shares(np.where(own.any(axis=1, keepdims=True), own, shares[position]))
-    mean_weight = (total / np.bincount(position))[total > 0]
-    return first[total > 0], Labels.from_shares(shares[total > 0]), mean_weight, row_labels, len(first)
+def _search(variant: Diagonal) -> tuple[Fit, list[Step]]:
+    """The best step that has the components that were asked for, and the path with that step selected."""
+    path, best, chosen = [], None, 0
+    for fit in variant.steps():
+        merit = (min(count_new(fit), variant.fewest_new), fit.score)
+        if best is None or merit > best[0]:
+            best, chosen = (merit, fit), len(path)
+        path.append(record_step(fit, variant.makes_class))
+    assert best is not None
+    path[chosen] = path[chosen]._replace(selected=True)
+    return best[1], path
 
 
-def _settings(
-    options: Options, n_known: int, rows_per_weight: float, threads: Threads, tick: Callable[[], object]
-) -> Settings:
-    adaptive = options.model == "auto"
-    rules = Rules(
-        thesis=options.model == "thesis",
-        tol=options.tol * (THESIS_SLACK if options.model == "thesis" else 1),
-        model_labels=adaptive and n_known > 0,
-        reassign=adaptive,
-        allow_new=options.most_new > 0,
-        fewest_new=options.fewest_new,
-    )
-    most = np.iinfo(np.int32).max if adaptive and options.search == "auto" else n_known + options.most_new
-    return Settings(
-        rules=rules,
-        adaptive=adaptive,
-        as_published=options.search == "thesis",
-        max_iter=options.max_iter,
-        n_candidates=options.n_candidates,
-        most_components=most,
-        most_new=options.most_new,
-        rows_per_weight=rows_per_weight,
-        threads=threads,
-        tick=tick,
-    )
+def _carry_to_all(named: Named, whole: Sample, searched: Ints, variant: Diagonal) -> tuple[Named, Ints]:
+    """The fit to every row, with the rare classes that the sample missed; and the sample with some of their rows."""
+    options, n_new = variant.options, sum(candidate.accepted for candidate in named.candidates)
+    fit = lift(named.fit, whole, options.max_iter, variant.rules(options.tol).tol)
+    candidates, anchors, speakers = list(named.candidates), named.anchors, np.arange(len(searched))[named.speakers]
+    while n_new < options.wanted.most and (rare := find_rare(fit, whole, options.wanted)):
+        fit, rows = rare[0].space.resume(rare[0].mixture, options.max_iter), np.setdiff1d(rare[1].rows, searched)
+        added = len(searched) + np.arange(min(len(rows), STAND_INS))
+        searched, speakers = np.append(searched, rows[evenly(len(rows), STAND_INS)]), np.append(speakers, added)
+        members = np.flatnonzero(np.isin(searched, rare[1].rows))
+        candidates.insert(n_new, rare[1]._replace(rows=members))
+        if anchors is not None:
+            code = np.append(anchors.code, np.full(len(added), -1))
+            code[members] = -1
+            anchors = add_stand_ins(
+                LabelCodes(code, anchors.soft if anchors.n_classes else np.empty((0, 1))), [members]
+            )
+        n_new += 1
+        variant.tick()
+    return Named(fit, candidates, anchors, speakers), searched
+
+
+def _use_held_out(posterior: Floats, searched: Ints, checked: Validated | None, labels: LabelCodes) -> Ints | None:
+    """Give the rows that trained the boundary what it says without them. Returns that class for the labeled ones."""
+    if checked is None:
+        return None
+    rows, held_out = searched[checked.rows], np.full(len(posterior), -1)
+    held_out[rows] = np.where(labels.code[rows] >= 0, checked.held_out.argmax(axis=1), -1)
+    if checked.boundary is not None:
+        posterior[rows] = checked.held_out
+    return held_out
+
+
+def _keep_classes(posterior: Floats, searched: Ints, named: Named, n_known: int) -> None:
+    """A class that was asked for against the evidence may be no row's best. Then it keeps the rows that it was given."""
+    classes = posterior.argmax(axis=1)
+    for new in np.setdiff1d(np.arange(n_known, posterior.shape[1]), classes):
+        rows = searched[named.candidates[new - n_known].rows]
+        posterior[rows] = (posterior[rows] + np.eye(posterior.shape[1])[new]) / 2

@@ -4,9 +4,9 @@ import numpy as np
 
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
+from ssmbc._discovery.boundary import Boundary
 from ssmbc._methods.common.mapping import Record, Tabulated
 from ssmbc._methods.common.saved import PROFILE, Saved
-from ssmbc._methods.mixture.boundary import Boundary
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.model.em import Mixture
 from ssmbc._methods.mixture.model.fitted import Model
@@ -20,7 +20,9 @@ def _is_sound(estimator: SubspaceMixture) -> bool:
     place = np.argsort(view.order)
     return bool(
         np.array_equal(columns.numeric, np.flatnonzero(np.isin(family, ("continuous", "count", "inflated"))))
-        and np.array_equal(columns.discrete, np.flatnonzero(np.isin(family, ("inflated", "binary", "categorical"))))
+        and np.array_equal(
+            columns.discrete, np.flatnonzero(np.isin(family, ("inflated", "binary", "ordinal", "categorical")))
+        )
         and np.where(family[columns.discrete] == "inflated", n_levels == 2, n_levels > 0).all()
         and (place[view.parent] < np.repeat(place, np.diff(view.first_parent))).all()
         and len(model.mixture.mean) == (2 if estimator.model == "thesis" else 1)
@@ -30,7 +32,9 @@ def _is_sound(estimator: SubspaceMixture) -> bool:
 
 
 def _find_rows(estimator: SubspaceMixture, X: Floats) -> str | None:
-    return None if estimator.model_.boundary is None else "its boundary between the classes is drawn from labeled rows"
+    """A boundary without axes comes from a file of version 1, whose anchors are rows."""
+    boundary = estimator.model_.boundary
+    return None if boundary is None or boundary.axes.size else "its boundary is drawn from labeled rows; fit it again"
 
 
 _MODEL = Record(Model, "model", columns=Columns, relations=Relations, view=View, mixture=Mixture, boundary=Boundary)
@@ -42,6 +46,7 @@ SAVED = Saved(
         "profile_": PROFILE,
         "bic_path_": Tabulated("bic_path", "step"),
         "evidence_": Tabulated("evidence"),
+        "candidates_": Tabulated("candidates"),
     },
     _is_sound,
     _find_rows,

@@ -60,10 +60,10 @@ def test_a_bad_option_is_named(options, message):
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"row_weights": np.ones(3)}, OptionError, "150 finite numbers"),
-        ({"row_weights": np.linspace(-1, 1, 150)}, OptionError, "0 or more"),
-        ({"row_weights": np.full(150, 1 / 150)}, OptionError, "add up to 1"),
-        ({"row_weights": np.arange(150) >= 50}, LabelError, "labeled 0 has a weight of 0"),
+        ({"sample_weight": np.ones(3)}, OptionError, "150 finite numbers"),
+        ({"sample_weight": np.linspace(-1, 1, 150)}, OptionError, "0 or more"),
+        ({"sample_weight": np.full(150, 1 / 150)}, OptionError, "add up to 1"),
+        ({"sample_weight": np.arange(150) >= 50}, LabelError, "labeled 0 has a weight of 0"),
         ({"label_probabilities": np.ones((150, 1))}, LabelError, "a column for each class"),
         ({"label_probabilities": np.full((150, 2), np.nan)}, LabelError, "finite"),
     ],
@@ -176,17 +176,17 @@ def test_a_row_of_weight_zero_is_classified_but_not_fitted_to(model):
     X[120:, 7] += 3
     kept = np.arange(150) < 120
 
-    weighted, without = SubspaceMixture(model).fit(X, y, row_weights=kept), SubspaceMixture(model).fit(X[kept], y[kept])
+    weighted, without = SubspaceMixture(model).fit(X, y, sample_weight=kept), SubspaceMixture(model).fit(X[kept], y[kept])
 
     assert weighted.bic_ == pytest.approx(without.bic_)
     assert_allclose(weighted.profile_.mean, without.profile_.mean)
     assert_array_equal(weighted.labels_, truth)
 
 
-def test_row_weights_weigh_the_means():
+def test_sample_weight_weigh_the_means():
     X, y, truth = draw()
     weight = np.random.default_rng(0).uniform(0.5, 1.5, 150)
 
-    mixture = SubspaceMixture().fit(X, y, row_weights=weight)
+    mixture = SubspaceMixture().fit(X, y, sample_weight=weight)
 
     assert_allclose(mixture.profile_.mean, [np.average(X, 0, weight * (truth == c)) for c in range(3)], atol=1e-4)

@@ -5,7 +5,6 @@ import pytest
 from mixture_data import assert_recovers, draw, fit
 from numpy.testing import assert_array_equal
 
-from ssmbc._data.numeric.replicates import first_replicates, rows_per_label_choice
 
 
 def replicate(X, times, noise, seed=0):

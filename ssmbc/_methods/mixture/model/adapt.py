@@ -5,22 +5,25 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import gammaln
 
-from ssmbc._data.numeric import transforms
+from ssmbc._data.numeric.transforms import choose_transforms
 from ssmbc._ext.em import _structure
 from ssmbc._methods.mixture.model.em import Fit
-from ssmbc._methods.mixture.model.table import Sample
-from ssmbc._methods.mixture.model.view import View
+from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._methods.mixture.model.view import View, plain_view
 from ssmbc._typing import Floats
 
+CLEAR_GAIN = 0.5
 MOST_PARENTS = 6
 CANDIDATE_PARENTS = 128  # only this many columns, those that best separate the components, can be parents
 TAILS = np.array([60.0, 30.0, 15.0, 8.0, 5.0, 3.0])
 
 
-def choose_transforms(sample: Sample, resp: Floats, precision: Floats) -> tuple[View, float]:
-    """Give each column the transform under which a normal per component fits it best. Also returns the gain."""
-    choices, floor, gain = transforms.choose_transforms(sample.z, sample.columns, resp.argmax(axis=1), sample.weight)
-    return replace(sample.plain, transform=choices, floor=floor), gain
+def choose_views(sample: Sample, resp: Floats, precision: Floats) -> list[View]:
+    """The views to try. A transform can bend a straight relation, so weak ones compete with none."""
+    plain = plain_view(sample.columns)
+    transform, floor, gain = choose_transforms(sample.scaled.z, sample.columns, resp.argmax(axis=1), sample.weight)
+    views = [replace(plain, transform=transform, floor=floor)] + [plain] * (0 < gain < CLEAR_GAIN * len(sample))
+    return [choose_parents(sample, view, resp, precision) for view in views]
 
 
 def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) -> View:
@@ -28,8 +31,8 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
     usable = np.flatnonzero(np.isnan(sample.columns.point))
     if len(usable) < 2:
         return view
-    z = sample.transformed(view, slice(None))[0]
-    observed, weight = sample.observed, sample.weight * precision
+    z, weight, n_rows = sample.transformed(view.transform)[0], sample.weight * precision, sample.weight.sum()
+    observed = None if (present := ~np.isnan(z)).all() else present
     damped = resp.T * weight
     if observed is not None:
         z[~observed] = 0
@@ -49,7 +52,7 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
         cross = (z.T @ z).take(order, axis=0).take(first, axis=1)
     else:
         cross = (z.T @ z.take(first, axis=1))[order]
-    rows = np.full(len(order), sample.total_weight)
+    rows = np.full(len(order), n_rows)
     if observed is None:
         cross /= weight.sum()
     else:
@@ -58,12 +61,12 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
         variance = squares / total
         cross *= np.sqrt(np.outer(variance[order], variance[first])) / np.sqrt(np.maximum(both, 1e-300))
         pairs = (observed.T * sample.weight)[order] @ observed[:, first]
-        cross *= pairs / (pairs + np.sqrt(np.maximum(sample.total_weight - pairs, 0) / 10) + 1e-12) * (pairs > 10)
+        cross *= pairs / (pairs + np.sqrt(np.maximum(n_rows - pairs, 0) / 10) + 1e-12) * (pairs > 10)
         rows = pairs.mean(axis=1)
     cross += shifts.T[order] @ doubt[:, first]
     parents, slopes = np.full((len(order), MOST_PARENTS), -1), np.zeros((len(order), MOST_PARENTS))
     floor = np.maximum(view.floor, 1e-4 * spread)
-    cost = 0.5 * np.log(sample.total_weight) + np.log(len(view.transform))
+    cost = 0.5 * np.log(n_rows) + np.log(len(view.transform))
     _structure.choose_parents(cross, spread[order], floor[order], rows - resp.shape[1], cost, parents, slopes)
     by_column = np.argsort(order)
     parents, slopes = parents[by_column], slopes[by_column]
@@ -81,9 +84,9 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
 
 def choose_tails(fit: Fit) -> float:
     """The degrees of freedom that best explain the rows' distances, each with its best common scale; inf is normal."""
-    table, x = fit.space.table, fit.space.x
-    dims = fit.space.projection.n_observed if fit.space.projection.gaps.any() else np.array([x.shape[1]])
-    distance, weight, nu = fit.out.distance, table.weight, TAILS[:, None]
+    projection = fit.space.projection
+    dims = projection.count_observed() if projection.gaps.any() else np.array([projection.x.shape[1]])
+    distance, weight, nu = fit.out.distance, fit.space.weight, TAILS[:, None]
     cells = (weight * dims).sum()
     if cells == 0 or not distance.any():
         return np.inf

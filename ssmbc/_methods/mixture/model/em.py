@@ -2,15 +2,18 @@
 
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ssmbc._ext.em import _em
-from ssmbc._methods.mixture.model.table import Labels, Projection, Table
+from ssmbc._methods.mixture.model.sample import LabelCodes
+from ssmbc._methods.mixture.model.view import Projection
 from ssmbc._runtime.threads import Threads, use_simd
-from ssmbc._typing import Bools, Floats, Ints
+from ssmbc._typing import Floats, Ints
 
 NEW = -1  # the owner of a component that belongs to no known class
 BURST_CELLS = 20_000_000  # compiled code returns after about this much work, so that Ctrl-C is seen
@@ -87,47 +90,42 @@ class Fit:
         """The number of components."""
         return len(self.mixture.owner)
 
-    def structured(self) -> Bools:
-        """Per coordinate of the table's points: whether it has a switch on, a parent or a child."""
-        view, switched = self.space.view, self.mixture.own.sum(axis=0) > 0
-        numeric = switched[: len(view.transform)] | (np.diff(view.first_parent) > 0)
-        numeric[view.parent] = True
-        return np.append(
-            numeric, np.repeat(switched[len(view.transform) :], np.diff(self.space.table.columns.first_level))
-        )
+    @cached_property
+    def component(self) -> Ints:
+        """Each row's most probable component."""
+        return self.out.resp.argmax(axis=1)
 
 
 class Space:
-    """A table under one view: where EM runs."""
+    """Rows under one view, with their labels and weights: where EM runs."""
 
-    def __init__(
-        self,
-        table: Table,
-        projection: Projection,
-        rules: Rules,
-        threads: Threads,
-        labels: Labels | None = None,
-        weight: Floats | None = None,
-    ) -> None:
-        self.table, self.projection, self.rules, self.threads = table, projection, rules, threads
-        self.view, self.x = projection.view, projection.x
-        self.rows = table.kernel_rows(projection, labels, weight)
-        self.jacobian = float(table.weight @ projection.jacobian)
-        self.cells = len(table) * (self.x.shape[1] + table.levels.shape[1] + 1)
+    def __init__(self, projection: Projection, labels: LabelCodes, weight: Floats, rules: Rules, threads: Threads):
+        self.projection, self.labels, self.weight, self.rules, self.threads = projection, labels, weight, rules, threads
+        view, x, gaps, levels, first_level, jacobian = projection
+        self.view, self.x, self.total_weight, self.jacobian = view, x, float(weight.sum()), float(weight @ jacobian)
+        self.rows = _em.Rows(
+            *(x, gaps, view.floor, view.order, view.first_parent, view.parent, view.slope),
+            *(levels, first_level, labels.code, labels.soft, weight),
+        )
+        self.cells = len(x) * (x.shape[1] + levels.shape[1] + 1)
+
+    def but(self, **changes: Any) -> "Space":
+        """The same space with another ``projection``, ``labels``, ``weight`` or ``rules``."""
+        parts = {name: getattr(self, name) for name in ("projection", "labels", "weight", "rules", "threads")}
+        return Space(**parts | changes)
 
     def blank(self, owner: Ints, nu: float = np.inf) -> Mixture:
         """Components that have yet to be fitted. The thesis model's lambda starts from all rows."""
-        table, K, F = self.table, len(owner), self.x.shape[1]
-        blocks = 2 if self.rules.thesis else 1
+        K, F, blocks = len(owner), self.x.shape[1], 2 if self.rules.thesis else 1
         mean, var = np.zeros((blocks, K, F)), np.ones((blocks, K, F))
         if self.rules.thesis:
             mean[1], var[1] = self.x.mean(axis=0), np.maximum(self.x.var(axis=0), self.view.floor)
-        rate = np.clip(table.weight[table.labels.code >= 0].sum() / table.total_weight, 1e-6, 1 - 1e-6)
+        rate = min(max(self.weight @ (self.labels.code >= 0) / self.total_weight, 1e-6), 1 - 1e-6)
         return Mixture(
             *(owner.copy(), np.empty(K), mean, var, np.full((K, F * (blocks - 1)), 0.5)),
-            np.zeros((K, table.columns.first_level[-1])),
-            np.zeros((K, F + table.levels.shape[1]), dtype=np.uint8),
-            *(np.full(table.labels.n_classes, rate), self.rules.least_error, nu),
+            np.zeros((K, self.projection.first_level[-1])),
+            np.zeros((K, F + self.projection.levels.shape[1]), dtype=np.uint8),
+            *(np.full(self.labels.n_classes, rate), self.rules.least_error, nu),
         )
 
     def fit(self, mixture: Mixture, resp: Floats, sweeps: int, precision: Floats | None = None) -> Fit:
@@ -147,7 +145,7 @@ class Space:
         """An E-step from a copy of these parameters, then at most ``sweeps`` iterations."""
         mixture = mixture.copy()
         mixture.weight /= mixture.weight.sum()
-        out = self._outputs(np.empty((len(self.table), len(mixture.owner))), None)
+        out = self._outputs(np.empty((len(self.x), len(mixture.owner))), None)
         engine = self.engine(mixture, out, fitted=True)
         self._iterate(engine, mixture, sweeps)
         if engine.dying >= 0 and 0 < engine.n_iter < sweeps:
@@ -161,10 +159,6 @@ class Space:
             engine.prepare()
         self._sweep(engine, len(mixture.owner))
         return engine
-
-    def under(self, rules: Rules, labels: Labels | None = None, weight: Floats | None = None) -> "Space":
-        """The same projection, with other rules, labels or weights."""
-        return Space(self.table, self.projection, rules, self.threads, labels, weight)
 
     def work(self, n_components: int) -> int:
         """Roughly how many cells one sweep visits."""
@@ -195,7 +189,7 @@ class Space:
                 self._sweep(engine, len(mixture.owner))
 
     def _result(self, engine: _em.Engine, mixture: Mixture, out: Outputs, n_iter: int) -> Fit:
-        n, tails = self.table.total_weight, int(mixture.nu < np.inf)
+        n, tails = self.total_weight, int(mixture.nu < np.inf)
         score = engine.score + self.jacobian - self.view.penalty(n) - 0.5 * tails * np.log(n)
         mixture = replace(mixture, error=engine.error)
         df = engine.df + self.view.df + tails

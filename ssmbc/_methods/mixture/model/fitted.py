@@ -4,20 +4,22 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import chdtri, fdtri
 
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
-from ssmbc._methods.mixture.boundary import Boundary
+from ssmbc._discovery.boundary import Boundary
+from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._methods.mixture.model.em import Fit, Mixture, Rules, Space
-from ssmbc._methods.mixture.model.table import Labels, Table
-from ssmbc._methods.mixture.model.view import View
+from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
+from ssmbc._methods.mixture.model.view import View, project
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
 BLOCK_CELLS = 1 << 19
 OUTLIER_CHANCE = 0.01  # of calling any row of a table an outlier, if the model is right
 LIGHTEST_TAILS = 15.0  # outliers are judged by tails no heavier than this, since outliers are what made them heavy
+WIDE = 4.0  # times the variance of its class's main component: a smaller one that is so wide only holds outliers
 LEAST_DOUBT = 0.01  # the error rate at which labels are questioned, if the estimate is lower
 
 
@@ -55,13 +57,15 @@ class Model:
         membership = np.eye(self.n_classes)[self.class_of]
 
         def fill(rows: slice) -> None:
-            fit = self._expect(X[rows], keep_wild=False)
+            sample, fit = self._expect(X[rows])
             verdict.probabilities[rows] = fit.out.resp @ membership
             if self.boundary is not None:
-                self.boundary.redraw(fit.space.table.points(self.view, slice(None)), verdict.probabilities[rows])
+                self.boundary.redraw(
+                    sample.points(self.view.transform, self.boundary.used), verdict.probabilities[rows]
+                )
             if not self.core.all():
                 fit = fit.space.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
-            verdict.outlier[rows] = self._is_far(fit) | self.columns.scaled(X[rows]).wild
+            verdict.outlier[rows] = self._is_far(fit) | sample.scaled.wild
 
         threads.map(fill, _blocks(X))
         return verdict
@@ -70,7 +74,7 @@ class Model:
         """Each row's log density, in the user's units."""
 
         def score(rows: slice) -> Floats:
-            fit = self._expect(X[rows], keep_wild=True)
+            fit = self._expect(X[rows], keep_wild=True)[1]
             return fit.out.density + fit.space.projection.jacobian
 
         return np.concatenate(threads.map(score, _blocks(X)))
@@ -83,7 +87,7 @@ class Model:
         chance[:, :n_known] += (1 - error - stray) * shares
         return _normalized(chance * probabilities)
 
-    def condition(self, probabilities: Floats, labels: Labels) -> None:
+    def condition(self, probabilities: Floats, labels: LabelCodes) -> None:
         """Take the labels, and their absence, into the class probabilities, in place. No label is overruled."""
         n_known, labeled = labels.n_classes, np.flatnonzero(labels.code >= 0)
         allowed = (probabilities[labeled, :n_known] + 1e-300) * labels.take(labeled).shares()
@@ -92,18 +96,35 @@ class Model:
         probabilities[labeled, :n_known] = allowed
         _normalized(probabilities)
 
-    def _expect(self, X: Floats, keep_wild: bool) -> Fit:
-        table = Table(X, self.columns, Labels.none(len(X), len(self.label_rate)), np.ones(len(X)), keep_wild)
-        threads, rules = Threads(), Rules(thesis=len(self.mixture.mean) == 2)
-        return Space(table, table.project(self.view, threads), rules, threads).resume(self.mixture, 0)
+    def components(self, X: Floats, classes: Ints, threads: Threads) -> Ints:
+        """Each row's most probable component among those of its class."""
+
+        def choose(rows: slice) -> Ints:
+            return np.where(self.class_of == classes[rows, None], self._expect(X[rows])[1].out.resp, -1).argmax(axis=1)
+
+        return np.concatenate(threads.map(choose, _blocks(X)))
+
+    def _expect(self, X: Floats, keep_wild: bool = False) -> tuple[Sample, Fit]:
+        sample = Sample(X, self.columns, LabelCodes.none(len(X), len(self.label_rate)), np.ones(len(X)), keep_wild)
+        rules = Rules(thesis=len(self.mixture.mean) == 2)
+        space = Space(project(sample, self.view), sample.labels, sample.weight, rules, Threads())
+        return sample, space.resume(self.mixture, 0)
 
     def _is_far(self, fit: Fit) -> Bools:
         nu = self.mixture.nu
         distance = _thesis_distance(fit) if fit.space.rules.thesis else fit.out.distance
-        dims, position = np.unique(np.maximum(fit.space.projection.n_observed, 1), return_inverse=True)
+        dims, position = np.unique(np.maximum(fit.space.projection.count_observed(), 1), return_inverse=True)
         chance, tails = self.outlier_chance / self.n_rows, max(nu, self.lightest_tails)
-        limit = stats.chi2.isf(chance, dims) if np.isinf(nu) else dims * stats.f.isf(chance, dims, tails)
+        limit = chdtri(dims, chance) if np.isinf(nu) else dims / fdtri(tails, dims, chance)
         return distance > limit[position]
+
+
+def find_core(fit: Fit, class_of: Ints) -> Bools:
+    """Which components describe their class, and do not merely hold its outliers by being tiny or very wide."""
+    rows, var = fit.out.resp.sum(axis=0), fit.mixture.var[0]
+    main = np.where(class_of[:, None] == class_of, rows, -1).argmax(axis=1)
+    wide = (np.log(var / var[main]).sum(axis=1) > np.log(WIDE) * var.shape[1]) & (rows < 0.5 * rows[main])
+    return (main == np.arange(len(main))) | ~(wide | (rows < FEWEST_ROWS - 0.5))
 
 
 def _thesis_distance(fit: Fit) -> Floats:

@@ -1,11 +1,15 @@
 """The scale on which components are fitted: a transform of each numeric column, less a regression on its parents."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.transforms import plain_floor, undo_transforms
+from ssmbc._ext.em import _structure
+from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._typing import Floats, Ints
 
 
@@ -29,20 +33,34 @@ class View:
         """Half of what the view adds to the BIC: its parameters, and the naming of each parent."""
         return 0.5 * self.df * np.log(n_rows) + len(self.parent) * np.log(max(len(self.transform), 1))
 
-    def without_parents(self) -> "View":
-        """The same transforms on independent columns."""
-        return replace(
-            self, first_parent=np.zeros_like(self.first_parent), parent=self.parent[:0], slope=self.slope[:0]
-        )
 
-    def same_as(self, other: "View") -> bool:
-        """Whether both have the same transforms and parents, and nearly the same slopes."""
-        return self is other or (
-            np.array_equal(self.transform, other.transform)
-            and np.array_equal(self.first_parent, other.first_parent)
-            and np.array_equal(self.parent, other.parent)
-            and bool(np.all(np.abs(self.slope - other.slope) < 1e-3))
-        )
+class Projection(NamedTuple):
+    """Some rows under a view."""
+
+    view: View
+    x: Floats  # the numeric columns' residuals
+    gaps: NDArray[np.uint8]  # per row: whether x holds a NaN
+    levels: NDArray[np.int32]
+    first_level: Ints
+    jacobian: Floats  # per row: what turns a log density of x into one in the user's units
+
+    def take(self, rows: Ints) -> "Projection":
+        """Some of the rows."""
+        return Projection(self.view, self.x[rows], self.gaps[rows], self.levels[rows], self[4], self.jacobian[rows])
+
+    def count_observed(self) -> Ints:
+        """How many values each row of x holds."""
+        counts, gappy = np.full(len(self.x), self.x.shape[1]), np.flatnonzero(self.gaps)
+        for rows in np.split(gappy, range(4096, len(gappy), 4096)):
+            counts[rows] -= np.isnan(self.x[rows]).sum(axis=1)
+        return counts
+
+
+def project(sample: Sample, view: View) -> Projection:
+    """The rows of ``sample`` under ``view``."""
+    (x, jacobian), gaps = sample.transformed(view.transform), np.empty(len(sample), dtype=np.uint8)
+    _structure.subtract_parents(x, view.order, view.first_parent, view.parent, view.slope, gaps)
+    return Projection(view, x, gaps, sample.levels, sample.columns.first_level, jacobian)
 
 
 def plain_view(columns: Columns) -> View:

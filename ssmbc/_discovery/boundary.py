@@ -1,0 +1,82 @@
+"""The boundary between the classes: three classifiers that vote beside a model's own probabilities.
+
+On real data a likelihood is ruled by shape, not by class. Two kernel ridge regressions and a linear discriminant see
+the classes from the labeled rows alone. They keep no row: an anchor is the mean of several."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from ssmbc._discovery.geometry import CLIP, standardize
+from ssmbc._ext.graph import _graph
+from ssmbc._runtime.threads import use_simd
+from ssmbc._typing import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Coefficients are anchors x classes. They, and the intercept, include the weight of their vote."""
+
+    used: Ints  # the coordinates that it reads
+    center: Floats
+    scale: Floats
+    anchors: Floats  # in standard deviations, with NaN where missing
+    stretch: Floats  # per coordinate, and
+    axes: Floats  # coordinates x axes: both add to the squared distance of the smooth kernel
+    coefficients: Floats
+    block_stretch: Floats  # per coordinate, for the kernel of city-block distances
+    block_coefficients: Floats
+    slopes: Floats  # coordinates x classes, and
+    offsets: Floats  # the discriminant's
+    intercept: Floats
+    votes: Floats  # of the model and of the discriminant
+    floors: Floats  # added to their probabilities, which are far too sure, before their logarithms vote
+    reach: float = CLIP
+    sharpness: float = 2.0  # of the kernel's normal half
+
+    def redraw(self, points: Floats, probabilities: Floats) -> None:
+        """Blend the votes into the model's class probabilities, in place. A row with no value keeps its own."""
+        z = standardize(points, self.center, self.scale, self.reach)
+        informed = np.flatnonzero(~np.isnan(z).all(axis=1))
+        z, scores = z[informed], self.votes[0] * np.log(probabilities[informed] + self.floors[0]) + self.intercept
+        if self.coefficients.any():
+            scores += self.smooth_kernel(z) @ self.coefficients.astype(np.float32)
+        z[np.isnan(z)] = 0
+        if self.block_coefficients.any():
+            scores += self.block_kernel(z) @ self.block_coefficients.astype(np.float32)
+        scores += self.votes[1] * np.log(softmax(z @ self.slopes + self.offsets, axis=1) + self.floors[1])
+        probabilities[informed] = softmax(scores, axis=1)
+
+    def take(self, classes: Ints) -> "Boundary":
+        """The same boundary with its classes in another order."""
+        names = ("coefficients", "block_coefficients", "slopes", "offsets", "intercept")
+        return replace(self, **{name: getattr(self, name).take(classes, axis=-1) for name in names})
+
+    def smooth_kernel(self, z: Floats) -> Floats:
+        """Each row's likeness to each anchor: half a normal kernel, half an exponential one."""
+        (a, norm_a), (b, norm_b) = self._locate(z), self._locate(self.anchors.astype(np.float32))
+        squared = a @ (-2 * b.T)
+        squared += norm_a[:, None]
+        squared += norm_b
+        np.clip(squared, 0, 1e3, out=squared)
+        return (np.exp(np.maximum(-np.float32(self.sharpness) * squared, -50)) + np.exp(-np.sqrt(squared))) / 2
+
+    def block_kernel(self, z: Floats) -> Floats:
+        """Each complete row's likeness to each anchor, by city-block distance. Like a tree, it suits single features."""
+        read, distances = np.flatnonzero(self.block_stretch), np.empty((len(z), len(self.anchors)), dtype=np.float32)
+        points, anchors = (values.take(read, axis=1) * self.block_stretch[read] for values in (z, self.anchors))
+        _graph.block_distances(
+            points.astype(np.float32), anchors.T.astype(np.float32, order="C"), distances, use_simd()
+        )
+        return np.exp(-np.minimum(distances, 50))
+
+    def _locate(self, z: Floats) -> tuple[Floats, Floats]:
+        """The rows in the kernel's coordinates, and their squared lengths, averaged over what a gap could hold."""
+        missing, read = np.isnan(z), np.flatnonzero(self.stretch)
+        z = np.where(missing, 0, z) if (has_gaps := missing.any()) else z
+        placed = np.hstack(
+            [z.take(read, axis=1) * self.stretch[read], z @ self.axes.astype(np.float32)], dtype=np.float32
+        )
+        slack = missing @ (self.stretch**2 + np.square(self.axes).sum(axis=1)) if has_gaps else 0
+        return placed, (np.einsum("ij,ij->i", placed, placed) + slack).astype(np.float32)

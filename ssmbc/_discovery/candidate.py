@@ -1,0 +1,25 @@
+"""A group of rows that was weighed as a new class."""
+
+from typing import NamedTuple
+
+from ssmbc._typing import Ints
+
+GROUNDS = (
+    "gap",  # it lacks labels
+    "uneven",  # it lacks labels, judged by a model in which some rows are less likely to get one
+    "apart",  # a valley parts it from every other class
+    "shape",  # it touches another class, but together they are no single blob
+    "bic",  # the BIC wants it, in a model that asks no more
+    "whole",  # it is the only class
+    "asked",  # n_classes wanted it
+    "capped",  # it passed, but max_new_classes left no room
+)
+
+
+class Candidate(NamedTuple):
+    """Its rows, the chance of such a group if there is no new class, and the ground for that."""
+
+    rows: Ints
+    p_value: float
+    ground: str
+    accepted: bool = False

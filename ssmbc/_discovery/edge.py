@@ -1,0 +1,31 @@
+"""Redrawing a region's edge with the labels in view. A row is judged by its neighbors, not by its own membership."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import softmax
+
+from ssmbc._discovery.geometry import SHRINK, Cloud, discriminant
+from ssmbc._typing import Bools, Floats
+
+ROUNDS = 4  # more let a class reach further along the graph, into its own rows and then into others
+LOCAL = 0.7  # the neighbors' share of the vote: more follows curved classes, and less is steadier with few rows
+STEPS = 2
+
+
+def redraw(cloud: Cloud, step: csr_array, shares: Floats, labeled: Bools, free: Bools, region: Floats) -> Floats:
+    """Each row's probability of a new class that starts as ``region``, beside classes with these ``shares``.
+
+    Only ``free`` rows count toward it. A labeled neighbor stands for as many rows of its class as go with one label."""
+    new, taken = region * free, ~free & ~labeled
+    for _ in range(ROUNDS):
+        rate = min(labeled.sum() / max((1 - new)[~taken].sum(), 1), 0.8)
+        targets = np.column_stack([shares * (1 - new[:, None]), new])
+        slopes, intercepts = discriminant(cloud, targets, SHRINK)
+        linear = softmax(cloud.points @ slopes + intercepts + np.log(targets.sum(axis=0) + 1e-9), axis=1)[:, -1]
+        near = total = step @ np.column_stack([new, labeled / rate + taken])
+        for _ in range(STEPS - 1):
+            near = step @ near
+            total = total + near
+        chance = LOCAL * total[:, 0] / np.maximum(total.sum(axis=1), 1e-9) + (1 - LOCAL) * linear
+        new = chance / (chance + (1 - chance) * (1 - rate)) * free
+    return np.where(labeled, chance, new)

@@ -1,0 +1,146 @@
+"""Rows as points in a few axes, and the linear tools that work on them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from ssmbc._ext.graph import _graph
+from ssmbc._typing import Floats, Ints
+
+MOST_AXES = 40  # more keep finer detail of a wide table, and cost time as their square
+CLIP = 4.0  # standard deviations: more lets an outlier take an axis, and less flattens a small, far class
+SHRINK = 0.03  # of the mean variance, added in every direction: less trusts thin directions more, and their noise too
+BLOCK_CELLS = 1 << 18
+
+
+class Cloud(NamedTuple):
+    """Centered points, on their principal axes from the widest down."""
+
+    points: Floats
+    blur: Floats  # the covariance that rounding hides: no group can be known to be tighter
+
+    def take(self, rows: Ints) -> "Cloud":
+        """Some of the points, on axes of their own."""
+        centered = self.points[rows] - self.points[rows].mean(axis=0)
+        return Cloud(centered, self.blur).along(principal_axes(centered))
+
+    def along(self, axes: Floats) -> "Cloud":
+        """The points in other coordinates."""
+        return Cloud(self.points @ axes, axes.T @ self.blur @ axes)
+
+    def first(self, count: int) -> "Cloud":
+        """The first few axes."""
+        return Cloud(self.points[:, :count], self.blur[:count, :count])
+
+
+def column_moments(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation over the rows that hold it; a constant column gets a deviation of 1."""
+    n, mean = len(values), values.mean(axis=0)
+    if np.isnan(mean).any():
+        n = np.maximum(n - np.isnan(values).sum(axis=0), 1)
+        offsets = np.nan_to_num(values - (mean := np.nansum(values, axis=0) / n), copy=False)
+    else:
+        offsets = values - mean
+    sd = np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / n)
+    return mean, np.where(sd > 0, sd, 1)
+
+
+def standardize(values: Floats, center: Floats, scale: Floats, reach: float = CLIP) -> Floats:
+    """A new array of ``values`` in standard deviations from the center, clipped, in single precision."""
+    z = values - center
+    z /= scale
+    return np.clip(z, -reach, reach, out=z).astype(np.float32)
+
+
+def complete(values: Floats, groups: Ints) -> Floats:
+    """``values`` standardized, with its group's mean for a missing one. Without a column, they get one of zeros."""
+    z = standardize(values, *column_moments(values))
+    if (missing := np.isnan(z)).any():
+        shares, z = (groups == np.arange(groups.max() + 1)[:, None]).astype(np.float32), np.nan_to_num(z, copy=False)
+        z += missing * (shares @ z / np.maximum(shares @ ~missing, 1))[groups]
+    return z if z.shape[1] else np.zeros((len(z), 1), dtype=np.float32)
+
+
+def embed(z: Floats) -> tuple[Cloud, Floats]:
+    """Complete, standardized rows as a cloud, and the axes that lead there."""
+    ordered = np.sort(np.ascontiguousarray(z.T), axis=1)
+    axes = principal_axes(centered := z - z.mean(axis=0))
+    return Cloud((centered @ axes).astype(float), (axes.T * _rounding_variance(ordered) @ axes).astype(float)), axes
+
+
+def _rounding_variance(ordered: Floats) -> Floats:
+    """Per sorted row: the variance of spreading each run of ties evenly over the step to its nearer neighbor."""
+    steps = np.diff(ordered, axis=1, prepend=-np.inf, append=np.inf)
+    tied = np.flatnonzero((steps == 0).any(axis=1))
+    row, place = np.nonzero(steps[tied])
+    step = steps[tied[row], place]
+    nearer, size = np.minimum(step[:-1], step[1:]), np.maximum(np.diff(place) - 1, 0)
+    return np.bincount(tied[row[1:]], np.nan_to_num(nearer, posinf=0) ** 2 * size / 12, len(steps)) / ordered.shape[1]
+
+
+def principal_axes(centered: Floats) -> Floats:
+    """Columns x axes. A wide table gets subspace iteration, which is exact for the axes that stand out."""
+    n, width = centered.shape
+    count, basis = min(MOST_AXES, width, max(n - 1, 1)), np.eye(width if width <= 3 * MOST_AXES else 0)
+    if not len(basis):
+        basis = centered[evenly(n, 2 * count)].T
+        for _ in range(2):
+            basis = np.linalg.qr(centered.T @ np.linalg.qr(centered @ basis)[0])[0]
+        centered = centered @ basis
+    vectors = np.linalg.eigh(centered.T.astype(float) @ centered)[1]
+    return (basis @ vectors[:, ::-1][:, :count]).astype(centered.dtype)
+
+
+def evenly(n: int, most: int) -> Ints:
+    """At most ``most`` of ``n`` positions, evenly spaced."""
+    return ((np.arange(min(n, most)) + 0.5) * n / min(n, most)).astype(np.int64)
+
+
+def whitening(covariance: Floats) -> Floats:
+    """The axes along which a shrunken ``covariance`` is the identity."""
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors / np.sqrt(np.maximum(values, 0) + SHRINK * values.mean() + 1e-12)
+
+
+def class_moments(cloud: Cloud, shares: Floats) -> tuple[Floats, Floats]:
+    """The means of classes with these rows x classes weights, and their pooled covariance."""
+    sizes, points = shares.sum(axis=0), cloud.points
+    means = shares.T @ points / np.maximum(sizes, 1e-12)[:, None]
+    scatter = (points.T * shares.sum(axis=1)) @ points - (means.T * sizes) @ means
+    return means, scatter / max(sizes.sum() - np.count_nonzero(sizes), 1) + cloud.blur
+
+
+def class_axes(cloud: Cloud, classes: Ints) -> Floats:
+    """Axes along which ``classes`` are round. Those that part them come first, and those with little spread count less."""
+    white = whitening(class_moments(cloud, np.eye(classes.max() + 1)[classes])[1])
+    values, vectors = np.linalg.eigh(white.T @ (cloud.points.T @ cloud.points) @ white / len(classes))
+    # Shrinkage leaves a variance under 1 to directions that are thin within the classes and between them too.
+    damping = np.sqrt(np.clip(1.44 * np.maximum(values - 0.7, 0.02) / np.maximum(values, 1e-9), 0, 1))
+    return (white @ vectors * damping)[:, ::-1]
+
+
+def discriminant(cloud: Cloud, shares: Floats, shrink: float) -> tuple[Floats, Floats]:
+    """The slopes and intercepts of a linear discriminant, whose covariance gets ``shrink`` of its mean variance."""
+    means, covariance = class_moments(cloud, shares)
+    covariance.flat[:: len(covariance) + 1] += shrink * covariance.diagonal().mean() + 1e-9
+    slopes = np.linalg.solve(covariance, means.T)
+    return slopes, -0.5 * np.einsum("cj,jc->c", means, slopes)
+
+
+def guess_classes(cloud: Cloud, shares: Floats) -> Floats:
+    """Each row's class probabilities, from a discriminant that is shrunk as far as its labeled rows are few."""
+    labeled = np.flatnonzero(shares.any(axis=1))
+    shrink = cloud.points.shape[1] / max(len(labeled) - shares.shape[1], 1) / 4
+    slopes, intercepts = discriminant(Cloud(cloud.points[labeled], cloud.blur), shares[labeled], shrink)
+    return softmax(cloud.points @ slopes + intercepts, axis=1)
+
+
+def nearest(queries: Floats, points: Floats, count: int) -> Ints:
+    """For each query, the positions of the nearest ``count`` points, nearest first."""
+    queries, points = queries.astype(np.float32, copy=False), points.astype(np.float32, copy=False)
+    norms, doubled = np.einsum("ij,ij->i", points, points), np.ascontiguousarray(-2 * points.T)
+    found, height = np.empty((len(queries), min(count, len(points))), dtype=np.int64), BLOCK_CELLS // len(points) + 1
+    for start in range(0, len(queries), height):
+        _graph.smallest(queries[start : start + height] @ doubled, norms, found[start : start + height])
+    return found

@@ -1,0 +1,57 @@
+"""The second ground for a class: a valley around it, wider than those within the known classes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.geometry import Cloud
+from ssmbc._discovery.label_gap import GapTest
+from ssmbc._discovery.labeling import model_labeling
+from ssmbc._discovery.regions import FEWEST_ROWS, Regions
+from ssmbc._discovery.separation import Groups, Separation, split_by
+from ssmbc._typing import Bools, Floats, Ints
+
+# Two halves of a uniform distribution lie sqrt(12) standard deviations apart, so less than that proves nothing.
+SEPARATE = np.sqrt(12)
+RAGGED = 6  # a piece of a class lies x times as far out as another with chance x^-RAGGED: less misses far classes
+
+
+def find_islands(cloud: Cloud, pieces: Ints, rows: Ints, level: float) -> Groups:
+    """The ``pieces`` of ``rows``, joined wherever no valley parts them at this ``level``."""
+    return Groups(cloud, split_by(pieces, rows)).join(lambda apart, size: size < FEWEST_ROWS or apart.p_value > level)
+
+
+def chance_of_piece(distance: float, links: Floats) -> float:
+    """How often a class has a piece this far out, if such ``links`` part the pieces of the known ones."""
+    return float(((links / max(distance, 1e-9)) ** RAGGED).sum())
+
+
+def chance_of_island(apart: Separation, links: Floats, chance_unlabeled: float) -> float:
+    """The p-value of an island: that it is none, or that it is a piece of a class that happened to get no label."""
+    return min(max(apart.p_value, chance_unlabeled * chance_of_piece(apart.distance, np.append(links, SEPARATE))), 1)
+
+
+def measure_links(islands: Groups, shares: Floats) -> Floats:
+    """The distance from each island with labels to the nearest larger one that has labels of its main class."""
+    counts = {name: shares[rows].sum(axis=0) for name, rows in islands.members.items()}
+    links = []
+    for name, count in counts.items():
+        larger = (other for other, rows in islands.members.items() if len(rows) > len(islands.members[name]))
+        if count.any() and (
+            kin := [other for other in larger if counts[other][count.argmax()] > counts[other].sum() / 10]
+        ):
+            links.append(islands.closest(name, kin)[1].distance)
+    return np.array(links)
+
+
+def weigh_islands(islands: Groups, links: Floats, classes: Ints, labeled: Bools, counted: Bools) -> Iterator[Candidate]:
+    """Each island that has no label."""
+    known = [name for name, rows in islands.members.items() if labeled[rows].any()]
+    for name, rows in islands.members.items():
+        if name not in known:
+            region = np.isin(np.arange(len(labeled)), rows).astype(np.float32)
+            labeling = model_labeling(islands.cloud, classes, labeled, counted, region)
+            evidence = GapTest(Regions(region[None], np.zeros(1)), labeled, labeling).evidence[0] - labeling.rival
+            apart = islands.closest(name, known)[1]
+            yield Candidate(rows, chance_of_island(apart, links, np.exp(-max(evidence, 0))), "apart")

@@ -1,0 +1,80 @@
+"""Who gets a label if there is no new class: every row alike, unless the labels themselves say otherwise.
+
+A class may have a rate of its own, and labels may favor typical rows, or lean away from one side. Each of these is
+judged on the rows outside the region that is being tested, so that a real class cannot explain itself away."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaln, expit, logit, xlogy
+
+from ssmbc._discovery.geometry import Cloud, class_moments, whitening
+from ssmbc._typing import Bools, Floats, Ints
+
+OWN_RATE = 0.1  # the prior chance that a class is labeled at a rate of its own: more misses more small classes
+NEWTON_STEPS = 8
+
+
+class Labeling(NamedTuple):
+    """A model of which rows have a label."""
+
+    tilt: Floats  # per row: its chance, up to a factor for each stratum; 0 for a row that is left out
+    stratum: Ints  # per row: 0 for the classes that share a rate, and another number for each of the others
+    rival: float = 0.0  # the log Bayes factor by which rates of their own would explain stratum 0 better
+
+    @property
+    def is_even(self) -> bool:
+        """Whether every row has the same chance."""
+        return not self.stratum.any() and bool(np.isin(self.tilt, (0, 1)).all())
+
+
+def model_labeling(cloud: Cloud, classes: Ints, labeled: Bools, counted: Bools, region: Floats) -> Labeling:
+    """The model for the ``counted`` rows, with these guessed ``classes``, as far as it shows outside a soft region."""
+    outside = counted * (1 - region)
+    own = _own_rates(*(np.bincount(classes, outside * side) for side in (labeled, ~labeled)))[1]
+    rival = _own_rates(*(np.bincount(classes, counted * side)[~own] for side in (labeled, ~labeled)))[0]
+    tilt = _fit_tilt(cloud, classes, labeled, outside, counted * region)
+    return Labeling(tilt * counted, (own * own.cumsum())[classes], rival)
+
+
+def label_rates(n_labeled: Floats, n_unlabeled: Floats) -> Floats:
+    """Each class's rate of labels: the common one, unless its counts show one of its own."""
+    own, sizes = _own_rates(n_labeled, n_unlabeled)[1], n_labeled + n_unlabeled
+    return np.where(own, n_labeled / np.maximum(sizes, 1e-9), n_labeled[~own].sum() / max(sizes[~own].sum(), 1e-9))
+
+
+def _own_rates(n_labeled: Floats, n_unlabeled: Floats) -> tuple[float, Bools]:
+    """Given each class's counts: the log Bayes factor for some rates of their own, and the classes that have one."""
+    if np.count_nonzero(sizes := n_labeled + n_unlabeled) < 2:
+        return 0.0, np.zeros(len(sizes), dtype=bool)
+    rate = (np.append(n_labeled, n_labeled.sum()) / np.maximum(np.append(sizes, sizes.sum()), 1e-9))[:, None]
+    common = xlogy(n_labeled, rate) + xlogy(n_unlabeled, 1 - rate)
+    alone = betaln(n_labeled + 1, n_unlabeled + 1) + logit(OWN_RATE)
+    total = np.logaddexp(common, alone).sum(axis=1) + len(sizes) * np.log(1 - OWN_RATE)
+    return max(total.max() - common[-1].sum(), 0), alone > common[total.argmax()]
+
+
+def _fit_tilt(cloud: Cloud, classes: Ints, labeled: Bools, outside: Floats, region: Floats) -> Floats:
+    """Each row's chance of a label, from the trend that the side away from the region shows best; 1 if none does."""
+    shares = np.eye(classes.max() + 1)[classes]
+    means, covariance = class_moments(cloud, shares * outside[:, None])
+    white = whitening(covariance)
+    residuals, gives = (cloud.points - means[classes]) @ white, region @ shares
+    toward = (region @ cloud.points / max(region.sum(), 1e-9) - means) @ white
+    toward /= np.maximum(np.linalg.norm(toward, axis=1, keepdims=True), 1e-12)
+    nearness = np.einsum("ij,ij->i", residuals, toward[classes]) * (gives >= gives.mean())[classes]
+    trends = np.array([np.linalg.norm(residuals, axis=1), residuals @ toward[gives.argmax()], nearness])
+    weight = outside * (nearness <= 0)
+    sizes = weight @ shares
+    trends -= ((trends * weight) @ shares / np.maximum(sizes, 1e-9))[:, classes]
+    rate = ((weight * labeled) @ shares + 0.5) / (sizes + 1)
+    z = trends @ (weight * labeled) / np.sqrt((trends * trends) @ (weight * (rate * (1 - rate))[classes]) + 1e-9)
+    if z.min() > -np.sqrt(2 * np.log(len(classes))):
+        return np.ones(len(classes))
+    trend, level, slope = trends[z.argmin()], logit(rate), 0.0
+    for _ in range(NEWTON_STEPS):
+        chance = expit(level[classes] + slope * trend)
+        slope += weight * (labeled - chance) @ trend / (weight * chance * (1 - chance) @ trend**2 + 1)
+        chance = expit(level[classes] + slope * trend)
+        level += (weight * (labeled - chance)) @ shares / ((weight * chance * (1 - chance)) @ shares + 1)
+    return np.maximum(expit(np.median(level) + slope * trend), 1e-9)

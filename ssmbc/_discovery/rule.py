@@ -1,0 +1,118 @@
+"""The one rule for what is a new class. docs/new-classes.md states it."""
+
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.clusters import cluster, meet_count
+from ssmbc._discovery.geometry import Cloud, embed, guess_classes
+from ssmbc._discovery.islands import SEPARATE, chance_of_piece, find_islands, measure_links, weigh_islands
+from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
+from ssmbc._discovery.scan import scan
+from ssmbc._discovery.separation import Groups, Separation, split_by
+from ssmbc._runtime.threads import Threads
+from ssmbc._typing import Floats, Ints
+
+GAP_SHARE = 0.75  # of alpha, for the lack of labels; the rest is for islands
+SHOWN = 3  # candidates that the scan reports at least, if it can
+
+
+class Wanted(NamedTuple):
+    """The most chance of inventing a class, and the bounds on the number of new ones."""
+
+    alpha: float
+    fewest: int
+    most: int
+
+
+def discover(z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads) -> list[Candidate]:
+    """The candidates among independent rows, accepted ones first. They do not overlap, and only leads hold labels.
+
+    ``z`` is complete and standardized. ``shares`` are the labels as rows x known classes, all zero where there is none.
+    ``pieces`` are any clusters of the rows that were not steered by the lack of labels."""
+    labeled = shares.any(axis=1)
+    if labeled.all() or wanted.most == 0:
+        return []
+    cloud = embed(z)[0]
+    if not labeled.any():
+        return cluster(z, cloud, pieces, *wanted)
+    guess, found = guess_classes(cloud, shares), []
+    if len(z) >= 2 * FEWEST_ROWS:
+        gaps = scan(cloud, shares, guess, pieces, GAP_SHARE * wanted.alpha, threads)
+        for candidate in gaps:
+            found.append(candidate._replace(p_value=min(candidate.p_value / GAP_SHARE, 1)))
+            if not candidate.accepted:
+                more = islice(gaps, max(SHOWN, wanted.fewest) - min(len(found), max(SHOWN, wanted.fewest)))
+                found += [
+                    lead._replace(p_value=min(max(lead.p_value / GAP_SHARE, found[-1].p_value), 1)) for lead in more
+                ]
+                break
+        found = _add_islands(cloud, shares, guess.argmax(axis=1), pieces, found, wanted.alpha)
+    return _bound(cloud, labeled, found, wanted)
+
+
+def detectable_size(label_rate: float, alpha: float) -> float:
+    """The fewest rows whose lack of labels would pass, in a region that one in ``STARTS`` of the proposals match."""
+    if label_rate <= 0:
+        return np.inf
+    return max(np.ceil(np.log(GAP_SHARE * alpha / STARTS) / np.log(max(1 - label_rate, 1e-9))), FEWEST_ROWS)
+
+
+def _add_islands(
+    cloud: Cloud, shares: Floats, classes: Ints, pieces: Ints, found: list[Candidate], alpha: float
+) -> list[Candidate]:
+    """Weigh the islands outside the accepted rows too, then let valleys say how many classes all those rows make."""
+    labeled, level, owner = shares.any(axis=1), (1 - GAP_SHARE) * alpha, np.full(len(pieces), -1)
+    accepted = [candidate for candidate in found if candidate.accepted]
+    for number, candidate in enumerate(accepted):
+        owner[candidate.rows] = number
+    outside, cells = np.flatnonzero(owner < 0), split_by(pieces * len(found) + owner, np.flatnonzero(owner >= 0))
+    has_bare_piece = any(len(rows) >= FEWEST_ROWS and not labeled[rows].any() for rows in split_by(pieces, outside))
+    if not has_bare_piece and len(cells) < 2:
+        return found
+    islands = find_islands(cloud, pieces, outside, level)
+    links, leads = measure_links(islands, shares), found[len(accepted) :]
+    least = detectable_size(labeled[outside].mean(), alpha)
+    parts = _own_parts(islands, cells, least, level) if cells else []
+    for island in weigh_islands(islands, links, classes, labeled, owner < 0):
+        island = island._replace(p_value=min(island.p_value / (1 - GAP_SHARE), 1), accepted=island.p_value <= level)
+        (accepted if island.accepted else leads).append(island)
+        parts += [island.rows] if island.accepted else []
+
+    def is_one(apart: Separation, size: int) -> bool:
+        """A lack of labels parts a group from the known classes, but not from another new one."""
+        pieces_apart = np.append(links, SEPARATE) if size < least else links
+        return max(apart.p_value, chance_of_piece(apart.distance, pieces_apart)) > level
+
+    parts = list(Groups(cloud, parts).join(is_one).members.values()) if parts else []
+    return [max(accepted, key=lambda one: np.isin(rows, one.rows).sum())._replace(rows=rows) for rows in parts] + leads
+
+
+def _own_parts(islands: Groups, cells: list[Ints], least: float, level: float) -> list[Ints]:
+    """The islands among accepted rows, less the small ones that only came along from a known class."""
+    parts = Groups(islands.cloud, cells).join(lambda apart, size: apart.p_value > level).members.values()
+    main, *others = sorted(parts, key=len, reverse=True)
+    both = Groups(islands.cloud, [*others, *islands.members.values()])
+    known = list(both.members)[len(others) :]
+    return [main] + [
+        rows for at, rows in enumerate(others) if len(rows) >= least or both.closest(at, known)[1].p_value <= level
+    ]
+
+
+def _bound(cloud: Cloud, labeled: Floats, found: list[Candidate], wanted: Wanted) -> list[Candidate]:
+    """Strongest first and without overlaps, with as many accepted as the bounds allow or ask for."""
+    free, kept = np.ones(len(labeled), dtype=bool), []
+    for candidate in sorted(found, key=lambda one: (not one.accepted, one.p_value, -len(one.rows))):
+        rows = candidate.rows[free[candidate.rows]]
+        if len(rows) >= max(FEWEST_ROWS, len(candidate.rows) / 2):
+            if candidate.accepted and len(kept) >= wanted.most:
+                candidate = candidate._replace(ground="capped", accepted=False)
+            elif not candidate.accepted and len(kept) < wanted.fewest:
+                candidate, rows = candidate._replace(ground="asked", accepted=True), rows[~labeled[rows]]
+            kept.append(candidate._replace(rows=rows))
+            free[rows] = False
+    if sum(len(candidate.rows) for candidate in kept) < wanted.fewest * 2:
+        kept = [Candidate(np.flatnonzero(~labeled), np.nan, "asked", True)]
+    return meet_count(cloud, kept, wanted.fewest)

@@ -1,0 +1,59 @@
+"""The first ground for a class: a region that lacks labels."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import softmax
+
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.edge import redraw
+from ssmbc._discovery.geometry import Cloud
+from ssmbc._discovery.label_gap import GapTest
+from ssmbc._discovery.labeling import Labeling, model_labeling
+from ssmbc._discovery.regions import FEWEST_ROWS, Regions, propose_regions
+from ssmbc._runtime.threads import Threads
+from ssmbc._typing import Bools, Floats, Ints
+
+
+def scan(
+    cloud: Cloud, shares: Floats, guess: Floats, pieces: Ints, level: float, threads: Threads
+) -> Iterator[Candidate]:
+    """Groups that do not overlap, strongest first, given each row's label ``shares`` and a ``guess`` at its class.
+
+    They are accepted up to the first whose p-value is over ``level``. The rows of an accepted one then leave the test."""
+    labeled, classes = shares.any(axis=1), guess.argmax(axis=1)
+    likely = np.where(labeled[:, None], shares, guess)
+    regions, step = propose_regions(cloud, likely.argmax(axis=1), pieces, threads)
+    membership, sizes = regions.membership, regions.membership.sum(axis=1)
+    # A region that holds most labels of some class is that class, however few they are.
+    is_open = (sizes >= FEWEST_ROWS - 0.5) & (membership[:, labeled] @ shares[labeled] < shares.sum(axis=0) / 2).all(
+        axis=1
+    )
+    counted, free, accepting, even = np.ones(len(shares), dtype=bool), ~labeled, True, None
+    while is_open.any():
+        test = even = even or GapTest(regions, labeled, Labeling(counted * 1.0, 0 * classes))
+        labeling = model_labeling(cloud, classes, labeled, counted, _strongest(regions, test, is_open)[0])
+        if not labeling.is_even:
+            test = GapTest(regions, labeled, labeling)
+        region, alike = _strongest(regions, test, is_open)
+        p_value = test.p_value(np.logaddexp.reduce(test.evidence[is_open]) - labeling.rival)
+        redrawn = redraw(cloud, step, likely, labeled, free, region) > 0.5
+        accepting &= p_value <= level
+        rows = redrawn if (redrawn & free).sum() >= FEWEST_ROWS else (region > 0.5) & (free | labeled)
+        rows = rows & free if accepting else rows
+        if (rows & free).sum() >= FEWEST_ROWS:
+            yield Candidate(np.flatnonzero(rows), p_value, "gap" if labeling.is_even else "uneven", accepting)
+            free = free & ~rows
+            if accepting:
+                counted, even = counted & ~rows, None
+                likely = np.column_stack([likely * ~rows[:, None], rows])
+        is_open &= ~alike & (membership @ (free | labeled).astype(np.float32) > sizes / 2)
+
+
+def _strongest(regions: Regions, test: GapTest, is_open: Bools) -> tuple[Floats, Bools]:
+    """The mean, by their evidence, of the open regions that overlap the best one; and which those are."""
+    membership = regions.membership
+    best = membership[at := np.where(is_open, test.evidence, -np.inf).argmax()]
+    alike = is_open & (membership @ best > (membership.sum(axis=1) + best.sum()) / 4)
+    alike[at] = True
+    return softmax(test.evidence[alike]) @ membership[alike], alike

@@ -1,0 +1,116 @@
+"""How far apart two sets of rows lie, and whether the rows thin out between them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtr
+
+from ssmbc._discovery.geometry import SHRINK, Cloud, class_moments, nearest, whitening
+from ssmbc._typing import Floats, Ints
+
+CELLS = 12  # between two centers; a valley is a run of them
+RIVALS = 3  # the nearest groups that a group is compared with
+GOLDEN = (np.sqrt(5) - 1) / 2  # its multiples, modulo 1, are spread more evenly than random numbers
+
+
+class Separation(NamedTuple):
+    """Two sets of rows, seen along the axis that best parts them."""
+
+    distance: float  # between the means, in pooled standard deviations
+    p_value: float  # of so few rows between them, if together they had one mode
+
+
+def separate(cloud: Cloud, first: Ints, second: Ints) -> Separation:
+    """Each row is placed on an axis that was fitted without it, so that many axes make no gap of their own."""
+    if min(len(first), len(second)) < 2:
+        return Separation(0.0, 1.0)
+    points, cut = cloud.points[np.concatenate([first, second])], len(first)
+    n, width = points.shape
+    points -= points.mean(axis=0)
+    target = (np.arange(n) >= cut) - len(second) / n
+    scatter, pull = points.T @ points, points.T @ target
+    within = max(scatter.trace() - pull @ pull / (target @ target), 1e-12 * scatter.trace()) / width
+    inverse = np.linalg.inv(
+        scatter + n * cloud.blur + (SHRINK * within * (0.3 + 10 * width / n) + 1e-30) * np.eye(width)
+    )
+    axis, leverage = inverse @ pull, np.einsum("ij,ij->i", points @ inverse, points) + 1 / n
+    position = target - (target - points @ axis) / np.maximum(1 - leverage, 1e-9)
+    position += np.sqrt(12 * max(axis @ cloud.blur @ axis, 0)) * (np.arange(n) * GOLDEN % 1)
+    low, high = position[:cut], position[cut:]
+    gap = high.mean() - low.mean()
+    if gap <= 0:
+        return Separation(0.0, 1.0)
+    return Separation(gap / np.sqrt((low.var() + high.var()) / 2 + 1e-30), _valley(position, low, high))
+
+
+def _valley(position: Floats, low: Floats, high: Floats) -> float:
+    """With one mode, no stretch between two others is sparser than both. This is the binomial test of that."""
+    ordered, centers = np.sort(position), np.array([np.median(low), np.median(high)])
+    gap = centers[1] - centers[0]
+    if gap <= 0:
+        return 1.0
+    reach = np.clip(1.5 * np.array([low.std(), high.std()]), 1e-9 * gap, gap / 4)
+    peak = np.searchsorted(ordered, centers + reach) - np.searchsorted(ordered, centers - reach)
+    edges = np.linspace(centers[0] + reach[0], centers[1] - reach[1], CELLS + 1)
+    below, (start, stop) = np.searchsorted(ordered, edges), _RUNS
+    count, length = (below[stop] - below[start])[:, None], (edges[stop] - edges[start])[:, None]
+    return float(min(np.sqrt(CELLS) * bdtr(count, count + peak, length / (length + 2 * reach)).max(axis=1).min(), 1))
+
+
+_RUNS = np.array([(start, stop) for stop in range(CELLS + 1) for start in range(stop - 1)]).T
+
+
+class Groups:
+    """Sets of rows that are joined step by step. Only neighbors are compared, and no pair twice."""
+
+    def __init__(self, cloud: Cloud, members: list[Ints]) -> None:
+        self.cloud, self.members, self._known = cloud, dict(enumerate(members)), {}
+        self._next, rows = len(members), np.concatenate(members)
+        shares = np.repeat(np.eye(len(members)), [len(rows) for rows in members], axis=0)
+        means, covariance = class_moments(Cloud(cloud.points[rows], cloud.blur), shares)
+        self._center = dict(enumerate(means @ whitening(covariance)))
+
+    def neighbors(self) -> dict[tuple[int, int], Separation]:
+        """The separation of each group from its nearest few."""
+        names, centers = list(self.members), np.array([self._center[name] for name in self.members])
+        pairs = {
+            tuple(sorted((a, names[b]))) for a, row in zip(names, nearest(centers, centers, RIVALS + 1)) for b in row
+        }
+        return {(a, b): self.between(a, b) for a, b in sorted(pairs) if a != b}
+
+    def closest(self, name: int, others: list[int]) -> tuple[int, Separation]:
+        """Which of the ``others`` is least apart from a group, and how far."""
+        near = sorted(others, key=lambda other: np.square(self._center[other] - self._center[name]).sum())[:RIVALS]
+        return min(((other, self.between(name, other)) for other in near), key=lambda found: found[1].distance)
+
+    def between(self, a: int, b: int) -> Separation:
+        """The separation of two groups."""
+        if (pair := (min(a, b), max(a, b))) not in self._known:
+            self._known[pair] = separate(self.cloud, self.members[pair[0]], self.members[pair[1]])
+        return self._known[pair]
+
+    def join(self, is_one: Callable[[Separation, int], bool], fewest: int = 1) -> "Groups":
+        """Join the nearest two groups of which ``is_one`` holds, until there are none, or only ``fewest`` groups.
+
+        It is asked with their separation and the smaller one's size."""
+        while len(self.members) > fewest:
+            pairs = [
+                (apart.distance, a, b)
+                for (a, b), apart in self.neighbors().items()
+                if is_one(apart, min(len(self.members[a]), len(self.members[b])))
+            ]
+            if not pairs:
+                break
+            _, a, b = min(pairs)
+            first, second = self.members.pop(a), self.members.pop(b)
+            self.members[self._next] = np.concatenate([first, second])
+            self._center[self._next] = np.average([self._center[a], self._center[b]], 0, [len(first), len(second)])
+            self._next += 1
+        return self
+
+
+def split_by(codes: Ints, rows: Ints) -> list[Ints]:
+    """The ``rows`` that share each of their ``codes``."""
+    ordered = rows[np.argsort(codes[rows], kind="stable")]
+    return np.split(ordered, np.flatnonzero(np.diff(codes[ordered])) + 1) if len(rows) else []

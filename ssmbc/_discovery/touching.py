@@ -1,0 +1,101 @@
+"""Classes that touch, in rows without labels: no valley parts them, but one blob cannot be bent into their shape."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import gammaln, ndtri, xlogy
+from scipy.stats import rankdata
+
+from ssmbc._discovery.gaussians import Gaussians
+from ssmbc._discovery.geometry import Cloud, embed, evenly, nearest, principal_axes, whitening
+from ssmbc._discovery.regions import ROWS_PER_AXIS, SWEEPS
+from ssmbc._typing import Floats, Ints
+
+AXES = 5  # more see finer classes in a wide table, and spend more parameters on each
+MOST_COMPONENTS = 16  # and no more than one for twice ROWS_PER_AXIS rows
+PRICE = 0.03  # per row, for each component: less lets a long table's shapes become classes, and more misses small ones
+
+
+def sharpen(cloud: Cloud) -> Cloud:
+    """The few axes along which the rows spread most, against how much neighbors differ."""
+    points = cloud.points
+    if points.shape[1] > AXES:
+        probes = points[evenly(len(points), 500)]
+        steps = (probes[:, None] - points[nearest(probes, points, 6)[:, 1:]]).reshape(-1, points.shape[1])
+        cloud = cloud.along(whitening(steps.T @ steps / len(steps) + 2 * cloud.blur))
+        cloud = cloud.along(principal_axes(cloud.points))
+    return cloud.first(min(AXES, max(len(points) // 10, 1)))
+
+
+def partition(cloud: Cloud, count: int | None = None) -> Ints:
+    """Each row's component in the mixture with the best AIC at that price, or in the one with ``count`` components."""
+    n = len(cloud.points)
+    most = max(min(MOST_COMPONENTS, n // (2 * ROWS_PER_AXIS)), count or 1)
+    path = list(_merge_path(cloud, _k_means(cloud.points, most), count or 1))
+    best = path[-1] if count else max(path, key=lambda step: step[0] - step[1] - PRICE * n * len(step[2]))
+    return best[2].argmax(axis=0)
+
+
+def _merge_path(cloud: Cloud, resp: Floats, fewest: int) -> Iterator[tuple[float, int, Floats]]:
+    """The log-likelihood, parameters and posteriors of a mixture, and of those that merge two components at a time."""
+    gaussians = Gaussians(cloud, own_shapes=True)
+    while True:
+        (resp,), (loglik,) = gaussians.run(resp[None], SWEEPS if len(resp) > 1 else 1)
+        yield loglik, gaussians.count_parameters(len(resp)), resp
+        if len(resp) <= fewest:
+            return
+        (size,), (mean,), (covariance,) = gaussians.moments(resp[None])
+        a, b = np.triu_indices(len(resp), 1)
+        both, gap = size[a] + size[b], mean[a] - mean[b]
+        share = (size[a] / both)[:, None, None]
+        merged = share * covariance[a] + (1 - share) * (covariance[b] + share * gap[:, :, None] * gap[:, None])
+        cost = 0.5 * size * np.linalg.slogdet(covariance)[1] - xlogy(size, size)
+        best = np.argmin(0.5 * both * np.linalg.slogdet(merged)[1] - xlogy(both, both) - cost[a] - cost[b])
+        resp = np.vstack([np.delete(resp, [a[best], b[best]], axis=0), resp[a[best]] + resp[b[best]]])
+
+
+def _k_means(points: Floats, count: int) -> Floats:
+    """Components x rows, from cutting the widest group across its principal axis again and again."""
+    group, spread = np.zeros(len(points), dtype=np.int64), [np.inf]
+    for new in range(1, count):
+        rows = np.flatnonzero(group == (old := np.argmax(spread)))
+        centered = points[rows] - points[rows].mean(axis=0)
+        group[rows[centered @ np.linalg.eigh(centered.T @ centered)[1][:, -1] > 0]] = new
+        spread.append(0)
+        for k in (old, new):
+            part = points[group == k]
+            spread[k] = part.var(axis=0).sum() * len(part) if len(part) else -1
+    for _ in range(5):
+        shares = group == np.unique(group)[:, None]
+        group = nearest(points, shares @ points / shares.sum(axis=1, keepdims=True), 1)[:, 0]
+    return group == np.unique(group)[:, None]
+
+
+def chance_of_blob(z: Floats, cloud: Cloud, parts: Ints) -> float:
+    """One over the Bayes factor, by the BIC, for these ``parts`` or unions of them against one t distribution.
+
+    The rows get the benefit of the doubt between ``cloud`` and the normal scores of their coordinates ``z``."""
+    gain, resp = np.inf, parts == np.unique(parts)[:, None]
+    for scored in (True, False):
+        view = sharpen(embed(ndtri(rankdata(z, axis=0) / (len(z) + 1)).astype(np.float32))[0]) if scored else cloud
+        *several, one = (loglik - 0.5 * df * np.log(len(z)) for loglik, df, _ in _merge_path(view, resp, 1))
+        if (gain := min(gain, max(several) - one - _gain_from_tails(view))) <= 0:
+            return 1.0
+    return float(np.exp(-gain))
+
+
+def _gain_from_tails(cloud: Cloud) -> float:
+    """The log-likelihood of the best t distribution, less that of the normal."""
+    points, (n, width), best = cloud.points, cloud.points.shape, []
+    for nu in (1e6, 10, 3):
+        weight = np.ones(n)
+        for _ in range(8 if nu < 1e6 else 1):
+            offsets = points - weight @ points / weight.sum()
+            scale = (offsets.T * weight) @ offsets / weight.sum() + cloud.blur + 1e-12 * np.eye(width)
+            distance = np.einsum("ij,ij->i", offsets @ np.linalg.inv(scale), offsets)
+            weight = (nu + width) / (nu + distance)
+        constant = (
+            gammaln((nu + width) / 2) - gammaln(nu / 2) - width / 2 * np.log(nu) - np.linalg.slogdet(scale)[1] / 2
+        )
+        best.append(n * constant - (nu + width) / 2 * np.log1p(distance / nu).sum())
+    return max(best) - best[0]

@@ -1,0 +1,1 @@
+"""Neighbors, cuts and distances among points."""

@@ -1,0 +1,83 @@
+"""Giving new classes their components. Some of a class's rows stand in for labels, so that EM cannot drift from it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.geometry import evenly
+from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Space
+from ssmbc._methods.mixture.model.sample import LabelCodes
+from ssmbc._typing import Ints
+
+STAND_INS = (
+    60  # for a new class, or its share of labels if that is more: more hold it closer to the rows that were found
+)
+
+
+class Named(NamedTuple):
+    """A fit whose new classes are told apart, and the candidates: those classes in their order, then the leads."""
+
+    fit: Fit
+    candidates: list[Candidate]
+    anchors: LabelCodes | None  # the labels and the stand-ins, for a model that has a boundary
+    speakers: Ints | slice = slice(None)  # the rows that do not depend on each other
+
+    @classmethod
+    def from_anchored(cls, fit: Fit, space: Space, candidates: list[Candidate], speakers: Ints) -> "Named":
+        """From a fit to the stand-ins, judged by the true labels of ``space``."""
+        n_known, owner = space.labels.n_classes, fit.mixture.owner
+        owner = np.where(owner < n_known, owner, NEW + n_known - owner)
+        mixture = replace(fit.mixture, owner=owner, rate=fit.mixture.rate[:n_known])
+        judged = space.but(projection=fit.space.projection).resume(mixture, 0)
+        return cls(replace(judged, n_iter=fit.n_iter, converged=fit.converged), candidates, fit.space.labels, speakers)
+
+
+def classes_of(mixture: Mixture) -> Ints:
+    """Each component's class, the new ones last."""
+    return np.where(mixture.owner >= 0, mixture.owner, len(mixture.rate) + NEW - mixture.owner)
+
+
+def number_new_components(fit: Fit) -> Fit:
+    """The fit with each component that has no known class as a class of its own."""
+    owner = fit.mixture.owner
+    return replace(fit, mixture=replace(fit.mixture, owner=np.where(owner <= NEW, -np.cumsum(owner <= NEW), owner)))
+
+
+def as_known(mixture: Mixture) -> Mixture:
+    """The mixture as if its new classes had labels too."""
+    owner = classes_of(mixture)
+    usual = np.median(mixture.rate) if len(mixture.rate) else 0.5
+    return replace(
+        mixture, owner=owner, rate=np.append(mixture.rate, np.full(owner.max() + 1 - len(mixture.rate), usual))
+    )
+
+
+def add_stand_ins(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
+    """The labels with a further class for each of these sets of unlabeled rows, and its label on some of them."""
+    shares = np.pad(labels.shares(), [(0, 0), (0, len(members))])
+    rate = (labels.code >= 0).sum() / max(len(shares) - sum(map(len, members)), 1)
+    for column, rows in enumerate(members, labels.n_classes):
+        shares[rows[evenly(len(rows), max(round(rate * len(rows)), STAND_INS))], column] = 1
+    return LabelCodes.from_shares(shares)
+
+
+def give_components(fit: Fit, new_class: Ints, speakers: Ints) -> Fit:
+    """A fit to stand-ins, in which each new class starts with its part of the components that held much of it."""
+    n_known, is_new = fit.space.labels.n_classes, new_class >= 0
+    source, owner = (list(np.arange(fit.size)[: fit.size * bool(n_known)]) for _ in range(2))
+    owner, resp = list(fit.mixture.owner[source]), list((fit.out.resp * ~is_new[:, None]).T[source])
+    for number in range(new_class.max() + 1):
+        counts = np.bincount(fit.component[new_class == number], minlength=fit.size)
+        main = np.flatnonzero(counts >= min(max(counts.max() / 4, FEWEST_ROWS), counts.max()))
+        part = main[fit.out.resp[:, main].argmax(axis=1)]
+        resp += [(new_class == number) & (part == k) for k in main]
+        source, owner = source + list(main), owner + [NEW - number] * len(main)
+    members = [speakers[new_class[speakers] == number] for number in range(new_class.max() + 1)]
+    space = fit.space.but(
+        labels=add_stand_ins(fit.space.labels, members), rules=replace(fit.space.rules, model_labels=True)
+    )
+    mixture = as_known(replace(fit.mixture.take(np.array(source)), owner=np.array(owner)))
+    return space.fit(mixture, np.column_stack(resp).astype(float, order="C"), 2, fit.out.precision)

@@ -1,0 +1,61 @@
+"""The mixture's predictions for labeled rows that it did not see, and the boundary that they help to weigh."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._discovery.boundary import Boundary
+from ssmbc._discovery.labeling import label_rates
+from ssmbc._discovery.voting import FOLDS, fit_boundary
+from ssmbc._methods.mixture.classes import as_known
+from ssmbc._methods.mixture.model.em import Fit, Space
+from ssmbc._methods.mixture.model.points import choose_coordinates
+from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
+from ssmbc._methods.mixture.model.view import project
+from ssmbc._typing import Floats, Ints
+
+
+class Validated(NamedTuple):
+    """A boundary, the labeled rows and stand-ins with their held-out probabilities, and each class's rate of labels."""
+
+    boundary: Boundary | None
+    rows: Ints
+    held_out: Floats
+    rate: Floats
+
+
+def validate(fit: Fit, sample: Sample, anchors: LabelCodes, speakers: Ints | slice) -> Validated:
+    """Cross-validate ``fit`` on the labels and stand-ins of the ``speakers`` among ``sample``."""
+    mixture, threads, shares = as_known(fit.mixture), fit.space.threads, anchors.shares()
+    projection = fit.space.projection if len(fit.space.x) == len(sample) else project(sample, fit.space.view)
+    space = Space(
+        projection, anchors, sample.weight, replace(fit.space.rules, model_labels=True, least_mass=0), threads
+    )
+    speakers, membership = np.arange(len(sample))[speakers], np.eye(anchors.n_classes)[mixture.owner]
+    rows = speakers[anchors.code[speakers] >= 0]
+    rows = rows[np.argsort(shares[rows].argmax(axis=1), kind="stable")]
+    seen = space.resume(mixture, 0)
+    probabilities = seen.out.resp @ membership
+    rate = label_rates(shares.sum(axis=0), (anchors.code < 0) @ probabilities)
+
+    def predict(fold: Ints) -> Floats:
+        weight, code = sample.weight.copy(), anchors.code.copy()
+        weight[fold], code[fold] = 0, -1
+        others = space.but(labels=replace(anchors, code=code), weight=weight)
+        refit = others.fit(mixture.copy(), seen.out.resp.copy(), 2, seen.out.precision)
+        blind = refit.out.resp[fold] @ membership / (1 - refit.mixture.rate) + 1e-300
+        return blind / blind.sum(axis=1, keepdims=True)
+
+    folds = (
+        [rows[start::FOLDS] for start in range(min(FOLDS, len(rows)))]
+        if len(rows) < len(sample) or len(rows) > 1
+        else []
+    )
+    probabilities[np.concatenate([rows[:0], *folds])] = np.vstack([probabilities[:0], *threads.map(predict, folds)])
+    used = choose_coordinates(sample, fit)
+    weight = sample.weight[rows] / np.maximum(shares[rows] @ rate, 1e-9)
+    drawn = fit_boundary(
+        sample.points(fit.space.view.transform, used), used, rows, shares[rows], weight, probabilities, threads
+    )
+    return Validated(drawn.boundary, rows, drawn.held_out, rate)

@@ -1,0 +1,104 @@
+"""The rows that a search works on, and what is known of their classes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ssmbc._data.numeric.columns import Columns, Scaled
+from ssmbc._data.numeric.transforms import apply_transforms
+from ssmbc._typing import Floats, Ints
+
+
+@dataclass(frozen=True)
+class LabelCodes:
+    """What is known of each row's class."""
+
+    code: Ints  # -1 for nothing, a class below C, or C plus a row of `soft`
+    soft: Floats  # rows x C: probabilities of uncertain labels
+
+    @property
+    def n_classes(self) -> int:
+        """C, the number of known classes."""
+        return self.soft.shape[1]
+
+    def take(self, rows: Ints | slice) -> "LabelCodes":
+        """The labels of some rows."""
+        return replace(self, code=self.code[rows])
+
+    def shares(self) -> Floats:
+        """N x C label probabilities, all zero on an unlabeled row."""
+        return np.vstack([np.eye(self.n_classes), self.soft, np.zeros(self.n_classes)])[self.code]
+
+    def totals(self) -> Floats:
+        """How many labels each class has; an uncertain label counts by its probabilities."""
+        counts = np.bincount(self.code + 1, minlength=1 + self.n_classes + len(self.soft))[1:]
+        return counts[: self.n_classes] + counts[self.n_classes :] @ self.soft
+
+    @classmethod
+    def from_shares(cls, shares: Floats) -> "LabelCodes":
+        """Labels from N x C weights. A row of zeros is unlabeled, and a row with one class is sure of it."""
+        n_named = np.count_nonzero(shares, axis=1)
+        code = np.full(len(shares), -1, dtype=np.int64)
+        sure, unsure = np.nonzero(shares * (n_named == 1)[:, None]), n_named > 1
+        code[sure[0]] = sure[1]
+        code[unsure] = shares.shape[1] + np.arange(unsure.sum())
+        return cls(code, shares[unsure] / shares[unsure].sum(axis=1, keepdims=True))
+
+    @classmethod
+    def none(cls, n_rows: int, n_classes: int = 0) -> "LabelCodes":
+        """No label on any row."""
+        return cls(np.full(n_rows, -1, dtype=np.int64), np.empty((0, n_classes)))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows in the user's units, few enough to keep their scaled values, so that trying another view is cheap."""
+
+    X: Floats
+    columns: Columns
+    labels: LabelCodes
+    weight: Floats
+    keep_wild: bool = False
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def take(self, rows: Ints | slice) -> "Sample":
+        """Some of the rows."""
+        return replace(self, X=self.X[rows], labels=self.labels.take(rows), weight=self.weight[rows])
+
+    @cached_property
+    def scaled(self) -> Scaled:
+        """The numeric columns, centered and scaled."""
+        return self.columns.scaled(self.X, self.keep_wild)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """The discrete columns' levels."""
+        return self.columns.levels(self.X)
+
+    def transformed(self, transform: Ints) -> tuple[Floats, Floats]:
+        """A new array of the scaled and transformed numeric values, and each row's log Jacobian."""
+        z = self.scaled.z.copy()
+        return z, self.scaled.jacobian + apply_transforms(z, transform, self.columns)
+
+    def points(self, transform: Ints, used: Ints) -> Floats:
+        """The ``used`` ones, in rising order, of the coordinates that the rows have; NaN where a value is missing.
+
+        These are the F transformed values, then an indicator for each level, then the F values again, but with an
+        inflated column's point in its place."""
+        columns, z = self.columns, self.transformed(transform)[0]
+        width, n_levels = z.shape[1], columns.first_level[-1]
+        plain, level, whole = np.split(used, np.searchsorted(used, [width, width + n_levels]))
+        level, whole, point = level - width, whole - width - n_levels, np.array([columns.point])
+        if len(plain) == len(used) == width:
+            return z
+        apply_transforms(point, transform, columns)
+        held = self.levels.take(np.searchsorted(columns.first_level, level, side="right") - 1, axis=1)
+        switch = np.searchsorted(columns.discrete, columns.numeric[whole])
+        at_point = self.levels.take(switch, axis=1) == columns.first_level[switch]
+        indicators = np.where(held < 0, np.nan, held == level)
+        return np.hstack(
+            [z.take(plain, axis=1), indicators, np.where(at_point, point[:, whole], z.take(whole, axis=1))]
+        )

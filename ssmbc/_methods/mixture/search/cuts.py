@@ -1,0 +1,31 @@
+"""Ways to cut one component's rows in two."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ssmbc._ext.em import _structure
+from ssmbc._typing import Bools, Floats
+
+FEWEST_ROWS = 3  # on each side of a cut, as in the kernel
+
+
+def propose_cuts(residuals: Floats, points: Floats, misfit: Floats) -> Iterator[Bools]:
+    """The best cuts along the principal axis of ``points``, toward the row that fits worst, and in one column."""
+    z = points - points.mean(axis=0)
+    axes = [_principal_scores(z), z @ z[misfit.argmax()]]
+    values = np.vstack([axes, residuals.T])
+    gain, threshold = np.empty(len(values)), np.empty(len(values))
+    _structure.best_cuts(np.sort(np.ascontiguousarray(values), axis=1), gain, threshold)
+    for j in [0, 1, *(2 + np.argsort(-gain[2:], kind="stable")[:1])]:
+        if not np.isnan(threshold[j]):
+            yield values[j] > threshold[j]
+
+
+def _principal_scores(z: Floats) -> Floats:
+    """Centered rows along their first principal axis, roughly: a few power iterations from the farthest rows."""
+    scores = z @ z[np.argsort(-np.einsum("ij,ij->i", z, z))[:3]].T
+    for _ in range(4):
+        scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-30)
+        scores = z @ (z.T @ scores)
+    return scores[:, np.linalg.norm(scores, axis=0).argmax()]

@@ -1,0 +1,85 @@
+"""Splits and merges of components. Each is weighed on the rows that it concerns, and many are made in one step."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._methods.mixture.model.em import NEW, Fit, Space
+from ssmbc._methods.mixture.model.sample import LabelCodes
+from ssmbc._methods.mixture.search.cuts import FEWEST_ROWS, propose_cuts
+from ssmbc._typing import Floats, Ints
+
+TRIAL_SWEEPS = 4  # of a move that may be dropped: more find a few more splits, at their share of the time
+
+
+class Pair(NamedTuple):
+    """Two components on some rows, and the score that they gain over one."""
+
+    gain: float
+    rows: Ints
+    resp: Floats  # rows x 2
+
+
+def weigh_split(fit: Fit, component: int, points: Floats, makes_class: bool) -> Pair | None:
+    """The best split of a component. If it ``makes_class``, the labeled rows stay in the first half."""
+    rows = np.flatnonzero(fit.component == component)
+    if len(rows) < 2 * FEWEST_ROWS:
+        return None
+    space = _local_space(fit, rows, makes_class)
+    labeled = space.labels.code >= 0
+    cuts = propose_cuts(space.x, points[rows], fit.out.distance[rows])
+    sides = [min(cut, ~cut, key=lambda side: (labeled[side].mean(), side.sum())) & ~labeled for cut in cuts]
+    if labeled.any():
+        sides.append(~labeled & (fit.out.density[rows] < np.median(fit.out.density[rows][labeled])))
+    starts = {side.tobytes(): np.eye(2)[side.astype(int)] for side in sides if side.sum() > 1}
+    return _weigh(fit, component, rows, space, list(starts.values())) if starts else None
+
+
+def weigh_merge(fit: Fit, first: int, second: int, makes_class: bool) -> float:
+    """What two components gain over one in their place."""
+    rows = np.flatnonzero((fit.component == first) | (fit.component == second))
+    resp = fit.out.resp[np.ix_(rows, [first, second])]
+    return _weigh(fit, first, rows, _local_space(fit, rows, makes_class), [resp]).gain if len(rows) else -np.inf
+
+
+def make_splits(fit: Fit, splits: dict[int, Pair], makes_class: bool, sweeps: int) -> Fit:
+    """EM after giving the second half of each split a component, which starts with the switches of the first."""
+    source = np.append(np.arange(fit.size), list(splits))
+    mixture = fit.space.blank(fit.mixture.owner[source]) if fit.space.rules.thesis else fit.mixture.take(source)
+    resp = np.hstack([fit.out.resp, np.zeros((len(fit.out.resp), len(splits)))])
+    for added, (component, pair) in enumerate(splits.items(), fit.size):
+        resp[np.ix_(pair.rows, [component, added])] = pair.resp * fit.out.resp[pair.rows, component, None]
+    if makes_class:
+        mixture.owner[fit.size :] = NEW
+    return fit.space.fit(mixture, resp, sweeps, fit.out.precision)
+
+
+def make_merges(fit: Fit, merges: list[tuple[int, int]], sweeps: int) -> Fit:
+    """EM after giving the rows of each pair's second component to the first."""
+    first, second = np.transpose(merges)
+    resp, kept = fit.out.resp.copy(), np.delete(np.arange(fit.size), second)
+    resp[:, first] += resp[:, second]
+    mixture = fit.space.blank(fit.mixture.owner[kept]) if fit.space.rules.thesis else fit.mixture.take(kept)
+    return fit.space.fit(mixture, resp.take(kept, axis=1), sweeps, fit.out.precision)
+
+
+def _local_space(fit: Fit, rows: Ints, keeps_labels: bool) -> Space:
+    """``rows`` as one class, with or without the knowledge of which of them are labeled."""
+    space = fit.space
+    code = np.where(keeps_labels & (space.labels.code[rows] >= 0), 0, -1)
+    rules = replace(space.rules, model_labels=False, fewest_new=0, least_mass=0)
+    labels = LabelCodes(code, np.empty((0, 1)))
+    return Space(space.projection.take(rows), labels, space.weight[rows], rules, space.threads)
+
+
+def _weigh(fit: Fit, component: int, rows: Ints, space: Space, starts: list[Floats]) -> Pair:
+    nu, precision, owner = fit.mixture.nu, fit.out.precision[rows], np.array([0, NEW])
+    sweeps = TRIAL_SWEEPS if space.rules.thesis or nu < np.inf else 1
+    one = space.fit(space.blank(owner[:1], nu), np.ones((len(rows), 1)), sweeps, precision)
+    two = max((space.fit(space.blank(owner, nu), resp, 1, precision) for resp in starts), key=lambda two: two.score)
+    two = space.fit(two.mixture, two.out.resp, TRIAL_SWEEPS, two.out.precision)
+    # The whole table charges more for a parameter, and twice for a distribution of their own that the halves share.
+    log_n, shared = np.log(fit.space.total_weight), fit.mixture.own[component] > two.mixture.own.any(axis=0)
+    surcharge = 0.5 * (two.df - one.df) * (log_n - np.log(space.total_weight)) + log_n * shared.sum()
+    return Pair(two.score - one.score - surcharge, rows, two.out.resp)

@@ -1,0 +1,178 @@
+"""The three values of ``model=``. Each starts a fit, settles it after a move, and names the classes of the best one."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.geometry import complete, embed, guess_classes
+from ssmbc._discovery.rule import Wanted, discover
+from ssmbc._methods.mixture.classes import Named, give_components, number_new_components
+from ssmbc._methods.mixture.model.adapt import choose_tails, choose_views
+from ssmbc._methods.mixture.model.em import NEW, Fit, Rules, Space
+from ssmbc._methods.mixture.model.points import choose_coordinates
+from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._methods.mixture.model.view import plain_view, project
+from ssmbc._methods.mixture.search.rounds import search
+from ssmbc._methods.mixture.search.thesis import search_as_published
+from ssmbc._runtime.threads import Threads
+from ssmbc._typing import Floats, Ints
+
+ROUGH_TOL = 1e-3  # per row, for EM within the search: less settles each step further, and takes longer
+
+
+@dataclass(frozen=True)
+class Options:
+    """The estimator's parameters, checked."""
+
+    search: str
+    wanted: Wanted
+    max_iter: int
+    tol: float
+    n_candidates: int
+    families: Mapping[int, str]
+
+
+@dataclass(frozen=True)
+class Diagonal:
+    """One normal component for each class, on independent columns. Any component that the BIC wants is a class."""
+
+    sample: Sample
+    options: Options
+    threads: Threads
+    tick: Callable[[], object]  # called after each step of the search
+
+    is_robust: ClassVar[bool] = False  # whether it takes gaps and every family, and sees through copies
+    makes_class: ClassVar[bool] = True
+    sweeps: ClassVar[int] = 30  # after a move
+
+    @property
+    def fewest_new(self) -> int:
+        """The fewest components without a known class."""
+        return self.options.wanted.fewest
+
+    @property
+    def most_new(self) -> int:
+        """And the most."""
+        return self.options.wanted.most
+
+    def rules(self, tol: float) -> Rules:
+        """What the M-step may do."""
+        return Rules(tol=tol, fewest_new=self.fewest_new)
+
+    def steps(self) -> Iterator[Fit]:
+        """The search."""
+        plain = self._space(ROUGH_TOL)
+        shares = plain.labels.shares() if plain.labels.n_classes else np.ones((len(self.sample), 1))
+        owner = np.arange(plain.labels.n_classes) if plain.labels.n_classes else np.array([NEW])
+        if self.options.search == "thesis":
+            yield from search_as_published(
+                self._space(self.options.tol), shares, owner, self.options.n_candidates, self.options.max_iter, self
+            )
+        else:
+            yield (
+                fit := max(self.threads.map(self.settle, self.starts(plain, shares, owner)), key=lambda fit: fit.score)
+            )
+            yield from search(fit, self._points, self)
+
+    def starts(self, plain: Space, shares: Floats, owner: Ints) -> list[Fit]:
+        """A component for each class, from its labeled rows, and from a discriminant's guesses for the others too."""
+        fits, labeled = [plain.fit(plain.blank(owner), shares.copy(), 2)], shares.any(axis=1, keepdims=True)
+        if len(owner) > 1 and not (labeled.all() and shares.max(axis=1).all()):
+            guess = guess_classes(embed(self._points)[0], shares)
+            resp = np.where(labeled, shares * (guess + 1e-9), guess)
+            resp /= resp.sum(axis=1, keepdims=True)
+            fit = plain.fit(plain.blank(owner), resp.copy(), 1)
+            fits.append(replace(fit, out=replace(fit.out, resp=resp), score=-np.inf))
+        return fits
+
+    def settle(self, fit: Fit) -> Fit:
+        """The fit after some more sweeps."""
+        return fit.space.resume(fit.mixture, self.sweeps)
+
+    def finish(self, fit: Fit) -> Fit:
+        """The fit run to convergence."""
+        space = fit.space.but(rules=replace(fit.space.rules, tol=self.rules(self.options.tol).tol))
+        return space.resume(fit.mixture, self.options.max_iter)
+
+    def name_classes(self, fit: Fit, units: Ints) -> Named:
+        """The finished fit with its new classes. Rows of one of the ``units`` depend on each other."""
+        finished = self.finish(fit)
+        is_starved = len(np.unique(finished.component)) < min(self.fewest_new + self.sample.labels.n_classes, fit.size)
+        fit = number_new_components(
+            replace(fit, converged=True)
+            if is_starved and self.fewest_new > 1 - bool(self.sample.labels.n_classes)
+            else finished
+        )
+        new = np.flatnonzero(fit.mixture.owner <= NEW)
+        return Named(fit, [Candidate(np.flatnonzero(fit.component == k), np.nan, "bic", True) for k in new], None)
+
+    def _space(self, tol: float) -> Space:
+        projection = project(self.sample, plain_view(self.sample.columns))
+        return Space(projection, self.sample.labels, self.sample.weight, self.rules(tol), self.threads)
+
+    @cached_property
+    def _points(self) -> Floats:
+        used, transform = choose_coordinates(self.sample), plain_view(self.sample.columns).transform
+        return complete(self.sample.points(transform, used), np.zeros(len(self.sample), dtype=np.int64))
+
+
+class Thesis(Diagonal):
+    """3SMBC as published."""
+
+    def rules(self, tol: float) -> Rules:
+        """Its theta and lambda creep along a ridge long after the classes have settled, so it stops far sooner."""
+        return replace(super().rules(min(100 * tol, max(tol, 0.01))), thesis=True)
+
+    def starts(self, plain: Space, shares: Floats, owner: Ints) -> list[Fit]:
+        """From the labeled rows alone."""
+        return [plain.fit(plain.blank(owner), shares.copy(), 2)]
+
+
+class Adaptive(Diagonal):
+    """The diagonal model on a better scale, with a model of the labels and any number of components to a class.
+
+    Its search never looks at where labels are lacking: that is left for the test of a new class."""
+
+    is_robust, makes_class, sweeps = True, False, 6
+    fewest_new, most_new = 0, np.iinfo(np.int32).max
+
+    def rules(self, tol: float) -> Rules:
+        """Having a label is evidence, and a label can be wrong."""
+        return Rules(tol=tol, model_labels=self.sample.labels.n_classes > 0, fewest_new=1)
+
+    def settle(self, fit: Fit) -> Fit:
+        """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
+        mixture, out = replace(fit.mixture, nu=choose_tails(fit)), fit.out
+        for view in choose_views(self.sample, out.resp, out.precision):
+            space = fit.space.but(projection=project(self.sample, view))
+            refit = space.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision)
+            fit = max(fit, refit, key=lambda fit: fit.score)
+        return fit
+
+    def name_classes(self, fit: Fit, units: Ints) -> Named:
+        """Ask the rule which groups are classes, and give those components of their own."""
+        labels, pieces = self.sample.labels, fit.component
+        order = np.lexsort((labels.code < 0, pieces, units))  # a unit's labeled row speaks for it
+        _, first, cell = np.unique((units * fit.size + pieces)[order], return_index=True, return_inverse=True)
+        speakers, speaker_of = np.sort(order[first]), order[first][cell][np.argsort(order)]
+        z = complete(self.sample.points(fit.space.view.transform, choose_coordinates(self.sample, fit)), pieces)
+        found = discover(
+            z[speakers], labels.take(speakers).shares(), pieces[speakers], self.options.wanted, self.threads
+        )
+        found = [one._replace(rows=np.flatnonzero(np.isin(speaker_of, speakers[one.rows]))) for one in found]
+        new_class = np.full(len(pieces), -1)
+        for number, candidate in enumerate(one for one in found if one.accepted):
+            new_class[candidate.rows] = number
+        new_class[labels.code >= 0] = -1
+        if new_class.max() < (0 if labels.n_classes else 1):
+            return Named(self.finish(fit), found, labels.take(slice(None)), speakers)
+        start = give_components(fit, new_class, speakers)
+        *_, anchored = (start := self.settle(start)), *search(start, self._points, self, most_depth=1)
+        return Named.from_anchored(self.finish(anchored), fit.space, found, speakers)
+
+
+VARIANTS: dict[str, type[Diagonal]] = {"auto": Adaptive, "diagonal": Diagonal, "thesis": Thesis}
