@@ -77,8 +77,10 @@ def memory() -> None:
     """The peak of the arrays that the whole grid adds to a long table."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100_000, 10)) + 2 * rng.normal(size=(4, 10))[rng.integers(4, size=100_000)]
+    fit = ssmbc.ParsimoniousMixture(n_jobs=1, random_state=0)  # which imports it
     tracemalloc.start()
-    start, fit = time.process_time(), ssmbc.ParsimoniousMixture(n_jobs=1, random_state=0).fit(X)
+    start = time.process_time()
+    fit.fit(X)
     seconds, added = time.process_time() - start, tracemalloc.get_traced_memory()[1] - fit.posterior_.nbytes
     tracemalloc.stop()
     print(f"\n100,000 × 10: {seconds:.1f} s; beside the posterior, {added / X.nbytes:.2f} times the data (target < 3).")

@@ -1,7 +1,7 @@
 """Coming from mclust
 
-Like R's mclust, ssmbc fits a mixture by EM and chooses among models by BIC. Where mclust chooses a shape for the
-covariance matrices, ssmbc chooses the features on which each class differs from the rest.
+`method="gaussian"` fits the 14 models of R's mclust, so you can repeat an analysis that you trust before you try
+anything else. **The BIC has the other sign: lower is better here**, as in statsmodels and scikit-learn.
 """
 
 import matplotlib.pyplot as plt
@@ -15,69 +15,91 @@ iris = ssmbc.datasets.load_iris()
 # %% The calls, side by side
 # | Task | mclust | ssmbc |
 # |---|---|---|
-# | Cluster | `m <- Mclust(X)` | `res = ssmbc.fit("~ .", data)` |
-# | Use some labels | `MclustSSC(X, class)` | `ssmbc.fit("type ~ .", data)` |
-# | Use a label for every row | `MclustDA(X, class)` | The same call |
-# | Fix the number of classes | `G = 3` | `n_classes=3` |
-# | Look for unlabeled classes | Fit each larger `G`, and compare | The default; `max_new_classes=` limits it |
-# | Independent normal features | `modelNames = "VVI"` | `model="diagonal"` |
-# | Summarize | `summary(m)` | `res.summary()` |
-# | Classes | `m$classification` | `res.classification` |
-# | Probabilities | `m$z`, `m$uncertainty` | `res.posterior`, `res.uncertainty` |
-# | Parameters | `m$parameters` | `res.params` |
-# | Fit statistics | `m$loglik`, `m$df`, `m$bic` | `res.loglik`, `res.df`, `res.bic` |
-# | Models tried | `m$BIC` | `res.bic_path` |
-# | Plot | `plot(m, what = "BIC")` | `res.plot("bic")` |
-# | Classify new rows | `predict(m, newdata)` | `res.predict(newdata)`, `res.predict_proba(newdata)` |
-# | Density | `dens(newdata, m$modelName, m$parameters)` | `np.exp(res.score_samples(newdata))` |
-# | Bootstrap | `b <- MclustBootstrap(m)` | `boot = res.bootstrap()` |
-# | Intervals | `summary(b, what = "ci")` | `boot.conf_int()` |
-# | Simulate | `sim(m$modelName, m$parameters, n)` | `res.simulate(n)` |
-# | Compare partitions | `adjustedRandIndex(a, b)` | `ssmbc.metrics.external_indices(a, b)` |
-# | Keep a fit | `saveRDS(m, path)`, `readRDS(path)` | `res.save(path)`, `ssmbc.load(path)` |
+# | Cluster | `m <- Mclust(X)` | `m = ssmbc.fit("~ .", data, method="gaussian")` |
+# | Use some labels | `MclustSSC(X, class)` | `ssmbc.fit("type ~ .", data, method="gaussian")` |
+# | Use a label for every row | `MclustDA(X, class, modelType = "EDDA")` | The same call |
+# | Numbers of classes | `G = 2:5` | `n_classes=range(2, 6)` |
+# | Models | `modelNames = c("EEE", "VVV")` | `models=["EEE", "VVV"]` |
+# | Prior | `prior = priorControl()` | `prior=True` |
+# | Noise | `initialization = list(noise = guess)` | `noise=True`; then `m.outliers` |
+# | Summarize | `summary(m)` | `m.summary()` |
+# | All fits | `mclustBIC(X)`, `mclustICL(X)` | `m.bic_table`, `m.icl_table` |
+# | The chosen fit | `m$modelName`, `m$G` | `m.model_name`, `len(m.classes)` |
+# | Its statistics | `m$loglik`, `m$df`, `m$bic`, `m$icl` | `m.loglik`, `m.df`, `m.bic`, `m.icl` |
+# | Its parameters | `m$parameters` | `m.proportions`, `m.means`, `m.covariances` |
+# | Classes | `m$classification` | `m.classification` |
+# | Probabilities | `m$z`, `m$uncertainty` | `m.posterior`, `m.uncertainty` |
+# | Plot | `plot(m, what = "BIC")` | `m.plot("bic")`; also `"classification"`, `"uncertainty"`, `"density"` |
+# | Classify new rows | `predict(m, newdata)` | `m.predict(newdata)`, `m.predict_proba(newdata)` |
+# | Density | `predict(densityMclust(X), newdata)` | `np.exp(m.score_samples(newdata))` |
+# | Test the number of classes | `mclustBootstrapLRT(X, "VEV")` | `ssmbc.lrt("~ .", data, "VEV")` |
+# | Bootstrap | `b <- MclustBootstrap(m)` | `b = m.bootstrap()`, which also repeats the choice of model |
+# | Intervals | `summary(b, what = "ci")` | `b.conf_int()` |
+# | Simulate | `sim(m$modelName, m$parameters, n)` | `m.simulate(n)` |
+# | Error rate | `classError(found, truth)$errorRate` | `ssmbc.metrics.class_error(truth, found)` |
+# | Compare partitions | `adjustedRandIndex(a, b)` | `ssmbc.metrics.external_indices(a, b)["adjusted_rand"]` |
+# | Keep a fit | `saveRDS(m, path)`, `readRDS(path)` | `m.save(path)`, `ssmbc.load(path)` |
 
-# %% The same model in both
-# When every class has its own distribution on every feature, `model="diagonal"` is mclust's VVI. That is so on iris.
-# Here every fifth flower keeps its label. In R, with `NA` in `class` for the others, the fit is
-# `MclustSSC(iris[, 1:4], class, G = 3, modelNames = "VVI")`.
-data = iris.assign(species=iris["species"].where(iris.index % 5 == 0))
-res = ssmbc.fit("species ~ .", data, model="diagonal", n_classes=3)
-print(f"loglik {res.loglik:.1f}, df {res.df}")
-print(pd.crosstab(iris["species"], res.classification, rownames=["true"], colnames=["found"]))
-
-# %% The variances have a prior
-# mclust 6.0.0 has a log-likelihood of −307.4 there, with the same df. Ours is a little lower, because each variance is
-# drawn toward the typical one within classes, with the weight of two rows. So no class can collapse onto a few tied
-# values. mclust uses no prior unless you pass one. `tests/test_mclust_parity.py` compares the two packages' means,
-# posteriors and likelihoods, with all, some and none of the labels.
-
-# %% The BIC has the other sign
-# **Lower is better here**, as in statsmodels and scikit-learn. Ours also charges for the choice of features, so it is
-# more than mclust's with the sign turned.
-as_in_mclust = 2 * res.loglik - res.df * np.log(res.nobs)
-print(f"by mclust's formula {as_in_mclust:.1f}, ours {res.bic:.1f}, of which the charge {res.bic + as_in_mclust:.1f}")
-
-# %% The default model has no twin in mclust
-# Where the BIC prefers it, [the default](../docs/models.md) adds transforms, dependence among features, heavy tails and
-# several components for a class. It takes missing values and categories. Its likelihood also has a factor for whether
-# each row is labeled, since a large group without a single label is evidence of a new class. So **do not compare its
-# log-likelihood or BIC with mclust's**, or with those of `model="diagonal"`. Compare the steps of one search.
-default = ssmbc.fit("species ~ .", data, random_state=0)
-print(pd.crosstab(iris["species"], default.classification, rownames=["true"], colnames=["found"]))
-figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
-default.plot("bic", ax=left)
-default.plot("uncertainty", ax=right)
+# %% One analysis: choose a model
+# ```r
+# X <- iris[, 1:4]
+# m <- Mclust(X)   # VEV with 2 components, BIC -561.73
+# plot(m, what = "BIC")
+# ```
+m = ssmbc.fit("~ . - species", iris, method="gaussian")
+print(f"{m.model_name} with {len(m.classes)} components, BIC {m.bic:.2f}")
+print(m.bic_table.loc[:4, ["EII", "VVI", "EEE", "VEV", "VVV"]].round(1))
+m.plot("bic")
 plt.show()
 
-# %% A component is not a class
-# mclust reports each component as a cluster. The default reports a new class only where the labels or a gap in the data
-# call for one. With no labels, versicolor and virginica touch, and so are one class unless you ask for three.
-clusters = ssmbc.fit("~ . - species", iris, random_state=0)
-three = ssmbc.fit("~ . - species", iris, n_classes=3, random_state=0)
-for fitted in (clusters, three):
-    print(pd.crosstab(iris["species"], fitted.classification, rownames=["true"], colnames=["found"]))
+# %% Test the number of components
+# Three components are close behind two, so test them against each other.
+# ```r
+# mclustBootstrapLRT(X, "VEV")   # 328.38 and 59.30 are significant, and 20.67 is not
+# ```
+tests = ssmbc.lrt("~ . - species", iris, "VEV", random_state=0)
+print(tests.round(3))
 
-# %% When to stay with mclust
-# ssmbc has no full covariance matrix for each class, such as VVV or VEV, and no likelihood ratio test for the number of
-# components. If your classes differ mainly in their correlations, mclust describes them more directly.
-# [The benchmarks](../docs/benchmarks.md) compare the two on accuracy and time.
+# %% Add a few labels
+# ```r
+# class <- replace(iris$Species, seq_len(150) %% 5 != 1, NA)
+# s <- MclustSSC(X, class, modelNames = "VEV")   # log-likelihood -187.57 at convergence
+# classError(s$classification, iris$Species)$errorRate
+# ```
+data = iris.assign(species=iris["species"].where(iris.index % 5 == 0))
+s = ssmbc.fit("species ~ .", data, method="gaussian", models=["VEV"])
+print(f"log-likelihood {s.loglik:.2f}, error rate {ssmbc.metrics.class_error(iris['species'], s.classification):.3f}")
+print(s.means.round(2))
+
+# %% Where the numbers differ
+# EM finds a local optimum. We start from a tree like mclust's, and the best few fits again from their neighbors, so
+# a BIC here is often better than mclust's, and the winner can be another. A component that has flattened onto a few
+# rows is NaN in the table. [Gaussian mixtures](../docs/gaussian.md) has the rules.
+
+# %% A component is not a class
+# mclust reports each component as a cluster, though one skewed class can take several. ssmbc's
+# [default method](../docs/models.md) reports a new class only where the labels or a gap in the data call for one. It
+# also takes missing values, categories and more features than rows. With no labels, versicolor and virginica touch, and
+# so are one class unless you ask for three.
+clusters = ssmbc.fit("~ . - species", iris, random_state=0)
+print(pd.crosstab(iris["species"], clusters.classification, rownames=["true"], colnames=["found"]))
+
+# %% Do not compare BICs across methods
+# The default method's likelihood has a factor for whether each row is labeled. Its `model="diagonal"` has none, and on
+# iris is mclust's VVI, whose log-likelihood is −307.4. Ours is a little lower, because each variance is drawn toward
+# the typical one with the weight of two rows. Its BIC also charges for the choice of features.
+res = ssmbc.fit("species ~ .", data, model="diagonal", n_classes=3)
+as_in_mclust = 2 * res.loglik - res.df * np.log(res.nobs)
+print(f"log-likelihood {res.loglik:.1f}; BIC by mclust's formula {as_in_mclust:.1f}, ours {res.bic:.1f}")
+
+# %% What mclust has and ssmbc lacks
+# | mclust | The nearest here |
+# |---|---|
+# | `MclustDA` with several components and its own model in each class | The default method, without full covariances |
+# | `clustCombi` and `gmmhd`, which merge components into clusters | The default method |
+# | `priorControl` with your own hyperparameters; `Vinv`; `equalPro` | Only their defaults |
+# | `hc` and your own starts; `me`, `estep` and `mstep` by themselves; `me.weighted` | None |
+# | `cdfMclust`, `quantileMclust`, `hdrlevels`, `densityMclust.diagnostic` | `score_samples` |
+# | Standard errors by the jackknife, or by a parametric or weighted bootstrap | The nonparametric bootstrap |
+# | `cvMclustDA`, `BrierScore` | `ssmbc.evaluate`, and scikit-learn's tools on `ParsimoniousMixture` |
+# | Plots of ellipses, contours and surfaces | Scatter plots, and densities of one feature |

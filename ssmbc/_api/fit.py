@@ -12,6 +12,8 @@ from ssmbc._methods.constrained.clwc_estimator import CLWC
 from ssmbc._methods.constrained.inputs import naming_columns
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
 from ssmbc._methods.constrained.results import CLWCResults, MPCKMResults
+from ssmbc._methods.gaussian.estimator import ParsimoniousMixture
+from ssmbc._methods.gaussian.results import GaussianResults
 from ssmbc._methods.kmf.estimator import KMF
 from ssmbc._methods.kmf.results import KMFResults
 from ssmbc._methods.mixture.estimator import SubspaceMixture
@@ -48,6 +50,7 @@ class Method(NamedTuple):
 
 METHODS: dict[str, Method] = {
     "3smbc": Method(SubspaceMixture, MixtureResults, _fit_mixture, ("families", "label_probabilities")),
+    "gaussian": Method(ParsimoniousMixture, GaussianResults),
     "kmf": Method(KMF, KMFResults),
     "mpckm": Method(MPCKMeans, MPCKMResults),
     "clwc": Method(CLWC, CLWCResults),
@@ -87,7 +90,7 @@ def fit(
         formula is code: never pass one from a source that you do not trust.
     data : DataFrame
         From pandas or polars, or an Arrow table. It is not changed, and no row is dropped or reordered.
-    method : {"3smbc", "kmf", "mpckm", "clwc"}
+    method : {"3smbc", "gaussian", "kmf", "mpckm", "clwc"}
         Only the default takes missing values and categories.
     unlabeled : value or list of values, optional
         Labels that mean "unlabeled", by default ``"?"`` and -1. Missing and blank labels always do.

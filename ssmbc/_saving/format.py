@@ -151,6 +151,20 @@ _MIXTURE: Entries = {
     "icl": Entry(float),
 }
 
+_GAUSSIAN: Entries = {
+    "varies": Entry(bool, "features"),
+    "constants": Entry(float, "features-varying"),
+    "mixture.proportions": Entry(float, "classes+1"),  # the last is the noise's
+    "mixture.means": Entry(float, "classes varying"),
+    "mixture.covariances": Entry(float, "classes covariance_cells"),  # whole matrices, or their diagonals
+    "mixture.log_noise": Entry(float),
+    "model_name": Entry(str),
+    "counts": Entry(int, "counts", "1:rows+1", "ascending"),
+    "models": Entry(str, "models"),
+    "criteria": Entry(float, "counts models 2"),  # BIC and ICL
+    **{name: _MIXTURE[name] for name in ("posterior", "outliers", "loglik", "df", "bic", "icl")},
+}
+
 _KMF: Entries = {
     "origin": Entry(float, "features"),
     "scale": Entry(float, "features"),
@@ -183,7 +197,7 @@ _MPCKM: Entries = {
 }
 _CLWC: Entries = {**_CLUSTERS, "weights": Entry(float, "clusters features")}
 
-METHODS: dict[str, Entries] = {"3smbc": _MIXTURE, "kmf": _KMF, "mpckm": _MPCKM, "clwc": _CLWC}
+METHODS: dict[str, Entries] = {"3smbc": _MIXTURE, "gaussian": _GAUSSIAN, "kmf": _KMF, "mpckm": _MPCKM, "clwc": _CLWC}
 
 
 def entries_of(method: str) -> Entries:

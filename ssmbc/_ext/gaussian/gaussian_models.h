@@ -13,6 +13,7 @@
 
 #define EACH_COMPONENT for (int64_t k = 0; k < G; k++)
 #define MOST_ROUNDS 200 /* in one M-step that has no closed form; the next goes on from there */
+#define MOST_TURNING 1e8 /* and so much work, G d^3 to a round, in turning shared axes, so that Ctrl-C is seen */
 /* A component with less than this share of a feature's variance holds one tied value, and rounding. */
 #define COLLAPSED 1e-22
 
@@ -118,7 +119,8 @@ SSMBC_INLINE void fit_shared_axes(Mixture *m, double total, double slack) {
     EACH_COMPONENT turn_to(m->axes, m->W + k * size, m->turned + k * size, m->spare, d);
     read_diagonals(m);
     double cost = fit_spreads(m, total, slack), last = INFINITY;
-    for (int round = 0; round < MOST_ROUNDS && last - cost > slack; round++) {
+    const double n_rounds = fmin(MOST_ROUNDS, MOST_TURNING / ((double)G * d * size));
+    for (int round = 0; round < n_rounds && last - cost > slack; round++) {
         for (int64_t i = 0; i < G * d; i++) precisions[i] = 1 / m->spreads[i];
         for (int64_t i = 0; i < d; i++)
             for (int64_t j = i + 1; j < d; j++) {

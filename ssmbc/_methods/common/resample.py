@@ -63,7 +63,7 @@ class Resampler:
     def __call__(self, seed: int) -> Draw:
         weight = self.draw_weights(np.random.default_rng(seed))
         estimator = clone(self.estimator).set_params(random_state=seed)
-        refit = self._refit_weighted if isinstance(estimator, SubspaceMixture) else self._refit_repeated
+        refit = self._refit_weighted if isinstance(estimator, SubspaceMixture) else self._refit_drawn
         with inner_fits():
             posterior, profile = refit(estimator, weight)
         is_drawn, n_known = weight > 0, len(self.labels.classes)
@@ -96,13 +96,17 @@ class Resampler:
         estimator.fit(self.X, self.labels.codes, self.labels.probabilities, sample_weight=weight)
         return estimator.posterior_[weight > 0], estimator.profile_
 
-    def _refit_repeated(self, estimator: Any, weight: Ints) -> tuple[Floats, ClassProfile]:
-        """The same for a method that takes no weights, and so gets each row as often as it was drawn."""
-        counts, X = weight[weight > 0], self.X[weight > 0]
-        estimator.fit(np.repeat(X, counts, axis=0), np.repeat(self.labels.codes, weight))
-        posterior = np.zeros((len(X), len(estimator.classes_)))
-        np.add.at(posterior, (np.repeat(np.arange(len(X)), counts), estimator.labels_), 1)
-        posterior /= counts[:, None]
+    def _refit_drawn(self, estimator: Any, weight: Ints) -> tuple[Floats, ClassProfile]:
+        """The same for a method with no profile. One that takes no weights gets each row as often as it was drawn."""
+        counts, X, codes = weight[weight > 0], self.X[weight > 0], self.labels.codes[weight > 0]
+        if hasattr(estimator, "_fit_weighted"):
+            estimator._fit_weighted(X, codes, as_evidence(counts))
+            posterior = estimator.posterior_
+        else:
+            estimator.fit(np.repeat(X, counts, axis=0), np.repeat(codes, counts))
+            posterior = np.zeros((len(X), len(estimator.classes_)))
+            np.add.at(posterior, (np.repeat(np.arange(len(X)), counts), estimator.labels_), 1)
+            posterior /= counts[:, None]
         survey = survey_columns(X, {}, True, Threads())  # of distinct rows, since repeats would pass for rounding
         return posterior, profile_classes(X, posterior, as_evidence(counts), survey, Threads())
 

@@ -22,6 +22,7 @@ SHRINKAGE = 0.01  # the prior's weight on a mean, in rows (Fraley and Raftery 20
 # How starts are screened. More of either finds a better optimum now and then; see benchmarks/speed_gaussian.py.
 SPLIT_AXES = 3
 FINALISTS = 3
+CHEAP_FEATURES = 50  # up to here, a sweep with whole scatters costs less than a run with diagonal ones
 LOGLIK = attrgetter("loglik")
 
 
@@ -74,13 +75,17 @@ class EM(NamedTuple):
 
         return self._race(model, n_components, map(start, range(len(splits))))
 
-    def whole_sums(self, fit: Fit) -> Sums:
-        """A fit's sums with whole scatters, which a diagonal model has not kept; but not if the table is wide."""
-        if fit.sums.is_full or self.rows.is_wide:
+    def sums_for(self, model: str, fit: Fit) -> Sums:
+        """A fit's sums as a start for ``model``. A diagonal fit has not kept whole scatters, so they take a sweep."""
+        if fit.sums.is_full or not self.wants_whole(model):
             return fit.sums
         engine = Engine(self.tiles, "VVV", fit.n_components, fit.mixture.log_noise)
         engine.sweep(*fit.mixture[:2], fit.mixture.matrices.reshape(fit.n_components, -1))
         return Sums(*engine.sums())
+
+    def wants_whole(self, model: str) -> bool:
+        """Whether starts should have whole scatters. They show a diagonal model where to split, if they are cheap."""
+        return not is_diagonal(model) or self.rows.d <= CHEAP_FEATURES
 
     def _start(self, model: str, sums: Sums, axes: Floats | None = None) -> Engine:
         engine = self._engine(model, len(sums.centers))
@@ -129,7 +134,7 @@ class EM(NamedTuple):
         if math.isnan(engine.loglik):
             return None
         mixture = Mixture(*engine.parameters(), self._log_noise)
-        if self.rows.n_unlabeled and "V" in spell(model, n_components) and is_spurious(model, mixture, self.rows):
+        if self.rows.n_unlabeled and n_components > 1 and is_spurious(model, mixture, self.rows):
             return None
         df = count_parameters(model, n_components, self.rows.d) + 2 * self.noise  # its proportion and its volume
         bic = df * math.log(self.rows.n) - 2 * engine.loglik

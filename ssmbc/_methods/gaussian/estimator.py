@@ -120,7 +120,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         return self
 
     def _fit_weighted(self, X: Floats, y: ArrayLike | None, weight: Floats | None) -> None:
-        """``fit`` to checked rows. The bootstrap gives them positive weights."""
+        """``fit`` to checked rows. The bootstrap gives them weights, and gets the prior if no other fit is sound."""
         codes, known = encode_labels(y, len(X))
         options = self._options(X.shape[1], len(known), int(np.count_nonzero(codes < 0)))
         self.varies_ = X.min(axis=0) < X.max(axis=0)
@@ -130,7 +130,11 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
             rows = Rows(X, codes, np.ones(len(X)) if weight is None else weight)
             search = Search(rows, options, make_rng(self.random_state), threads)
             with progress_bar(self.progress, "Fitting", len(options.counts), "count") as bar:
-                best, scores = search.run(bar.update), search.scores
+                best = search.run(bar.update)
+            if best is None and weight is not None:
+                search = Search(rows, options._replace(prior=True), make_rng(self.random_state), threads)
+                best = search.run()
+            scores = search.scores
             del search
         if best is None:
             raise FeatureError(

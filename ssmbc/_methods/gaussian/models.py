@@ -52,11 +52,8 @@ def count_parameters(model: str, n_components: int, n_features: int) -> int:
     return n_components - 1 + n_components * n_features + in_covariances
 
 
-def describe(model: str) -> str:
-    """The model in words."""
-    if model in ONE_FEATURE:
-        return "equal variances" if model == "E" else "varying variances"
-    kind = "spherical" if model[1] == "I" else "diagonal" if model[2] == "I" else "ellipsoidal"
-    parts = list(zip(model, ("volume", "shape", "orientation"), strict=True))
-    groups = {word: [part for own, part in parts if own == word[0].upper()] for word in ("equal", "varying")}
-    return "; ".join([kind, *(f"{word} {', '.join(group)}" for word, group in groups.items() if group)])
+def describe(model: str) -> list[str]:
+    """The components' volume, shape and orientation in words. One feature has only a volume."""
+    words = {"E": "equal", "V": "varying", " ": ""}
+    identities = "", "spherical", "" if model[1:2] == "I" else "the axes"
+    return [words.get(letter, identity) for letter, identity in zip(model.ljust(3), identities, strict=True)]

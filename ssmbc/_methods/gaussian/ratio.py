@@ -26,7 +26,7 @@ def quick_em(rows: Rows, tiles: Tiles, threads: Threads) -> EM:
 
 def measure_ratio(em: EM, null: Fit | None) -> tuple[float, Fit | None]:
     """Twice the gain in log-likelihood from splitting a component of ``null``, or NaN, and the fit that has it."""
-    larger = null and em.run_split(null.model, em.whole_sums(null))
+    larger = null and em.run_split(null.model, em.sums_for(null.model, null))
     return (max(2 * (larger.loglik - null.loglik), 0.0) if null and larger else np.nan), larger
 
 

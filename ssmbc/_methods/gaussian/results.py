@@ -89,15 +89,13 @@ class GaussianResults(LikelihoodResults):
         distinct: dict[tuple[int, str], str] = {}
         for count, model in sorted(cells, key=lambda cell: bic.at[cell]):
             distinct.setdefault((count, spell(model, count)), model)
-        rows = [
-            (model, count, bic.at[count, model], bic.at[count, model] - self.bic, icl.at[count, model], describe(model))
-            for (count, _), model in list(distinct.items())[:N_SHOWN]
-        ]
-        frame = pd.DataFrame(rows, columns=["Model", "Classes", "BIC", "Behind", "ICL", "Covariances"])
+        best = [(count, model) for (count, _), model in distinct.items()][:N_SHOWN]
+        rows = [(model, count, bic.at[count, model], icl.at[count, model], *describe(model)) for count, model in best]
+        frame = pd.DataFrame(rows, columns=["Model", "Classes", "BIC", "ICL", "Volume", "Shape", "Orientation"])
         note = "A lower BIC is better; mclust's has the other sign. All fits are in .bic_table"
         if n_singular := bic.size - len(cells):
             note += f", where {n_singular} of {bic.size} are singular"
-        return Table("Best models", frame, dict.fromkeys(["BIC", "Behind", "ICL"], ".1f"), f"{note}.")
+        return Table("Best models", frame, dict.fromkeys(["BIC", "ICL"], ".1f"), f"{note}.")
 
     def _notes(self) -> list[str]:
         notes = super()._notes() + self._describe_outliers()

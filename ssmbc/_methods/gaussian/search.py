@@ -82,7 +82,7 @@ class Search:
             self._run_all(task for fit in fresh for task in self._restarts(fit))
             best = self._leaders()[0]
             if best.n_components > 1 and len(self.models) > 1 and is_new((best.n_components, "all"), best.bic):
-                self._fill([self.em.whole_sums(best)])
+                self._fill([self.em.sums_for(min(self.models, key=is_diagonal), best)])
 
     def _restarts(self, fit: Fit) -> list[Callable[[], Fit | None]]:
         """Runs of a fit's model from other models' fits, from one component more, and from one fewer."""
@@ -90,11 +90,11 @@ class Search:
 
         def best_sums(n_components: int) -> Sums:
             if n_components in self.fits:
-                return em.whole_sums(self.fits[n_components][0])
-            return self.starts.sums(n_components, not self.rows.is_wide)[-1]
+                return em.sums_for(model, self.fits[n_components][0])
+            return self.starts.sums(n_components, em.wants_whole(model))[-1]
 
         def from_rivals() -> Fit | None:
-            rivals = [em.whole_sums(other) for other in self.fits[size] if other is not fit]
+            rivals = [em.sums_for(model, other) for other in self.fits[size] if other is not fit]
             return em.run_best(model, rivals) if rivals else None
 
         def from_more() -> Fit | None:

@@ -148,6 +148,23 @@ def test_a_handful_of_nearly_coplanar_rows_gets_no_flat_component(thickness, see
         assert np.linalg.eigvalsh(ParsimoniousMixture(models).fit(X).covariances_).min() > 1e-3
 
 
+@pytest.mark.parametrize(("n", "d"), [(5, 2), (8, 3), (10, 2), (12, 4)])
+def test_a_tiny_table_gets_no_flat_components(n, d):
+    for seed in range(8):
+        X = np.random.default_rng(seed).normal(size=(n, d))
+        assert np.linalg.eigvalsh(ParsimoniousMixture().fit(X / X.std(axis=0)).covariances_).min() >= 1e-6
+
+
+def test_noise_takes_one_wild_value():
+    X, truth = blobs()
+    X[5, 1] = 1e6
+
+    fit = ParsimoniousMixture(noise=True).fit(X)
+
+    assert np.flatnonzero(fit.outliers_).tolist() == [5]
+    assert_array_equal(np.delete(fit.labels_, 5), np.delete(truth, 5))
+
+
 def test_tied_values_give_singular_cells_which_the_prior_fills():
     X = blobs()[0]
     X[150:, 0] = 0
