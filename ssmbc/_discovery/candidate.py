@@ -7,6 +7,7 @@ from ssmbc._typing import Ints
 GROUNDS = (
     "gap",  # it lacks labels
     "uneven",  # it lacks labels, judged by a model in which some rows are less likely to get one
+    "slice",  # it lacks labels, but it and its nearest class together are one normal cloud
     "apart",  # a valley parts it from every other class
     "shape",  # it touches another class, but together they are no single blob
     "bic",  # the BIC wants it, in a model that asks no more

@@ -16,7 +16,8 @@ TOUCHING = 2.0  # two like normals that lie nearer than this have one mode, so t
 def cluster(z: Floats, cloud: Cloud, pieces: Ints, alpha: float, fewest: int, most: int) -> list[Candidate]:
     """From ``fewest`` to ``most`` classes that hold every row."""
     rows, sharp = np.arange(len(z)), sharpen(cloud)
-    islands, parts, found = find_islands(cloud, pieces, rows, alpha / 2), partition(sharp), []
+    parts, found = partition(sharp), []
+    islands = find_islands(cloud, pieces * (parts.max() + 1) + parts, rows, alpha / 2)
     for name, members in islands.members.items():
         others = [other for other in islands.members if other != name]
         p_valley = islands.closest(name, others)[1].p_value if others else np.nan

@@ -11,6 +11,7 @@ from ssmbc._typing import Floats, Ints
 MOST_AXES = 40  # more keep finer detail of a wide table, and cost time as their square
 CLIP = 4.0  # standard deviations: more lets an outlier take an axis, and less flattens a small, far class
 SHRINK = 0.03  # of the mean variance, added in every direction: less trusts thin directions more, and their noise too
+FARTHEST_GAP = 4 * CLIP  # standard deviations within the groups
 BLOCK_CELLS = 1 << 18
 
 
@@ -54,12 +55,26 @@ def standardize(values: Floats, center: Floats, scale: Floats, reach: float = CL
 
 
 def complete(values: Floats, groups: Ints) -> Floats:
-    """``values`` standardized, with its group's mean for a missing one. Without a column, they get one of zeros."""
-    z = standardize(values, *column_moments(values))
-    if (missing := np.isnan(z)).any():
-        shares, z = (groups == np.arange(groups.max() + 1)[:, None]).astype(np.float32), np.nan_to_num(z, copy=False)
-        z += missing * (shares @ z / np.maximum(shares @ ~missing, 1))[groups]
-    return z if z.shape[1] else np.zeros((len(z), 1), dtype=np.float32)
+    """``values`` standardized, with its group's mean for a missing one. Without a column, they get one of zeros.
+
+    A gap between groups counts for no more than FARTHEST_GAP, so that one far group does not squeeze the others."""
+    if not values.shape[1]:
+        return np.zeros((len(values), 1), dtype=np.float32)
+    center, scale = column_moments(values)
+    z, missing = (values - center) / scale, np.isnan(values)
+    shares = (groups == np.arange(groups.max() + 1)[:, None]).astype(float)
+    if has_gaps := missing.any():
+        z[missing] = 0
+    counts = np.maximum(shares @ ~missing if has_gaps else shares.sum(axis=1, keepdims=True), 1)
+    means = shares @ z / counts
+    widest = FARTHEST_GAP * np.sqrt(np.maximum(1 - (counts * means**2).sum(axis=0) / counts.sum(axis=0), 0))
+    if has_gaps:
+        z += missing * means[groups]
+    for j in np.flatnonzero((widest > 1e-6) & (widest < np.ptp(means, axis=0))):
+        order = np.argsort(means[:, j])
+        z[:, j] -= np.append(0, np.maximum(np.diff(means[order, j]) - widest[j], 0).cumsum())[np.argsort(order)][groups]
+        z[:, j] = (z[:, j] - z[:, j].mean()) / z[:, j].std()
+    return np.clip(z, -CLIP, CLIP, out=z).astype(np.float32)
 
 
 def embed(z: Floats) -> tuple[Cloud, Floats]:
@@ -112,7 +127,7 @@ def class_moments(cloud: Cloud, shares: Floats) -> tuple[Floats, Floats]:
 
 
 def class_axes(cloud: Cloud, classes: Ints) -> Floats:
-    """Axes along which ``classes`` are round. Those that part them come first, and those with little spread count less."""
+    """Axes along which ``classes`` are round. Those that part them come first, and thin ones count less."""
     white = whitening(class_moments(cloud, np.eye(classes.max() + 1)[classes])[1])
     values, vectors = np.linalg.eigh(white.T @ (cloud.points.T @ cloud.points) @ white / len(classes))
     # Shrinkage leaves a variance under 1 to directions that are thin within the classes and between them too.

@@ -37,6 +37,18 @@ def model_labeling(cloud: Cloud, classes: Ints, labeled: Bools, counted: Bools, 
     return Labeling(tilt * counted, (own * own.cumsum())[classes], rival)
 
 
+def rows_per_choice(neighbors: Ints, labeled: Bools) -> float:
+    """How many rows get or miss their labels together: 1, unless labels come in clumps, as loose replicates' do.
+
+    It is the excess of labels among a labeled row's nearest ``neighbors``, over those among the next nearest."""
+    half = neighbors.shape[1] // 2
+    near, beyond = labeled[neighbors[labeled, :half]].sum(axis=1), labeled[neighbors[labeled, -half:]].sum(axis=1)
+    excess = near - beyond
+    if excess.sum() <= np.sqrt(2 * np.log(len(labeled)) * np.square(excess).sum()):
+        return 1.0
+    return float(1 + excess.mean() / (1 - beyond.mean() / half))
+
+
 def label_rates(n_labeled: Floats, n_unlabeled: Floats) -> Floats:
     """Each class's rate of labels: the common one, unless its counts show one of its own."""
     own, sizes = _own_rates(n_labeled, n_unlabeled)[1], n_labeled + n_unlabeled

@@ -29,12 +29,13 @@ class Regions(NamedTuple):
     log_weight: Floats
 
 
-def propose_regions(cloud: Cloud, classes: Ints, pieces: Ints, threads: Threads) -> tuple[Regions, csr_array]:
-    """Regions from every source, each source with an equal share; and the steps of a walk among the rows.
+def propose_regions(cloud: Cloud, classes: Ints, pieces: Ints, threads: Threads) -> tuple[Regions, csr_array, Ints]:
+    """Regions from every source, each with an equal share; the steps of a walk; and each row's neighbors.
 
     ``classes`` are guesses for all rows, and ``pieces`` a method's own clusters."""
     rounded, n_axes = cloud.along(class_axes(cloud, classes)), max(len(classes) // ROWS_PER_AXIS, 2)
-    step, plain_step = threads.map(neighbor_graph, [rounded.points, cloud.points])
+    neighbors = threads.map(_find_neighbors, [rounded.points, cloud.points])
+    step, plain_step = map(_link, neighbors)
     sources = [
         partial(_gaussian_regions, rounded.first(min(max(n_axes // 2, 2), SHAPED_AXES)), classes, own_shapes=True),
         partial(_gaussian_regions, rounded.first(n_axes), classes, own_shapes=False),
@@ -44,7 +45,7 @@ def propose_regions(cloud: Cloud, classes: Ints, pieces: Ints, threads: Threads)
     ]
     memberships, weights = zip(*threads.map(lambda source: source(), sources), strict=True)
     log_weight = np.concatenate([weight - np.logaddexp.reduce(weight) for weight in weights]) - np.log(len(sources))
-    return Regions(np.vstack(memberships), log_weight), step
+    return Regions(np.vstack(memberships), log_weight), step, neighbors[1]
 
 
 def _gaussian_regions(cloud: Cloud, classes: Ints, own_shapes: bool) -> Regions:
@@ -59,10 +60,13 @@ def _gaussian_regions(cloud: Cloud, classes: Ints, own_shapes: bool) -> Regions:
     return Regions(resp[:, -1], np.zeros(len(starts)))
 
 
-def neighbor_graph(points: Floats) -> csr_array:
+def _find_neighbors(points: Floats) -> Ints:
+    return nearest(points, points, min(NEIGHBORS, max(len(points) // 25, 4)) + 1)[:, 1:]
+
+
+def _link(others: Ints) -> csr_array:
     """Links between each point and its nearest others, in both directions. A mutual link is listed twice."""
-    n = len(points)
-    others = nearest(points, points, min(NEIGHBORS, max(n // 25, 4)) + 1)[:, 1:]
+    n = len(others)
     ends = np.stack([np.arange(n).repeat(others.shape[1]), others.ravel()]).astype(np.int32)
     source, target = ends.ravel(), ends[::-1].ravel()
     degree = np.bincount(source, minlength=n)

@@ -16,6 +16,7 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 GAP_SHARE = 0.75  # of alpha, for the lack of labels; the rest is for islands
+SLICE = 2.0  # the log-likelihood that two normals must gain over one: more misses classes that overlap
 SHOWN = 3  # candidates that the scan reports at least, if it can
 
 
@@ -44,7 +45,7 @@ def discover(z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: T
         for candidate in gaps:
             found.append(candidate._replace(p_value=min(candidate.p_value / GAP_SHARE, 1)))
             if not candidate.accepted:
-                more = islice(gaps, max(SHOWN, wanted.fewest) - min(len(found), max(SHOWN, wanted.fewest)))
+                more = islice(gaps, max(max(SHOWN, wanted.fewest) - len(found), 0))
                 found += [
                     lead._replace(p_value=min(max(lead.p_value / GAP_SHARE, found[-1].p_value), 1)) for lead in more
                 ]
@@ -68,14 +69,14 @@ def _add_islands(
     accepted = [candidate for candidate in found if candidate.accepted]
     for number, candidate in enumerate(accepted):
         owner[candidate.rows] = number
-    outside, cells = np.flatnonzero(owner < 0), split_by(pieces * len(found) + owner, np.flatnonzero(owner >= 0))
+    leads, least = found[len(accepted) :], detectable_size(labeled[owner < 0].mean(), alpha)
+    parts = _own_parts(cloud, np.where(labeled, shares.argmax(axis=1), classes), pieces, owner, least, level)
+    owner[np.setdiff1d(np.arange(len(owner)), np.concatenate([owner[:0], *parts]))] = -1
+    leads += [one._replace(ground="slice", accepted=False) for one in accepted if (owner[one.rows] < 0).all()]
+    outside = np.flatnonzero(owner < 0)
     has_bare_piece = any(len(rows) >= FEWEST_ROWS and not labeled[rows].any() for rows in split_by(pieces, outside))
-    if not has_bare_piece and len(cells) < 2:
-        return found
-    islands = find_islands(cloud, pieces, outside, level)
-    links, leads = measure_links(islands, shares), found[len(accepted) :]
-    least = detectable_size(labeled[outside].mean(), alpha)
-    parts = _own_parts(islands, cells, least, level) if cells else []
+    islands = find_islands(cloud, pieces * (has_bare_piece or len(parts) > 1), outside, level)
+    links = measure_links(islands, shares)
     for island in weigh_islands(islands, links, classes, labeled, owner < 0):
         island = island._replace(p_value=min(island.p_value / (1 - GAP_SHARE), 1), accepted=island.p_value <= level)
         (accepted if island.accepted else leads).append(island)
@@ -90,14 +91,20 @@ def _add_islands(
     return [max(accepted, key=lambda one: np.isin(rows, one.rows).sum())._replace(rows=rows) for rows in parts] + leads
 
 
-def _own_parts(islands: Groups, cells: list[Ints], least: float, level: float) -> list[Ints]:
-    """The islands among accepted rows, less the small ones that only came along from a known class."""
-    parts = Groups(islands.cloud, cells).join(lambda apart, size: apart.p_value > level).members.values()
-    main, *others = sorted(parts, key=len, reverse=True)
-    both = Groups(islands.cloud, [*others, *islands.members.values()])
-    known = list(both.members)[len(others) :]
-    return [main] + [
-        rows for at, rows in enumerate(others) if len(rows) >= least or both.closest(at, known)[1].p_value <= level
+def _own_parts(cloud: Cloud, classes: Ints, pieces: Ints, owner: Ints, least: float, level: float) -> list[Ints]:
+    """The islands among the rows that have an ``owner``, less those that the features give back to a known class.
+
+    Each must be more than a slice of that class, and a small one that came along with another needs a valley too."""
+    if not (cells := split_by(pieces * (owner.max() + 1) + owner, np.flatnonzero(owner >= 0))):
+        return []
+    joined = Groups(cloud, cells).join(lambda apart, size: apart.p_value > level and apart.distance < 2 * SEPARATE)
+    parts = sorted(joined.members.values(), key=len, reverse=True)
+    both = Groups(cloud, parts + split_by(classes, np.flatnonzero(owner < 0)))
+    found = [(rows, both.closest(at, list(both.members)[len(parts) :])[1]) for at, rows in enumerate(parts)]
+    return [
+        rows
+        for rows, apart in found
+        if apart.gain > SLICE and (rows is parts[0] or len(rows) >= least or apart.p_value <= level)
     ]
 
 

@@ -9,7 +9,7 @@ from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.edge import redraw
 from ssmbc._discovery.geometry import Cloud
 from ssmbc._discovery.label_gap import GapTest
-from ssmbc._discovery.labeling import Labeling, model_labeling
+from ssmbc._discovery.labeling import Labeling, model_labeling, rows_per_choice
 from ssmbc._discovery.regions import FEWEST_ROWS, Regions, propose_regions
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
@@ -20,10 +20,11 @@ def scan(
 ) -> Iterator[Candidate]:
     """Groups that do not overlap, strongest first, given each row's label ``shares`` and a ``guess`` at its class.
 
-    They are accepted up to the first whose p-value is over ``level``. The rows of an accepted one then leave the test."""
+    They are accepted up to the first whose p-value is over ``level``. An accepted one's rows then leave the test."""
     labeled, classes = shares.any(axis=1), guess.argmax(axis=1)
     likely = np.where(labeled[:, None], shares, guess)
-    regions, step = propose_regions(cloud, likely.argmax(axis=1), pieces, threads)
+    regions, step, neighbors = propose_regions(cloud, likely.argmax(axis=1), pieces, threads)
+    together = rows_per_choice(neighbors, labeled)
     membership, sizes = regions.membership, regions.membership.sum(axis=1)
     # A region that holds most labels of some class is that class, however few they are.
     is_open = (sizes >= FEWEST_ROWS - 0.5) & (membership[:, labeled] @ shares[labeled] < shares.sum(axis=0) / 2).all(
@@ -36,13 +37,15 @@ def scan(
         if not labeling.is_even:
             test = GapTest(regions, labeled, labeling)
         region, alike = _strongest(regions, test, is_open)
-        p_value = test.p_value(np.logaddexp.reduce(test.evidence[is_open]) - labeling.rival)
+        p_value = test.p_value((np.logaddexp.reduce(test.evidence[is_open]) - labeling.rival) / together)
         redrawn = redraw(cloud, step, likely, labeled, free, region) > 0.5
         accepting &= p_value <= level
         rows = redrawn if (redrawn & free).sum() >= FEWEST_ROWS else (region > 0.5) & (free | labeled)
         rows = rows & free if accepting else rows
         if (rows & free).sum() >= FEWEST_ROWS:
-            yield Candidate(np.flatnonzero(rows), p_value, "gap" if labeling.is_even else "uneven", accepting)
+            yield Candidate(
+                np.flatnonzero(rows), p_value, "gap" if labeling.is_even and together == 1 else "uneven", accepting
+            )
             free = free & ~rows
             if accepting:
                 counted, even = counted & ~rows, None

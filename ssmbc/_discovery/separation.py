@@ -19,12 +19,13 @@ class Separation(NamedTuple):
 
     distance: float  # between the means, in pooled standard deviations
     p_value: float  # of so few rows between them, if together they had one mode
+    gain: float  # the log-likelihood of a normal for each, less that of one for both; below 0 for slices of a normal
 
 
 def separate(cloud: Cloud, first: Ints, second: Ints) -> Separation:
     """Each row is placed on an axis that was fitted without it, so that many axes make no gap of their own."""
     if min(len(first), len(second)) < 2:
-        return Separation(0.0, 1.0)
+        return _from_one_row(cloud, *sorted((first, second), key=len))
     points, cut = cloud.points[np.concatenate([first, second])], len(first)
     n, width = points.shape
     points -= points.mean(axis=0)
@@ -40,8 +41,24 @@ def separate(cloud: Cloud, first: Ints, second: Ints) -> Separation:
     low, high = position[:cut], position[cut:]
     gap = high.mean() - low.mean()
     if gap <= 0:
-        return Separation(0.0, 1.0)
-    return Separation(gap / np.sqrt((low.var() + high.var()) / 2 + 1e-30), _valley(position, low, high))
+        return Separation(0.0, 1.0, 0.0)
+    var = np.array([low.var(), high.var()]) + 1e-9 * gap**2
+    size, mean = np.array([len(low), len(high)]), np.array([low.mean(), high.mean()])
+    shrunk = (size * var + 2 * var @ size / n) / (size + 2)
+    two = np.logaddexp(*(np.log(size / n / np.sqrt(shrunk)) - (position[:, None] - mean) ** 2 / (2 * shrunk)).T).sum()
+    return Separation(
+        gap / np.sqrt(var.mean()), _valley(position, low, high), two + n * (np.log(position.var()) + 1) / 2
+    )
+
+
+def _from_one_row(cloud: Cloud, one: Ints, many: Ints) -> Separation:
+    """A single row shows no valley. Its distance is what exceeds that of the others from their own mean."""
+    if not len(one) or len(many) < 2:
+        return Separation(0.0 if len(one) else np.inf, 1.0, 0.0 if len(one) else np.inf)
+    offsets = cloud.points[np.append(one, many)] - cloud.points[many].mean(axis=0)
+    squares = np.einsum("ij,ij->i", offsets, offsets) / (offsets[1:].var(axis=0).mean() + cloud.blur.trace() + 1e-30)
+    excess = max(squares[0] - squares[1:].max(), 0)
+    return Separation(np.sqrt(excess), 1.0, excess / 2)
 
 
 def _valley(position: Floats, low: Floats, high: Floats) -> float:
@@ -75,7 +92,9 @@ class Groups:
         """The separation of each group from its nearest few."""
         names, centers = list(self.members), np.array([self._center[name] for name in self.members])
         pairs = {
-            tuple(sorted((a, names[b]))) for a, row in zip(names, nearest(centers, centers, RIVALS + 1)) for b in row
+            tuple(sorted((a, names[b])))
+            for a, row in zip(names, nearest(centers, centers, RIVALS + 1), strict=True)
+            for b in row
         }
         return {(a, b): self.between(a, b) for a, b in sorted(pairs) if a != b}
 

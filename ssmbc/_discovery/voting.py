@@ -80,8 +80,10 @@ def fit_boundary(
     votes = _weigh_votes(scores[is_judge], shares[is_judge], weight[is_judge])
     held_out = softmax(scores @ votes, axis=1)
     losses = [-weight[is_judge] @ np.log(_chance_right(shares, p)[is_judge] + 1e-3) for p in (model[rows], held_out)]
-    moved = np.mean(sum(vote * voter for vote, voter in zip(votes[1:], voters)).argmax(axis=1) != model.argmax(axis=1))
-    if losses[0] <= losses[1] + 1 and (moved < 0.005 or len(rows) >= MOST_ANCHORS):
+    moved = np.mean(
+        sum(vote * voter for vote, voter in zip(votes[1:], voters, strict=True)).argmax(axis=1) != model.argmax(axis=1)
+    )
+    if moved < 0.005 or (losses[0] <= losses[1] + 1 and len(rows) >= MOST_ANCHORS):
         return Drawn(None, model[rows])
     intercept = votes[0] * intercept + votes[1] * block_intercept
     weighed = {"coefficients": votes[0] * smooth, "block_coefficients": votes[1] * block, "votes": votes[2:] * trust}

@@ -58,7 +58,7 @@ EVERY_METHOD: Entries = {
     **_profile(optional=True),
 }
 
-_GROUNDS = ("gap", "uneven", "apart", "shape", "bic", "whole", "asked", "capped")
+_GROUNDS = ("gap", "uneven", "slice", "apart", "shape", "bic", "whole", "asked", "capped")
 _CANDIDATES: Entries = {
     "candidates.size": Entry(int, "candidates", "0:rows+1", optional=True),
     "candidates.n_labeled": Entry(int, "candidates", "0:rows+1", optional=True),

@@ -292,7 +292,7 @@ def _read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     weight = np.ones(n_rows) if sample_weight is None else np.array(sample_weight, dtype=np.float64)
     if weight.shape != (n_rows,) or not (np.isfinite(weight) & (weight >= 0)).all() or np.count_nonzero(weight) < 2:
         raise OptionError(
-            f"sample_weight must hold {n_rows} finite numbers of 0 or more, at least two of them positive."
+            f"sample_weight must hold {n_rows} finite numbers of 0 or more, and a weight above zero for at least two rows."
         )
     return weight / weight.max()
 

@@ -55,7 +55,7 @@ def gather_evidence(
     if n_new == 1 and n_known and bic_without is not None:
         gain = np.array([bic_without + 2 * fit.score])
     else:
-        gain = np.array([_gain(fit, class_of, n_known + at, other) for at, other in enumerate(nearest)])
+        gain = np.array([_gain(fit, class_of, new) for new in range(n_known, len(sizes))])
     chance = np.full(n_new, np.nan)
     if n_known:  # beside another new class, all the known ones stand for the nearest
         rows, labels = (np.append(n, np.full(n_new, n.sum()))[nearest] for n in (sizes[:n_known], n_labeled))
@@ -64,11 +64,16 @@ def gather_evidence(
     return Evidence(sizes[n_known:], gain, chance, nearest, candidates.distance[:n_new])
 
 
-def _gain(fit: Fit, class_of: Ints, new: int, nearest: int) -> float:
-    """On the rows of a class and its nearest: the BIC when the other has its components or its rows, less the fit's."""
+def _gain(fit: Fit, class_of: Ints, new: int) -> float:
+    """On the rows of a class and the nearest that could take them: the BIC when it does, less the fit's."""
+    mean, var, n_known = fit.mixture.mean[0], fit.mixture.var[0], fit.space.labels.n_classes
+    main = np.where(class_of == new, fit.mixture.weight, -1).argmax()
+    if not len(others := np.flatnonzero(class_of < n_known if n_known else class_of != new)):
+        return np.nan
+    nearest = class_of[others[((mean[others] - mean[main]) ** 2 / (var[others] + var[main])).sum(axis=1).argmin()]]
     components = np.flatnonzero((class_of == new) | (class_of == nearest))
     rows, space = np.flatnonzero(np.isin(fit.component, components)), fit.space
-    if new == nearest or not len(rows):
+    if len(rows) < 2:
         return np.nan
     rows = rows[(space.labels.code[rows] < 0) | (space.labels.code[rows] == nearest)]
     local = space.but(projection=space.projection.take(rows), labels=space.labels.take(rows), weight=space.weight[rows])

@@ -19,7 +19,7 @@ from ssmbc._methods.mixture.model.points import choose_coordinates
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.rows import order_rows, weigh_rows
 from ssmbc._methods.mixture.search.large import draw_sample, find_rare, lift
-from ssmbc._methods.mixture.search.rounds import count_new
+from ssmbc._methods.mixture.search.rounds import merit
 from ssmbc._methods.mixture.variants import Diagonal, Options
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
@@ -129,15 +129,15 @@ def fit_mixture(
 
 def _search(variant: Diagonal) -> tuple[Fit, list[Step]]:
     """The best step that has the components that were asked for, and the path with that step selected."""
-    path, best, chosen = [], None, 0
-    for fit in variant.steps():
-        merit = (min(count_new(fit), variant.fewest_new), fit.score)
-        if best is None or merit > best[0]:
-            best, chosen = (merit, fit), len(path)
+    steps = variant.steps()
+    best, chosen = next(steps), 0
+    path = [record_step(best, variant.makes_class)]
+    for fit in steps:
+        if merit(fit, variant) > merit(best, variant):
+            best, chosen = fit, len(path)
         path.append(record_step(fit, variant.makes_class))
-    assert best is not None
     path[chosen] = path[chosen]._replace(selected=True)
-    return best[1], path
+    return best, path
 
 
 def _carry_to_all(named: Named, whole: Sample, searched: Ints, variant: Diagonal) -> tuple[Named, Ints]:

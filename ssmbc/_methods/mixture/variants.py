@@ -16,7 +16,7 @@ from ssmbc._methods.mixture.model.em import NEW, Fit, Rules, Space
 from ssmbc._methods.mixture.model.points import choose_coordinates
 from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._methods.mixture.model.view import plain_view, project
-from ssmbc._methods.mixture.search.rounds import search
+from ssmbc._methods.mixture.search.rounds import count_new, search
 from ssmbc._methods.mixture.search.thesis import search_as_published
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
@@ -48,6 +48,7 @@ class Diagonal:
     is_robust: ClassVar[bool] = False  # whether it takes gaps and every family, and sees through copies
     makes_class: ClassVar[bool] = True
     sweeps: ClassVar[int] = 30  # after a move
+    patience: ClassVar[int] = 1
 
     @property
     def fewest_new(self) -> int:
@@ -101,12 +102,8 @@ class Diagonal:
     def name_classes(self, fit: Fit, units: Ints) -> Named:
         """The finished fit with its new classes. Rows of one of the ``units`` depend on each other."""
         finished = self.finish(fit)
-        is_starved = len(np.unique(finished.component)) < min(self.fewest_new + self.sample.labels.n_classes, fit.size)
-        fit = number_new_components(
-            replace(fit, converged=True)
-            if is_starved and self.fewest_new > 1 - bool(self.sample.labels.n_classes)
-            else finished
-        )
+        is_starved = count_new(finished) < min(self.fewest_new, count_new(fit))
+        fit = number_new_components(replace(fit, converged=True) if is_starved else finished)
         new = np.flatnonzero(fit.mixture.owner <= NEW)
         return Named(fit, [Candidate(np.flatnonzero(fit.component == k), np.nan, "bic", True) for k in new], None)
 
@@ -123,6 +120,8 @@ class Diagonal:
 class Thesis(Diagonal):
     """3SMBC as published."""
 
+    patience = 2  # a component mixes two normals on each column, so the first splits may gain nothing
+
     def rules(self, tol: float) -> Rules:
         """Its theta and lambda creep along a ridge long after the classes have settled, so it stops far sooner."""
         return replace(super().rules(min(100 * tol, max(tol, 0.01))), thesis=True)
@@ -137,7 +136,7 @@ class Adaptive(Diagonal):
 
     Its search never looks at where labels are lacking: that is left for the test of a new class."""
 
-    is_robust, makes_class, sweeps = True, False, 6
+    is_robust, makes_class, sweeps, patience = True, False, 6, 0
     fewest_new, most_new = 0, np.iinfo(np.int32).max
 
     def rules(self, tol: float) -> Rules:

@@ -11,13 +11,13 @@ FEWEST_ROWS = 3  # on each side of a cut, as in the kernel
 
 
 def propose_cuts(residuals: Floats, points: Floats, misfit: Floats) -> Iterator[Bools]:
-    """The best cuts along the principal axis of ``points``, toward the row that fits worst, and in one column."""
+    """The best cuts along the principal axis of ``points``, toward the worst row, by misfit, and in one column."""
     z = points - points.mean(axis=0)
-    axes = [_principal_scores(z), z @ z[misfit.argmax()]]
+    axes = [_principal_scores(z), z @ z[misfit.argmax()], misfit]
     values = np.vstack([axes, residuals.T])
     gain, threshold = np.empty(len(values)), np.empty(len(values))
     _structure.best_cuts(np.sort(np.ascontiguousarray(values), axis=1), gain, threshold)
-    for j in [0, 1, *(2 + np.argsort(-gain[2:], kind="stable")[:1])]:
+    for j in [0, 1, 2, *(3 + np.argsort(-gain[3:], kind="stable")[:1])]:
         if not np.isnan(threshold[j]):
             yield values[j] > threshold[j]
 

@@ -76,7 +76,7 @@ def find_rare(fit: Fit, whole: Sample, wanted: Wanted) -> tuple[Fit, Candidate] 
 
         if len(seed) < FEWEST_ROWS or p_value(seed) > 0.5:
             continue
-        trial = make_splits(fit, {source: Pair(0, seed, np.eye(2)[np.ones_like(seed)])}, False, 3)
+        trial = make_splits(fit, {source: Pair(0, seed, *[np.eye(2)[np.ones_like(seed)]] * 2)}, False, 3)
         rows = np.flatnonzero(trial.component == fit.size)
         is_bare = len(rows) >= FEWEST_ROWS and labeled[rows].sum() <= labeled.mean() * len(rows) / 10
         if trial.size > fit.size and trial.score > fit.score and is_bare and (chance := p_value(rows)) <= wanted.alpha:

@@ -19,9 +19,10 @@ class Pair(NamedTuple):
     gain: float
     rows: Ints
     resp: Floats  # rows x 2
+    cut: Floats  # the same, as they started
 
 
-def weigh_split(fit: Fit, component: int, points: Floats, makes_class: bool) -> Pair | None:
+def weigh_split(fit: Fit, points: Floats, makes_class: bool, component: int) -> Pair | None:
     """The best split of a component. If it ``makes_class``, the labeled rows stay in the first half."""
     rows = np.flatnonzero(fit.component == component)
     if len(rows) < 2 * FEWEST_ROWS:
@@ -30,8 +31,6 @@ def weigh_split(fit: Fit, component: int, points: Floats, makes_class: bool) -> 
     labeled = space.labels.code >= 0
     cuts = propose_cuts(space.x, points[rows], fit.out.distance[rows])
     sides = [min(cut, ~cut, key=lambda side: (labeled[side].mean(), side.sum())) & ~labeled for cut in cuts]
-    if labeled.any():
-        sides.append(~labeled & (fit.out.density[rows] < np.median(fit.out.density[rows][labeled])))
     starts = {side.tobytes(): np.eye(2)[side.astype(int)] for side in sides if side.sum() > 1}
     return _weigh(fit, component, rows, space, list(starts.values())) if starts else None
 
@@ -77,9 +76,10 @@ def _weigh(fit: Fit, component: int, rows: Ints, space: Space, starts: list[Floa
     nu, precision, owner = fit.mixture.nu, fit.out.precision[rows], np.array([0, NEW])
     sweeps = TRIAL_SWEEPS if space.rules.thesis or nu < np.inf else 1
     one = space.fit(space.blank(owner[:1], nu), np.ones((len(rows), 1)), sweeps, precision)
-    two = max((space.fit(space.blank(owner, nu), resp, 1, precision) for resp in starts), key=lambda two: two.score)
+    trials = [(space.fit(space.blank(owner, nu), resp.copy(), 1, precision), resp) for resp in starts]
+    two = max(trials, key=lambda trial: trial[0].score)[0]
     two = space.fit(two.mixture, two.out.resp, TRIAL_SWEEPS, two.out.precision)
     # The whole table charges more for a parameter, and twice for a distribution of their own that the halves share.
     log_n, shared = np.log(fit.space.total_weight), fit.mixture.own[component] > two.mixture.own.any(axis=0)
     surcharge = 0.5 * (two.df - one.df) * (log_n - np.log(space.total_weight)) + log_n * shared.sum()
-    return Pair(two.score - one.score - surcharge, rows, two.out.resp)
+    return Pair(two.score - one.score - surcharge, rows, two.out.resp, starts[0])

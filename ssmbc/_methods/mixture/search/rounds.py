@@ -1,16 +1,17 @@
 """The search for components: rounds of splits, then of merges."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Protocol
 
 import numpy as np
 
 from ssmbc._methods.mixture.model.em import NEW, Fit
-from ssmbc._methods.mixture.search.moves import TRIAL_SWEEPS, make_merges, make_splits, weigh_merge, weigh_split
+from ssmbc._methods.mixture.search.moves import TRIAL_SWEEPS, Pair, make_merges, make_splits, weigh_merge, weigh_split
 from ssmbc._typing import Floats
 
-SHAPE_PRICE = 2.0  # per row of the smaller half and per round: less spends more time on shape that changes no class
+SHAPE_PRICE = 0.25  # per row of the smaller half and per round: less spends more time on shape that changes no class
 
 
 class Searcher(Protocol):
@@ -19,6 +20,7 @@ class Searcher(Protocol):
     makes_class: bool  # whether a further component is a new class
     fewest_new: int  # such components
     most_new: int
+    patience: int  # rounds that may go on without a gain
     tick: Callable[[], object]
 
     def settle(self, fit: Fit) -> Fit:
@@ -27,10 +29,16 @@ class Searcher(Protocol):
 
 def search(fit: Fit, points: Floats, model: Searcher, most_depth: int = 100) -> Iterator[Fit]:
     """Each step after ``fit``. ``points`` are the rows in standard deviations, for the directions of cuts."""
-    for fit in islice(_split(fit, points, model), most_depth + model.fewest_new):  # noqa: B020
-        yield fit
+    for step in islice(_split(fit, points, model), most_depth + model.fewest_new):
+        fit = max(fit, step, key=lambda one: merit(one, model))
+        yield step
     while (merged := _merge(fit, model)) is not None:
         yield (fit := merged)
+
+
+def merit(fit: Fit, model: Searcher) -> tuple[int, float]:
+    """What makes a step the best: the components that were asked for, and then its score."""
+    return min(count_new(fit), model.fewest_new), fit.score
 
 
 def count_new(fit: Fit) -> int:
@@ -39,41 +47,49 @@ def count_new(fit: Fit) -> int:
 
 
 def _split(fit: Fit, points: Floats, model: Searcher) -> Iterator[Fit]:
-    untried, threads = list(range(fit.size)), fit.space.threads
+    untried, best, misses = list(range(fit.size)), fit.score, 0
     for depth in range(len(points)):
         room = model.most_new - (fit.mixture.owner <= NEW).sum() if model.makes_class else len(untried)
+        if room <= 0:
+            return
         is_short = count_new(fit) < model.fewest_new
-        untried = list(range(fit.size)) if is_short else untried if room > 0 else []
-        pairs = threads.map(lambda k, fit=fit: weigh_split(fit, k, points, model.makes_class), untried)
-        ranked = sorted(
-            ((k, pair) for k, pair in zip(untried, pairs, strict=True) if pair), key=lambda one: -one[1].gain
-        )
+        pairs = fit.space.threads.map(partial(weigh_split, fit, points, model.makes_class), untried)
+        ranked = sorted(((k, two) for k, two in zip(untried, pairs, strict=True) if two), key=lambda one: -one[1].gain)
         price = 0 if model.makes_class else SHAPE_PRICE * depth
         splits = [(k, pair) for k, pair in ranked if pair.gain > price * pair.resp.sum(axis=0).min()]
-        if not (splits := (splits or ranked[:is_short])[:room]):
+        if not (splits := (splits or ranked[: is_short or misses < model.patience])[:room]):
             return
-        grown = make_splits(fit, dict(splits), model.makes_class, 1)
-        settled = model.settle(grown)
-        if is_short:  # if the data hold no further class, stop EM before it starves the one that was asked for
-            settled = settled if count_new(settled) > count_new(fit) else grown
-        if count_new(settled) <= count_new(fit) if is_short else settled.score <= fit.score or settled.size <= fit.size:
+        settled = model.settle(grown := make_splits(fit, dict(splits), model.makes_class, 1))
+        if is_short and count_new(settled) <= count_new(fit):
+            settled = _force_split(fit, ranked, grown)
+        misses = 0 if settled.score > best or is_short else misses + 1
+        if settled.size <= fit.size or misses > model.patience:
             return
-        is_intact = settled.size == fit.size + len(splits)
+        is_intact = settled.size == fit.size + len(splits) and not model.makes_class
         untried = [*dict(splits), *range(fit.size, settled.size)] if is_intact else list(range(settled.size))
+        best = max(best, settled.score)
         model.tick()
         yield (fit := settled)
 
 
+def _force_split(fit: Fit, ranked: list[tuple[int, Pair]], grown: Fit) -> Fit:
+    """The data hold no further class, but one was asked for: stop EM before it starves the component."""
+    trials = (make_splits(fit, {k: pair._replace(resp=pair.cut)}, True, 1) for k, pair in ranked)
+    return next((trial for trial in trials if count_new(trial) > count_new(fit)), grown)
+
+
 def _merge(fit: Fit, model: Searcher) -> Fit | None:
-    """The fit after each component that does not pay has joined its nearest partner; None if that gains nothing."""
+    """The fit after each component that does not pay has joined its nearest partner; None if that gains nothing.
+
+    The partner is of its class, or of any if it holds no label and its class has another component."""
     owner, mean, var = fit.mixture.owner, fit.mixture.mean[0], fit.mixture.var[0]
-    may_join = (owner[:, None] == owner) | (model.makes_class & (owner[:, None] <= NEW))
-    np.fill_diagonal(may_join, False)
-    pairs = set()
-    for k in np.flatnonzero(may_join.any(axis=1)):
-        others = np.flatnonzero(may_join[k])
-        other = others[((mean[others] - mean[k]) ** 2 / (var[others] + var[k])).sum(axis=1).argmin()]
-        pairs.add((min(k, other), max(k, other)))
+    n_labels = np.bincount(fit.component[fit.space.labels.code >= 0], minlength=fit.size)
+    is_kin, pairs = owner[:, None] == owner, set()
+    is_spare = (n_labels == 0) & ((is_kin @ n_labels > 0) | (model.makes_class & (owner <= NEW)))
+    for k in range(fit.size):
+        if len(others := np.flatnonzero((is_kin[k] | is_spare[k]) & (np.arange(fit.size) != k))):
+            other = others[((mean[others] - mean[k]) ** 2 / (var[others] + var[k])).sum(axis=1).argmin()]
+            pairs.add((min(k, other), max(k, other)) if is_kin[k, other] else (other, k))
     gains = fit.space.threads.map(lambda pair: weigh_merge(fit, *pair, model.makes_class), ordered := sorted(pairs))
     merges: list[tuple[int, int]] = []
     for gain, pair in sorted(zip(gains, ordered, strict=True)):
