@@ -11,10 +11,12 @@ import pandas as pd
 
 from ssmbc._api.command.arguments import FIT_FLAGS
 from ssmbc._api.command.reading import EXCEL, Sheet, read_sheet
-from ssmbc._api.command.writing import check_targets, drafting, write_table
+from ssmbc._api.command.writing import check_targets, write_table
 from ssmbc._api.fit import fit
 from ssmbc._api.load import load
 from ssmbc._data.terms import resolve_formula
+from ssmbc._report.page import write_report
+from ssmbc._runtime.files import drafting
 from ssmbc.exceptions import FormulaError
 
 PREFIX = "ssmbc_"
@@ -23,7 +25,7 @@ _RESULT_COLUMN = re.compile(f"{PREFIX}(class|labeled|uncertainty|outlier|p_.*)")
 
 def fit_table(args: Namespace) -> None:
     """Fit, write the files that were asked for, and print the summary."""
-    check_targets({"--out": args.out, "--save": args.save}, [args.table])
+    check_targets({"--out": args.out, "--report": args.report, "--save": args.save}, [args.table])
     sheet = _without_results(read_sheet(args))
     label = _find_label(args, sheet)
     options = {name: value for name in [*FIT_FLAGS, "missing"] if (value := getattr(args, name)) is not None}
@@ -32,6 +34,8 @@ def fit_table(args: Namespace) -> None:
     with ExitStack() as drafts:
         if args.out:
             _write(drafts.enter_context(drafting(args.out)), sheet, res.to_frame(), args)
+        if args.report:
+            write_report(res, drafts.enter_context(drafting(args.report)))
         if args.save:
             res.save(args.save)
     encoding = sys.stdout.encoding or "utf-8"

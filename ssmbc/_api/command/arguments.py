@@ -45,10 +45,11 @@ def make_parser() -> argparse.ArgumentParser:
     actions = parser.add_subparsers(dest="action", required=True, metavar="{fit,predict}")
 
     about = "classify a table's rows, find new classes, and print a summary"
-    example = "example: ssmbc fit cells.csv --formula 'type ~ . - id' --out classes.csv"
+    example = "example: ssmbc fit cells.csv --formula 'type ~ . - id' --out classes.csv --report cells.html"
     fit = actions.add_parser("fit", help=about, description=about, epilog=example)
     _add_table(fit, must_write=False)
     fit.add_argument("--formula", required=True, help="the label column, ~, and the features; . is every other column")
+    fit.add_argument("--report", type=Path, metavar="HTML", help="write a report, to read in a browser or to send")
     fit.add_argument("--save", type=Path, metavar="FILE", help="save the fit, with its rows, for ssmbc predict")
     options = fit.add_argument_group("options of the fit")
     for name, (flag, settings) in FIT_FLAGS.items():

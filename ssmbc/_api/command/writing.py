@@ -1,15 +1,14 @@
-"""The command's files: never an input, never half written, and safe to open in a spreadsheet."""
+"""The command's files: never an input, and safe to open in a spreadsheet."""
 
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from ssmbc._api.command.reading import EXCEL, PARQUET, UNREAD
+from ssmbc._report.page import check_report_target
+from ssmbc._runtime.files import check_target
 from ssmbc.exceptions import FileError
 
 
@@ -22,25 +21,10 @@ def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> Non
         for other, owner in taken.items():
             if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
                 raise FileError(f"{flag} {path} would overwrite {owner}. Give another name.")
-        if path.exists() and not path.is_file():
-            raise FileError(f"{flag} {path} is a folder or a device. Give the name of a file.")
-        if not path.resolve().parent.is_dir():
-            raise FileError(f"{flag} {path} is in a folder that does not exist.")
+        (check_report_target if flag == "--report" else check_target)(path)
         if flag == "--out" and path.suffix.lower() in EXCEL + PARQUET + UNREAD:
             raise FileError(f"--out writes CSV, so name the file {path.with_suffix('.csv')}.")
         taken[path] = f"the file of {flag}"
-
-
-@contextmanager
-def drafting(path: Path) -> Iterator[Path]:
-    """A path to write to, whose file takes the place of ``path`` if the block ends without an error."""
-    target = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".ssmbc-", dir=target.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
 
 
 def write_table(path: Path, table: pd.DataFrame, decimal: str, thousands: str | None) -> None:
