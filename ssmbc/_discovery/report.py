@@ -40,7 +40,8 @@ def report(
     nearest, distance = n_known + np.arange(len(kept)), np.full(len(kept), np.nan)
     for at, group in enumerate(nearest.tolist()):
         if groups and (others := [other for other in range(n_classes) if other != group]):
-            nearest[at], (distance[at], _) = groups.closest(group, others)
+            nearest[at], apart = groups.closest(group, others)
+            distance[at] = apart.distance
     size, n_labeled = (
         np.bincount(membership[rows] + 1, minlength=len(kept) + 1)[1:] for rows in (slice(None), labeled)
     )

@@ -1,6 +1,6 @@
 """3SMBC as a scikit-learn estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 import numpy as np
@@ -14,8 +14,11 @@ from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.mixture.fit import fit_mixture
+from ssmbc._methods.mixture.long.fit import fit_long
+from ssmbc._methods.mixture.long.rare import SAMPLE_ROWS
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.model.simulate import simulate
+from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.variants import VARIANTS, Options
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
@@ -42,8 +45,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         ``"thesis"`` is the thesis's Algorithm 5.1, which seeds each new component with the worst-fitting rows.
     max_new_classes : int, optional
         At most this many new classes; 0 for none.
-    n_classes : int, optional
-        Exactly this many classes, known and new, whatever the evidence.
+    n_classes : int or sequence of int, optional
+        Exactly this many classes, known and new, whatever the evidence. Of several counts, the largest that the
+        evidence supports is taken, or else the smallest.
     max_iter : int
         The most sweeps in one run of EM.
     tol : float
@@ -51,8 +55,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
     n_candidates : int
         How many of the worst-fitting rows seed a component: the thesis's CTh.
     families : dict, optional
-        Column positions, mapped to "continuous", "count", "inflated", "binary", "ordinal" or "categorical". Other columns are
-        recognized from their values, and never as categorical.
+        Column positions, mapped to "continuous", "count", "inflated", "binary", "ordinal" or "categorical". Other
+        columns are recognized from their values, and never as categorical.
     n_jobs : int, optional
         Threads. None uses every core, or one inside a worker process. The result does not depend on it.
     random_state : int, Generator or RandomState, optional
@@ -96,7 +100,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         alpha: float = 0.03,
         search: str = "auto",
         max_new_classes: int | None = None,
-        n_classes: int | None = None,
+        n_classes: int | Iterable[int] | None = None,
         max_iter: int = 300,
         tol: float = 1e-5,
         n_candidates: int = 5,
@@ -136,19 +140,15 @@ class SubspaceMixture(SemiSupervisedClusterer):
         label_probabilities : array of shape (n_samples, n_known_classes), optional
             Weights on the classes 0, 1, ... for rows that ``y`` leaves unlabeled. A row of zeros says nothing.
         sample_weight : array of shape (n_samples,), optional
-            How much each row counts beside the others; their scale changes nothing. A row of weight 0 is classified but not fitted to.
+            How much each row counts beside the others; their scale changes nothing. A row of weight 0 is classified but
+            not fitted to.
         """
         X = self._validate(X, reset=True)
         weight = _read_weights(sample_weight, len(X))
         labels, known = _read_labels(y, label_probabilities, weight)
-        options = self._options(X, labels, weight)
-        rng = make_rng(self.random_state)
-        with single_blas_thread(), Threads(self.n_jobs) as threads, progress_bar(self.progress, "Searching") as bar:
-            outcome = fit_mixture(X, labels, weight, VARIANTS[self.model], options, rng, threads, bar.update)
-        if outcome.model.n_classes < (self.n_classes or 0):
-            raise OptionError(
-                f"n_classes={self.n_classes}, but the rows could be split into only {outcome.model.n_classes} classes."
-            )
+        outcome = self._run(X, labels, weight, counts := _read_counts(self.n_classes, len(known)))
+        if counts and outcome.model.n_classes not in counts:
+            outcome = self._run(X, labels, weight, [count for count in counts if count < outcome.model.n_classes][-1:])
         self.model_, self.profile_ = outcome.model, outcome.profile
         self.n_known_classes_, self.classes_ = len(known), extend_classes(known, outcome.model.n_classes)
         self.posterior_, self.outliers_ = outcome.posterior, outcome.outliers
@@ -233,6 +233,16 @@ class SubspaceMixture(SemiSupervisedClusterer):
         tags.input_tags.allow_nan = self.model == "auto"
         return tags
 
+    def _run(self, X: Floats, labels: LabelCodes, weight: Floats, counts: list[int]) -> Outcome:
+        """The fit with a number of classes from the least to the greatest of ``counts``, or any number for none."""
+        options, rng = self._options(X, labels, weight, counts), make_rng(self.random_state)
+        with single_blas_thread(), Threads(self.n_jobs) as threads, progress_bar(self.progress, "Searching") as bar:
+            arguments = (X, labels, weight, VARIANTS[self.model], options, threads, bar.update)
+            outcome = fit_long(*arguments, rng) if len(X) > 2 * SAMPLE_ROWS else fit_mixture(*arguments)
+        if (found := outcome.model.n_classes) < min(counts, default=0):
+            raise OptionError(f"n_classes={self.n_classes}, but the rows could be split into only {found} classes.")
+        return outcome
+
     def _validate(self, X: ArrayLike, reset: bool) -> Floats:
         if not reset:
             check_is_fitted(self)
@@ -247,7 +257,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         out[..., self.model_.columns.numeric] = values
         return out
 
-    def _options(self, X: Floats, labels: LabelCodes, weight: Floats) -> Options:
+    def _options(self, X: Floats, labels: LabelCodes, weight: Floats, counts: list[int]) -> Options:
         check_choice("model", self.model, tuple(VARIANTS))
         check_choice("search", self.search, SEARCHES)
         check_count("max_iter", self.max_iter, 1)
@@ -262,37 +272,46 @@ class SubspaceMixture(SemiSupervisedClusterer):
                 )
             if family != "continuous" and self.model != "auto":
                 raise FeatureError(f'Column {column} is {family}, which only model="auto" takes.')
-        fewest, most = self._count_new_classes(labels.n_classes, int(np.count_nonzero(weight[labels.code < 0])))
+        fewest, most = self._count_new_classes(labels.n_classes, int(np.count_nonzero(weight[labels.code < 0])), counts)
         return Options(
             self.search, Wanted(self.alpha, fewest, most), self.max_iter, self.tol, self.n_candidates, families
         )
 
-    def _count_new_classes(self, n_known: int, n_unlabeled: int) -> tuple[int, int]:
+    def _count_new_classes(self, n_known: int, n_unlabeled: int, counts: list[int]) -> tuple[int, int]:
         """The fewest and the most new classes that the parameters allow."""
         fewest, most = int(n_known == 0), n_unlabeled
         if self.max_new_classes is not None:
             check_count("max_new_classes", self.max_new_classes, fewest)
             most = min(most, self.max_new_classes)
-        if self.n_classes is None:
+        if not counts:
             return fewest, most
-        check_count("n_classes", self.n_classes, 1)
-        wanted = self.n_classes - n_known
-        if wanted < 0:
-            raise OptionError(f"n_classes={self.n_classes}, but the labels already name {n_known} classes.")
+        wanted = counts[0] - n_known
         if wanted > min(most, max(n_unlabeled // 2, fewest)):
             limit = f"max_new_classes={most}" if wanted > most == self.max_new_classes else None
             raise OptionError(
                 f"n_classes={self.n_classes} needs {wanted} new classes, more than "
                 f"{limit or f'n_samples={n_unlabeled} unlabeled rows'} can give."
             )
-        return wanted, wanted
+        return wanted, min(counts[-1] - n_known, most)
+
+
+def _read_counts(n_classes: int | Iterable[int] | None, n_known: int) -> list[int]:
+    """The numbers of classes to choose from, in rising order; none if any will do."""
+    if n_classes is None:
+        return []
+    counts = list(n_classes) if isinstance(n_classes, Iterable) and not isinstance(n_classes, str) else [n_classes]
+    for count in counts or [n_classes]:
+        check_count("n_classes", count, 1)
+    if max(counts) < n_known:
+        raise OptionError(f"n_classes={n_classes}, but the labels already name {n_known} classes.")
+    return sorted(count for count in counts if count >= n_known)
 
 
 def _read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     weight = np.ones(n_rows) if sample_weight is None else np.array(sample_weight, dtype=np.float64)
     if weight.shape != (n_rows,) or not (np.isfinite(weight) & (weight >= 0)).all() or np.count_nonzero(weight) < 2:
         raise OptionError(
-            f"sample_weight must hold {n_rows} finite numbers of 0 or more, and a weight above zero for at least two rows."
+            f"sample_weight must hold {n_rows} finite numbers of 0 or more, and at least two that are not zero."
         )
     return weight / weight.max()
 

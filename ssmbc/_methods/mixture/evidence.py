@@ -45,10 +45,19 @@ def record_step(fit: Fit, makes_class: bool = False) -> Step:
     return Step(class_of.max() + 1, fit.size, fit.loglik, fit.df, bic, bic + 2 * max(entropy, 0), len(weight))
 
 
+def end_path(path: list[Step], fit: Fit) -> list[Step]:
+    """The path with the final ``fit`` selected: in the place of the step that it refines, or else at the end."""
+    final = record_step(fit)._replace(selected=True)
+    shape = (final.n_classes, final.n_components, final.nobs)
+    if any(step.selected and (step.n_classes, step.n_components, step.nobs) == shape for step in path):
+        return [final if step.selected else step for step in path]
+    return [*(step._replace(selected=False) for step in path), final]
+
+
 def gather_evidence(
     fit: Fit, class_of: Ints, candidates: Candidates, classes: Ints, n_labeled: Floats, bic_without: float | None
 ) -> Evidence:
-    """The evidence for the classes after the known ones. ``bic_without`` is that of a fit with none of them, if known."""
+    """The evidence for the classes after the known ones. ``bic_without`` is that of a fit with none of them."""
     n_known, sizes = len(n_labeled), np.bincount(classes, minlength=class_of.max() + 1)
     n_new = len(sizes) - n_known
     nearest = candidates.nearest[:n_new]
@@ -61,7 +70,7 @@ def gather_evidence(
         rows, labels = (np.append(n, np.full(n_new, n.sum()))[nearest] for n in (sizes[:n_known], n_labeled))
         spare = np.maximum(rows - labels, 0) + 1
         chance = np.exp(betaln(spare + sizes[n_known:], labels) - betaln(spare, labels))
-    return Evidence(sizes[n_known:], gain, chance, nearest, candidates.distance[:n_new])
+    return Evidence(candidates.size[:n_new], gain, chance, nearest, candidates.distance[:n_new])
 
 
 def _gain(fit: Fit, class_of: Ints, new: int) -> float:
