@@ -11,7 +11,7 @@ from setuptools import Extension, setup
 
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")  # free-threaded CPython has no limited API
 FLAGS = ["/std:c11"] if sys.platform == "win32" else ["-O3", "-fno-trapping-math", "-fno-math-errno", "-g0"]
-SHARED_HEADERS = ["ssmbc/_ext/simd.h", "ssmbc/_ext/em/em_math.h"]
+SHARED_HEADERS = ["ssmbc/_ext/simd.h", "ssmbc/_ext/em/em_math.h", "ssmbc/_ext/em/em_switches.h"]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,

@@ -36,22 +36,20 @@ def rows():
     }
 
 
-def run_engine(relevance, **arrays):
+def run_engine(**arrays):
     rules = {"tol": 0, "least_mass": 0, "least_error": 0.01, "most_error": 0.05, "fewest_new": 0}
-    given = SimpleNamespace(**arrays, **rules, model_labels=True, reassign=True, allow_new=True, error=0.01, nu=5.0)
+    given = SimpleNamespace(**arrays, **rules, model_labels=True, error=0.01, nu=5.0)
     given.rho = np.empty((2, 0))
     engine = _em.Engine(_em.Rows(**rows()), given, given, given, True)
     engine.sweep(0, engine.n_chunks)
     engine.collect()
     engine.run(2)
-    for _ in range(40):
-        engine.weigh(relevance)
     return engine
 
 
 def engine():
     outputs = {"resp": floats(5, 2), "density": floats(5), "distance": floats(5), "precision": floats(5)}
-    shapes = {"weight": [2], "rate": [2], "mean": [1, 2, 3], "var": [1, 2, 3], "log_level": [2, 2], "relevance": [2, 4]}
+    shapes = {"weight": [2], "rate": [2], "mean": [1, 2, 3], "var": [1, 2, 3], "log_level": [2, 2]}
     switches = {"owner": ints(0, 1), "own": np.zeros((2, 4), np.uint8)}
     return outputs | switches | {name: floats(*shape) for name, shape in shapes.items()}
 

@@ -52,7 +52,8 @@ def by_brute_force(groups, loglik, n_parameters, entry):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("seed", range(10))
-def test_relevance_matches_brute_force(n_classes, seed):
+@pytest.mark.parametrize("simd", [True, False])
+def test_relevance_matches_brute_force(n_classes, seed, simd):
     rng = np.random.default_rng(seed)
     shift = np.c_[rng.normal(size=n_classes)] * seed / 5
     numbers = stats.zscore(rng.normal(size=(n_classes, 40)), axis=1, ddof=1) + shift  # so the prior variance is 1
@@ -62,7 +63,7 @@ def test_relevance_matches_brute_force(n_classes, seed):
     sums = np.stack([(numbers**power).sum(axis=1) for power in range(3)], axis=1)[:, :, None]
     own, relevance = np.empty((n_classes, 2), dtype=np.uint8), np.empty((n_classes, 2))
 
-    _classes.weigh(sums, np.zeros(1), counts, np.array([0, 3]), numbers.size, np.array([1.0, 2.0]), own, relevance)
+    _classes.weigh(sums, np.zeros(1), counts, np.array([0, 3]), numbers.size, np.arange(1.0, 3), own, relevance, simd)
 
     def normal(x):
         return stats.norm.logpdf(x, x.mean(), np.sqrt((x.var() * len(x) + 2) / (len(x) + 2))).sum()
@@ -84,5 +85,5 @@ def test_the_kernels_check_their_shapes():
         _classes.add_moments(z, codes % 3, z, ones, None, sums)
     with pytest.raises(ValueError, match="needs a count"):
         _classes.add_levels(np.full((4, 1), 5, dtype=np.int32), z, ones, np.zeros((2, 5)))
-    with pytest.raises(ValueError, match="needs counts"):
+    with pytest.raises(ValueError, match="needs counts for"):
         _classes.weigh(sums, ones[:2], np.zeros((3, 2)), np.array([0, 3]), 4, ones[:3], np.zeros((3, 3), "u1"), None)

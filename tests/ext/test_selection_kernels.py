@@ -63,7 +63,7 @@ def test_any_axis_that_is_empty_or_too_short_is_refused(name):
         for axis, length in enumerate(array.shape):
             is_free = name != "naive_bayes" and key == "columns"  # any number of columns will do
             for cut in {0} if is_free else {0, length - 1}:
-                with pytest.raises(ValueError, match=r"must|holds"):
+                with pytest.raises(ValueError, match="The kernel needs"):
                     kernel(**make() | {key: array.take(range(cut), axis)})
 
 

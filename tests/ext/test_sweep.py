@@ -12,9 +12,11 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from ssmbc._data.numeric.columns import encode, survey_columns
-from ssmbc._methods.mixture.model.em import NEW, Outputs, Rules, Space
-from ssmbc._methods.mixture.model.table import Labels, Table
-from ssmbc._runtime.threads import Threads
+from ssmbc._ext.columns import _classes
+from ssmbc._methods.mixture.model.em import NEW, Rules, Space
+from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
+from ssmbc._methods.mixture.model.view import plain_view, project
+from ssmbc._runtime.threads import Threads, use_simd
 
 pytestmark = pytest.mark.usefixtures("each_kernel_path")
 
@@ -28,14 +30,18 @@ def draw(n_rows=203, n_features=11):
     truth = np.arange(n_rows) % 3
     X = rng.normal(size=(n_rows, n_features)) + 2.5 * (np.arange(n_features) == truth[:, None])
     code = np.where((rng.random(n_rows) < 0.3) & (truth < 2), truth, -1)
-    return rng, X, Labels(code, np.empty((0, 2))), truth
+    return rng, X, LabelCodes(code, np.empty((0, 2))), truth
 
 
-def make_space(X, labels=None, weight=None, families=None, view=None, **rules):
-    threads = Threads()
-    columns = encode(survey_columns(X, families or {}, True, threads))
-    table = Table(X, columns, labels or Labels.none(len(X), 0), np.ones(len(X)) if weight is None else weight)
-    return Space(table, table.project(replace(table.plain, **view or {}), threads), Rules(**rules), threads)
+def survey(X, families=None):
+    return encode(survey_columns(X, families or {}, True, Threads()))
+
+
+def make_space(X, labels=None, weight=None, columns=None, view=None, **rules):
+    labels, weight = labels or LabelCodes.none(len(X)), np.ones(len(X)) if weight is None else weight
+    sample = Sample(X, columns or survey(X), labels, weight)
+    projection = project(sample, replace(plain_view(sample.columns), **view or {}))
+    return Space(projection, labels, weight, Rules(**rules), Threads())
 
 
 def start(space, truth, nu=np.inf):
@@ -48,7 +54,7 @@ def allowed_by(labels):
 
 def check_step(space, mixture, log_others):
     """Compare one iteration with the twins, given the N x K log chances of all but the numeric columns."""
-    weight = space.table.weight
+    weight = space.weight
     log_p, precision = twins.log_densities(space.x, mixture.mean[0], mixture.var[0], mixture.nu)
     log_p += np.log(mixture.weight) + log_others
     resp, density = softmax(log_p, axis=1), logsumexp(log_p, axis=1)
@@ -120,8 +126,7 @@ def test_a_row_of_weight_three_counts_as_three_rows():
     weight = rng.integers(0, 4, len(X))
     rows = np.repeat(np.arange(len(X)), weight)
     weighted = make_space(X, labels, weight.astype(float), model_labels=True, tol=0)
-    table = Table(X[rows], weighted.table.columns, labels.take(rows), np.ones(len(rows)))
-    repeated = Space(table, table.project(table.plain, Threads()), weighted.rules, Threads())
+    repeated = make_space(X[rows], labels.take(rows), columns=survey(X), model_labels=True, tol=0)
 
     one, other = (space.resume(start(weighted, truth, 8.0), 5) for space in (weighted, repeated))
 
@@ -134,7 +139,8 @@ def test_discrete_columns_multiply_the_density_by_their_shares():
     telling = np.where(rng.random(len(X)) < 0.7, truth == 2, rng.integers(0, 4, len(X)))
     levels = np.column_stack([telling, rng.integers(0, 2, len(X))])
     levels[rng.random(levels.shape) < 0.1] = -1
-    space = make_space(np.hstack([X, np.where(levels < 0, np.nan, levels)]), labels, families={11: "categorical"})
+    X = np.hstack([X, np.where(levels < 0, np.nan, levels)])
+    space = make_space(X, labels, columns=survey(X, {11: "categorical"}))
     mixture = start(space, truth)
     tables = np.split(mixture.log_level, [4], axis=1)
     log_levels = sum((table[:, level] * (level >= 0)).T for table, level in zip(tables, levels.T, strict=True))
@@ -150,7 +156,7 @@ def test_an_uncertain_label_weighs_the_classes_that_it_names():
     rng, X, labels, truth = draw()
     shares = labels.shares()
     shares[:40] = rng.dirichlet([1, 1], 40)
-    space = make_space(X, Labels.from_shares(shares))
+    space = make_space(X, LabelCodes.from_shares(shares))
     chance = np.where(shares.any(axis=1, keepdims=True), np.column_stack([shares, np.zeros(len(X))]), 1)
 
     with np.errstate(divide="ignore"):
@@ -161,19 +167,19 @@ def test_modeled_labels_are_given_at_a_rate_and_are_sometimes_wrong():
     rng, X, labels, truth = draw()
     shares = labels.shares()
     shares[:20] = rng.dirichlet([1, 1], 20)
-    space = make_space(X, Labels.from_shares(shares), model_labels=True)
+    space = make_space(X, LabelCodes.from_shares(shares), model_labels=True)
     mixture = replace(start(space, truth), rate=np.array([0.2, 0.4]), error=0.01)
     gives = np.array([[0.2 * 0.99, 0.2 * 0.01], [0.4 * 0.01, 0.4 * 0.99], [0.3 * 0.01 / 2, 0.3 * 0.01 / 2]])
 
     check_step(space, mixture, np.log(np.where(shares.any(axis=1)[:, None], shares @ gives.T, 1 - gives.sum(axis=1))))
 
 
-def chain_space(X):
+def chain_space(X, **options):
     """Column 2 is the parent of column 0, which is the parent of column 1."""
     view = {"order": np.array([2, 0, 1, 3]), "first_parent": np.array([0, 1, 2, 2, 2]), "parent": np.array([2, 0])}
     slopes = np.zeros((4, 4))
     slopes[0, 2], slopes[1, 0] = 0.8, -1.5
-    return make_space(X, view=view | {"slope": np.array([0.8, -1.5])}), np.linalg.inv(np.eye(4) - slopes)
+    return make_space(X, view=view | {"slope": np.array([0.8, -1.5])}, **options), np.linalg.inv(np.eye(4) - slopes)
 
 
 @pytest.mark.parametrize("nu", [np.inf, 5.0])
@@ -182,7 +188,7 @@ def test_missing_parents_along_a_chain_give_the_exact_marginal_density(nu):
     gaps = np.array(list(product([False, True], repeat=4)))[:-1]
     X[: len(gaps)][gaps] = np.nan
     space, mixing = chain_space(X)
-    mixture, z = start(space, truth, nu), space.table.points(space.view, slice(None))
+    mixture, z = start(space, truth, nu), survey(X).scaled(X).z
     log_pdf = stats.multivariate_normal.logpdf if np.isinf(nu) else partial(stats.multivariate_t.logpdf, df=nu)
 
     found = space.resume(mixture, 0).out.density
@@ -197,13 +203,11 @@ def test_missing_parents_along_a_chain_give_the_exact_marginal_density(nu):
 
 def test_missing_parents_do_not_bias_their_children():
     rng = np.random.default_rng(0)
-    space, mixing = chain_space(rng.normal(size=(10, 4)))
+    mixing = chain_space(few := rng.normal(size=(10, 4)))[1]
     mean, sd = np.array([1.0, -2.0, 3.0, 0.0]), np.array([0.5, 1.0, 2.0, 1.0])
     z = rng.normal(mean, sd, (20_000, 4)) @ mixing.T
     z[rng.random(z.shape) < 0.3] = np.nan
-    columns = replace(space.table.columns, center=np.zeros(4), scale=np.ones(4))
-    table = Table(z, columns, Labels.none(len(z), 0), np.ones(len(z)))
-    space = Space(table, table.project(space.view, Threads()), Rules(tol=0), Threads())
+    space = chain_space(z, columns=replace(survey(few), center=np.zeros(4), scale=np.ones(4)), tol=0)[0]
 
     mixture = space.fit(space.blank(np.array([NEW])), np.ones((len(z), 1)), 10).mixture
 
@@ -241,14 +245,13 @@ def test_switches_and_their_probabilities_match_brute_force(K):
         x = rng.normal(rng.choice([0, 0, 0.7, 3], K)[truth], rng.choice([1, 1, 1, 2], K)[truth])
         space, resp, n = make_space(x[:, None]), np.eye(K)[truth], len(x)
         sets, bic = switch_criteria(space.x, resp)
-        mixture, relevance = space.blank(np.full(K, NEW)), np.empty((K, 1))
+        sums = np.stack([resp.T @ space.x**power for power in range(3)], axis=1)
+        own, relevance, no_levels = np.empty((K, 1), np.uint8), np.empty((K, 1)), (np.empty((K, 0)), np.array([0]))
 
-        engine = space.engine(mixture, Outputs(resp, np.empty(n), np.empty(n), np.ones(n)))
-        engine.maximize()
-        stepped = bic[(sets == mixture.own.T).all(axis=1)].item()
-        engine.weigh(relevance)
+        stepped = bic[(sets == space.fit(space.blank(np.full(K, NEW)), resp, 1).mixture.own.T).all(axis=1)].item()
+        _classes.weigh(sums, space.view.floor, *no_levels, n, np.zeros(1), own, relevance, use_simd())
 
-        assert bic[(sets == mixture.own.T).all(axis=1)].item() == pytest.approx(bic.min(), abs=2)
+        assert bic[(sets == own.T).all(axis=1)].item() == pytest.approx(bic.min(), abs=2)
         excess.append(stepped - bic.min())
         exact = [softmax([-bic[on].min() / 2, -bic[~on].min() / 2])[0] for on in sets.T]
         misses.append(np.abs(relevance[:, 0] - exact).max())
@@ -283,13 +286,13 @@ def test_orphans_inherit_from_several_parents(width):
     assert_allclose(after.mean[0], first / count, **CLOSE)
 
 
-def test_a_component_goes_to_the_class_of_its_labels_and_rates_count_them():
+def test_a_rate_counts_the_labels_of_its_class_wherever_they_lie():
     rng, X, _, truth = draw(600, 3)
     code = np.where(rng.random(len(X)) < np.array([0.2, 0.6, 0.6])[truth], np.minimum(truth, 1), -1)
-    space = make_space(X + 50 * np.eye(3)[truth], Labels(code, np.empty((0, 2))), model_labels=True, reassign=True)
-    labeled, rows = np.bincount(code[code >= 0]), np.bincount(np.minimum(truth, 1))
+    space = make_space(X + 50 * np.eye(3)[truth], LabelCodes(code, np.empty((0, 2))), model_labels=True)
+    labeled = np.bincount(code[code >= 0])
+    rows = labeled + np.bincount(truth[code < 0])[:2]
 
-    mixture = space.resume(space.resume(start(space, truth), 1).mixture, 1).mixture
+    mixture = space.resume(space.fit(space.blank(OWNER), np.eye(3)[truth], 1).mixture, 1).mixture
 
-    assert mixture.owner.tolist() == [0, 1, 1]
-    assert_allclose(mixture.rate, (labeled + 30 * np.mean(code >= 0)) / (rows + 30), rtol=1e-4)
+    assert_allclose(mixture.rate, (labeled + 30 * labeled.sum() / rows.sum()) / (rows + 30), rtol=1e-4)

@@ -22,4 +22,5 @@ def weigh(
     entry: Floats,
     own: NDArray[np.uint8],
     relevance: Floats | None,
+    simd: bool = True,
 ) -> None: ...

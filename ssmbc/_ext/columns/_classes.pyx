@@ -1,13 +1,10 @@
 """Each class's sums on each column, and from them the probability that it has a distribution of its own there."""
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, exp, lgamma, log
+from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.string cimport memcpy, memset
 
-from ssmbc._ext.em.em_switches cimport (
-    Column, choose_switches, consider, fit_coefficients, larger, loglik_of, set_prior
-)
+from ssmbc._ext.checks cimport are_offsets, require
 
 import numpy as np
 
@@ -15,8 +12,30 @@ import numpy as np
 cdef extern from "moments.h" nogil:
     void add_row(int simd, int64_t F, const double *z, double share, double *sums)
 
+
+cdef extern from "relevance.h" nogil:
+    enum: EM_LANES
+
+    ctypedef struct class_sums:
+        int64_t K, F, D, L
+        const double *sums
+        const double *floor
+        const double *counts
+        const int64_t *first_level
+        const double *entry
+        const double *choice
+        double half_log_rows
+        uint8_t *own
+        double *relevance
+
+    double em_larger(double a, double b)
+    void fill_choice(int64_t K, double *choice)
+    int64_t width_of(const int64_t *first_level, int64_t n)
+    int64_t columns_size(int64_t K, int64_t width)
+    void weigh_columns(bint simd, const class_sums *s, int64_t j, int n, double *scratch)
+
 cdef double NEGLIGIBLE = 1e-12  # a probability
-cdef int64_t SLOW_COLUMN = 1 << 16  # classes^2 x sums, from which Ctrl-C is looked for after each column
+cdef int64_t SLOW_COLUMNS = 1 << 16  # classes^2 x sums, from which Ctrl-C is looked for after each few columns
 
 
 def add_moments(
@@ -46,7 +65,7 @@ def add_moments(
             row, k = &z[i, 0], assigned[i]
             if clipped:
                 for j in range(F):
-                    value = larger(bounds[k, 0, j], row[j])  # NaN passes both
+                    value = em_larger(bounds[k, 0, j], row[j])  # NaN passes both
                     inside[j] = bounds[k, 1, j] if bounds[k, 1, j] < value else value
                 row = &inside[0]
             if not soft:
@@ -75,104 +94,34 @@ def add_levels(
                         counts[k, levels[i, d]] += share
 
 
-cdef bint any_on(const Column *c) noexcept nogil:
-    cdef int64_t k
-    for k in range(c.K):
-        if c.best[k]:
-            return True
-    return False
-
-
-cdef int64_t best_partner(Column *c, int64_t k) noexcept nogil:
-    """The class that loses least by sharing a distribution with class k alone."""
-    cdef int64_t other, s, best = -1
-    cdef double change, most = -INFINITY
-    for other in range(c.K):
-        if other != k:
-            for s in range(c.width):
-                c.total[s] = c.sums[k * c.width + s] + c.sums[other * c.width + s]
-            fit_coefficients(c, c.total, c.coefficients)
-            change = loglik_of(c, k) + loglik_of(c, other) - c.alone[other]
-            if best < 0 or change > most:
-                best, most = other, change
-    return best
-
-
-cdef void weigh_column(Column *c, uint8_t *chosen) noexcept nogil:
-    """Fill `best_on` and `best_off`, from the M-step's trials, each class's best pool of two, and each flip of the best
-    switches."""
-    cdef int64_t k, other
-    for k in range(c.K):
-        c.best_on[k] = c.best_off[k] = -INFINITY
-    memset(chosen, 0, c.K)
-    choose_switches(c, chosen, True)
-    for k in range(c.K):
-        other = best_partner(c, k)
-        memset(c.trial, 1, c.K)
-        c.trial[k] = c.trial[other] = 0
-        consider(c)
-    memcpy(chosen, c.best, c.K)
-    for k in range(c.K):
-        memcpy(c.trial, chosen, c.K)
-        c.trial[k] ^= 1
-        consider(c)
-
-
 def weigh(
-    const double[:, :, :] sums, const double[:] floor, const double[:, :] counts, const int64_t[:] first_level,
-    double total_weight, const double[:] entry, uint8_t[:, :] own, double[:, :] relevance,
+    const double[:, :, ::1] sums, const double[::1] floor, const double[:, ::1] counts, const int64_t[::1] first_level,
+    double total_weight, const double[::1] entry, uint8_t[:, ::1] own, double[:, ::1] relevance, bint simd=True,
 ):
     """Choose the switches `own` (K x columns) of the numeric columns of `sums`, then the discrete ones of `counts`.
 
     `entry` is each column's cost of having any switch on. `relevance` receives the probability that each switch is on.
     If it is None, the choice is a quick one."""
-    cdef Py_ssize_t j, k, s, K = sums.shape[0], F = sums.shape[2], D = first_level.shape[0] - 1, widest = 4
-    cdef bint weighed = relevance is not None
-    cdef double gain
-    if not (K == counts.shape[0] == own.shape[0] > 0 and sums.shape[1] == 3 and floor.shape[0] == F and D >= 0):
-        raise ValueError("each class needs its sums, counts and switches, and each numeric column a floor")
-    if not entry.shape[0] == own.shape[1] == F + D or (weighed and np.shape(relevance) != np.shape(own)):
-        raise ValueError("entry, own and relevance need a column for each numeric and each discrete one")
-    for j in range(D):
-        if not 0 <= first_level[j] < first_level[j + 1] <= counts.shape[1]:
-            raise ValueError("each discrete column needs counts")
-        widest = max(widest, first_level[j + 1] - first_level[j])
-    cdef double[:, ::1] by_class = np.empty((5, K + 1)), by_level = np.empty((K + 3, widest))
-    cdef uint8_t[:, ::1] switches = np.zeros((3, K), dtype=np.uint8)
-    cdef Column c
-    c.K, c.choice, c.alone, c.shared = K, &by_class[0, 0], &by_class[1, 0], &by_class[2, 0]
-    c.prior_level, c.total, c.coefficients, c.sums = &by_level[0, 0], &by_level[1, 0], &by_level[2, 0], &by_level[3, 0]
-    c.trial, c.best = &switches[0, 0], &switches[1, 0]
-    for k in range(K + 1):
-        c.choice[k] = log(K) + lgamma(K + 1) - lgamma(k + 1) - lgamma(K - k + 1)
+    cdef int64_t n, j = 0, K = sums.shape[0], F = sums.shape[2], D = first_level.shape[0] - 1
+    require(K == counts.shape[0] == own.shape[0] > 0 and sums.shape[1] == 3, "each class's sums, counts and switches")
+    require(floor.shape[0] == F and entry.shape[0] == own.shape[1] == F + D, "each column's floor, entry and switches")
+    require(relevance is None or np.shape(relevance) == np.shape(own), "a relevance for each switch")
+    require(are_offsets(first_level, D, counts.shape[1]), "counts for each discrete column")
+    cdef int64_t width = width_of(&first_level[0], D)
+    cdef double[::1] choice = np.empty(K + 1), scratch = np.empty(columns_size(K, width))
+    cdef class_sums given = class_sums(
+        K=K, F=F, D=D, L=counts.shape[1], sums=&sums[0, 0, 0], floor=&floor[0], counts=&counts[0, 0],
+        first_level=&first_level[0], entry=&entry[0], choice=&choice[0], half_log_rows=0.5 * log(max(total_weight, 1)),
+        own=&own[0, 0], relevance=NULL,
+    )
+    if relevance is not None:
+        given.relevance = &relevance[0, 0]
+    fill_choice(K, &choice[0])
     with nogil:
-        for j in range(F + D):
-            c.discrete = j >= F
-            c.width = first_level[j - F + 1] - first_level[j - F] if c.discrete else 4
-            c.cost = 0.5 * (c.width - 1 if c.discrete else 2) * log(larger(total_weight, 1))
-            c.entry, c.floor = entry[j], 0 if c.discrete else floor[j]
-            for k in range(K):
-                for s in range(c.width):
-                    if c.discrete:
-                        c.sums[k * c.width + s] = counts[k, first_level[j - F] + s]
-                    else:  # with no weights for heavy tails, the first two sums are equal
-                        c.sums[k * c.width + s] = sums[k, max(s - 1, 0), j]
-            set_prior(&c)
-            c.best_on = c.best_off = NULL
-            memset(&switches[2, 0], 0, K)
-            choose_switches(&c, &switches[2, 0], False)
-            if weighed:
-                gain = -c.best_value - 2 * c.cost - c.entry  # no switches beat the best by more
-                for k in range(K):
-                    gain += c.alone[k]
-                    relevance[k, j] = 0
-                if K > 1 and (gain > log(NEGLIGIBLE) or any_on(&c)):
-                    c.best_on, c.best_off = &by_class[3, 0], &by_class[4, 0]
-                    weigh_column(&c, &switches[2, 0])
-                    for k in range(K):
-                        relevance[k, j] = 1 / (1 + exp(c.best_off[k] - c.best_on[k]))
-            for k in range(K):
-                own[k, j] = c.best[k]
-            if K * K * c.width > SLOW_COLUMN:
+        while j < F + D:
+            n = min((F if j < F else F + D) - j, <int64_t> EM_LANES)
+            weigh_columns(simd, &given, j, n, &scratch[0])
+            j += n
+            if K * K * width > SLOW_COLUMNS:
                 with gil:
                     PyErr_CheckSignals()

@@ -4,8 +4,6 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
-from ssmbc._ext.em.em_switches cimport PRIOR_ROWS, larger
-
 
 cdef extern from "transforms.h" nogil:
     enum:
@@ -15,7 +13,9 @@ cdef extern from "transforms.h" nogil:
         double n[TR_TILE]
         double first[TR_COUNT][TR_TILE]
         double second[TR_COUNT][TR_TILE]
+    const double EM_PRIOR_ROWS
     double em_log(double x)
+    double em_larger(double a, double b)
     void tr_apply(int simd, int kind, int n, double *z, double low, double origin, double bend, double *jacobian)
     void tr_add(
         int simd, int n, const double *z, double weight, const double *low, const double *origin, double bend,
@@ -49,7 +49,7 @@ def apply(
 
 
 cdef inline double scatter_of(const tr_sums *sums, Py_ssize_t kind, Py_ssize_t j) noexcept nogil:
-    return larger(sums.second[kind][j] - sums.first[kind][j] * sums.first[kind][j] / larger(sums.n[j], 1e-12), 0)
+    return em_larger(sums.second[kind][j] - sums.first[kind][j] ** 2 / em_larger(sums.n[j], 1e-12), 0)
 
 
 cdef double normal_fit(const tr_sums *sums, Py_ssize_t K, Py_ssize_t kind, Py_ssize_t j, double floor) noexcept nogil:
@@ -59,10 +59,10 @@ cdef double normal_fit(const tr_sums *sums, Py_ssize_t K, Py_ssize_t kind, Py_ss
     for k in range(K):
         pooled += scatter_of(sums + k, kind, j)
         n += sums[k].n[j]
-    pooled /= larger(n, 1e-12)
+    pooled /= em_larger(n, 1e-12)
     for k in range(K):
         scatter = scatter_of(sums + k, kind, j)
-        var = larger((scatter + PRIOR_ROWS * pooled) / (sums[k].n[j] + PRIOR_ROWS), floor)
+        var = em_larger((scatter + EM_PRIOR_ROWS * pooled) / (sums[k].n[j] + EM_PRIOR_ROWS), floor)
         total += sums[k].n[j] * em_log(var) + scatter / var
     return -0.5 * total
 

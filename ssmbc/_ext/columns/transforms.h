@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "em/em_math.h"
+#include "em/em_switches.h"
 
 enum { TR_NONE, TR_ROOT, TR_LOG, TR_ASINH, TR_SQUARE, TR_COUNT };
 enum { TR_TILE = 32 }; /* cells mapped at once */

@@ -1,15 +1,14 @@
 """EM for the subspace mixtures: the loop over sweeps and its M-step, without the GIL."""
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, M_PI, fabs, lgamma, log
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
 from libc.stdlib cimport calloc, free, malloc
 
 from ssmbc._ext.checks cimport are_offsets, require, within
-from ssmbc._ext.em.em_labels cimport Labeling, choose_owners, emission, fit_rates, has_spare, log_of
+from ssmbc._ext.em.em_labels cimport Labeling, emission, fit_rates, has_spare, log_of
 from ssmbc._ext.em.em_parents cimport check_parents
 from ssmbc._ext.em.em_sweep cimport (EM_LOG_2PI, em_emission, em_larger, em_log, em_maximize, em_model, em_outputs,
                                      em_parameters, em_prepare, em_rows, em_scratch_size, em_step, em_step_size,
-                                     em_sums, em_sums_at, em_sums_size, em_sweep, em_term)
+                                     em_sums, em_sums_at, em_sums_size, em_sweep, em_term, fill_choice, log_choose)
 
 
 cdef enum:
@@ -17,11 +16,6 @@ cdef enum:
     MOST_CHUNKS = 64
     CELLS_PER_SUM = 4   # and at least this many values and posteriors for each sum in its buffer
     MOST_BLOCKS = 32
-    WORK_BETWEEN_SIGNALS = 100_000_000  # rows x columns x components between two looks for Ctrl-C
-
-
-cdef inline double log_choose(double n, double k) noexcept nogil:
-    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
 cdef class Rows:
@@ -75,7 +69,7 @@ cdef class Engine:
     cdef void *blocks[MOST_BLOCKS]
     cdef double *buffers
     cdef int64_t n_blocks, chunk_rows, buffer_size, fewest_new, stalls
-    cdef bint simd, fitted, reassign, allow_new
+    cdef bint simd, fitted
     cdef double tol, least_mass, best_score
     cdef readonly int64_t n_chunks, n_iter, df, dying
     cdef readonly double loglik, score
@@ -89,7 +83,7 @@ cdef class Engine:
         cdef double[:, ::1] rho = mixture.rho, log_level = mixture.log_level
         cdef uint8_t[:, ::1] own = mixture.own
         cdef int64_t[::1] owner = mixture.owner
-        cdef int64_t a, K = owner.shape[0], N = rows.c.N, F = rows.c.F, D = rows.c.D, C = rows.c.C
+        cdef int64_t K = owner.shape[0], N = rows.c.N, F = rows.c.F, D = rows.c.D, C = rows.c.C
         cdef bint thesis = mean.shape[0] == 2
         cdef em_model *m = &self.model
         require(K > 0 and rate.shape[0] == C, "a component, and C rates")
@@ -106,13 +100,11 @@ cdef class Engine:
         m.K, m.thesis, m.nu = K, thesis, 0 if mixture.nu == INFINITY else mixture.nu
         m.mean, m.var, m.rho, m.log_level = &mean[0, 0, 0], &var[0, 0, 0], &rho[0, 0], &log_level[0, 0]
         m.own, m.owner = &own[0, 0], &owner[0]
-        self.tol, self.least_mass = rules.tol, rules.least_mass
-        self.reassign, self.allow_new, self.fewest_new = rules.reassign, rules.allow_new, rules.fewest_new
+        self.tol, self.least_mass, self.fewest_new = rules.tol, rules.least_mass, rules.fewest_new
         self.out = em_outputs(resp=&resp[0, 0], density=&density[0], distance=&distance[0], precision=&precision[0])
         self.labeling = Labeling(K=K, C=C, modeled=rules.model_labels, owner=&owner[0], rate=&rate[0],
                                  error=mixture.error, least_error=rules.least_error, most_error=rules.most_error,
-                                 labels=self.doubles(C), unlabeled=self.doubles(C),
-                                 table=<em_emission *> self.doubles(3 * (C + 1)))
+                                 labels=self.doubles(C), unlabeled=self.doubles(C))
         self.buffer_size = em_sums_size(&rows.c, m) + 8  # the gap keeps threads off each other's cache lines
         self.chunk_rows = max(N // MOST_CHUNKS, CELLS_PER_SUM * self.buffer_size // (F + D + K))
         self.chunk_rows = max(<int64_t> CHUNK_ROWS, 32 * (self.chunk_rows // 32 + 1))
@@ -120,8 +112,7 @@ cdef class Engine:
         self.buffers = self.doubles(self.n_chunks * self.buffer_size)
         self.sums = em_sums_at(self.buffers, &rows.c, m)
         self.step.choice, self.step.scratch = self.doubles(K + 1), self.doubles(em_step_size(&rows.c, K))
-        for a in range(1, K + 1):
-            self.step.choice[a] = log(K) + log_choose(K, a)
+        fill_choice(K, self.step.choice)
         self.score = self.best_score = -INFINITY
         self.dying = -1
         self.build_model()
@@ -173,7 +164,7 @@ cdef class Engine:
 
     def run(self, int64_t sweeps):
         """Iterate on this thread, at most ``sweeps`` times."""
-        cdef int64_t _, work = 0
+        cdef int64_t _
         cdef bint failed = False
         with nogil:
             for _ in range(sweeps):
@@ -184,11 +175,6 @@ cdef class Engine:
                 self.c_collect()
                 if self.converged or self.dying >= 0:
                     break
-                work += (self.rows.c.N + self.model.K) * (self.rows.c.F + self.rows.c.D + 1) * self.model.K
-                if work > WORK_BETWEEN_SIGNALS:
-                    work = 0
-                    with gil:
-                        PyErr_CheckSignals()
         if failed:
             raise MemoryError()
 
@@ -215,13 +201,6 @@ cdef class Engine:
         """Add up the chunks in order, and score the fit."""
         with nogil:
             self.c_collect()
-
-    def weigh(self, double[:, ::1] relevance):
-        """After ``maximize``: the probability that each switch is on. ``own`` becomes the best switches found."""
-        require(relevance.shape[0] == self.model.K and relevance.shape[1] == self.rows.c.F + self.rows.c.D,
-                "room for the relevance of each switch")
-        with nogil:
-            em_maximize(self.simd, &self.rows.c, &self.model, &self.sums, &self.step, &relevance[0, 0])
 
     cdef bint c_sweep(self, int64_t first_chunk, int64_t last_chunk) noexcept nogil:
         cdef double *scratch = <double *> malloc(em_scratch_size(&self.rows.c, self.model.K) * sizeof(double))
@@ -279,10 +258,8 @@ cdef class Engine:
             self.weight[k] = (self.sums.mass[k] + 1e-9) / mass
         if self.labeling.modeled and self.fitted:
             fit_rates(&self.labeling, self.sums.votes)
-            if self.reassign:
-                choose_owners(&self.labeling, self.sums.votes, self.fewest_new, self.allow_new)
         self.step.fitted, self.step.thorough = self.fitted, self.n_iter % 4 == 0
-        em_maximize(self.simd, &self.rows.c, &self.model, &self.sums, &self.step, NULL)
+        em_maximize(self.simd, &self.rows.c, &self.model, &self.sums, &self.step)
         self.n_iter += 1
         self.c_prepare()
 

@@ -14,12 +14,11 @@ cdef enum:
 cdef struct Labeling:
     int64_t K, C
     bint modeled        # if not, a label only rules out the other classes' components
-    int64_t *owner      # K
+    const int64_t *owner  # K
     double *rate        # C
     double error, least_error, most_error
     double *labels      # C: each class's labels, wherever they lie
     double *unlabeled   # C: the unlabeled rows of its components
-    em_emission *table  # C + 1: scratch
 
 
 cdef inline em_emission emission(const Labeling *g, int64_t owner) noexcept nogil:
@@ -69,29 +68,3 @@ cdef inline bint has_spare(const Labeling *g, int64_t k, int64_t fewest_new) noe
     for other in range(g.K):
         peers += g.owner[other] == g.owner[k]
     return peers > (1 if g.owner[k] >= 0 else fewest_new)
-
-
-cdef inline void choose_owners(Labeling *g, const double *votes, int64_t fewest_new, bint allow_new) noexcept nogil:
-    """After `fit_rates`, give each component to the class that best explains its labels. No class gives up its last
-    component, and a component that holds most of a class's labels is not new."""
-    cdef int64_t k, c, best
-    cdef double value, best_value, labeled, agreeing
-    cdef const double *held
-    cdef bint may_be_new
-    for c in range(-1, g.C):
-        g.table[c + 1] = log_of(emission(g, c))
-    for k in range(g.K):
-        if not has_spare(g, k, fewest_new) or (g.owner[k] < 0 and not allow_new):
-            continue
-        best, best_value, may_be_new, labeled, held = g.owner[k], -1e300, allow_new, 0, votes + k * (g.C + 1)
-        for c in range(g.C):
-            labeled += held[c + 1]
-            if held[c + 1] > 1.5 and 2 * held[c + 1] > g.labels[c]:
-                may_be_new = False
-        for c in range(-1 if may_be_new else 0, g.C):
-            value, agreeing = held[0] * g.table[c + 1].none, held[c + 1] if c >= 0 else 0
-            if g.C:
-                value += agreeing * g.table[c + 1].own + (labeled - agreeing) * g.table[c + 1].stray
-            if value > best_value:
-                best, best_value = c, value
-        g.owner[k] = best

@@ -15,16 +15,8 @@ typedef struct {
     int thorough;
 } em_step;
 
-/* How many sums a component has in the widest of the columns [from, to), rounded up to a multiple of 4. */
-static inline int64_t em_width(const em_rows *rows, int64_t from, int64_t to) {
-    int64_t width = 4;
-    for (int64_t d = (from > rows->F ? from : rows->F) - rows->F; d < to - rows->F; d++)
-        while (width < rows->first_level[d + 1] - rows->first_level[d]) width += 4;
-    return width;
-}
-
 static inline int64_t em_step_size(const em_rows *rows, int64_t K) {
-    return EM_LANES * ((K + 4) * em_width(rows, 0, rows->F + rows->D) + 6 * K + 1);
+    return columns_size(K, width_of(rows->first_level, rows->D));
 }
 
 /* The free parameters of one distribution of column j. */
@@ -42,14 +34,6 @@ SSMBC_INLINE void count_switches(const em_rows *rows, em_model *m) {
     }
     for (int64_t j = 0; j < n_columns; j++) n_switched += on[j] > 0;
     m->n_switched = n_switched;
-}
-
-/* n values into lanes. The other lanes repeat the last value. */
-SSMBC_INLINE void read_lanes(double *restrict lanes, const double *restrict values, int n) {
-    if (n == EM_LANES)
-        EACH_LANE lanes[i] = values[i];
-    else
-        for (int i = 0; i < EM_LANES; i++) lanes[i] = values[i < n ? i : n - 1];
 }
 
 SSMBC_INLINE void write_lanes(double *restrict values, const double *restrict lanes, int n) {
@@ -80,31 +64,13 @@ SSMBC_INLINE void load_numeric(const em_rows *rows, const em_model *m, const em_
     set_prior_var(c);
 }
 
-/* The prior of a discrete column is its level shares over all rows. */
-SSMBC_INLINE void load_discrete(const em_rows *rows, const em_sums *s, int64_t d, int n, em_columns *c) {
-    em_lanes total = {0};
-    fill_lanes(c->sums, c->K * c->width, 0.0), fill_lanes(c->prior_level, c->width, 0.0);
-    for (int i = 0; i < EM_LANES; i++) {
-        const int64_t *bounds = rows->first_level + d + (i < n ? i : n - 1), n_levels = bounds[1] - bounds[0];
-        for (int64_t level = 0; level < n_levels; level++) c->prior_level[level][i] = 0.5;
-        for (int64_t k = 0; k < c->K; k++)
-            for (int64_t level = 0; level < n_levels; level++)
-                c->prior_level[level][i] += c->sums[k * c->width + level][i] = s->levels[k * rows->L + bounds[0] + level];
-    }
-    for (int64_t level = 0; level < c->width; level++) EACH_LANE total[i] += c->prior_level[level][i];
-    for (int64_t level = 0; level < c->width; level++) EACH_LANE c->prior_level[level][i] /= em_larger(total[i], 0.5);
-}
-
 /* The sums, priors, costs and switches of the n columns from j on, which are all of one kind. */
 SSMBC_INLINE em_columns load_columns(const em_rows *rows, const em_model *m, const em_sums *sums, const em_step *step,
                                      int64_t j, int n, int discrete) {
-    const int64_t K = m->K, n_columns = rows->F + rows->D, width = discrete ? em_width(rows, j, j + n) : 4;
+    const int64_t K = m->K, n_columns = rows->F + rows->D;
+    const int64_t width = discrete ? width_of(rows->first_level + j - rows->F, n) : 4;
     const double half_log_rows = 0.5 * em_log(em_larger(rows->total_weight, 1.0));
-    em_columns c = {.K = K, .width = width, .discrete = discrete, .choice = step->choice};
-    c.sums = (em_lanes *)(((uintptr_t)step->scratch + 63) & ~(uintptr_t)63);
-    c.prior_level = c.sums + K * width, c.total = c.prior_level + width, c.fitted = c.total + width;
-    c.shared = c.fitted + width, c.alone = c.shared + width, c.trial = c.alone + K, c.best = c.trial + K;
-    c.start = c.best + K, c.best_on = c.start + K, c.best_off = c.best_on + K;
+    em_columns c = columns_in(step->scratch, K, width, discrete, step->choice);
     for (int i = 0; i < EM_LANES; i++) {
         const int64_t column = j + (i < n ? i : n - 1);
         c.cost[i] = half_log_rows * (double)em_parameters(rows, column);
@@ -113,7 +79,7 @@ SSMBC_INLINE em_columns load_columns(const em_rows *rows, const em_model *m, con
     }
     EACH_LANE c.entry[i] = em_log(((double)n_columns - c.entry[i]) / (c.entry[i] + 1.0));
     if (discrete)
-        load_discrete(rows, sums, j - rows->F, n, &c);
+        load_levels(&c, sums->levels, rows->L, rows->first_level + j - rows->F, n);
     else
         load_numeric(rows, m, sums, j, n, &c);
     return c;
@@ -161,41 +127,26 @@ SSMBC_INLINE void fit_thesis(const em_rows *rows, em_model *m, const em_sums *s,
     }
 }
 
-SSMBC_INLINE void step_columns(const em_rows *rows, em_model *m, const em_sums *sums, const em_step *step, int64_t j,
-                               int n, int discrete, double *relevance) {
+SSMBC_INLINE void em_maximize_body(const em_rows *rows, em_model *m, const em_sums *sums, const em_step *step) {
     const int64_t n_columns = rows->F + rows->D;
-    em_columns c = load_columns(rows, m, sums, step, j, n, discrete);
-    c.weighing = relevance != NULL;
-    if (m->thesis && !c.weighing) {
-        fit_thesis(rows, m, sums, &c, j, n, step->fitted);
-        return;
-    }
-    choose_switches(&c, step->thorough);
-    if (c.weighing)
-        weigh_switches(&c);
-    else
-        fit_switched(rows, m, &c, j, n);
-    for (int64_t k = 0; c.weighing && k < c.K; k++)
-        for (int i = 0; i < n; i++)
-            relevance[k * n_columns + j + i] = 1.0 / (1.0 + exp(c.best_off[k][i] - c.best_on[k][i]));
-    for (int64_t k = 0; k < c.K; k++)
-        for (int i = 0; i < n; i++) m->own[k * n_columns + j + i] = c.best[k][i] == 0.0;
-}
-
-/* Fit every column. With K x (F + D) `relevance`, fill it with the chance that each switch is on, and fit only those. */
-SSMBC_INLINE void em_maximize_body(const em_rows *rows, em_model *m, const em_sums *sums, const em_step *step,
-                                   double *relevance) {
     count_switches(rows, m);
-    for (int64_t j = 0, n; j < rows->F + rows->D; j += n) {
-        const int64_t left = (j < rows->F ? rows->F : rows->F + rows->D) - j;
+    for (int64_t j = 0, n; j < n_columns; j += n) {
+        const int64_t left = (j < rows->F ? rows->F : n_columns) - j;
         n = left < EM_LANES ? left : EM_LANES;
-        step_columns(rows, m, sums, step, j, (int)n, j >= rows->F, relevance);
+        em_columns c = load_columns(rows, m, sums, step, j, (int)n, j >= rows->F);
+        if (m->thesis) {
+            fit_thesis(rows, m, sums, &c, j, (int)n, step->fitted);
+            continue;
+        }
+        choose_switches(&c, step->thorough);
+        fit_switched(rows, m, &c, j, (int)n);
+        for (int64_t k = 0; k < c.K; k++)
+            for (int i = 0; i < n; i++) m->own[k * n_columns + j + i] = c.best[k][i] == 0.0;
     }
 }
 
-SSMBC_DISPATCH(em_maximize,
-               (const em_rows *rows, em_model *m, const em_sums *sums, const em_step *step, double *relevance),
-               (rows, m, sums, step, relevance))
+SSMBC_DISPATCH(em_maximize, (const em_rows *rows, em_model *m, const em_sums *sums, const em_step *step),
+               (rows, m, sums, step))
 
 /* Split each component's squared distance into the background's and the terms of its switched-on columns. */
 SSMBC_INLINE void prepare_terms(const em_rows *rows, em_model *m) {

@@ -90,8 +90,9 @@ cdef extern from "em_maximize.h" nogil:
         double *scratch
         bint fitted, thorough
 
+    double log_choose(double n, double k)
+    void fill_choice(int64_t K, double *choice)
     int64_t em_step_size(const em_rows *rows, int64_t K)
     int64_t em_parameters(const em_rows *rows, int64_t j)
-    void em_maximize(bint simd, const em_rows *rows, em_model *m, const em_sums *sums, const em_step *step,
-                     double *relevance)
+    void em_maximize(bint simd, const em_rows *rows, em_model *m, const em_sums *sums, const em_step *step)
     void em_prepare(bint simd, const em_rows *rows, em_model *m)

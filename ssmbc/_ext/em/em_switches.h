@@ -12,6 +12,7 @@
 
 #define EM_LANES 8
 #define EM_PRIOR_ROWS 2.0
+#define EM_LEAST_LOG_ODDS (-27.6) /* a switch that cannot reach them has a probability of 0, and not under 1e-12 */
 #define EACH_LANE EM_EACH(EM_LANES)
 
 typedef double em_lanes[EM_LANES];
@@ -33,10 +34,61 @@ typedef struct {
     em_lanes *best_on, *best_off;   /* K: when weighing, the best value seen with the switch on, and with it off */
 } em_columns;
 
+static inline double log_choose(double n, double k) { return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1); }
+
+/* Fill the K + 1 values of `choice` in em_columns. */
+static inline void fill_choice(int64_t K, double *choice) {
+    choice[0] = 0.0;
+    for (int64_t on = 1; on <= K; on++) choice[on] = log((double)K) + log_choose((double)K, (double)on);
+}
+
+/* The width that suits a numeric column and n discrete ones, whose levels start at these n + 1 offsets. */
+static inline int64_t width_of(const int64_t *first_level, int64_t n) {
+    int64_t width = 4;
+    for (int64_t d = 0; d < n; d++)
+        while (width < first_level[d + 1] - first_level[d]) width += 4;
+    return width;
+}
+
+static inline int64_t columns_size(int64_t K, int64_t width) { return EM_LANES * ((K + 4) * width + 6 * K + 1); }
+
+/* Columns that have yet to be loaded, in columns_size values of `scratch`. */
+SSMBC_INLINE em_columns columns_in(double *scratch, int64_t K, int64_t width, int discrete, const double *choice) {
+    em_columns c = {.K = K, .width = width, .discrete = discrete, .choice = choice};
+    c.sums = (em_lanes *)(((uintptr_t)scratch + 63) & ~(uintptr_t)63);
+    c.prior_level = c.sums + K * width, c.total = c.prior_level + width, c.fitted = c.total + width;
+    c.shared = c.fitted + width, c.alone = c.shared + width, c.trial = c.alone + K, c.best = c.trial + K;
+    c.start = c.best + K, c.best_on = c.start + K, c.best_off = c.best_on + K;
+    return c;
+}
+
+/* n values into lanes. The other lanes repeat the last value. */
+SSMBC_INLINE void read_lanes(double *restrict lanes, const double *restrict values, int n) {
+    if (n == EM_LANES)
+        EACH_LANE lanes[i] = values[i];
+    else
+        for (int i = 0; i < EM_LANES; i++) lanes[i] = values[i < n ? i : n - 1];
+}
+
 SSMBC_INLINE int any_lane(const double *amounts) { return em_total(amounts, EM_LANES) > 0.0; }
 
 SSMBC_INLINE void fill_lanes(em_lanes *lanes, int64_t count, double value) {
     for (int64_t k = 0; k < count; k++) EACH_LANE lanes[k][i] = value;
+}
+
+/* Load n discrete columns from K x L `counts`. The prior of each is its level shares over all rows. */
+SSMBC_INLINE void load_levels(em_columns *c, const double *counts, int64_t L, const int64_t *first_level, int n) {
+    em_lanes total = {0};
+    fill_lanes(c->sums, c->K * c->width, 0.0), fill_lanes(c->prior_level, c->width, 0.0);
+    for (int i = 0; i < EM_LANES; i++) {
+        const int64_t *bounds = first_level + (i < n ? i : n - 1), n_levels = bounds[1] - bounds[0];
+        for (int64_t level = 0; level < n_levels; level++) c->prior_level[level][i] = 0.5;
+        for (int64_t k = 0; k < c->K; k++)
+            for (int64_t level = 0; level < n_levels; level++)
+                c->prior_level[level][i] += c->sums[k * c->width + level][i] = counts[k * L + bounds[0] + level];
+    }
+    for (int64_t level = 0; level < c->width; level++) EACH_LANE total[i] += c->prior_level[level][i];
+    for (int64_t level = 0; level < c->width; level++) EACH_LANE c->prior_level[level][i] /= em_larger(total[i], 0.5);
 }
 
 SSMBC_INLINE void fit_normal(const em_columns *c, em_lanes *sums, double *restrict mean, double *restrict var) {
@@ -166,70 +218,31 @@ SSMBC_INLINE void grow_pool(em_columns *c, int n_rounds) {
 }
 
 /* Leave in `best` the best of: all off, all on, the switches in `start`, and the pools grown from them and, if
- * `thorough`, from each single component. */
-SSMBC_INLINE void choose_switches(em_columns *c, int thorough) {
+ * `thorough`, from each single component. Returns whether any but the first were worth a try. */
+SSMBC_INLINE int choose_switches(em_columns *c, int thorough) {
     const int64_t K = c->K;
     em_lanes gain = {0}, together, open;
     for (int64_t k = 0; k < K; k++) {
         own_loglik(c, c->sums + k * c->width, c->alone[k]);
         EACH_LANE gain[i] += c->alone[k][i];
     }
-    if (c->weighing) fill_lanes(c->best_on, K, -INFINITY), fill_lanes(c->best_off, K, -INFINITY), fill_lanes(c->start, K, 1.0);
+    if (c->weighing) fill_lanes(c->best_on, K, -INFINITY), fill_lanes(c->best_off, K, -INFINITY);
     fill_lanes(&c->best_value, 1, -INFINITY), fill_lanes(c->shared, c->width, 0.0);
     fill_lanes(c->trial, K, 1.0), fill_lanes(c->best, K, 1.0);
     consider(c);
     loglik_of(c, c->total, c->shared, together);
     for (int i = 0; i < EM_LANES; i++) { /* where even all switches gain less than one costs, nothing else is tried */
-        open[i] = c->weighing || gain[i] - together[i] >= c->cost[i] + c->entry[i];
+        open[i] = gain[i] - together[i] >= c->cost[i] + c->entry[i] + (c->weighing ? EM_LEAST_LOG_ODDS : 0.0);
         c->best_value[i] = open[i] ? c->best_value[i] : INFINITY;
     }
-    if (K == 1 || !any_lane(open)) return;
-    for (int64_t k = -2; k < (thorough || c->weighing ? K : 0); k++) { /* one loop, so that its large body is compiled once */
+    if (K == 1 || !any_lane(open)) return 0;
+    for (int64_t k = -2; k < (thorough ? K : 0); k++) { /* one loop, so that its large body is compiled once */
         fill_lanes(c->trial, K, 0.0);
         if (k == -2) memcpy(c->trial, c->start, K * sizeof(em_lanes));
         if (k >= 0) fill_lanes(c->trial + k, 1, 1.0);
         grow_pool(c, k == -1 ? 0 : 2);
     }
-}
-
-/* Consider component k in a pool of two with each of its two best partners. The best such pool that holds a given
- * component, and the best that lacks it, are then among those of all k. */
-SSMBC_INLINE void consider_pairs(em_columns *c, int64_t k) {
-    em_lanes gain[2], partner[2], together;
-    fill_lanes(gain, 2, -INFINITY), fill_lanes(partner, 2, k == 0);
-    for (int64_t other = 0; other < c->K; other++) {
-        if (other == k) continue;
-        for (int64_t s = 0; s < c->width; s++)
-            EACH_LANE c->total[s][i] = c->sums[k * c->width + s][i] + c->sums[other * c->width + s][i];
-        own_loglik(c, c->total, together);
-        for (int i = 0; i < EM_LANES; i++) {
-            const double value = together[i] - c->alone[other][i];
-            if (value > gain[0][i]) {
-                gain[1][i] = gain[0][i], partner[1][i] = partner[0][i];
-                gain[0][i] = value, partner[0][i] = (double)other;
-            } else if (value > gain[1][i]) {
-                gain[1][i] = value, partner[1][i] = (double)other;
-            }
-        }
-    }
-    for (int rank = 0; rank < 2; rank++) {
-        fill_lanes(c->trial, c->K, 0.0), fill_lanes(c->trial + k, 1, 1.0);
-        for (int i = 0; i < EM_LANES; i++) c->trial[(int64_t)partner[rank][i]][i] = 1.0;
-        consider(c);
-    }
-}
-
-/* After `choose_switches`, complete `best_on` and `best_off` by the pools of two, and each flip of the best switches. */
-SSMBC_INLINE void weigh_switches(em_columns *c) {
-    const int64_t K = c->K;
-    if (K == 1) return;
-    for (int64_t k = 0; k < K; k++) consider_pairs(c, k);
-    memcpy(c->start, c->best, K * sizeof(em_lanes));
-    for (int64_t k = 0; k < K; k++) {
-        memcpy(c->trial, c->start, K * sizeof(em_lanes));
-        EACH_LANE c->trial[k][i] = 1.0 - c->trial[k][i];
-        consider(c);
-    }
+    return 1;
 }
 
 #endif

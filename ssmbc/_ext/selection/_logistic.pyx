@@ -10,7 +10,7 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 
-from ssmbc._ext.selection.checks cimport check_bounds, check_positions
+from ssmbc._ext.checks cimport are_offsets, require, within
 
 
 cdef extern from "logistic.h" nogil:
@@ -275,13 +275,13 @@ def predict_logistic(const double[:, ::1] X, const int64_t[::1] columns, const d
     cdef Fit fit
     cdef int64_t fold, i
     cdef bint converged = True
-    if not (0 < X.shape[1] == targets.shape[1] == weights.shape[1] and X.shape[1] % LOGISTIC_LANES == 0
-            and penalties.shape[0] == weights.shape[0] and penalties.shape[1] == X.shape[0]
-            and predicted.shape[0] == test_rows.shape[0] and columns.shape[0] and targets.shape[0]):
-        raise ValueError("The arrays must agree on the numbers of folds, features, padded rows and test rows.")
-    check_positions(columns, X.shape[0], "columns")
-    check_positions(test_rows, X.shape[1], "test_rows")
-    check_bounds(bounds, weights.shape[0], test_rows.shape[0], "bounds")
+    require(0 < X.shape[1] == targets.shape[1] == weights.shape[1] and X.shape[1] % LOGISTIC_LANES == 0,
+            "the same padded rows throughout")
+    require(penalties.shape[0] == weights.shape[0] and penalties.shape[1] == X.shape[0], "folds x features penalties")
+    require(predicted.shape[0] == test_rows.shape[0] and targets.shape[0] > 0, "targets, and room for each test row")
+    require(columns.shape[0] > 0 and within(columns, 0, X.shape[0]), "columns that are features of X")
+    require(within(test_rows, 0, X.shape[1]), "test_rows that are rows of X")
+    require(are_offsets(bounds, weights.shape[0], test_rows.shape[0]), "bounds of each fold's test rows")
     fit.simd, fit.X, fit.columns, fit.targets = simd, &X[0, 0], &columns[0], &targets[0, 0]
     fit.n, fit.d, fit.m = X.shape[1], columns.shape[0], targets.shape[0]
     fit.size = fit.m * fit.d

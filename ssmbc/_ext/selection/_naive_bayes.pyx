@@ -3,7 +3,7 @@
 from libc.math cimport log
 from libc.stdint cimport int64_t
 
-from ssmbc._ext.selection.checks cimport check_bounds, check_positions
+from ssmbc._ext.checks cimport are_offsets, require, within
 
 cdef enum:
     BLOCK = 256
@@ -26,14 +26,13 @@ def predict_naive_bayes(const double[:, ::1] X, const int64_t[::1] columns, cons
     cdef double added, mean, precision, product, offset, score
     cdef const double *values
     cdef int64_t *out
-    if not (n_folds == variances.shape[0] == log_priors.shape[0] == smoothing.shape[0]
-            and 0 < n_classes == variances.shape[1] == log_priors.shape[1]
-            and n_features == means.shape[2] == variances.shape[2] == smoothing.shape[1]
-            and predicted.shape[1] == X.shape[1]):
-        raise ValueError("The arrays must agree on the numbers of folds, classes, features and test rows.")
-    check_positions(columns, n_features, "columns")
-    check_bounds(subsets, predicted.shape[0], columns.shape[0], "subsets")
-    check_bounds(bounds, n_folds, X.shape[1], "bounds")
+    require(n_folds == variances.shape[0] == log_priors.shape[0] == smoothing.shape[0], "the same folds throughout")
+    require(0 < n_classes == variances.shape[1] == log_priors.shape[1], "the same classes throughout")
+    require(n_features == means.shape[2] == variances.shape[2] == smoothing.shape[1], "the same features throughout")
+    require(predicted.shape[1] == X.shape[1], "room for each test row")
+    require(within(columns, 0, n_features), "columns that are features of X")
+    require(are_offsets(subsets, predicted.shape[0], columns.shape[0]), "offsets of the subsets")
+    require(are_offsets(bounds, n_folds, X.shape[1]), "bounds of each fold's test rows")
     with nogil:
         for subset in range(predicted.shape[0]):
             for fold in range(n_folds):

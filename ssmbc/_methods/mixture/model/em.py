@@ -16,8 +16,8 @@ from ssmbc._runtime.threads import Threads, use_simd
 from ssmbc._typing import Floats, Ints
 
 NEW = -1  # the owner of a component that belongs to no known class
-BURST_CELLS = 20_000_000  # compiled code returns after about this much work, so that Ctrl-C is seen
-THREADED_CELLS = 300_000  # a sweep smaller than this is not worth spreading over threads
+BURST_CELLS = 100_000_000  # compiled code returns after about this much work, so that Ctrl-C is seen
+THREADED_CELLS = 1_500_000  # a sweep smaller than this is not worth spreading over threads
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,7 @@ class Rules:
     model_labels: bool = False  # whether having a label is evidence, and a label can be wrong
     least_error: float = 1e-3
     most_error: float = 0.05
-    reassign: bool = False  # whether a component may change its class
-    allow_new: bool = True
-    fewest_new: int = 0
+    fewest_new: int = 0  # components without a known class that are kept, however few rows they hold
 
 
 @dataclass
@@ -161,8 +159,9 @@ class Space:
         return engine
 
     def work(self, n_components: int) -> int:
-        """Roughly how many cells one sweep visits."""
-        return self.cells * (n_components if self.rules.thesis else 1)
+        """Roughly how many cells one iteration visits. The M-step compares each pair of components in each column."""
+        columns = self.x.shape[1] + self.projection.first_level[-1]
+        return (self.cells + n_components * columns) * n_components
 
     def _outputs(self, resp: Floats, precision: Floats | None) -> Outputs:
         n = len(resp)
