@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import scipy.linalg
+from scipy.spatial.distance import cdist
 
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._describe.sums import hard_moments
@@ -81,3 +82,12 @@ def find_directions(points: Floats, assigned: Ints) -> tuple[Floats, Floats]:
     directions = scipy.linalg.eigh(between + 1e-4 * within, metric)[1][:, ::-1]
     directions *= np.sign(directions[np.abs(directions).argmax(axis=0), np.arange(len(directions))])
     return directions, np.einsum("ij,ij->j", directions, between @ directions)
+
+
+def nearest_classes(points: Floats, assigned: Ints, n_classes: int) -> tuple[Ints, Floats]:
+    """Each class's nearest other, and the within-class sd between their centers; itself and NaN if there is none."""
+    n, total, _ = hard_moments(points, assigned, np.ones(len(points)), n_classes).swapaxes(0, 1)
+    centers = total / np.where(n > 0, n, np.nan) @ find_directions(points, assigned)[0]
+    distance = np.ma.masked_invalid(cdist(centers, centers) + np.diag(np.full(n_classes, np.nan)))
+    least = distance.min(axis=1).filled(np.nan)
+    return np.where(np.isnan(least), np.arange(n_classes), distance.argmin(axis=1)), least

@@ -15,7 +15,7 @@ from ssmbc._typing import Bools, Floats, Ints
 MOST_ROWS = 2000  # of the unlabeled rows, and of the labeled ones: a sample stands for more
 FEWEST_ROWS_PER_CLASS = 30
 FEWEST_FEATURES = 2
-TYPICAL_SHARES = (0.1, 0.4)  # each new class gets a row from each of these central shares of its members
+TYPICAL_SHARES = (0.1, 0.4, 0.7)  # a group's first, second and third row come from these central shares of its members
 TEMPERATURE = 2.0
 DOUBTFUL_FROM = 0.05
 
@@ -24,21 +24,34 @@ class Choice(NamedTuple):
     """Rows, best first, and why each was chosen."""
 
     rows: Ints
-    is_typical: Bools  # of a new class
+    is_typical: Bools  # of its group
     rival: Ints  # the other class that the row may well belong to, or -1
 
 
 def suggest_rows(
-    X: Floats, is_categorical: Bools, posterior: Floats, profile: ClassProfile, is_labeled: Bools, n_known: int, n: int
+    X: Floats,
+    is_categorical: Bools,
+    posterior: Floats,
+    profile: ClassProfile,
+    is_labeled: Bools,
+    group: Ints,
+    turns: Sequence[int],
+    n: int,
 ) -> Choice:
-    """Up to ``n`` unlabeled rows. Past the sample that stands for a long table, the most uncertain follow."""
+    """Up to ``n`` unlabeled rows. Past the sample that stands for a long table, the most uncertain follow.
+
+    First comes a typical row for each of the ``turns``, which are values of the rows' ``group`` (-1 for none)."""
     parts = [rows for rows in map(np.flatnonzero, (~is_labeled, is_labeled)) if len(rows)]
     assigned = posterior.argmax(axis=1)
-    pool = np.concatenate([rows[thin_rows(assigned[rows], MOST_ROWS, FEWEST_ROWS_PER_CLASS)] for rows in parts])
+    strata = np.where(group >= 0, posterior.shape[1] + group, assigned)
+    pool = np.concatenate([rows[thin_rows(strata[rows], MOST_ROWS, FEWEST_ROWS_PER_CLASS)] for rows in parts])
     assigned, is_free = assigned[pool], ~is_labeled[pool]
     points = as_points(X[pool], assigned, profile, telling_features(profile, FEWEST_FEATURES), is_categorical)[0]
-    new_classes = np.unique(assigned[is_free & (assigned >= n_known)])
-    cores = [_core(points, is_free & (assigned == code), share) for share in TYPICAL_SHARES for code in new_classes]
+    cores = [
+        _core(points, is_member, TYPICAL_SHARES[turns[:at].count(code)])
+        for at, code in enumerate(turns)
+        if (is_member := is_free & (group[pool] == code)).any()
+    ]
     points = points @ find_directions(points, assigned)[0]
 
     others = _rival_chances(points, posterior[pool])[is_free]

@@ -34,7 +34,7 @@ def tabulate_classes(data: ModelData, assigned: Ints, uncertainty: pd.Series, re
         "Mean uncertainty": np.bincount(assigned, uncertainty, n_classes) / np.where(sizes > 0, sizes, np.nan),
         "Subspace size": (relevance.to_numpy() >= RELEVANT_FROM).sum(axis=1),
     }
-    return Table("Classes", pd.DataFrame(columns), {"Share": ".1%", "Mean uncertainty": ".3f"})
+    return Table("Classes", pd.DataFrame(columns), {"Share": ".1%", "Mean uncertainty": ".3f"}, topic="classes")
 
 
 def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataFrame, limit: int | None) -> Table:
@@ -76,6 +76,7 @@ def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataF
         dict.fromkeys(_MOMENT_HEADERS.values(), "s") | {"Effect": "+.2f", "Relevance": ".2f"},
         join_remarks(remarks),
         grouped=True,
+        topic="features",
     )
 
 
@@ -86,7 +87,7 @@ def tabulate_doubtful_labels(doubtful: pd.DataFrame) -> Table:
     frame.insert(0, "Row", list(map(str, worst.index)))
     n_cut = len(doubtful) - len(worst)
     note = f"Not shown: {n_cut} more (see .doubtful_labels())." if n_cut else ""
-    return Table("Labels that the fit contradicts", frame, {"Probability": ".2f"}, note)
+    return Table("Labels that the fit contradicts", frame, {"Probability": ".2f"}, note, topic="labels")
 
 
 def describe_data(data: ModelData) -> list[str]:

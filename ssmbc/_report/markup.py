@@ -31,8 +31,7 @@ def render_html(grids: list[Grid], notes: list[str]) -> str:
         if grid.header:
             lines.append(f"<thead>{_html_row('th', grid.header, grid.aligns)}</thead>")
         lines += ["<tbody>", *(_html_row("td", row, grid.aligns) for row in grid.rows), "</tbody>", "</table>"]
-        if grid.note:
-            lines.append(f"<p>{escape(grid.note)}</p>")
+        lines += [f"<p>{escape(text)}</p>" for text in grid.note.splitlines()]
     return "\n".join([*lines, *(f"<p>{escape(note)}</p>" for note in notes), "</div>"])
 
 
@@ -53,8 +52,7 @@ def render_latex(grids: list[Grid], notes: list[str]) -> str:
         if grid.header:
             lines += [_latex_row(grid.header), r"\hline"]
         lines += [*map(_latex_row, grid.rows), r"\hline", r"\end{tabular}", r"\end{center}"]
-        if grid.note:
-            lines.append(_latex_note(grid.note))
+        lines += map(_latex_note, grid.note.splitlines())
     return "\n".join([*lines, *map(_latex_note, notes)])
 
 

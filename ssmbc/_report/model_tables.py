@@ -18,7 +18,7 @@ def tabulate_tally(relevance: pd.DataFrame, n_known: int, sizes: Ints, n_labeled
         "Share": sizes / sizes.sum(),
         "Subspace size": (relevance.to_numpy() >= RELEVANT_FROM).sum(axis=1),
     }
-    return Table("Classes", pd.DataFrame(columns), {"Share": ".1%"})
+    return Table("Classes", pd.DataFrame(columns), {"Share": ".1%"}, topic="classes")
 
 
 def tabulate_params(params: pd.DataFrame, limit: int | None) -> Table:
@@ -37,4 +37,5 @@ def tabulate_params(params: pd.DataFrame, limit: int | None) -> Table:
         {"Mean": "s", "SD": "s", "Effect": "+.2f", "Relevance": ".2f"},
         f"Relevance of {RELEVANT_FROM} or more. Effect is the unit-free distance from the rest (see .params).",
         grouped=True,
+        topic="features",
     )

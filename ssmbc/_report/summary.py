@@ -21,12 +21,15 @@ class Summary:
         Each keeps its values in ``.frame``. One with no rows does not print.
     notes : sequence of str
         Numbered remarks at the end.
+    findings : sequence of str
+        The result in plain words, a paragraph each, under the facts.
     """
 
     title: str
     facts: Mapping[str, object] = field(default_factory=dict)
     tables: Sequence[Table] = ()
     notes: Sequence[str] = ()
+    findings: Sequence[str] = ()
 
     def as_text(self) -> str:
         """Plain text. Very long names are shortened in the middle, where they stay distinct."""
@@ -51,7 +54,8 @@ class Summary:
         names = [f"{printable(name)}:" for name in self.facts] + padding
         values = [format_value(value) for value in self.facts.values()] + padding
         half = len(names) // 2
-        facts = Grid(printable(self.title), [], [names[:half], values[:half], names[half:], values[half:]], [*"lrlr"])
+        columns = [names[:half], values[:half], names[half:], values[half:]]
+        facts = Grid(printable(self.title), [], columns, [*"lrlr"], "\n".join(map(printable, self.findings)))
         return [facts, *(table.grid() for table in self.tables if len(table.frame))]
 
     def _numbered_notes(self) -> list[str]:

@@ -27,6 +27,8 @@ class Table:
         Printed under the table.
     grouped : bool
         Whether the first column prints only where its value changes.
+    topic : {"classes", "features", "candidates", "accuracy", "labels", "method"}
+        The section of the HTML report that it belongs in.
     """
 
     title: str
@@ -34,6 +36,7 @@ class Table:
     formats: Mapping[Any, str] = field(default_factory=dict)
     note: str = ""
     grouped: bool = False
+    topic: str = "method"
 
     def grid(self) -> "Grid":
         """The table with every value turned into text."""
@@ -58,7 +61,7 @@ class Grid:
     header: list[str]
     columns: list[list[str]]
     aligns: list[str]
-    note: str = ""
+    note: str = ""  # a paragraph on each line
 
     @property
     def rows(self) -> list[tuple[str, ...]]:

@@ -34,7 +34,8 @@ def _render_grid(grid: Grid, width: int) -> str:
         lines += table.as_text().split("\n")
         if grid.header:
             lines.insert(3, "-" * width)
-    lines += textwrap.wrap(grid.note, width)
+    if grid.note:
+        lines.append("\n\n".join(textwrap.fill(text, width, break_on_hyphens=False) for text in grid.note.splitlines()))
     return "\n".join(line.rstrip() for line in lines)
 
 

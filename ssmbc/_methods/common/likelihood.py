@@ -73,11 +73,6 @@ class LikelihoodResults(Results):
                 label = f"{label}_"
         return pd.concat([table, pd.Series(self._class_values(codes), name=label)], axis=1)
 
-    def _read_rows(self, newdata: pd.DataFrame) -> Floats:
-        X = self.model_data.design.transform(newdata)
-        self.model_data.require_complete(X, newdata.index, type(self.estimator).__name__)
-        return X
-
     def _posterior(self) -> Floats:
         self._require_rows()
         return self.estimator.posterior_

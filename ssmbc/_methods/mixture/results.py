@@ -6,56 +6,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import as_pandas
-from ssmbc._data.inverse import restore_table
 from ssmbc._describe.profile import ClassProfile
-from ssmbc._methods.common.results import Results
+from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.mixture import tables as mixture_tables
 from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._report import Table, list_names
 from ssmbc._report.plots.search import plot_search
-from ssmbc._runtime.options import check_count
-from ssmbc._typing import Floats, Seed
+from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._typing import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class MixtureResults(Results):
+class MixtureResults(LikelihoodResults):
     """A fit of ``method="3smbc"``. Labeled rows keep their labels in ``classification``."""
 
     _title = "Semi-Supervised Subspace Mixture Results"
     _saved = SAVED
 
-    @property
-    def loglik(self) -> float:
-        """The log-likelihood, in the user's units."""
-        return float(self.estimator.loglik_)
-
-    @property
-    def df(self) -> int:
-        """The number of free parameters."""
-        return int(self.estimator.df_)
-
-    @property
-    def bic(self) -> float:
-        """The criterion that chose the model. Lower is better; mclust's has the other sign."""
-        return float(self.estimator.bic_)
-
-    @property
-    def icl(self) -> float:
-        """The BIC plus a price for uncertain rows. Lower is better."""
-        return float(self.estimator.icl_)
-
     @cached_property
     def bic_path(self) -> pd.DataFrame:
         """One row for each step of the search, with ``selected`` true for the model that was kept."""
         return self.estimator.bic_path_.copy()
-
-    @cached_property
-    def outliers(self) -> pd.Series:
-        """Whether each row fits no class. Such a row still has its best class in ``classification``."""
-        return pd.Series(self.estimator.outliers_, self.model_data.index, name="outlier", copy=True)
 
     @cached_property
     def evidence(self) -> pd.DataFrame:
@@ -83,34 +56,6 @@ class MixtureResults(Results):
         }
         return pd.DataFrame(columns, self.model_data.design.names)
 
-    def score_samples(self, newdata: pd.DataFrame) -> pd.Series:
-        """The log density of each new row, in the user's units. Missing values are integrated out."""
-        newdata = as_pandas(newdata)
-        X = self._read_rows(newdata)
-        scores = self.estimator.score_samples(X) if len(X) else []
-        return pd.Series(scores, newdata.index, dtype=np.float64, name="log_density")
-
-    def predict_outliers(self, newdata: pd.DataFrame) -> pd.Series:
-        """Whether each new row fits no class, judged as in ``outliers``."""
-        newdata = as_pandas(newdata)
-        X = self._read_rows(newdata)
-        return pd.Series(self.estimator.predict_outliers(X) if len(X) else [], newdata.index, bool, name="outlier")
-
-    def simulate(self, n: int, random_state: Seed = None) -> pd.DataFrame:
-        """``n`` rows drawn from the fitted mixture: the features in the user's units, then each row's class.
-
-        A term such as ``log(x)`` comes back as the column ``x``, and constant columns keep their value. With no label
-        column in the formula, the classes are in ``class``.
-        """
-        check_count("n", n, 0)
-        X, codes = self.estimator.sample(n, random_state)
-        table, label = restore_table(self.model_data.design, X), self.model_data.design.label
-        if label is None:
-            label = "class"
-            while label in table:
-                label = f"{label}_"
-        return pd.concat([table, pd.Series(self._class_values(codes), name=label)], axis=1)
-
     def _plot_search(self, ax: "Axes | None") -> "Axes":
         return plot_search(self.bic_path, ax)
 
@@ -120,15 +65,8 @@ class MixtureResults(Results):
             self.model_data.require_complete(X, newdata.index, f'model="{self.estimator.model}"')
         return X
 
-    def _posterior(self) -> Floats:
-        return self.estimator.posterior_
-
     def _label_posterior(self) -> Floats:
         return self.estimator.label_posterior_
-
-    def _predict_proba(self, newdata: pd.DataFrame) -> Floats:
-        X = self._read_rows(newdata)
-        return self.estimator.predict_proba(X) if len(X) else np.empty((0, len(self.classes)))
 
     @cached_property
     def _profile(self) -> ClassProfile:
@@ -137,17 +75,24 @@ class MixtureResults(Results):
     def _method_params(self) -> dict[str, np.ndarray]:
         return {"rho": self.estimator.rho_} if self.estimator.model == "thesis" else {}
 
-    def _facts(self) -> dict[str, object]:
+    def _components(self) -> tuple[Ints, Ints]:
+        model = self.estimator.model_
+        with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
+            return model.class_of, model.components(self.model_data.X, self.estimator.labels_, threads)
+
+    def _is_tested(self) -> bool:
+        return super()._is_tested() and self.estimator.model == "auto"
+
+    def _new_neighbors(self) -> tuple[Ints, Floats]:
+        evidence = self.estimator.evidence_
+        return evidence["nearest"].to_numpy(), evidence["distance"].to_numpy()
+
+    def _model_facts(self) -> dict[str, object]:
         tail_df = self.estimator.tail_df_
-        return super()._facts() | {
-            "Model": self.estimator.model,
-            "Tails": "normal" if np.isinf(tail_df) else f"t, {tail_df:.3g} df",
-            "Log-likelihood": f"{self.loglik:.1f}",
-            "Parameters (df)": self.df,
-            "BIC": f"{self.bic:.1f}",
-            "ICL": f"{self.icl:.1f}",
-            **({"Outliers": int(self.outliers.sum())} if self.has_rows else {}),
-        }
+        return {"Model": self.estimator.model, "Tails": "normal" if np.isinf(tail_df) else f"t, {tail_df:.3g} df"}
+
+    def _facts(self) -> dict[str, object]:
+        return super()._facts() | ({"Outliers": int(self.outliers.sum())} if self.has_rows else {})
 
     def _tables(self, max_features: int | None) -> list[Table]:
         classes, *descriptions = super()._tables(max_features)
@@ -181,10 +126,8 @@ class MixtureResults(Results):
                 "The mixture alone misplaced held-out labels, so a regression on the labeled rows helps to choose "
                 "among the known classes. It changes the posteriors, but not the likelihood or the BIC."
             )
-        if self.has_rows and self.outliers.any():
-            rows = list_names(self.outliers.index[self.outliers.to_numpy()])
-            notes.append(f"Rows that fit no class, and count with their best one (see .outliers): {rows}.")
+        notes += self._describe_outliers()
         counts = zip(self.classes, self.estimator.components_per_class_, strict=True)
         if mixed := [f"{name} ({n_components})" for name, n_components in counts if n_components > 1]:
-            notes.append(f"Classes made of several components: {list_names(mixed)}.")
+            notes.append(f"Classes made of several components (see .components): {list_names(mixed)}.")
         return notes

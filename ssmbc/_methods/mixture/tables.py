@@ -42,7 +42,9 @@ def tabulate_evidence(evidence: pd.DataFrame) -> Table:
     if not any(chances):
         del columns["P(no label)"]
     formats = {"Rows": ".0f", "BIC gain": ".1f", "P(no label)": "s", "Distance": ".1f", "Nearest class": "s"}
-    return Table("Evidence for the new classes", pd.DataFrame(columns), formats, join_remarks(remarks))
+    return Table(
+        "Evidence for the new classes", pd.DataFrame(columns), formats, join_remarks(remarks), topic="candidates"
+    )
 
 
 def tabulate_families(features: pd.DataFrame) -> Table:

@@ -1,0 +1,87 @@
+"""How well a fit tells the known classes apart, on labeled rows that it did not see."""
+
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ssmbc._data.units import deal_folds
+from ssmbc._methods.common.classified import Classified
+from ssmbc._methods.common.resample import Resampler, jaccard_indices
+from ssmbc._report import findings
+from ssmbc._runtime.convergence import inner_fits
+from ssmbc._runtime.tasks import run_fits
+from ssmbc._typing import Ints
+
+FOLDS = 5
+
+
+class CrossValidated(Classified):
+    """The part of ``Results`` that scores held-out labels. An estimator that has done so has ``held_out_``."""
+
+    @property
+    def held_out_accuracy(self) -> float:
+        """The share of the labeled rows that get their class with their label hidden; NaN if none can be tried.
+
+        The default model knows it from its fit. Any other is refitted five times on first use.
+        """
+        counts = self.held_out_confusion.to_numpy()
+        return float(counts.trace() / counts.sum()) if counts.any() else np.nan
+
+    @cached_property
+    def held_out_confusion(self) -> pd.DataFrame:
+        """Labels × classes: how many labeled rows get each class with their label hidden.
+
+        Copies of a row are hidden together. A new class that only a refit has gets a further column.
+        """
+        self._require_rows()
+        found = getattr(self.estimator, "held_out_", None)
+        found = self._cross_validate() if found is None else found
+        codes, n_known = self.model_data.labels.codes, len(self.known_classes)
+        tried = np.flatnonzero((found >= 0) & (codes >= 0))
+        counts = np.zeros((n_known, max(len(self.classes), found.max() + 1)), dtype=np.int64)
+        np.add.at(counts, (codes[tried], found[tried]), 1)
+        names = [*self.known_classes, *self._free_names("new", counts.shape[1] - n_known)]
+        columns = pd.Index(names, name="class", tupleize_cols=False)
+        return pd.DataFrame(counts, pd.Index(self.known_classes, name="label", tupleize_cols=False), columns)
+
+    def _cross_validate(self) -> Ints:
+        """Each labeled row's class without its label, or -1. A class keeps its labels in a fold that has them all."""
+        data = self.model_data
+        codes, found = data.labels.codes, np.full(self.nobs, -1)
+        if not len(labeled := np.flatnonzero(codes >= 0)):
+            return found
+        resampler = Resampler.of(self.estimator, data.X, data.labels)
+        fold = deal_folds(resampler.units[labeled], codes[labeled], FOLDS, np.random.default_rng(0))
+        hidden = []
+        for number in range(FOLDS):
+            rows, others = labeled[fold == number], labeled[fold != number]
+            kept = rows[~np.isin(codes[rows], codes[others])]
+            if len(rows := rows[~np.isin(resampler.units[rows], resampler.units[kept])]):
+                hidden.append(rows)
+        n_jobs, progress = self.estimator.n_jobs, getattr(self.estimator, "progress", True)
+        refits = run_fits(partial(_refit, resampler), hidden, n_jobs, progress, "Cross-validating")
+        for rows, classes in zip(hidden, refits, strict=True):
+            found[rows] = classes
+        return found
+
+    def _describe_accuracy(self) -> list[str]:
+        """Reading a summary starts no refit."""
+        if not self.has_rows or len(self.classes) < 2 or not self._tally.n_labeled.any():
+            return []
+        if getattr(self.estimator, "held_out_", None) is None:
+            return [f"For the held-out accuracy, read .held_out_accuracy, which refits {FOLDS} times."]
+        return findings.describe_accuracy(self.held_out_confusion)
+
+
+def _refit(fit: Resampler, hidden: Ints) -> Ints:
+    """The classes of the ``hidden`` rows. A refit's new class is the one of the fit's that it overlaps most, if any."""
+    codes, n_known = fit.labels.codes.copy(), len(fit.labels.classes)
+    codes[hidden] = -1
+    uncertain = () if fit.labels.probabilities is None else (fit.labels.probabilities,)
+    with inner_fits():
+        refit = clone(fit.estimator).set_params(random_state=0).fit(fit.X, codes, *uncertain)
+    overlap = jaccard_indices(refit.labels_, fit.assigned, len(refit.classes_), fit.n_classes)[n_known:, n_known:]
+    match = n_known + np.column_stack([overlap, np.full(len(overlap), 1e-12)]).argmax(axis=1)
+    return np.append(np.arange(n_known), match)[refit.labels_[hidden]]

@@ -1,0 +1,168 @@
+"""A fit's findings in plain words."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._describe.profile import RELEVANT_FROM
+from ssmbc._report.table import list_names
+
+NEAR = 0.25  # a lead with a p-value up to this came near: in a table with no new class, one in four has such a lead
+UNTESTED = "untested"  # the ground of a new class whose fit kept no candidates
+MOST_TOLD, MOST_FEATURES = 4, 3  # candidates that get a sentence, and features in it
+SMALLEST_P = 0.001
+ONE_KNOWN = "With one known class, nothing can tell a new class from a shift of that class in the unlabeled rows."
+
+# By ground: why a group is a class, and why it is not.
+_REASONS = {
+    "gap": ("It has {labels}: too few for chance.", "It has {labels}, but {chance}."),
+    "uneven": (
+        "It has {labels}: too few for chance, even though labels are uneven in this table.",
+        "It has {labels}, but labels are uneven in this table, and {chance}.",
+    ),
+    "slice": (
+        "It has {labels}, though it forms one cloud with {nearest}.",
+        "It has {labels}, but it forms one cloud with {nearest}, and may be a part of it that nobody labeled.",
+    ),
+    "apart": (
+        "A valley parts it from {nearest} and every other class.",
+        "It lies apart from {nearest}, but no more than a piece of a ragged class can.",
+    ),
+    "shape": (
+        "It touches another class, but together they are no single cloud.",
+        "It touches {nearest}, and together they may be a single cloud.",
+    ),
+    "bic": ("The BIC is lower with it. It was put to no other test.", "The BIC is no lower with it."),
+    "whole": ("No part of the table stands apart, so it is the only class.",) * 2,
+    "asked": ("The number of classes was set, so it needed no evidence.", "The number of classes was set without it."),
+    "capped": ("It passed the test.", "It passed the test, but the limit on the number of classes left no room."),
+    UNTESTED: ("The method's own rule made it a class, with no p-value.", "It did not pass the test."),
+}
+
+
+class Search(NamedTuple):
+    """The terms on which new classes were sought."""
+
+    n_known: int
+    n_unlabeled: int
+    label_rate: float  # among the rows of the known classes
+    alpha: float
+    detectable_size: float
+    limit: str  # the option that allowed no further class, as the user wrote it; empty for none
+    is_tested: bool
+
+
+def find_limit(options: Mapping[str, Any], n_known: int, n_new: int) -> str:
+    """The estimator's option that fixed or capped the number of classes, if one did."""
+    counts = {"n_classes": n_known + n_new, "n_clusters": n_known + n_new, "max_new_classes": n_new}
+    met = (name for name, count in counts.items() if np.isscalar(options.get(name)) and options[name] == count)
+    return next((f"{name}={counts[name]}" for name in met), "")
+
+
+def explain(candidate: Any, search: Search) -> str:
+    """Why a row of the table of candidates was accepted, or was not."""
+    labels = f"{count_of(candidate.n_labeled, 'label')} in {count_of(candidate.size, 'row')}"
+    if (expected := round(candidate.size * search.label_rate)) > candidate.n_labeled:
+        labels += f", where the known classes would have about {expected:,}"
+    chance = "chance can leave such a gap somewhere in a table"
+    if candidate.size < search.detectable_size < math.inf:
+        chance = f"a lack of labels proves nothing under {search.detectable_size:,.0f} rows"
+    template = _REASONS.get(candidate.ground, _REASONS[UNTESTED])[not candidate.accepted]
+    reason = template.format(labels=labels, chance=chance, nearest=candidate.nearest)
+    return f"{reason} {ONE_KNOWN}" if search.n_known == 1 else reason
+
+
+def describe_search(candidates: pd.DataFrame, search: Search, params: pd.DataFrame) -> list[str]:
+    """A paragraph each on what was found, what came near, and what could not have been seen."""
+    new, leads = candidates[candidates["accepted"]], candidates[~candidates["accepted"]]
+    if not len(new) and not search.n_unlabeled:
+        return ["Every row has a label, so no new class was sought."]
+    paragraphs = [_describe_found(new, search, params), _describe_near(leads), _describe_unseen(search)]
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def describe_accuracy(confusion: pd.DataFrame) -> list[str]:
+    """A paragraph on the held-out labels, if any were tried."""
+    counts = confusion.to_numpy()
+    if not (total := counts.sum()):
+        return []
+    text = (
+        f"Held-out accuracy is {counts.trace() / total:.1%}: with their labels hidden, {counts.trace():,} of "
+        f"{count_of(total, 'labeled row')} get their class."
+    )
+    errors = counts * (1 - np.eye(*counts.shape, dtype=np.int64))
+    label, found = np.unravel_index(errors.argmax(), errors.shape)
+    if errors.max() > 1:
+        text += (
+            f" Most often, {confusion.index[label]} is taken for {confusion.columns[found]}: {errors.max():,} of its "
+            f"{counts[label].sum():,} rows (see .held_out_confusion)."
+        )
+    return [text]
+
+
+def count_of(number: int, noun: str) -> str:
+    """Such as "no label", "1 class" or "2 classes"."""
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{plural if number > 1 else ''}" if number else f"no {noun}"
+
+
+def _describe_found(new: pd.DataFrame, search: Search, params: pd.DataFrame) -> str:
+    if not len(new):
+        return f"{search.limit} allows no new class." if search.limit else "No new class was found."
+    if not search.n_known and len(new) == 1:
+        return f"{search.limit} allows one class." if search.limit else "No part of the table stands apart as a class."
+    found = count_of(len(new), "new class" if search.n_known else "class")
+    sentences = [f"Found {found}{f', as many as {search.limit} allows' if search.limit else ''}."]
+    for name, candidate in zip(new.index, new.head(MOST_TOLD).itertuples(), strict=False):
+        marks = _name_marks(params.xs(name, level="class"))
+        sentences.append(f"{_introduce(candidate)}{f', and stands out by {marks}' if marks else ''}.")
+    if len(new) > MOST_TOLD:
+        sentences.append(f"The others are {list_names(new.index[MOST_TOLD:])}.")
+    return " ".join(sentences + [ONE_KNOWN] * (search.n_known == 1))
+
+
+def _describe_near(leads: pd.DataFrame) -> str:
+    near = leads[leads["p_value"] <= NEAR].head(MOST_TOLD)
+    if not len(near):
+        best = leads["p_value"].min()
+        return "" if np.isnan(best) else f"No other group came near: the best lead has {_format_p(best)}."
+    sentences = [f"{_introduce(lead)}. {lead.reason.removesuffix(ONE_KNOWN).strip()}" for lead in near.itertuples()]
+    return (
+        f"{count_of(len(near), 'group')} came near. {' '.join(sentences)} To settle a lead, label the rows from "
+        ".suggest_labels() and fit again."
+    )
+
+
+def _describe_unseen(search: Search) -> str:
+    if search.limit or not search.is_tested:
+        return ""
+    promise = f"The test invents a class in at most {100 * search.alpha:.3g}% of tables (alpha)."
+    if not search.n_known:
+        return f"With no labels, classes that together look like one cloud cannot be told apart. {promise}"
+    return (
+        f"With labels on {100 * search.label_rate:.3g}% of the known classes' rows, a class of fewer than "
+        f"{search.detectable_size:,.0f} rows could not have been seen unless it stood well apart. {promise}"
+    )
+
+
+def _introduce(candidate: Any) -> str:
+    chance = "" if np.isnan(candidate.p_value) else f" ({_format_p(candidate.p_value)})"
+    text = f"{candidate.Index} has {count_of(candidate.size, 'row')}{chance}"
+    return text if np.isnan(candidate.distance) else f"{text}, {candidate.distance:.1f} sd from {candidate.nearest}"
+
+
+def _name_marks(params: pd.DataFrame) -> str:
+    """A class's strongest relevant features, with their directions. A categorical one has none."""
+    relevant = params[params["relevance"] >= RELEVANT_FROM]
+    shown = relevant.sort_values("effect", key=abs, ascending=False, kind="stable").head(MOST_FEATURES)
+    return ", ".join(
+        f"{'its' if np.isnan(mean) else 'high' if effect > 0 else 'low'} {name}"
+        for name, mean, effect in shown[["mean", "effect"]].itertuples()
+    )
+
+
+def _format_p(p_value: float) -> str:
+    return f"p < {SMALLEST_P}" if p_value < SMALLEST_P else f"p = {p_value:.2g}"
