@@ -35,5 +35,5 @@ extensions = [
 
 setup(
     ext_modules=cythonize(extensions, build_dir="build", compiler_directives=DIRECTIVES),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+    options={"build_ext": {"parallel": True}} | ({"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {}),
 )

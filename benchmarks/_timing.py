@@ -1,6 +1,7 @@
 """Timing beside a peer, for the speed benchmarks."""
 
 import time
+import tracemalloc
 from collections.abc import Callable
 
 
@@ -12,6 +13,16 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def peak_memory(work: Callable[[], object]) -> int:
+    """The most bytes that one call holds at a time, beyond what was held before it."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def report(work: str, ours: float, peer: float, target: str) -> None:

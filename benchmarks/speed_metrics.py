@@ -7,11 +7,10 @@ import argparse
 import shutil
 import subprocess
 import tempfile
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
-from _timing import best_time, report
+from _timing import best_time, peak_memory, report
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from threadpoolctl import threadpool_limits
@@ -45,10 +44,7 @@ def time_internal_indices(threads: int) -> None:
     report("Silhouette, N = 10,000, F = 10, against silhouette_score", ours, peer, "≥ 3×")
 
     ours = best_time(lambda: metrics.internal_indices(X, labels, n_jobs=threads))
-    tracemalloc.start()  # The kernels allocate nothing, so NumPy's buffers are all there is.
-    metrics.internal_indices(X, labels, n_jobs=threads)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    peak = peak_memory(lambda: metrics.internal_indices(X, labels, n_jobs=threads))
     work = f"All five internal indices, same data (peak {peak / 1e9:.2f} GB), against silhouette_score alone"
     report(work, ours, peer, "≥ 0.33×, ≤ 1 GB")
 
