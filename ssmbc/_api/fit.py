@@ -24,14 +24,14 @@ from ssmbc.exceptions import OptionError
 def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
     data.require_complete_numbers(type(estimator).__name__)
     with naming_columns([feature.term.name for feature in data.design.features]):
-        estimator.fit(data.X, data.labels.codes)
+        estimator.fit(data.X, data.labels.codes, **data.study)
 
 
 def _fit_mixture(estimator: Any, data: ModelData) -> None:
     if estimator.model in ("diagonal", "thesis"):
         data.require_continuous(f'model="{estimator.model}"')
     estimator.set_params(families=data.families or None)
-    estimator.fit(data.X, data.labels.codes, label_probabilities=data.labels.probabilities)
+    estimator.fit(data.X, data.labels.codes, **data.study)
 
 
 class Method(NamedTuple):
@@ -40,7 +40,7 @@ class Method(NamedTuple):
     estimator: type
     results: type[Results]
     fit: Callable[[Any, ModelData], None] = _fit_to_complete_numbers
-    data_options: tuple[str, ...] = ()
+    data_options: tuple[str, ...] = ("groups",)
 
     @property
     def options(self) -> set[str]:
@@ -49,7 +49,12 @@ class Method(NamedTuple):
 
 
 METHODS: dict[str, Method] = {
-    "3smbc": Method(SubspaceMixture, MixtureResults, _fit_mixture, ("families", "label_probabilities")),
+    "3smbc": Method(
+        SubspaceMixture,
+        MixtureResults,
+        _fit_mixture,
+        ("groups", "weights", "adjust", "families", "label_probabilities"),
+    ),
     "gaussian": Method(ParsimoniousMixture, GaussianResults),
     "kmf": Method(KMF, KMFResults),
     "mpckm": Method(MPCKMeans, MPCKMResults),
@@ -98,7 +103,11 @@ def fit(
         Values that mean "not measured" in the features, such as -999; ``predict`` reads them the same way. A value that
         looks like such a code is an error until it is listed, or until an empty list says that there are none.
     **options
-        Parameters of the method's estimator, such as ``random_state``. ``"3smbc"`` also takes ``families``, a mapping
+        Parameters of the method's estimator, such as ``random_state``, and ``groups``: a column whose values name the
+        rows that belong together, as those of one animal do. A group is the unit of each test, fold and resample.
+
+        ``"3smbc"`` also takes ``adjust``, covariates that move the features, as in ``"age + C(lab)"``; ``weights``, a
+        column of sampling weights; ``families``, a mapping
         from column names to "continuous", "binary", "categorical", "count" or "inflated", and
         ``label_probabilities``, a DataFrame of rows × classes with vote shares or candidate sets for unlabeled rows.
 

@@ -16,7 +16,7 @@ from ssmbc._data.missing import MissingCodes
 from ssmbc._data.syntax import Span
 from ssmbc._data.terms import Expander
 from ssmbc._data.wording import name_row
-from ssmbc._typing import Floats
+from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FeatureError, FormulaError, OptionError
 
 MAX_COLUMNS = 1000
@@ -37,17 +37,6 @@ class Covariates(NamedTuple):
     terms: tuple[tuple[int, ...], ...]
     names: tuple[str, ...]
     term_of_column: tuple[int, ...]
-
-    @property
-    def categorical_terms(self) -> dict[str, list[int]]:
-        """The matrix's columns for each term that is made of categories alone, by the term's name."""
-        return {
-            ":".join(str(self.factors[at].term.name) for at in term): [
-                column for column, owner in enumerate(self.term_of_column) if owner == position
-            ]
-            for position, term in enumerate(self.terms)
-            if position in self.term_of_column and all(self.factors[at].levels is not None for at in term)
-        }
 
     def transform(self, data: pd.DataFrame, missing: MissingCodes | None = None) -> Floats:
         """The matrix for new rows. A term is NaN where a value is missing or infinite, or a category is unseen."""
@@ -104,6 +93,23 @@ def learn_covariates(
         )
     covariates = Covariates(adjust, factors, terms, tuple(names[at] for at in kept), tuple(owners[at] for at in kept))
     return covariates, matrix.take(kept, axis=1)
+
+
+def refuse_confounded(covariates: Covariates, matrix: Floats, codes: Ints) -> None:
+    """Raise if a term tells the class of every labeled row, which leaves no way to part its effect from theirs."""
+    matrix, codes = matrix[codes >= 0], codes[codes >= 0]
+    for position, term in enumerate(covariates.terms if len(np.unique(codes)) > 1 else ()):
+        values = matrix[:, np.equal(covariates.term_of_column, position)]
+        n_values, n_cells = (len(np.unique(rows, axis=0)) for rows in (values, np.column_stack([values, codes])))
+        is_categorical = all(covariates.factors[at].levels is not None for at in term)
+        # Values that are nearly all distinct tell the class of their rows by accident.
+        if n_cells == n_values <= (len(codes) / 2 if is_categorical else min(len(np.unique(codes)), len(codes) / 2)):
+            name = ":".join(str(covariates.factors[at].term.name) for at in term)
+            raise FeatureError(
+                f"The covariate {name} is confounded with the classes: the labeled rows with each of its values are "
+                "all of one class, so its effect cannot be told from theirs. Label two classes that share a value, "
+                "leave it out of adjust, or pass it as groups= if it names an animal or a recording."
+            )
 
 
 def _learn_factor(term: Term, frame: Frame) -> tuple[Feature, Floats]:

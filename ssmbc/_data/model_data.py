@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.covariates import learn_covariates, read_adjust
+from ssmbc._data.covariates import learn_covariates, read_adjust, refuse_confounded
 from ssmbc._data.design import Design
 from ssmbc._data.factors import Term
 from ssmbc._data.features import learn_design
@@ -47,6 +47,8 @@ class ModelData:
         As given. None is negative.
     covariates : ndarray of shape (n_samples, n_columns), or None
         Finite float64. ``design.covariates`` names the columns.
+    measured : ndarray of shape (n_samples, n_features), or None
+        The values as they were given, where a fit has taken covariates or a batch out of ``X``.
     """
 
     X: Floats
@@ -58,6 +60,23 @@ class ModelData:
     groups: Ints | None = None
     weights: Floats | None = None
     covariates: Floats | None = None
+    measured: Floats | None = None
+
+    @property
+    def unadjusted(self) -> Floats:
+        """The matrix that a fit starts from."""
+        return self.X if self.measured is None else self.measured
+
+    @property
+    def study(self) -> dict[str, np.ndarray]:
+        """What else is known of the rows, by its name in an estimator's ``fit``."""
+        parts = {
+            "label_probabilities": self.labels.probabilities,
+            "sample_weight": self.weights,
+            "groups": self.groups,
+            "covariates": self.covariates,
+        }
+        return {name: part for name, part in parts.items() if part is not None}
 
     def require_complete_numbers(self, method: str, remedy: str = USE_THE_DEFAULT) -> None:
         """Raise if a feature is categorical or has missing values. ``method`` names what cannot take them."""
@@ -130,6 +149,8 @@ def read_model_data(
 
     design, X, n_missing = learn_design(resolved, frame, labels, declared, adjusted, strict)
     recipe, covariates = learn_covariates(adjust or "", products, frame)
+    if recipe is not None and covariates is not None:
+        refuse_confounded(recipe, covariates, labels.codes)
     return ModelData(
         X,
         labels,

@@ -35,6 +35,15 @@ _REASONS = {
         "It touches another class, but together they are no single cloud.",
         "It touches {nearest}, and together they may be a single cloud.",
     ),
+    "batch": (
+        "It lies further from {nearest} than batches differ.",
+        "It lies no further from {nearest} than a shift between batches can take a part of that class.",
+    ),
+    "group": (
+        "It lies further from {nearest} than groups differ.",
+        "It has {labels}, but labels come by group, and its few groups may be unlabeled ones of {nearest}.",
+    ),
+    "one_group": ("It is the rows of one group.", "It is the rows of one group, which may differ for its own reasons."),
     "bic": ("The BIC is lower with it. It was put to no other test.", "The BIC is no lower with it."),
     "whole": ("No part of the table stands apart, so it is the only class.",) * 2,
     "asked": ("The number of classes was set, so it needed no evidence.", "The number of classes was set without it."),

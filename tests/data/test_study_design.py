@@ -87,7 +87,6 @@ def test_columns_are_named_and_an_unseen_category_is_missing():
     new = design.transform_covariates(pd.DataFrame({"age": [30], "lab": ["z"], "warm": [True]}))
 
     assert [name[-5:] for name in covariates.names] == ["[T.p]", "[T.r]", "True]", "age"]
-    assert covariates.categorical_terms == {"C(lab, Treatment('q'))": [0, 1], "warm": [2]}
     np.testing.assert_array_equal(new, [[np.nan, np.nan, 1, 30]])
 
 

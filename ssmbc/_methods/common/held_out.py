@@ -33,7 +33,7 @@ class CrossValidated(Classified):
     def held_out_confusion(self) -> pd.DataFrame:
         """Labels × classes: how many labeled rows get each class with their label hidden.
 
-        Copies of a row are hidden together. A new class that only a refit has gets a further column.
+        A group, and the copies of a row, are hidden together. A new class that only a refit has gets a further column.
         """
         self._require_rows()
         found = getattr(self.estimator, "held_out_", None)
@@ -46,13 +46,16 @@ class CrossValidated(Classified):
         columns = pd.Index(names, name="class", tupleize_cols=False)
         return pd.DataFrame(counts, pd.Index(self.known_classes, name="label", tupleize_cols=False), columns)
 
+    def _resampler(self) -> Resampler:
+        self._require_rows()
+        return Resampler.of(self.estimator, self.model_data)
+
     def _cross_validate(self) -> Ints:
         """Each labeled row's class without its label, or -1. A class keeps its labels in a fold that has them all."""
-        data = self.model_data
-        codes, found = data.labels.codes, np.full(self.nobs, -1)
+        codes, found = self.model_data.labels.codes, np.full(self.nobs, -1)
         if not len(labeled := np.flatnonzero(codes >= 0)):
             return found
-        resampler = Resampler.of(self.estimator, data.X, data.labels)
+        resampler = self._resampler()
         fold = deal_folds(resampler.units[labeled], codes[labeled], FOLDS, np.random.default_rng(0))
         hidden = []
         for number in range(FOLDS):
@@ -79,9 +82,8 @@ def _refit(fit: Resampler, hidden: Ints) -> Ints:
     """The classes of the ``hidden`` rows. A refit's new class is the one of the fit's that it overlaps most, if any."""
     codes, n_known = fit.labels.codes.copy(), len(fit.labels.classes)
     codes[hidden] = -1
-    uncertain = () if fit.labels.probabilities is None else (fit.labels.probabilities,)
     with inner_fits():
-        refit = clone(fit.estimator).set_params(random_state=0).fit(fit.X, codes, *uncertain)
+        refit = clone(fit.estimator).set_params(random_state=0).fit(fit.X, codes, **fit.study)
     overlap = jaccard_indices(refit.labels_, fit.assigned, len(refit.classes_), fit.n_classes)[n_known:, n_known:]
     match = n_known + np.column_stack([overlap, np.full(len(overlap), 1e-12)]).argmax(axis=1)
     return np.append(np.arange(n_known), match)[refit.labels_[hidden]]

@@ -49,14 +49,15 @@ class LikelihoodResults(Results):
         """The log density of each new row, in the user's units. A method that takes missing values integrates them."""
         newdata = as_pandas(newdata)
         X = self._read_rows(newdata)
-        scores = self.estimator.score_samples(X) if len(X) else []
+        scores = self.estimator.score_samples(X, **self._read_covariates(newdata)) if len(X) else []
         return pd.Series(scores, newdata.index, dtype=np.float64, name="log_density")
 
     def predict_outliers(self, newdata: pd.DataFrame) -> pd.Series:
         """Whether each new row fits no class, judged as in ``outliers``."""
         newdata = as_pandas(newdata)
         X = self._read_rows(newdata)
-        return pd.Series(self.estimator.predict_outliers(X) if len(X) else [], newdata.index, bool, name="outlier")
+        outliers = self.estimator.predict_outliers(X, **self._read_covariates(newdata)) if len(X) else []
+        return pd.Series(outliers, newdata.index, bool, name="outlier")
 
     def simulate(self, n: int, random_state: Seed = None) -> pd.DataFrame:
         """``n`` rows drawn from the fitted mixture: the features in the user's units, then each row's class.
@@ -77,9 +78,8 @@ class LikelihoodResults(Results):
         self._require_rows()
         return self.estimator.posterior_
 
-    def _predict_proba(self, newdata: pd.DataFrame) -> Floats:
-        X = self._read_rows(newdata)
-        return self.estimator.predict_proba(X) if len(X) else np.empty((0, len(self.classes)))
+    def _probabilities(self, X: Floats) -> Floats:
+        return self.estimator.predict_proba(X)
 
     def _model_facts(self) -> dict[str, object]:
         """What names the model in the summary."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 
-from ssmbc._data import Labels
+from ssmbc._data import Labels, ModelData
 from ssmbc._data.numeric.columns import survey_columns
 from ssmbc._data.units import find_units
 from ssmbc._describe.profile import RELEVANT_FROM, ClassProfile, profile_classes
@@ -45,9 +45,10 @@ class Resampler:
     assigned: Ints  # each row's class in the original fit
     n_classes: int
     units: Ints  # rows with the same number are drawn together
+    study: dict[str, np.ndarray]  # the other arguments of the estimator's fit
 
     @classmethod
-    def of(cls, fitted: Any, X: Floats, labels: Labels) -> "Resampler":
+    def of(cls, fitted: Any, data: ModelData) -> "Resampler":
         """The resampler of a fitted estimator. Rows that depend on each other are drawn as one."""
         quiet = {"n_jobs": 1, "random_state": None} | ({"progress": False} if hasattr(fitted, "progress") else {})
         estimator = clone(fitted).set_params(**quiet)
@@ -57,11 +58,12 @@ class Resampler:
                     f"The option {name} (a {value.description}) was left out when this fit was saved, and a refit "
                     f"needs it. Put it back with res.estimator.set_params({name}=...)."
                 )
-        units = find_units(X, labels=labels.codes)
-        return cls(estimator, X, labels, fitted.labels_, len(fitted.classes_), units)
+        X, labels = data.unadjusted, data.labels
+        units = find_units(X, data.groups, labels.codes)
+        return cls(estimator, X, labels, fitted.labels_, len(fitted.classes_), units, data.study)
 
     def __call__(self, seed: int) -> Draw:
-        weight = self.draw_weights(np.random.default_rng(seed))
+        weight = self.draw_weights(np.random.default_rng(seed)) * self.study.get("sample_weight", 1)
         estimator = clone(self.estimator).set_params(random_state=seed)
         refit = self._refit_weighted if isinstance(estimator, SubspaceMixture) else self._refit_drawn
         with inner_fits():
@@ -80,11 +82,14 @@ class Resampler:
     def draw_weights(self, rng: np.random.Generator) -> Ints:
         """How often each row is drawn. A known class whose labeled rows were all missed gets one of them back."""
         n_units, labels = self.units.max() + 1, self.labels
-        counts = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
+        counts, counted = (
+            np.bincount(rng.integers(n_units, size=n_units), minlength=n_units),
+            self.study.get("sample_weight", 1) > 0,
+        )
         for code in range(len(labels.classes)):
-            is_labeled = labels.codes == code
+            is_labeled = (labels.codes == code) & counted
             if labels.probabilities is not None and not is_labeled.any():
-                is_labeled = labels.probabilities[:, code] > 0
+                is_labeled = (labels.probabilities[:, code] > 0) & counted
             if not counts[self.units[is_labeled]].any():
                 counts[rng.choice(self.units[is_labeled])] = 1
         if np.count_nonzero(counts) < min(n_units, 2):
@@ -93,17 +98,22 @@ class Resampler:
 
     def _refit_weighted(self, estimator: SubspaceMixture, weight: Ints) -> tuple[Floats, ClassProfile]:
         """The posteriors of the rows that were drawn, and the classes' profile."""
-        estimator.fit(self.X, self.labels.codes, self.labels.probabilities, sample_weight=weight)
+        estimator.fit(self.X, self.labels.codes, **self.study | {"sample_weight": weight})
         return estimator.posterior_[weight > 0], estimator.profile_
 
     def _refit_drawn(self, estimator: Any, weight: Ints) -> tuple[Floats, ClassProfile]:
         """The same for a method with no profile. One that takes no weights gets each row as often as it was drawn."""
         counts, X, codes = weight[weight > 0], self.X[weight > 0], self.labels.codes[weight > 0]
+        groups = self.study["groups"][weight > 0] if "groups" in self.study else None
         if hasattr(estimator, "_fit_weighted"):
             estimator._fit_weighted(X, codes, as_evidence(counts))
             posterior = estimator.posterior_
         else:
-            estimator.fit(np.repeat(X, counts, axis=0), np.repeat(codes, counts))
+            estimator.fit(
+                np.repeat(X, counts, axis=0),
+                np.repeat(codes, counts),
+                **({} if groups is None else {"groups": np.repeat(groups, counts)}),
+            )
             posterior = np.zeros((len(X), len(estimator.classes_)))
             np.add.at(posterior, (np.repeat(np.arange(len(X)), counts), estimator.labels_), 1)
             posterior /= counts[:, None]

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from ssmbc._data import Markers, did_you_mean
 from ssmbc._methods.common.bootstrap import Bootstrap
 from ssmbc._methods.common.candidates import Weighed
 from ssmbc._methods.common.held_out import CrossValidated
 from ssmbc._methods.common.predicting import Predicting
-from ssmbc._methods.common.resample import Resampler
-from ssmbc._methods.common.saved import PROFILE, TALLY, Saved, read_digest
+from ssmbc._methods.common.saved import Saved, read_digest, write_digest
 from ssmbc._report import Summary, Table, fit_tables, model_tables
 from ssmbc._report.page import write_report
 from ssmbc._report.plots.density import plot_density
@@ -117,11 +117,11 @@ class Results(Predicting, Weighed, CrossValidated):
             Each class's ``stability``, each feature's selection frequency, and ``conf_int()``.
         """
         check_count("n", n, 1)
-        self._require_rows()
-        refit = Resampler.of(self.estimator, self.model_data.X, self.model_data.labels)
+        refit = self._resampler()
         seeds = np.random.default_rng(random_state).integers(2**32, size=n).tolist()
         draws = run_fits(refit, seeds, n_jobs, getattr(self.estimator, "progress", True), "Bootstrap")
-        return Bootstrap(draws, self.posterior.mean(), self.params, len(self.known_classes))
+        proportions = pd.Series(np.average(self._posterior(), 0, self.model_data.weights), self._class_index())
+        return Bootstrap(draws, proportions, self.params, len(self.known_classes))
 
     def save(self, path: str | os.PathLike[str], rows: bool = True) -> None:
         """Write the fit to a file for ``ssmbc.load``. The file holds no pickle.
@@ -140,14 +140,14 @@ class Results(Predicting, Weighed, CrossValidated):
             self._require_rows()
         else:
             self._refuse_hidden_rows()
-            contents.values.update(TALLY.write(self._tally) | PROFILE.write(self._profile))
+            contents.values.update(write_digest(self._tally, self._profile, self._ranges, self._most_misfit))
         write_file(path, contents, rows)
 
     @classmethod
     def _restore(cls, contents: Contents, parts: Mapping[str, type]) -> Self:
         results = cls(*cls._saved.read(contents, parts))
         if not results.has_rows:
-            results._tally, results._profile = read_digest(contents.values)
+            results._tally, results._profile, results._ranges, results._most_misfit = read_digest(contents.values)
         return results
 
     def _refuse_hidden_rows(self) -> None:

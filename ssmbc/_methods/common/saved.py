@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ssmbc._data import Constant, Covariates, Design, Feature, Labels, ModelData, Term
+from ssmbc._data.ranges import Ranges
 from ssmbc._data.safety import require_safe_terms
 from ssmbc._describe.profile import ClassProfile
-from ssmbc._methods.common.mapping import Each, Mapper, Record, Values, as_mapper
+from ssmbc._methods.common.mapping import Each, Mapper, Named, Record, Values, as_mapper
 from ssmbc._saving import NO_ROWS, Contents, Omitted, Part, entries_of
 from ssmbc._typing import Floats, Ints
 
@@ -35,7 +36,7 @@ _DESIGN = Record(
     covariates=Record(Covariates, "design.covariates", factors=Each(_feature("design.covariates.factors"))),
 )
 DATA = Record(ModelData, "data", labels=Labels, design=_DESIGN)
-PROFILE, TALLY = Record(ClassProfile, "profile"), Record(Tally, "tally")
+PROFILE, TALLY, RANGES = Record(ClassProfile, "profile"), Record(Tally, "tally"), Record(Ranges, "ranges")
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,17 @@ class Saved:
         return {name: as_mapper(given, name.removesuffix("_")) for name, given in {**plain, **self.attributes}.items()}
 
 
-def read_digest(values: Values) -> tuple[Tally, ClassProfile]:
-    """What a model that was saved alone has in place of its rows."""
-    tally, profile = TALLY.read(values), PROFILE.read(values)
-    if tally is None or profile is None:
+def write_digest(tally: Tally, profile: ClassProfile, ranges: Ranges, most_misfit: float) -> dict[str, Any]:
+    """What a model that is saved alone has in place of its rows."""
+    return TALLY.write(tally) | PROFILE.write(profile) | RANGES.write(ranges) | {"ranges.most_misfit": most_misfit}
+
+
+def read_digest(values: Values) -> tuple[Tally, ClassProfile, Ranges, float]:
+    """The arguments of ``write_digest``."""
+    digest = TALLY.read(values), PROFILE.read(values), RANGES.read(values), Named("ranges.most_misfit").read(values)
+    if any(part is None for part in digest):
         raise ValueError("it has neither the rows nor a description of the classes")
-    return tally, profile
+    return digest
 
 
 def _codes_are_levels(data: ModelData) -> bool:

@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
+from ssmbc._data.sampling import code_groups
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.mixture.fit import fit_mixture
 from ssmbc._methods.mixture.long.fit import fit_long
 from ssmbc._methods.mixture.long.rare import SAMPLE_ROWS
+from ssmbc._methods.mixture.model.fitted import Verdict
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
+from ssmbc._methods.mixture.study.adjust import Study
 from ssmbc._methods.mixture.variants import VARIANTS, Options
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
@@ -128,6 +131,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         y: ArrayLike | None = None,
         label_probabilities: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
     ) -> Self:
         """Classify the rows, and find the classes that have no label.
 
@@ -142,13 +147,24 @@ class SubspaceMixture(SemiSupervisedClusterer):
         sample_weight : array of shape (n_samples,), optional
             How much each row counts beside the others; their scale changes nothing. A row of weight 0 is classified but
             not fitted to.
+        groups : array of shape (n_samples,), optional
+            Rows with the same value belong together, as those of one animal do. A new class must span several.
+        covariates : array of shape (n_samples, n_covariates), optional
+            Numbers that shift the features. A column of 0 and 1 marks a batch, which may scale them too.
         """
         X = self._validate(X, reset=True)
         weight = _read_weights(sample_weight, len(X))
         labels, known = _read_labels(y, label_probabilities, weight)
-        outcome = self._run(X, labels, weight, counts := _read_counts(self.n_classes, len(known)))
+        study = _read_study(groups, covariates, len(X))
+        outcome = self._run(X, labels, weight, study, counts := _read_counts(self.n_classes, len(known)))
         if counts and outcome.model.n_classes not in counts:
-            outcome = self._run(X, labels, weight, [count for count in counts if count < outcome.model.n_classes][-1:])
+            outcome = self._run(X, labels, weight, study, [n for n in counts if n < outcome.model.n_classes][-1:])
+        self._keep(outcome, known, labels)
+        if not self.converged_:
+            warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
+        return self
+
+    def _keep(self, outcome: Outcome, known: Ints, labels: LabelCodes) -> None:
         self.model_, self.profile_ = outcome.model, outcome.profile
         self.n_known_classes_, self.classes_ = len(known), extend_classes(known, outcome.model.n_classes)
         self.posterior_, self.outliers_ = outcome.posterior, outcome.outliers
@@ -162,9 +178,6 @@ class SubspaceMixture(SemiSupervisedClusterer):
         chosen = next(step for step in outcome.path if step.selected)
         self.loglik_, self.df_, self.bic_, self.icl_ = chosen.loglik, chosen.df, chosen.bic, chosen.icl
         self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged
-        if not self.converged_:
-            warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
-        return self
 
     @property
     def families_(self) -> list[str]:
@@ -198,28 +211,31 @@ class SubspaceMixture(SemiSupervisedClusterer):
             return None
         return self._per_column(self.model_.mixture.rho[np.argsort(self.model_.class_of)], 0.0)
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Each row's probability of each of ``classes_``."""
-        X = self._validate(X, reset=False)
-        with single_blas_thread(), Threads(self.n_jobs) as threads:
-            return self.model_.judge(X, threads).probabilities
+    def predict_proba(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Floats:
+        """Each row's probability of each of ``classes_``. A row whose batch is not given is taken for the likeliest."""
+        return self._judge(X, covariates).probabilities
 
-    def predict(self, X: ArrayLike) -> Ints:
+    def predict(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Ints:
         """Each row's most probable class."""
-        best = self.predict_proba(X).argmax(axis=1)
+        best = self.predict_proba(X, covariates).argmax(axis=1)
         return self.classes_[best]
 
-    def predict_outliers(self, X: ArrayLike) -> Bools:
+    def predict_outliers(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Bools:
         """Whether each row fits no class, judged as in ``outliers_``."""
-        X = self._validate(X, reset=False)
-        with single_blas_thread(), Threads(self.n_jobs) as threads:
-            return self.model_.judge(X, threads).outlier
+        return self._judge(X, covariates).outlier
 
-    def score_samples(self, X: ArrayLike) -> Floats:
+    def score_samples(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Floats:
         """Each row's log density, in the units of ``X``."""
+        X, model = self._validate(X, reset=False), self.model_
+        with single_blas_thread(), Threads(self.n_jobs) as threads:
+            given = model.conditions(X, _read_covariates(covariates, len(X), False))
+            jacobian = 0 if model.adjustment is None else model.adjustment.jacobian(X, given)
+            return model.log_density(model.adjusted(X, given), threads) + jacobian
+
+    def _judge(self, X: ArrayLike, covariates: ArrayLike | None) -> Verdict:
         X = self._validate(X, reset=False)
         with single_blas_thread(), Threads(self.n_jobs) as threads:
-            return self.model_.log_density(X, threads)
+            return self.model_.judge(self.model_.adjusted(X, _read_covariates(covariates, len(X), False)), threads)
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Floats, Ints]:
         """Rows drawn from the fitted mixture, and their classes."""
@@ -233,11 +249,11 @@ class SubspaceMixture(SemiSupervisedClusterer):
         tags.input_tags.allow_nan = self.model == "auto"
         return tags
 
-    def _run(self, X: Floats, labels: LabelCodes, weight: Floats, counts: list[int]) -> Outcome:
+    def _run(self, X: Floats, labels: LabelCodes, weight: Floats, study: Study, counts: list[int]) -> Outcome:
         """The fit with a number of classes from the least to the greatest of ``counts``, or any number for none."""
         options, rng = self._options(X, labels, weight, counts), make_rng(self.random_state)
         with single_blas_thread(), Threads(self.n_jobs) as threads, progress_bar(self.progress, "Searching") as bar:
-            arguments = (X, labels, weight, VARIANTS[self.model], options, threads, bar.update)
+            arguments = (X, labels, weight, study, VARIANTS[self.model], options, threads, bar.update)
             outcome = fit_long(*arguments, rng) if len(X) > 2 * SAMPLE_ROWS else fit_mixture(*arguments)
         if (found := outcome.model.n_classes) < min(counts, default=0):
             raise OptionError(f"n_classes={self.n_classes}, but the rows could be split into only {found} classes.")
@@ -314,6 +330,21 @@ def _read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
             f"sample_weight must hold {n_rows} finite numbers of 0 or more, and at least two that are not zero."
         )
     return weight / weight.max()
+
+
+def _read_study(groups: ArrayLike | None, covariates: ArrayLike | None, n_rows: int) -> Study:
+    if groups is not None and np.shape(groups) != (n_rows,):
+        raise OptionError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows. Give one value for each.")
+    return Study(None if groups is None else code_groups(pd.Series(groups)), _read_covariates(covariates, n_rows, True))
+
+
+def _read_covariates(covariates: ArrayLike | None, n_rows: int, is_complete: bool) -> Floats | None:
+    if covariates is None:
+        return None
+    if np.shape(covariates)[:1] != (n_rows,):
+        raise OptionError(f"covariates has shape {np.shape(covariates)}, but X has {n_rows} rows. Give each a row.")
+    rows, finite = np.reshape(covariates, (n_rows, -1)), is_complete or "allow-nan"
+    return check_array(rows, dtype=np.float64, ensure_all_finite=finite, input_name="covariates")
 
 
 def _read_labels(y: ArrayLike | None, probabilities: ArrayLike | None, weight: Floats) -> tuple[LabelCodes, Ints]:

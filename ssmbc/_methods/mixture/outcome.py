@@ -63,6 +63,8 @@ def conclude(table: Prepared, found: Found, searched: Ints, sample: Sample) -> O
     model, checked = _build_model(table, found.named, sample)
     judged = _judge_rows(table, model, checked, searched, threads)
     _keep_classes(judged.posterior, searched, found.named.candidates, n_known)
+    if table.blocks.groups is not None:  # its folds split the groups
+        judged = judged._replace(held_out=None)
     judged, groups = _order_by_size(judged, found.named.candidates, n_known)
 
     classes = judged.posterior.argmax(axis=1)
@@ -87,12 +89,12 @@ def _build_model(table: Prepared, named: Named, sample: Sample) -> tuple[Model, 
             rate = np.minimum(checked.rate[: len(rate)], 1 - 1e-6)
     core, n_units = find_core(fit, class_of), table.rows.units.max() + 1
     parts = (sample.columns, table.relations, fit.space.view, fit.mixture)
-    return Model(*parts, class_of, core, rate, boundary, n_units), checked
+    return Model(*parts, class_of, core, rate, boundary, n_units, table.adjustment), checked
 
 
 def _judge_rows(table: Prepared, model: Model, checked: Validated | None, searched: Ints, threads: Threads) -> Judged:
     """The rows that trained the boundary get what it says without them."""
-    (posterior, outliers), labeled, held_out = model.judge(table.X, threads), table.labels.code >= 0, None
+    (posterior, outliers, _), labeled, held_out = model.judge(table.X, threads), table.labels.code >= 0, None
     if checked is not None:
         rows, held_out = searched[checked.rows], np.full(len(posterior), -1)
         held_out[rows] = np.where(labeled[rows], checked.held_out.argmax(axis=1), -1)
@@ -104,7 +106,7 @@ def _judge_rows(table: Prepared, model: Model, checked: Validated | None, search
 
 
 def _keep_classes(posterior: Floats, searched: Ints, candidates: list[Candidate], n_known: int) -> None:
-    """A class that was asked for against the evidence may be no row's best. Then it keeps the rows that it was given."""
+    """A class that was asked for against the evidence may be no row's best. Then it keeps the rows that it had."""
     for new in np.setdiff1d(np.arange(n_known, posterior.shape[1]), posterior.argmax(axis=1)):
         rows = searched[candidates[new - n_known].rows]
         posterior[rows] = (posterior[rows] + np.eye(posterior.shape[1])[new]) / 2

@@ -1,20 +1,26 @@
-"""What is worked out once for a table: which rows count, and each column's family and scale."""
+"""What is worked out once for a table: which rows count, how covariates move them, and each column's family."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._data.numeric.columns import Survey, encode, survey_columns
+from ssmbc._data.numeric.columns import FAMILIES, Survey, encode, survey_columns
 from ssmbc._data.numeric.relations import Relations, find_relations
+from ssmbc._discovery.blocks import Blocks
+from ssmbc._methods.mixture.model.adjustment import Adjustment, find_batches
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.rows import FittedRows, order_rows, weigh_rows
+from ssmbc._methods.mixture.study.adjust import Study, find_adjustment
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
+STEP = 4  # the place of the rounding step among a survey's facts
+
 
 class Prepared(NamedTuple):
-    """The user's rows and labels, and the ``sample`` of those that are fitted to."""
+    """The user's rows, adjusted, with their labels; and the ``sample`` of those that are fitted to."""
 
     X: Floats
     labels: LabelCodes
@@ -23,16 +29,39 @@ class Prepared(NamedTuple):
     relations: Relations
     sample: Sample
     order: Ints  # of the sample's rows, whatever the table's
+    blocks: Blocks  # of the sample's rows
+    adjustment: Adjustment | None
 
 
 def prepare(
-    X: Floats, labels: LabelCodes, weight: Floats, is_robust: bool, families: Mapping[int, str], threads: Threads
+    X: Floats,
+    labels: LabelCodes,
+    weight: Floats,
+    study: Study,
+    is_robust: bool,
+    families: Mapping[int, str],
+    threads: Threads,
 ) -> Prepared:
-    """A model that ``is_robust`` takes gaps and every family, and sees through copies of rows and columns."""
+    """A model that ``is_robust`` takes gaps and every family, and sees through copies and an unlabeled batch."""
     rows = weigh_rows(X, labels, weight, is_robust)
-    values = X[rows.rows]
+    values, fitted = X[rows.rows], study.take(rows.rows)
     survey = survey_columns(values, families, is_robust, threads)
     relations = find_relations(values, survey, is_robust)
     sample = Sample(values, encode(survey, relations.target), rows.labels, rows.weight)
     order = order_rows(values, sample.columns, np.minimum(rows.labels.code, labels.n_classes), threads)
-    return Prepared(X, labels, rows, survey, relations, sample, order)
+    adjustment, batches = find_adjustment(sample, survey, order, fitted, rows.units, is_robust), None
+    if adjustment is not None:
+        covariates = adjustment.complete(study.covariates, rows.all_labels.code < 0)
+        X, batches = adjustment.remove(X, covariates), find_batches(covariates[rows.rows])[1]
+        survey = _survey_again(X[rows.rows], survey, is_robust, threads)
+        sample = replace(sample, X=X[rows.rows], columns=encode(survey, relations.target))
+    blocks = Blocks(rows.units, fitted.groups, batches if batches is not None and batches.any() else None)
+    return Prepared(X, labels, rows, survey, relations, sample, order, blocks, adjustment)
+
+
+def _survey_again(adjusted: Floats, measured: Survey, is_robust: bool, threads: Threads) -> Survey:
+    """An adjustment moves values off their grid, so the families and the steps stay those that were measured."""
+    families = {at: family for at, family in enumerate(measured.family.tolist()) if family in FAMILIES}
+    survey = survey_columns(adjusted, families, is_robust, threads)
+    survey.facts[STEP] = measured.facts[STEP]
+    return survey

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._describe.profile import ClassProfile
-from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.mixture import tables as mixture_tables
 from ssmbc._methods.mixture.saved import SAVED
+from ssmbc._methods.mixture.study.results import Adjusted
 from ssmbc._report import Table, list_names
 from ssmbc._report.plots.search import plot_search
 from ssmbc._runtime.threads import Threads, single_blas_thread
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class MixtureResults(LikelihoodResults):
+class MixtureResults(Adjusted):
     """A fit of ``method="3smbc"``. Labeled rows keep their labels in ``classification``."""
 
     _title = "Semi-Supervised Subspace Mixture Results"
@@ -59,11 +59,9 @@ class MixtureResults(LikelihoodResults):
     def _plot_search(self, ax: "Axes | None") -> "Axes":
         return plot_search(self.bic_path, ax)
 
-    def _read_rows(self, newdata: pd.DataFrame) -> Floats:
-        X = self.model_data.design.transform(newdata)
-        if self.estimator.model != "auto":
-            self.model_data.require_complete(X, newdata.index, f'model="{self.estimator.model}"')
-        return X
+    def _judge_rows(self, X: Floats, covariates: Floats | None = None) -> tuple[Floats, Floats]:
+        verdict = self.estimator._judge(X, covariates)
+        return verdict.probabilities, verdict.misfit
 
     def _label_posterior(self) -> Floats:
         return self.estimator.label_posterior_

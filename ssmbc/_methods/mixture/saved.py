@@ -8,6 +8,7 @@ from ssmbc._discovery.boundary import Boundary
 from ssmbc._methods.common.mapping import Record, Tabulated
 from ssmbc._methods.common.saved import PROFILE, Saved
 from ssmbc._methods.mixture.estimator import SubspaceMixture
+from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.model.em import Mixture
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.model.view import View
@@ -27,6 +28,7 @@ def _is_sound(estimator: SubspaceMixture) -> bool:
         and (place[view.parent] < np.repeat(place, np.diff(view.first_parent))).all()
         and len(model.mixture.mean) == (2 if estimator.model == "thesis" else 1)
         and model.core.any()
+        and (model.boundary is None or len(model.boundary.intercept) <= model.n_classes)
         and estimator.bic_path_["selected"].any()
     )
 
@@ -37,7 +39,16 @@ def _find_rows(estimator: SubspaceMixture, X: Floats) -> str | None:
     return None if boundary is None or boundary.axes.size else "its boundary is drawn from labeled rows; fit it again"
 
 
-_MODEL = Record(Model, "model", columns=Columns, relations=Relations, view=View, mixture=Mixture, boundary=Boundary)
+_MODEL = Record(
+    Model,
+    "model",
+    columns=Columns,
+    relations=Relations,
+    view=View,
+    mixture=Mixture,
+    boundary=Boundary,
+    adjustment=Adjustment,
+)
 SAVED = Saved(
     "3smbc",
     SubspaceMixture,

@@ -11,6 +11,7 @@ from ssmbc._methods.mixture.long.rare import draw_sample, find_rare, lift
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.outcome import Found, Outcome, conclude
 from ssmbc._methods.mixture.prepare import prepare
+from ssmbc._methods.mixture.study.adjust import Study
 from ssmbc._methods.mixture.variants import Diagonal, Options
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
@@ -20,6 +21,7 @@ def fit_long(
     X: Floats,
     labels: LabelCodes,
     weight: Floats,
+    study: Study,
     kind: type[Diagonal],
     options: Options,
     threads: Threads,
@@ -27,10 +29,10 @@ def fit_long(
     rng: np.random.Generator,
 ) -> Outcome:
     """As ``fit_mixture``."""
-    table = prepare(X, labels, weight, kind.is_robust, options.families, threads)
+    table = prepare(X, labels, weight, study, kind.is_robust, options.families, threads)
     searched = draw_sample(table.order, np.minimum(table.sample.labels.code, labels.n_classes), rng)
     variant = kind(table.sample.take(searched), options, threads, tick)
-    found = find_classes(variant, table.rows.units[searched])
+    found = find_classes(variant, table.blocks.take(searched))
     if len(searched) < len(table.sample):
         named, searched = _carry_to_all(found.named, table.sample, searched, variant)
         found = Found(named, found.path, None)

@@ -8,8 +8,10 @@ from scipy.special import chdtri, fdtri
 
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
+from ssmbc._describe.misfit import UNKNOWN_CHANCE
 from ssmbc._discovery.boundary import Boundary
 from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.model.em import Fit, Mixture, Rules, Space
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.view import View, project
@@ -28,6 +30,7 @@ class Verdict(NamedTuple):
 
     probabilities: Floats  # rows x classes
     outlier: Bools
+    misfit: Floats  # the squared distance from the classes, over what their own rows hardly ever reach
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Model:
     label_rate: Floats  # per known class; 0 where the lack of a label is no evidence
     boundary: Boundary | None
     n_rows: int  # distinct rows in the fit
+    adjustment: Adjustment | None = None  # the methods but ``adjusted`` take rows that it has been applied to
     outlier_chance: float = OUTLIER_CHANCE
     lightest_tails: float = LIGHTEST_TAILS
 
@@ -51,21 +55,47 @@ class Model:
         """Known and new classes."""
         return int(self.class_of.max()) + 1
 
+    def adjusted(self, X: Floats, covariates: Floats | None = None, labeled: Bools | None = None) -> Floats:
+        """The rows as they would be under the reference's conditions. Only fitted rows say which are ``labeled``."""
+        return X if self.adjustment is None else self.adjustment.remove(X, self.conditions(X, covariates, labeled))
+
+    def conditions(self, X: Floats, covariates: Floats | None = None, labeled: Bools | None = None) -> Floats:
+        """All that the adjustment reads. A missing number counts as its mean, and a missing batch as the likeliest."""
+        if (adjustment := self.adjustment) is None:
+            return np.empty((len(X), 0))
+        if covariates is None and labeled is None:
+            covariates = np.full((len(X), adjustment.usual.shape[1]), np.nan)
+        known = adjustment.complete(covariates, np.full(len(X), np.nan) if labeled is None else ~labeled)
+        if not len(gappy := np.flatnonzero(np.isnan(known).any(axis=1))):
+            return known
+        X, given, best, known = X[gappy], known[gappy], np.full(len(gappy), -np.inf), known.copy()
+        known[gappy] = np.where(np.isnan(given), adjustment.usual[0], given)
+        choices = np.unique(np.where(np.isnan(given).any(axis=0), adjustment.usual, 0), axis=0)
+        for usual in choices if len(choices) > 1 else ():
+            tried = np.where(np.isnan(given), usual, given)
+            density = self.log_density(adjustment.remove(X, tried), Threads()) + adjustment.jacobian(X, tried)
+            known[gappy[density > best]], best = tried[density > best], np.fmax(density, best)
+        return known
+
     def judge(self, X: Floats, threads: Threads) -> Verdict:
         """Each row's class probabilities, and whether it fits no class. Wild values count as missing."""
-        verdict = Verdict(np.empty((len(X), self.n_classes)), np.empty(len(X), dtype=bool))
+        verdict = Verdict(np.empty((len(X), self.n_classes)), np.empty(len(X), dtype=bool), np.empty(len(X)))
         membership = np.eye(self.n_classes)[self.class_of]
 
         def fill(rows: slice) -> None:
             sample, fit = self._expect(X[rows])
             verdict.probabilities[rows] = fit.out.resp @ membership
             if self.boundary is not None:
-                self.boundary.redraw(
-                    sample.points(self.view.transform, self.boundary.used), verdict.probabilities[rows]
-                )
+                # It knows nothing of the classes that an annotation adds.
+                voted = verdict.probabilities[rows, : len(self.boundary.intercept)]
+                voted /= (total := voted.sum(axis=1, keepdims=True) + 1e-300)
+                self.boundary.redraw(sample.points(self.view.transform, self.boundary.used), voted)
+                voted *= total
             if not self.core.all():
                 fit = fit.space.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
-            verdict.outlier[rows] = self._is_far(fit) | sample.scaled.wild
+            tails, wild = max(self.mixture.nu, self.lightest_tails), sample.scaled.wild
+            verdict.outlier[rows] = (self._misfit(fit, self.outlier_chance / self.n_rows, tails) > 1) | wild
+            verdict.misfit[rows] = np.where(wild, np.inf, self._misfit(fit, UNKNOWN_CHANCE, self.mixture.nu))
 
         threads.map(fill, _blocks(X))
         return verdict
@@ -110,13 +140,11 @@ class Model:
         space = Space(project(sample, self.view), sample.labels, sample.weight, rules, Threads())
         return sample, space.resume(self.mixture, 0)
 
-    def _is_far(self, fit: Fit) -> Bools:
-        nu = self.mixture.nu
+    def _misfit(self, fit: Fit, chance: float, tails: float) -> Floats:
+        """Each row's squared distance, over the one that is exceeded with this ``chance``."""
         distance = _thesis_distance(fit) if fit.space.rules.thesis else fit.out.distance
         dims, position = np.unique(np.maximum(fit.space.projection.count_observed(), 1), return_inverse=True)
-        chance, tails = self.outlier_chance / self.n_rows, max(nu, self.lightest_tails)
-        limit = chdtri(dims, chance) if np.isinf(nu) else dims / fdtri(tails, dims, chance)
-        return distance > limit[position]
+        return distance / (chdtri(dims, chance) if np.isinf(tails) else dims / fdtri(tails, dims, chance))[position]
 
 
 def find_core(fit: Fit, class_of: Ints) -> Bools:

@@ -1,0 +1,68 @@
+"""How covariates move the numeric columns, and the estimate of that from rows whose classes are known or guessed.
+
+A row with covariates d would have shown, under the reference's conditions,
+
+    center + (x - center) / exp(d @ log_scale) - d @ shift
+
+where d starts with a 1. The mixture describes those values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssmbc._data.numeric.columns import BLOCK_CELLS, SINGLE_ERROR
+from ssmbc._typing import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """The effects of P covariates, after a row for the constant, on F of a table's columns."""
+
+    columns: Ints
+    center: Floats
+    point: Floats  # an inflated column's repeated value, which stays where it is; NaN for the others
+    shift: Floats  # 1 + P x F
+    log_scale: Floats  # 1 + P x F; 0 for a covariate that is no category
+    usual: Floats  # batches x P: each combination of categories that was seen, with the other covariates' means
+
+    def complete(self, covariates: Floats | None, last: Bools | Floats) -> Floats:
+        """The covariates with the ``last`` one, if the adjustment has one more than were declared: for a batch."""
+        declared = np.empty((len(last), 0)) if covariates is None else covariates
+        return declared if declared.shape[1] == self.usual.shape[1] else np.column_stack([declared, last])
+
+    def remove(self, X: Floats, covariates: Floats) -> Floats:
+        """A new array of the rows as they would be under the reference's conditions."""
+        out = X.copy()
+        for start in range(0, len(X), height := BLOCK_CELLS // max(len(self.columns), 1) + 1):
+            rows = slice(start, start + height)
+            values, design = X[rows].take(self.columns, axis=1), with_constant(covariates[rows])
+            change = (values - self.center) * np.expm1(-design @ self.log_scale) - design @ self.shift
+            out[rows, self.columns] = np.where(is_at(values, self.point), values, values + change)
+        return out
+
+    def jacobian(self, X: Floats, covariates: Floats) -> Floats:
+        """Per row: what turns a log density of the adjusted values into one of those that were given."""
+        values = X.take(self.columns, axis=1)
+        is_moved = ~(np.isnan(values) | is_at(values, self.point))
+        return -(with_constant(covariates) * (is_moved @ self.log_scale.T)).sum(axis=1)
+
+
+def is_at(values: Floats, point: Floats) -> Bools:
+    """Which values are their column's point, even after a passage through single precision."""
+    return np.abs(values - point) <= SINGLE_ERROR * np.abs(point)
+
+
+def find_batches(covariates: Floats) -> tuple[Floats, Ints]:
+    """The combinations of categories, with 0 for any covariate that is no indicator, and each row's."""
+    is_indicator = ((covariates == 0) | (covariates == 1)).all(axis=0)
+    batch = np.zeros(len(covariates), dtype=np.int64)
+    for column in covariates.T[is_indicator][::-1]:
+        batch = np.bincount(doubled := 2 * batch + (column > 0)).astype(bool).cumsum()[doubled] - 1
+    example = np.empty(batch.max() + 1, dtype=np.int64)
+    example[batch] = np.arange(len(batch))
+    return covariates[example] * is_indicator, batch
+
+
+def with_constant(covariates: Floats) -> Floats:
+    """The covariates after a column of ones."""
+    return np.column_stack([np.ones(len(covariates)), covariates])

@@ -1,0 +1,1 @@
+"""Study designs: covariates, batches and a reference, all served by one adjustment of the columns."""

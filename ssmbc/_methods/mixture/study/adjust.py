@@ -1,0 +1,47 @@
+"""The adjustment of a table that is being fitted: for its covariates, and for a batch that nobody declared."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._data.numeric.columns import Survey
+from ssmbc._methods.mixture.model.adjustment import Adjustment, find_batches
+from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._methods.mixture.study.effects import Rows, estimate, no_effects, pick_rows
+from ssmbc._methods.mixture.study.shift import DISPLACED, displacement, is_common
+from ssmbc._typing import Floats, Ints
+
+
+class Study(NamedTuple):
+    """What is known of each row beside its features and label."""
+
+    groups: Ints | None = None
+    covariates: Floats | None = None
+
+    def take(self, rows: Ints | slice) -> "Study":
+        """The same for some of the rows."""
+        return Study(*(None if part is None else part[rows] for part in self))
+
+
+def find_adjustment(
+    sample: Sample, survey: Survey, order: Ints, study: Study, units: Ints, seeks_batch: bool
+) -> Adjustment | None:
+    """The covariates' effects; and if the model ``seeks_batch``, that of having no label, where it is a common one."""
+    labeled, blank, adjustment = sample.labels.code >= 0, no_effects(survey), None
+    seeks_batch &= sample.labels.n_classes > 1 and not labeled.all()
+    if not (len(blank.columns) and (seeks_batch or study.covariates is not None)):
+        return None
+    covariates = np.empty((len(sample), 0)) if study.covariates is None else study.covariates
+    batch = find_batches(covariates)[1]
+    picked = pick_rows(order, batch * (sample.labels.n_classes + 2) + np.minimum(sample.labels.code, 0))
+    sample, covariates = sample.take(picked), covariates[picked]
+    units = (units if study.groups is None else study.groups)[picked]
+    rows = adjusted = Rows.read(sample, survey, blank, units)
+    if study.covariates is not None:
+        adjustment = estimate(rows, covariates, blank)[0]
+        moved = Sample(adjustment.remove(sample.X, covariates), sample.columns, sample.labels, sample.weight)
+        adjusted = Rows.read(moved, survey, blank, units)
+    if seeks_batch and np.bincount(batch, labeled).all() and displacement(adjusted) > DISPLACED:
+        both, groups = estimate(rows, np.column_stack([covariates, ~labeled[picked]]), blank)
+        return both if is_common(groups, rows.shares) else adjustment
+    return adjustment

@@ -1,0 +1,86 @@
+"""The effects of covariates, estimated together with the groups that the rows form."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._data.numeric.columns import Survey
+from ssmbc._discovery.geometry import evenly
+from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._discovery.separation import split_by
+from ssmbc._methods.mixture.model.adjustment import Adjustment, find_batches, is_at
+from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._methods.mixture.study.align import Aligned, align
+from ssmbc._methods.mixture.study.regression import Effects, regress
+from ssmbc._typing import Bools, Floats, Ints
+
+NUMERIC = ("continuous", "count", "inflated")
+MOST_ROWS = 3000  # that effects are estimated from, and more for many batches: more cost time for little accuracy
+OTHER_UNITS = 0.25  # a batch whose columns are as a rule off by this log factor gets a second start, at equal spreads
+
+
+class Rows(NamedTuple):
+    """The rows that effects are estimated from, on the columns that can move."""
+
+    z: Floats  # in the survey's scale, from the adjustment's center; NaN for a missing or wild value
+    at_point: Bools
+    scale: Floats
+    shares: Floats
+    weight: Floats
+    units: Ints
+
+    @classmethod
+    def read(cls, sample: Sample, survey: Survey, blank: Adjustment, units: Ints) -> "Rows":
+        """From rows in the user's units."""
+        center, scale = survey.facts[:2, blank.columns]
+        z = survey.tame(sample.X).take(blank.columns, axis=1) + (center - blank.center) / scale
+        at_point = is_at(sample.X.take(blank.columns, axis=1), blank.point)
+        return cls(z, at_point, scale, sample.labels.shares(), sample.weight / sample.weight.mean(), units)
+
+
+def no_effects(survey: Survey) -> Adjustment:
+    """An adjustment of the numeric columns that has yet to get a covariate."""
+    columns = np.flatnonzero(np.isin(survey.family, NUMERIC))
+    center, point = survey.facts[[[0], [-1]], columns]
+    return Adjustment(columns, center, point, *np.zeros((2, 1, len(columns))), np.zeros((1, 0)))
+
+
+def pick_rows(order: Ints, cells: Ints, most: int = MOST_ROWS) -> Ints:
+    """About ``most`` of the rows, in ``order``, with enough of each of the ``cells``."""
+    if len(order) <= most:
+        return order
+    parts = split_by(cells[order], np.arange(len(order)))
+    counts = (max(most * len(part) // len(order), most // (2 * len(parts)), 10 * FEWEST_ROWS) for part in parts)
+    return order[np.sort(np.concatenate([part[evenly(len(part), n)] for part, n in zip(parts, counts, strict=True)]))]
+
+
+def estimate(rows: Rows, covariates: Floats, blank: Adjustment) -> tuple[Adjustment, Aligned]:
+    """The effects of the covariates, and the groups that they were estimated with."""
+    levels, batch = find_batches(covariates)
+    mean = covariates.mean(axis=0) * ~levels.any(axis=0)
+    sd = np.where(levels.any(axis=0), 1, covariates.std(axis=0) + 1e-300)
+    design = (covariates - mean) / sd
+
+    def improve(log_scale: Floats) -> tuple[Effects, Aligned]:
+        groups = align(np.where(rows.at_point, rows.z, rows.z * np.exp(-log_scale)[batch]), design, batch, rows.shares)
+        return regress(np.where(rows.at_point, np.nan, rows.z), design, groups.resp, rows.weight), groups
+
+    spread = _log_spreads(np.where(rows.at_point, np.nan, rows.z), batch)
+    is_off = np.abs(spread).mean(axis=1, keepdims=True) > OTHER_UNITS
+    starts = [0 * spread, spread * is_off][: 1 + is_off.any()]
+    effects, groups = max(map(improve, starts), key=lambda found: found[0].loglik - found[1].price)
+    if effects.log_scale.any():
+        effects, groups = improve(levels @ effects.log_scale)
+    shift, log_scale = effects.shift * rows.scale / sd[:, None], np.vstack([blank.log_scale, effects.log_scale])
+    return replace(blank, shift=np.vstack([-mean @ shift, shift]), log_scale=log_scale, usual=levels + mean), groups
+
+
+def _log_spreads(z: Floats, batch: Ints) -> Floats:
+    """Batches x columns: the log of the standard deviation over the first batch's, or 0 where there are few values."""
+    member, present = np.eye(batch.max() + 1)[batch].T, ~np.isnan(z)
+    counts = member @ present
+    z = np.nan_to_num(z - (member @ np.nan_to_num(z) / np.maximum(counts, 1))[batch])
+    spread = 0.5 * np.log(member @ z**2 / np.maximum(counts, 1) + 1e-300)
+    is_known = (counts >= 2 * FEWEST_ROWS) & (spread > -30)
+    return (spread - spread[0]) * (is_known & is_known[0])
