@@ -49,3 +49,43 @@ def draw_shape(shape, hidden_share, seed, n_rows=600, n_features=12, shift=4.0, 
         rows = np.flatnonzero(truth == known)
         labels[rows[np.argsort(priority[rows])[: round(fraction * len(rows))]]] = known
     return X.astype(float), labels, truth
+
+
+LABELINGS = ("the most typical fifth", "70%, 20% and 2%", "high on one feature", "clear cases only", "loose replicates")
+BLOBS = ("normal", "correlated", "log-normal", "t, 3 df", "uniform")
+
+
+def draw_labeling(labeling, seed, n_rows=600, shift=4.0):
+    """Features, labels and the truth of three normal classes in two or three dimensions, labeled unevenly."""
+    rng = np.random.default_rng(seed)
+    truth, width = np.arange(n_rows) % 3, 2 + seed % 2
+    centers, noise = shift * np.eye(3, width), rng.normal(size=(n_rows, width))
+    X, chance = centers[truth] + noise, np.full(n_rows, 0.2)
+    if labeling == "the most typical fifth":
+        chance = (depth := np.square(noise).sum(axis=1)) < np.quantile(depth, 0.2)
+    elif labeling == "70%, 20% and 2%":
+        chance = np.array([0.7, 0.2, 0.02])[truth]
+    elif labeling == "high on one feature":
+        chance = 0.4 / (1 + np.exp(-1.5 * noise[:, 0]))
+    elif labeling == "clear cases only":
+        squares = np.square(X[:, None] - centers).sum(axis=2)
+        margin = np.sort(squares, axis=1)[:, 1] - squares[np.arange(n_rows), truth]
+        chance = margin > np.quantile(margin, 0.75)
+    labels = np.where((rng.random(n_rows) < chance) | (np.arange(n_rows) < 3), truth, -1)
+    if labeling == "loose replicates":
+        X = np.column_stack([X, rng.normal(size=(n_rows, 9))])
+        X, labels, truth = (np.repeat(values[: n_rows // 4], 5, axis=0) for values in (X, labels, truth))
+        X += 0.3 * rng.normal(size=X.shape)
+    return X, labels, truth
+
+
+def draw_blob(shape, seed):
+    """One cloud of 100 to 1,000 rows in 2 to 20 dimensions."""
+    rng = np.random.default_rng(seed)
+    size = (100, 300, 1000)[seed % 3], (2, 5, 10, 20)[seed % 4]
+    if shape == "uniform":
+        return rng.random(size)
+    X = rng.standard_t(3, size) if shape == "t, 3 df" else rng.normal(size=size)
+    if shape == "correlated":
+        X = np.sqrt(0.3) * X + np.sqrt(0.7) * rng.normal(size=(len(X), 1))
+    return np.exp(X) if shape == "log-normal" else X
