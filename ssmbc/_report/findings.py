@@ -45,6 +45,10 @@ _REASONS = {
     ),
     "one_group": ("It is the rows of one group.", "It is the rows of one group, which may differ for its own reasons."),
     "bic": ("The BIC is lower with it. It was put to no other test.", "The BIC is no lower with it."),
+    "component": (
+        "The model has a component for it, but it did not pass the test for a class, and may be a part of {nearest}.",
+        "It did not pass the test.",
+    ),
     "whole": ("No part of the table stands apart, so it is the only class.",) * 2,
     "asked": ("The number of classes was set, so it needed no evidence.", "The number of classes was set without it."),
     "capped": ("It passed the test.", "It passed the test, but the limit on the number of classes left no room."),

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn.utils.validation import check_is_fitted
 
+from ssmbc._discovery.partition import Verdict, read_groups
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.constrained.clusters import Clusters, NearestCenter
 from ssmbc._methods.constrained.grouped import GroupedRows
@@ -33,6 +34,10 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
     random_state: Seed
     _links_are_hard: bool
 
+    def _seek_classes(self, X: Floats, codes: Ints, groups: Ints | None) -> Verdict | None:
+        """The rule's verdict, if it is to choose the number of clusters."""
+        return None
+
     @abstractmethod
     def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
         """Check the method's own options, and find its solution."""
@@ -51,6 +56,7 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         y: ArrayLike | None = None,
         must_link: ArrayLike | None = None,
         cannot_link: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Cluster the rows.
 
@@ -64,6 +70,8 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         must_link, cannot_link : array-like of shape (n_pairs, 2), optional
             Pairs of row positions that belong together, and apart. The links that they imply count too: must-links
             are transitive, and a cannot-link between two chains of must-links separates all their rows.
+        groups : array-like of shape (n_samples,), optional
+            Rows that depend on each other, such as one animal's. They count as one in the test for a new class.
         """
         rows = read_rows(self, X, fitting=True)
         check_count("n_init", self.n_init, 1)
@@ -72,7 +80,9 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         codes, known = encode_labels(y, len(rows))
         pairs = _read_pairs("must_link", must_link, len(rows)), _read_pairs("cannot_link", cannot_link, len(rows))
         rng = make_rng(self.random_state)
-        links = link_rows(codes, *pairs, self._links_are_hard, X.index if isinstance(X, pd.DataFrame) else None)
+        verdict = self._seek_classes(rows, codes, read_groups(groups, len(rows)))
+        anchors = _add_new_classes(codes, verdict, np.union1d(*pairs)) if verdict else codes
+        links = link_rows(anchors, *pairs, self._links_are_hard, X.index if isinstance(X, pd.DataFrame) else None)
         with naming_columns(getattr(X, "columns", None)):
             table = GroupedRows(rows, links, rng)
         with Threads(self.n_jobs) as threads:
@@ -82,8 +92,11 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         self.n_known_classes_ = len(known)
         self.classes_ = extend_classes(known, positions.max() + 1)
         self.n_clusters_, self.cluster_labels_ = len(kept), self.classes_[positions[kept]]
-        self.labels_ = np.empty(len(rows), dtype=np.int64)
-        self.labels_[table.order] = self.classes_[positions[solution.labels]]
+        classes = np.empty(len(rows), dtype=np.int64)
+        classes[table.order] = positions[solution.labels]
+        self.labels_ = self.classes_[classes]
+        weighed = verdict and verdict.tabulate(classes, codes, len(self.classes_))
+        self.candidates_, self.candidate_of_ = weighed or (None, None)
         clusters = solution.clusters.take(kept)
         self.cluster_centers_, self.scale_ = table.origin + table.scale * clusters.centers, table.scale
         self._keep_metrics(table, solution, clusters)
@@ -106,6 +119,16 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         if method.n_clusters > len(method.table.X):
             raise OptionError(f"n_clusters={method.n_clusters} exceeds n_samples={len(method.table.X)}. Ask for fewer.")
         return method.solve(self.n_init, self.max_iter, self.tol, rng, threads)
+
+
+def _add_new_classes(codes: Ints, verdict: Verdict, paired: Ints) -> Ints:
+    """Labels for the new classes too, so that no cluster drifts from one. A label would overrule the user's pairs."""
+    anchors = verdict.extend(codes)
+    is_kept = np.isin(anchors, np.delete(anchors, paired))  # a class whose rows are all in pairs keeps one label
+    firsts = np.unique(anchors, return_index=True)[1]
+    freed = np.setdiff1d(paired, firsts[~is_kept[firsts]])
+    anchors[freed] = codes[freed]
+    return anchors
 
 
 def _read_pairs(name: str, pairs: Any, n_rows: int) -> Ints:

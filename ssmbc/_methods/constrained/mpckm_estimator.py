@@ -5,18 +5,21 @@ from typing import Literal
 
 import numpy as np
 
+from ssmbc._discovery.partition import Inquiry, Verdict
 from ssmbc._methods.constrained.clusters import Clusters
 from ssmbc._methods.constrained.estimator import ConstrainedKMeans
 from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.iterate import Solution
 from ssmbc._methods.constrained.mpckm import Mpckm, Settings, measure_spans
-from ssmbc._runtime.options import check_amount, check_choice, check_count
+from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
 from ssmbc._runtime.threads import Threads
-from ssmbc._typing import Floats, Seed
+from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import OptionError
 
 MAX_METRIC_ENTRIES = 25_000_000
 """Clusters × features² for full metrics: each copy of them then takes 200 MB."""
+THESIS_CLUSTERS = 20
+"""Where the thesis's rule stops by default, since the objective may fall until each row has a cluster."""
 
 
 class MPCKMeans(ConstrainedKMeans):
@@ -24,9 +27,11 @@ class MPCKMeans(ConstrainedKMeans):
 
     Parameters
     ----------
-    n_clusters : int or "auto"
-        "auto" is the thesis's greedy rule: from the number of known classes (at least 1), add a cluster for as long as
-        the objective falls. The objective has no price for a cluster, so this overestimates: give a number if you can.
+    n_clusters : int, "auto" or "thesis"
+        "auto" is the known classes, and the groups that pass the rule for a new class. "thesis" adds a cluster for as
+        long as the objective falls, which finds too many.
+    alpha : float
+        For "auto": the most chance that a table with no new class is given one.
     metric : {"diagonal", "full"}
         One weight per feature, or a Mahalanobis matrix.
     per_cluster : bool
@@ -34,8 +39,8 @@ class MPCKMeans(ConstrainedKMeans):
         has dimensions.
     must_link_weight, cannot_link_weight : float
         The price of a broken link, relative to a row's distance to its center.
-    max_clusters : int
-        Where "auto" stops at the latest.
+    max_clusters : int, optional
+        The most that "auto" or "thesis" may choose. By default the first has no limit, and the second 20.
     n_init : int
         The number of starts. The one with the least objective is kept.
     max_iter : int
@@ -62,6 +67,7 @@ class MPCKMeans(ConstrainedKMeans):
     objective_ : float
     objective_path_ : ndarray of shape (n_tried, 2)
         Each number of clusters that was tried, and its objective.
+    candidates_, candidate_of_ : as in ``SubspaceMixture`` for "auto", and otherwise None.
     n_iter_, converged_ : of the solution that was kept.
     """
 
@@ -69,13 +75,14 @@ class MPCKMeans(ConstrainedKMeans):
 
     def __init__(
         self,
-        n_clusters: int | Literal["auto"] = "auto",
+        n_clusters: int | Literal["auto", "thesis"] = "auto",
         *,
+        alpha: float = 0.03,
         metric: Literal["diagonal", "full"] = "diagonal",
         per_cluster: bool = False,
         must_link_weight: float = 1.0,
         cannot_link_weight: float = 1.0,
-        max_clusters: int = 20,
+        max_clusters: int | None = None,
         n_init: int = 1,
         max_iter: int = 300,
         tol: float = 1e-5,
@@ -83,6 +90,7 @@ class MPCKMeans(ConstrainedKMeans):
         random_state: Seed = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.alpha = alpha
         self.metric = metric
         self.per_cluster = per_cluster
         self.must_link_weight = must_link_weight
@@ -93,6 +101,15 @@ class MPCKMeans(ConstrainedKMeans):
         self.tol = tol
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def _seek_classes(self, X: Floats, codes: Ints, groups: Ints | None) -> Verdict | None:
+        check_share("alpha", self.alpha)
+        if self.max_clusters is not None:
+            check_count("max_clusters", self.max_clusters, 1, "None")
+        if self.n_clusters != "auto":
+            return None
+        most_new = self.max_clusters and max(self.max_clusters - codes.max() - 1, 0)
+        return Inquiry.of(X, codes, groups).judge(self.alpha, most_new, self.n_jobs)
 
     def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
         settings, counts = self._settings(), self._counts(table)
@@ -123,12 +140,13 @@ class MPCKMeans(ConstrainedKMeans):
 
     def _counts(self, table: GroupedRows) -> range:
         """The numbers of clusters to try."""
-        if self.n_clusters != "auto":
-            check_count("n_clusters", self.n_clusters, 1, '"auto"')
-            return range(self.n_clusters, self.n_clusters + 1)
-        check_count("max_clusters", self.max_clusters, 1)
         fewest = max(table.links.n_classes, 1)
-        return range(fewest, max(fewest, min(self.max_clusters, len(table.X))) + 1)
+        if self.n_clusters == "auto":  # the new classes are linked as the known ones are
+            return range(fewest, fewest + 1)
+        if self.n_clusters == "thesis":
+            return range(fewest, max(fewest, min(self.max_clusters or THESIS_CLUSTERS, len(table.X))) + 1)
+        check_count("n_clusters", self.n_clusters, 1, '"auto" or "thesis"')
+        return range(self.n_clusters, self.n_clusters + 1)
 
     def _keep_metrics(self, table: GroupedRows, solution: Solution, clusters: Clusters) -> None:
         self.objective_ = float(solution.objective)

@@ -70,10 +70,10 @@ class MPCKMResults(ConstrainedResults):
 
     def _notes(self) -> list[str]:
         notes = super()._notes()
-        if self.estimator.n_clusters == "auto":
+        if self.estimator.n_clusters == "thesis":
             notes.append(
-                'n_clusters="auto" adds clusters for as long as the objective falls, which finds too many: the new '
-                'classes may be parts of other classes. Give n_clusters, or let method="3smbc" choose.'
+                'n_clusters="thesis" adds clusters for as long as the objective falls, which finds too many: the new '
+                'classes may be parts of other classes. The default, "auto", tests each.'
             )
         return notes
 

@@ -1,6 +1,7 @@
 """The Gaussian mixtures as a scikit-learn estimator."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
@@ -10,18 +11,14 @@ from numpy.typing import ArrayLike
 from pandas.api.types import is_list_like
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ssmbc._methods.common.estimator import (
-    SemiSupervisedClusterer,
-    encode_labels,
-    extend_classes,
-    refuse_shuffled_index,
-)
+from ssmbc._discovery.partition import Inquiry, read_groups
+from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.gaussian.mixture import row_blocks
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.rows import Rows
 from ssmbc._methods.gaussian.search import TOL, Options, Search
 from ssmbc._runtime.convergence import warn_unconverged
-from ssmbc._runtime.options import check_amount, check_choice, check_count
+from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
 from ssmbc._runtime.progress import progress_bar
 from ssmbc._runtime.seeding import make_rng
 from ssmbc._runtime.threads import Threads, single_blas_thread
@@ -43,6 +40,8 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         mclust's names, such as ``["EEE", "VVV"]``. By default all 14, or ``E`` and ``V`` for one feature.
     n_classes : int or list of int, optional
         The numbers of classes to try, known and new. By default 1 to 9 with no labels, and otherwise the known ones.
+    alpha : float
+        The level of the test for a class, which judges each unlabeled component and changes nothing in the fit.
     prior : bool
         Whether to use the conjugate prior of Fraley and Raftery (2007), which keeps components from collapsing.
     noise : bool
@@ -73,6 +72,8 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         By class. The proportions leave out the noise's.
     bic_table_, icl_table_ : DataFrame
         Numbers of classes × models. Lower is better, and a singular fit is NaN.
+    candidates_, candidate_of_ : as in ``SubspaceMixture``, computed on first use.
+        An unlabeled component that does not pass the test for a class has the ground "component".
     loglik_, df_, bic_, icl_ : float
     varies_ : ndarray of shape (n_features,)
         False for a constant feature, which the likelihood leaves out. ``constants_`` has its value.
@@ -86,6 +87,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         models: Iterable[str] | None = None,
         *,
         n_classes: int | Iterable[int] | None = None,
+        alpha: float = 0.03,
         prior: bool = False,
         noise: bool = False,
         max_iter: int = 1000,
@@ -96,6 +98,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
     ) -> None:
         self.models = models
         self.n_classes = n_classes
+        self.alpha = alpha
         self.prior = prior
         self.noise = noise
         self.max_iter = max_iter
@@ -104,7 +107,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         self.random_state = random_state
         self.progress = progress
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Fit every model with every number of classes, and keep the fit with the lowest BIC.
 
         Parameters
@@ -112,9 +115,16 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         X : array of shape (n_samples, n_features)
         y : array of shape (n_samples,), optional
             Classes from 0, and -1 for an unlabeled row.
+        groups : array of shape (n_samples,), optional
+            Rows that depend on each other, such as one animal's. They count as one in the test for a class.
         """
-        refuse_shuffled_index(X, y, "y")
-        self._fit_weighted(validate_data(self, X, dtype=np.float64, ensure_min_samples=2), y, None)
+        X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        units = read_groups(groups, len(X))
+        self._fit_weighted(X, y, None)
+        codes = encode_labels(y, len(X))[0]
+        self._question = Inquiry.of(X, codes, units), codes, self.alpha
+        for name in ("_answer", "candidates_", "candidate_of_"):
+            vars(self).pop(name, None)
         if not self.converged_:
             warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
         return self
@@ -151,6 +161,23 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         self.n_iter_, self.converged_ = best.n_iter, best.converged
         grid = [[scores.get((count, model), (np.nan, np.nan)) for model in options.models] for count in options.counts]
         self.counts_, self.models_, self.criteria_ = np.array(options.counts), np.array(options.models), np.array(grid)
+
+    @cached_property
+    def candidates_(self) -> pd.DataFrame:
+        """The unlabeled components in their order, then the leads."""
+        return self._answer[0]
+
+    @cached_property
+    def candidate_of_(self) -> Ints:
+        """Each row's position in ``candidates_``, or -1."""
+        return self._answer[1]
+
+    @cached_property
+    def _answer(self) -> tuple[pd.DataFrame, Ints]:
+        """The test can take longer than the whole grid, so it waits until it is wanted."""
+        inquiry, codes, alpha = self._question
+        classes = self.posterior_.argmax(axis=1)
+        return inquiry.judge(alpha, None, self.n_jobs).tabulate(classes, codes, len(self.classes_), "component")
 
     @property
     def bic_table_(self) -> pd.DataFrame:
@@ -221,6 +248,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         return pd.DataFrame(values, index, columns, copy=True)
 
     def _options(self, n_features: int, n_known: int, n_unlabeled: int) -> Options:
+        check_share("alpha", self.alpha)
         check_choice("prior", self.prior, (False, True))
         check_choice("noise", self.noise, (False, True))
         check_count("max_iter", self.max_iter, 1)

@@ -80,7 +80,24 @@ class GaussianResults(LikelihoodResults):
 
     def _tables(self, max_features: int | None) -> list[Table]:
         classes, *descriptions = super()._tables(max_features)
-        return [classes, self._tabulate_best(), *descriptions]
+        return [classes, self._tabulate_best(), self._tabulate_verdicts(), *descriptions]
+
+    def _is_tested(self) -> bool:
+        return False
+
+    def _tabulate_verdicts(self) -> Table:
+        """What the test for a class says of each unlabeled component."""
+        found = self.candidates.loc[self.new_classes]
+        verdicts = np.where(
+            self._candidates["ground"][: len(found)] == "component", "Not shown to be a class", "A class"
+        )
+        columns = {"Component": self.new_classes, "Verdict": verdicts, "p-value": found["p_value"].to_numpy()}
+        frame = pd.DataFrame(columns | {"Nearest": found["nearest"].astype(object).fillna("").astype(str).to_numpy()})
+        note = (
+            "A component need not be a class: one skewed or heavy-tailed class can take several. Each is put to the "
+            f"default method's test, at alpha={self.estimator.alpha:g} (see .candidates)."
+        )
+        return Table("Unlabeled components", frame, {"p-value": ".2g"}, note)
 
     def _tabulate_best(self) -> Table:
         """The best few fits. Of the models that coincide with one component, only the first shows."""
@@ -99,10 +116,8 @@ class GaussianResults(LikelihoodResults):
 
     def _notes(self) -> list[str]:
         notes = super()._notes() + self._describe_outliers()
-        if self.new_classes:
-            notes.append(
-                "A component need not be a class: one skewed or heavy-tailed class can take several normal components."
-            )
+        if (self._candidates["ground"] == "capped").any():
+            notes.append("A group that passes the test for a class has no component. Try more with n_classes.")
         counts = self.bic_table.index
         if len(counts) > 1 and len(self.classes) == counts[-1]:
             notes.append(f"The best fit has the most classes that were tried, {counts[-1]}. Try more with n_classes.")

@@ -9,25 +9,24 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from ssmbc._discovery.partition import Inquiry, distinct_rows, read_groups
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.constrained.inputs import naming_columns, read_rows, standardize
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
-from ssmbc._methods.kmf.evidence import merge_copies
-from ssmbc._methods.kmf.genuine import GenuineCluster, find_genuine, search_genuine
+from ssmbc._methods.kmf.genuine import GenuineCluster, find_genuine
 from ssmbc._methods.kmf.leftovers import Discovery, Round
-from ssmbc._methods.kmf.novelty import NoveltyTest
 from ssmbc._methods.kmf.stage import Stage, subspace_distances
 from ssmbc._methods.kmf.subspaces import SubspaceFinder, is_tighter
 from ssmbc._methods.kmf.voting import Index, read_indices
 from ssmbc._runtime.convergence import warn_unconverged
-from ssmbc._runtime.options import check_choice, check_count
+from ssmbc._runtime.options import check_choice, check_count, check_share
 from ssmbc._runtime.seeding import make_rng, seeded_clone
 from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import OptionError
 from ssmbc.selection import FeatureSelector
 
-MIN_NEW_ROWS = 5
-"""The least size of a new class, as in the thesis's 3SMBC."""
+THESIS_CLASSES = 20
+"""The most new classes that the thesis's indices vote on by default."""
 ROWS_PER_FULL_FEATURE, MAX_FULL_FEATURES = 20, 50
 """The default clusterer learns a full metric in a subspace that has enough rows for one, and is small enough."""
 
@@ -50,13 +49,16 @@ class KMF(SemiSupervisedClusterer):
     indices : list of str or callable
         The voters: names of internal indices in ``ssmbc.metrics``, or functions of (X, labels), higher being better.
     rules : {"auto", "thesis"}
-        "thesis" is chapter 4 as published. "auto" widens the default selector's subspaces, lets the labels choose the
-        ``n_clusters`` of a clusterer that leaves it at "auto" or None, and wants evidence for each new class.
+        "thesis" is chapter 4 as published. Under "auto", the new classes are the groups that pass the rule for one.
+        It also widens the default selector's subspaces, and sets an ``n_clusters`` that is "auto" or None.
+    alpha : float
+        For "auto": the most chance that a table with no new class is given one.
     own_subspaces : bool
-        Repeat phase 2, keeping only its best cluster each time, so that each new class has a subspace of its own.
+        Repeat phase 2 for each new class, so that each has a subspace of its own.
     overlap : bool
         In ``memberships_``, leave a row in every genuine cluster that claims it. ``labels_`` still has one class a row.
-    max_new_classes : int
+    max_new_classes : int, optional
+        By default "auto" has no limit, and "thesis" 20.
     n_jobs : int, optional
         Threads for the default parts. They do not change the result.
     random_state : int, Generator or RandomState, optional
@@ -69,6 +71,7 @@ class KMF(SemiSupervisedClusterer):
     classes_, n_known_classes_ : the known classes and then the new ones, and how many are known.
     memberships_ : bool ndarray of shape (n_samples, n_classes)
     subspaces_ : bool ndarray of shape (n_classes, n_features)
+    candidates_, candidate_of_ : as in ``SubspaceMixture`` for "auto", and otherwise None.
     claims_ : bool ndarray of shape (n_samples, n_known_classes)
         The genuine clusters, before repeated rows were settled.
     stage_sizes_ : ndarray of shape (n_known_classes + n_rounds,)
@@ -91,9 +94,10 @@ class KMF(SemiSupervisedClusterer):
         indices: Sequence[Index] = ("silhouette", "calinski_harabasz", "davies_bouldin", "gamma"),
         *,
         rules: Literal["auto", "thesis"] = "auto",
+        alpha: float = 0.03,
         own_subspaces: bool = False,
         overlap: bool = False,
-        max_new_classes: int = 20,
+        max_new_classes: int | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -102,35 +106,43 @@ class KMF(SemiSupervisedClusterer):
         self.leftover_clusterer = leftover_clusterer
         self.indices = indices
         self.rules = rules
+        self.alpha = alpha
         self.own_subspaces = own_subspaces
         self.overlap = overlap
         self.max_new_classes = max_new_classes
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Classify the rows of ``X`` (finite numbers, in any units), given integer classes with -1 for unlabeled.
 
-        With one known class, its subspace tells it from the unlabeled rows. With none, phase 2 runs on all features.
+        Rows with the same value in ``groups``, such as one animal's, count as one in the test for a new class.
         """
-        rows = read_rows(self, X, fitting=True).copy()
-        codes, known = encode_labels(y, len(rows))
+        rows = read_rows(self, X, fitting=True)
+        given, known = encode_labels(y, len(rows))
         self._check_options(len(known))
-        indices = read_indices(self.indices)
-        rows, codes, sources = (
-            merge_copies(rows, codes) if self.rules == "auto" else (rows, codes, np.arange(len(rows)))
-        )
+        indices, units = read_indices(self.indices), read_groups(groups, len(rows))
+        verdict, sources = None, np.arange(len(rows))
         with naming_columns(getattr(X, "columns", None)):
-            self._rescale(rows)
+            rows = self._rescale(rows)
+        codes = owners = given
+        if self.rules == "auto":
+            verdict = Inquiry.of(rows, given, units).judge(self.alpha, self.max_new_classes, self.n_jobs)
+            kept, sources = distinct_rows(rows, given)
+            rows, codes, owners = rows[kept], given[kept], np.full(len(kept), -1)
+            np.maximum.at(owners, sources, verdict.extend(given))
+            owners = np.where(codes >= 0, codes, owners)
+
         wrapper = FeatureSelector(LogisticRegression(), "genetic", n_jobs=self.n_jobs)
         finder = SubspaceFinder(
             wrapper if self.selector is None else self.selector,
             widen=self.selector is None and self.rules == "auto",
             rng=make_rng(self.random_state),
         )
-        genuine = [self._map_class(rows, codes, code, finder) for code in range(len(known))]
+        genuine = [self._map_class(rows, owners, code, finder) for code in range(len(known))]
         claims = np.array([cluster.members for cluster in genuine], dtype=bool).reshape(-1, len(rows)).T
-        rounds = self._prepare_discovery(rows, codes, genuine, finder, indices).run(rows, claims.sum(axis=1) == 0)
+        claims[owners >= len(known)] = False
+        rounds = self._run_phase_2(rows, ~claims.any(axis=1), owners, len(known), finder, indices)
 
         self._keep_stages(genuine, rounds, known)
         self.index_names_ = np.array([getattr(index, "__name__", str(index)) for index in indices])
@@ -141,6 +153,8 @@ class KMF(SemiSupervisedClusterer):
             found = classes[part.clusters]
             positions[part.rows[found >= 0]] = found[found >= 0]
         self.labels_, self.claims_ = self.classes_[positions[sources]], claims[sources]
+        weighed = verdict and verdict.tabulate(positions[sources], given, len(self.classes_))
+        self.candidates_, self.candidate_of_ = weighed or (None, None)
         self.memberships_ = self.labels_[:, None] == self.classes_
         if self.overlap:
             self.memberships_[:, : len(known)] |= self.claims_
@@ -168,50 +182,47 @@ class KMF(SemiSupervisedClusterer):
         check_choice("rules", self.rules, ("auto", "thesis"))
         check_choice("own_subspaces", self.own_subspaces, (True, False))
         check_choice("overlap", self.overlap, (True, False))
-        check_count("max_new_classes", self.max_new_classes, 0 if n_known else 1)
+        check_share("alpha", self.alpha)
+        if self.max_new_classes is not None:
+            check_count("max_new_classes", self.max_new_classes, 0 if n_known else 1, "None")
         needs = {"selector": "get_support", "clusterer": "fit_predict", "leftover_clusterer": "fit_predict"}
         for name, method in needs.items():
             part = getattr(self, name)
             if part is not None and not (isinstance(part, BaseEstimator) and hasattr(part, method)):
                 raise OptionError(f"{name}={part!r} is not possible. Give a scikit-learn estimator with {method}().")
 
-    def _rescale(self, rows: Floats) -> None:
-        """Standardize in place, or for the thesis's rules give each feature a range of one."""
-        self.origin_, self.scale_, ranges = standardize(rows)
+    def _rescale(self, X: Floats) -> Floats:
+        """The rows standardized, or for the thesis's rules with a range of one in each feature."""
+        self.origin_, self.scale_, ranges = standardize(rows := X.copy())
         if self.rules == "thesis":
             ranges[ranges == 0] = 1
             rows /= ranges
             self.scale_ *= ranges
+        return rows
 
-    def _map_class(self, X: Floats, codes: Ints, code: int, finder: SubspaceFinder) -> GenuineCluster:
-        """Phase 1 for one class."""
-        n_known = codes.max() + 1
-        subspace = finder.find(X, codes == code, (codes != code) & ((codes >= 0) | (n_known == 1)), is_tighter)
+    def _map_class(self, X: Floats, owners: Ints, code: int, finder: SubspaceFinder) -> GenuineCluster:
+        """Phase 1 for one class. ``owners`` are the labels, and those that the rule gave to new classes."""
+        n_classes, is_auto = int(owners.max()) + 1, self.rules == "auto"
+        subspace = finder.find(X, owners == code, (owners != code) & ((owners >= 0) | (n_classes == 1)), is_tighter)
         given = self.clusterer
         if given is None:
-            full = self.rules == "auto" and subspace.sum() <= min(len(X) / ROWS_PER_FULL_FEATURE, MAX_FULL_FEATURES)
+            full = is_auto and subspace.sum() <= min(len(X) / ROWS_PER_FULL_FEATURE, MAX_FULL_FEATURES)
             given = MPCKMeans(metric="full" if full else "diagonal", n_jobs=self.n_jobs)
         clusterer = seeded_clone(given, int(finder.rng.integers(2**31)))
-        if self.rules == "auto" and clusterer.get_params().get("n_clusters", 0) in ("auto", None):
-            counts = range(n_known, min(n_known + self.max_new_classes, len(X)) + 1)
-            return search_genuine(X, subspace, codes, code, clusterer, counts)
-        return find_genuine(X, subspace, codes, code, clusterer)
+        count = clusterer.get_params().get("n_clusters", 0)
+        if count in ("auto", None) and (is_auto or isinstance(clusterer, MPCKMeans)):
+            clusterer.set_params(n_clusters=n_classes if is_auto else "thesis")
+        return find_genuine(X, subspace, owners, code, clusterer)
 
-    def _prepare_discovery(
-        self, X: Floats, codes: Ints, genuine: list[GenuineCluster], finder: SubspaceFinder, indices: list[Index]
-    ) -> Discovery:
-        is_careful, clusterer = self.rules == "auto", self.leftover_clusterer
-        return Discovery(
-            finder,
-            None if clusterer is None else seeded_clone(clusterer, int(finder.rng.integers(2**31))),
-            indices,
-            repeat=self.own_subspaces,
-            test_for_one=is_careful or self.own_subspaces,
-            max_classes=self.max_new_classes,
-            min_rows=min(MIN_NEW_ROWS if is_careful else 1, len(X)),
-            novelty=NoveltyTest(X, codes >= 0, genuine) if is_careful and genuine else None,
-            n_jobs=self.n_jobs,
-        )
+    def _run_phase_2(
+        self, X: Floats, is_unclaimed: Bools, owners: Ints, n_known: int, finder: SubspaceFinder, indices: list[Index]
+    ) -> list[Round]:
+        given = self.leftover_clusterer
+        clusterer = None if given is None else seeded_clone(given, int(finder.rng.integers(2**31)))
+        discovery = Discovery(finder, clusterer, indices, self.own_subspaces, self.alpha, self.n_jobs)
+        if self.rules == "auto":
+            return discovery.share_out(X, is_unclaimed, owners, n_known)
+        return discovery.run(X, is_unclaimed, THESIS_CLASSES if self.max_new_classes is None else self.max_new_classes)
 
     def _keep_stages(self, genuine: list[GenuineCluster], rounds: list[Round], known: Ints) -> None:
         """Store every clustering as arrays, and number the new classes by size."""
@@ -221,15 +232,16 @@ class KMF(SemiSupervisedClusterer):
         self.stage_metrics_ = [stage.metric for stage in stages]
         self.centers_ = np.concatenate([stage.centers for stage in stages])
         firsts = np.cumsum(self.stage_sizes_) - self.stage_sizes_
-        new_sizes = np.zeros(len(self.centers_))
+        centers, new = [[first + cluster.index] for first, cluster in zip(firsts, genuine, strict=False)], []
         for first, part in zip(firsts[len(known) :], rounds, strict=True):
-            new_sizes[first : first + len(part.is_kept)] = np.bincount(part.clusters) * part.is_kept
-        chosen = [first + cluster.index for first, cluster in zip(firsts, genuine, strict=False)]
-        chosen += list(np.argsort(-new_sizes, kind="stable")[: np.count_nonzero(new_sizes)])
+            sizes = np.bincount(part.classes[part.clusters] + 1)[1:]
+            new += [(size, first + np.flatnonzero(part.classes == code)) for code, size in enumerate(sizes)]
+        centers += [own for _, own in sorted(new, key=lambda one: -one[0])]
         self.center_classes_ = np.full(len(self.centers_), -1)
-        self.center_classes_[chosen] = np.arange(len(chosen))
-        self.subspaces_ = np.repeat(self.stage_subspaces_, self.stage_sizes_, axis=0)[chosen]
-        self.classes_, self.n_known_classes_ = extend_classes(known, len(chosen)), len(known)
+        for position, own in enumerate(centers):
+            self.center_classes_[own] = position
+        self.subspaces_ = np.repeat(self.stage_subspaces_, self.stage_sizes_, axis=0)[[own[0] for own in centers]]
+        self.classes_, self.n_known_classes_ = extend_classes(known, len(centers)), len(known)
 
     def _stages(self) -> list[tuple[Stage, Ints]]:
         """Each stage, and the class that each of its centers stands for."""

@@ -6,15 +6,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import silhouette_samples
 
-from ssmbc._methods.kmf.evidence import is_divided
-from ssmbc._methods.kmf.novelty import NoveltyTest
+from ssmbc._discovery.geometry import evenly
+from ssmbc._discovery.partition import Inquiry
 from ssmbc._methods.kmf.stage import Stage, cluster_means
-from ssmbc._methods.kmf.subspaces import SubspaceFinder, is_different
+from ssmbc._methods.kmf.subspaces import SubspaceFinder, is_different, is_tighter
 from ssmbc._methods.kmf.voting import Index, hold_vote, propose_partitions
 from ssmbc._typing import Bools, Floats, Ints
 
 SAMPLE_ROWS = 1000
 """Ward's method and the indices take quadratic time, so they see at most this many rows."""
+SPARE_CLUSTERS = 3
+"""Beyond one for each class that the rule found: more follow a ragged class better, and take longer to vote on."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,8 @@ class Round:
     rows: Ints
     clusters: Ints
     """The cluster of each of those rows."""
-    is_kept: Bools
-    """Which clusters become new classes."""
+    classes: Ints
+    """The new class that each cluster is a part of, numbered within the round, or -1."""
     votes: Ints
     """The number of clusters that each index voted for, or 0."""
 
@@ -39,46 +41,68 @@ class Discovery:
     clusterer: BaseEstimator | None
     indices: list[Index]
     repeat: bool
-    test_for_one: bool
-    max_classes: int
-    min_rows: int
-    """The least size of a new class."""
-    novelty: NoveltyTest | None
+    alpha: float
     n_jobs: int | None
 
-    def run(self, X: Floats, is_unclaimed: Bools) -> list[Round]:
-        """One round; or, to ``repeat``, a round for each new class, which keeps only its best cluster."""
-        rounds: list[Round] = []
-        remains = is_unclaimed.copy()
-        while remains.sum() >= self.min_rows and len(rounds) < (
-            self.max_classes if self.repeat else min(self.max_classes, 1)
-        ):
-            last = self._cluster(X, remains, self.max_classes - len(rounds))
-            rounds.append(last)
-            remains[last.rows[last.is_kept[last.clusters]]] = False
-            if not last.is_kept.any():
-                break
+    def share_out(self, X: Floats, is_unclaimed: Bools, owners: Ints, n_known: int) -> list[Round]:
+        """Rounds for the classes that the rule found: one for all, or to ``repeat``, one for each.
+
+        ``owners`` has the known or new class of each row that has one for certain, and -1 for the others."""
+        new = np.arange(n_known, owners.max() + 1)
+        rounds, remains = [], is_unclaimed | (owners >= n_known)
+        for wanted in new[:, None] if self.repeat else [new] * bool(len(new)):
+            is_wanted = np.isin(owners, wanted)
+            members, test = (is_wanted, is_tighter) if self.repeat else (remains, is_different)
+            subspace = self.finder.find(X, members, ~members, test)
+            rows, seen = np.flatnonzero(remains), np.flatnonzero(is_wanted)
+            voted, votes = self._vote(X[seen], subspace, len(wanted) + SPARE_CLUSTERS)[1:]
+            cells, parts = np.unique(voted * len(X) + owners[seen] - wanted[0], return_inverse=True)
+            others = np.flatnonzero((owners >= 0) & ~np.isin(owners, np.arange(n_known, wanted[-1] + 1)))
+            rivals = (
+                cluster_means(X[others], np.unique(owners[others], return_inverse=True)[1]) if len(others) else X[:0]
+            )
+            stage = _stage(subspace, np.vstack([cluster_means(X[seen], parts), rivals]))
+            clusters = stage.nearest(X[rows])
+            clusters[is_wanted[rows]] = parts
+            classes = np.append(cells % len(X), np.full(len(rivals), -1))
+            is_open = is_wanted[rows] | (owners[rows] < 0)
+            rounds.append(Round(stage, rows, np.where(is_open, clusters, len(classes) - 1), classes, votes))
+            remains[rows[classes[rounds[-1].clusters] >= 0]] = False
         return rounds
 
-    def _cluster(self, X: Floats, remains: Bools, max_classes: int) -> Round:
-        subspace, rows = self.finder.find(X, remains, ~remains, is_different), np.flatnonzero(remains)
-        seen = np.sort(self.finder.rng.permutation(len(rows))[:SAMPLE_ROWS])
-        features = X[rows[seen]][:, subspace]
-        least_size = max(self.min_rows, self.novelty.min_rows if self.novelty else 0)
-        partitions = propose_partitions(features, self.clusterer, min(max_classes, int(len(rows) / least_size)))
-        labels, votes = np.zeros(len(seen), dtype=np.int64), np.zeros(len(self.indices), dtype=np.int64)
-        if partitions:
-            winner, votes = hold_vote(features, partitions, self.indices, self.n_jobs)
-            if not self.test_for_one or is_divided(features):
-                labels = winner
+    def run(self, X: Floats, is_unclaimed: Bools, most: int) -> list[Round]:
+        """The thesis's one round; or, to ``repeat``, a round for each new class, which keeps only its best cluster."""
+        rounds: list[Round] = []
+        remains = is_unclaimed.copy()
+        while remains.any() and len(rounds) < (most if self.repeat else min(most, 1)):
+            subspace, rows = self.finder.find(X, remains, ~remains, is_different), np.flatnonzero(remains)
+            stage, clusters, votes = self._vote(X[rows], subspace, most - len(rounds))
+            classes = np.arange(len(stage.centers))
+            if self.repeat and len(classes) > 1:
+                seen = evenly(len(rows), SAMPLE_ROWS)
+                classes = self._keep_best(X[rows[seen]][:, subspace], clusters[seen])
+            rounds.append(Round(stage, rows, clusters, classes, votes))
+            remains[rows[classes[clusters] >= 0]] = False
+        return rounds
 
-        stage = Stage(subspace, cluster_means(X[rows[seen]], labels), np.ones(features.shape[1]))
-        clusters = stage.nearest(X[rows])
+    def _vote(self, X: Floats, subspace: Bools, most: int) -> tuple[Stage, Ints, Ints]:
+        """The clustering with most votes, each row's cluster in it, and the votes."""
+        seen = evenly(len(X), SAMPLE_ROWS)
+        features = X[seen][:, subspace]
+        labels, votes = np.zeros(len(seen), dtype=np.int64), np.zeros(len(self.indices), dtype=np.int64)
+        if partitions := propose_partitions(features, self.clusterer, most):
+            labels, votes = hold_vote(features, partitions, self.indices, self.n_jobs)
+        stage = _stage(subspace, cluster_means(X[seen], labels))
+        clusters = stage.nearest(X)
         clusters[seen] = labels
-        is_kept = np.bincount(clusters) >= self.min_rows
-        if self.novelty:
-            is_kept[is_kept] = [self.novelty.passes(rows[clusters == k], subspace) for k in np.flatnonzero(is_kept)]
-        if self.repeat and is_kept.sum() > 1:
-            widths = np.bincount(labels, silhouette_samples(features, labels)) / np.bincount(labels)
-            is_kept = np.arange(len(widths)) == np.argmax(np.where(is_kept, widths, -np.inf))
-        return Round(stage, rows, clusters, is_kept, votes)
+        return stage, clusters, votes
+
+    def _keep_best(self, features: Floats, labels: Ints) -> Ints:
+        """Class 0 for the cluster with the best silhouette; or for all, if the rule sees one class in them."""
+        verdict = Inquiry.of(features, np.full(len(labels), -1), None).judge(self.alpha, None, self.n_jobs)
+        widths = np.bincount(labels, silhouette_samples(features, labels)) / np.bincount(labels)
+        return np.where((np.arange(len(widths)) == widths.argmax()) | (len(verdict.candidates) == 1), 0, -1)
+
+
+def _stage(subspace: Bools, centers: Floats) -> Stage:
+    return Stage(subspace, centers, np.ones(subspace.sum()))

@@ -65,11 +65,11 @@ class KMFResults(Results):
     def rounds(self) -> pd.DataFrame:
         """Each round of phase 2: the unclaimed ``rows``, the ``n_clusters`` made of them, and its ``n_new_classes``."""
         fitted, n_known = self.estimator, len(self.known_classes)
-        stages = np.repeat(np.arange(len(fitted.stage_sizes_)), fitted.stage_sizes_)
+        stages = np.split(fitted.center_classes_, np.cumsum(fitted.stage_sizes_)[:-1])[n_known:]
         columns = {
             "rows": fitted.round_sizes_,
             "n_clusters": fitted.stage_sizes_[n_known:],
-            "n_new_classes": np.bincount(stages, fitted.center_classes_ >= n_known)[n_known:].astype(np.int64),
+            "n_new_classes": np.array([len(set(classes) - {-1}) for classes in stages], dtype=np.int64),
         }
         return pd.DataFrame(columns, self.votes.index)
 
@@ -97,7 +97,7 @@ class KMFResults(Results):
     def _notes(self) -> list[str]:
         notes = super()._notes()
         if self.rounds.empty:
-            notes.append("Phase 2 did not run: too few rows were unclaimed, or max_new_classes is 0.")
+            notes.append("Phase 2 did not run, since there was no new class to give rows to.")
         if self.estimator.overlap:
             notes.append("Repeated rows stay in every class that claims them in .memberships, and have one class here.")
         return notes

@@ -12,7 +12,7 @@ from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import OptionError
 
 MAX_ROWS_PER_SIDE = 2000
-MAX_SEARCHED_FEATURES = 100
+MAX_SEARCHED_ROWS, MAX_SEARCHED_FEATURES = 150, 100  # to widen: more let the selector add finer features, and cost time
 FALSE_DISCOVERY_RATE = 0.1
 
 FeatureTest = Callable[[Floats, Floats], Floats]
@@ -24,8 +24,8 @@ class SubspaceFinder:
 
     A wrapper stops at the few features that tell a class from the other *labeled* rows, and in those a hidden class may
     lie right on top of it. To ``widen`` is to add every feature on which the group differs from all the other rows.
-    The selector can then be spared all but the most promising features: among thousands, a genetic search keeps a
-    random half.
+    The selector can then be spared most rows, and all but the most promising features: among thousands, a genetic
+    search keeps a random half.
     """
 
     selector: BaseEstimator
@@ -37,16 +37,19 @@ class SubspaceFinder:
         if not is_rival.any():
             return np.ones(X.shape[1], dtype=bool)
         members, rivals = self._sample(is_member), self._sample(is_rival)
-        rows, searched = np.concatenate([members, rivals]), np.arange(X.shape[1])
-        if self.widen:
-            gaps = np.abs(X[members].mean(axis=0) - X[rivals].mean(axis=0))
-            searched = np.sort(np.argsort(-gaps)[:MAX_SEARCHED_FEATURES])
-        selector = seeded_clone(self.selector, int(self.rng.integers(2**31)))
-        chosen = np.zeros(X.shape[1], dtype=bool)
-        chosen[searched] = selector.fit(X[rows][:, searched], is_member[rows].astype(np.int64)).get_support()
+        chosen, searched = np.zeros(X.shape[1], dtype=bool), np.arange(X.shape[1])
         if self.widen:
             p_values = np.nan_to_num(test(X[members], X[self._sample(~is_member)]), nan=1.0)
-            chosen |= stats.false_discovery_control(p_values) < FALSE_DISCOVERY_RATE
+            chosen = stats.false_discovery_control(p_values) < FALSE_DISCOVERY_RATE
+            gaps = np.abs(X[members].mean(axis=0) - X[rivals].mean(axis=0))
+            searched = np.sort(np.argsort(-gaps)[:MAX_SEARCHED_FEATURES])
+            members, rivals = members[:MAX_SEARCHED_ROWS], rivals[:MAX_SEARCHED_ROWS]
+        if not chosen[searched].all():
+            rows, selector = (
+                np.concatenate([members, rivals]),
+                seeded_clone(self.selector, int(self.rng.integers(2**31))),
+            )
+            chosen[searched] |= selector.fit(X[rows][:, searched], is_member[rows].astype(np.int64)).get_support()
         if not chosen.any():
             raise OptionError(f"selector={self.selector!r} chose no feature. Use one that keeps at least one.")
         return chosen

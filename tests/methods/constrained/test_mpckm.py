@@ -150,15 +150,15 @@ def test_a_full_metric_separates_parallel_bands_that_a_diagonal_one_cannot():
     assert scores["full"] > 0.95 > 0.5 > scores["diagonal"]
 
 
-def test_auto_keeps_the_last_count_before_the_objective_stops_falling():
+def test_the_thesis_rule_keeps_the_last_count_before_the_objective_stops_falling():
     X, truth = load_wine(return_X_y=True)
     y = np.where((np.arange(len(X)) % 5 == 0) & (truth < 2), truth, -1)
-    model = MPCKMeans(max_clusters=60, random_state=0).fit(X, y)
+    model = MPCKMeans("thesis", max_clusters=60, random_state=0).fit(X, y)
     counts, objectives = model.objective_path_.T
     assert counts.tolist() == list(range(2, model.n_clusters_ + 2))
     assert (np.diff(objectives[:-1]) < 0).all()
     assert objectives[-1] >= objectives[-2] == model.objective_
-    assert MPCKMeans(max_clusters=3, random_state=0).fit(X, y).n_clusters_ == 3
+    assert MPCKMeans("thesis", max_clusters=3, random_state=0).fit(X, y).n_clusters_ == 3
 
 
 def test_a_cannot_link_inside_a_chain_fits():
@@ -180,7 +180,7 @@ def test_labels_overrule_a_pair_of_labeled_rows():
 def test_hitting_max_iter_warns_once():
     X = np.random.default_rng(0).normal(size=(300, 4))
     with warnings.catch_warnings(record=True, action="always") as caught:
-        model = MPCKMeans(max_iter=2, n_init=2, random_state=0).fit(X)
+        model = MPCKMeans("thesis", max_iter=2, n_init=2, random_state=0).fit(X)
     assert [warning.category for warning in caught] == [ConvergenceWarning]
     assert (model.n_iter_, model.converged_) == (2, False)
 
@@ -194,6 +194,8 @@ def test_hitting_max_iter_warns_once():
         {"n_clusters": 11},
         {"per_cluster": "no"},
         {"must_link_weight": -1},
+        {"alpha": 2},
+        {"max_clusters": 0},
         {"tol": np.nan},
         {"max_iter": 0},
     ],

@@ -11,7 +11,6 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.estimator_checks import check_estimator
 
 from ssmbc import CLWC, KMF, MPCKMeans, metrics
-from ssmbc._methods.kmf.evidence import is_divided, p_fewer_labels
 from ssmbc._methods.kmf.voting import hold_vote, propose_partitions, read_indices
 from ssmbc.exceptions import ConvergenceWarning, OptionError
 
@@ -54,11 +53,19 @@ def test_known_classes_keep_their_codes_and_hidden_ones_follow_largest_first(own
 
 def test_repeating_phase_2_selects_again_for_the_rows_that_remain():
     X, y, _ = make_subspaces()
-    once, repeated = fit(X, y), fit(X, y, own_subspaces=True)
+    once, repeated = (fit(X, y, selector=SelectKBest(k=3), own_subspaces=own) for own in (False, True))
     assert once.round_sizes_.tolist() == [170]
     assert repeated.round_sizes_.tolist() in ([170, 80], [170, 90])
     np.testing.assert_array_equal(once.subspaces_[2], once.subspaces_[3])
-    assert (repeated.subspaces_[2] != repeated.subspaces_[3]).any()
+    assert [np.flatnonzero(subspace).tolist() for subspace in repeated.subspaces_[2:]] == [[0, 1, 2], [3, 4, 5]]
+
+
+def test_the_thesis_rules_repeat_phase_2_until_the_rest_is_one_class():
+    X, truth = make_blobs(200, 6, centers=4, random_state=1)
+    parts = {"selector": SelectKBest(k=6), "clusterer": KMeans(4)}
+    model = fit(X, np.where(truth < 1, truth, -1), rules="thesis", own_subspaces=True, **parts)
+    assert adjusted_rand_score(truth, model.labels_) == 1
+    assert model.round_sizes_.tolist() == [150, 100, 50]
 
 
 @pytest.mark.parametrize("overlap", [False, True])
@@ -189,18 +196,6 @@ def test_votes_match_scikit_learn_and_calinski_harabasz_breaks_a_tie():
     assert (votes.tolist(), winner.max() + 1) == ([2, 4], 4)
 
 
-def test_the_test_for_fewer_labels_is_fishers():
-    is_suspect, is_labeled = np.random.default_rng(0).random((2, 80)) < 0.3
-    table = stats.contingency.crosstab(is_suspect, is_labeled).count
-    assert p_fewer_labels(is_suspect, is_labeled) == pytest.approx(stats.fisher_exact(table, "less").pvalue)
-
-
-def test_a_gap_divides_rows_and_a_correlation_does_not():
-    clouds = np.random.default_rng(0).normal(size=(100, 60, 3))
-    assert np.mean([is_divided(cloud + 3 * cloud[:, :1]) for cloud in clouds]) <= 0.05
-    assert all(is_divided(cloud + 4 * (np.arange(60) < 20)[:, None]) for cloud in clouds)
-
-
 def test_a_clusterer_that_does_not_converge_warns_once():
     X, y = make_partly_labeled_wine()
     with warnings.catch_warnings(record=True, action="always") as caught:
@@ -214,6 +209,7 @@ def test_a_clusterer_that_does_not_converge_warns_once():
     [
         {"rules": "paper"},
         {"overlap": "no"},
+        {"alpha": -1},
         {"max_new_classes": -1},
         {"indices": ["silhouete"]},
         {"indices": []},

@@ -1,0 +1,172 @@
+"""The rule for a new class on a plain matrix, for the methods that do not prepare the rows for it themselves."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.cluster.hierarchy import fcluster, ward
+from scipy.optimize import linear_sum_assignment
+
+from ssmbc._data.units import find_units
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.geometry import BLOCK_CELLS, Cloud, complete, embed, evenly, nearest
+from ssmbc._discovery.regions import FEWEST_ROWS, NEIGHBORS
+from ssmbc._discovery.report import report
+from ssmbc._discovery.rule import Wanted, discover
+from ssmbc._discovery.separation import GOLDEN, split_by
+from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._typing import Floats, Ints
+from ssmbc.exceptions import OptionError
+
+MOST_ROWS = 3000  # that the rule sees: more show it smaller classes, and Ward's method takes time as their square
+MOVES = 3  # steps of k-means: without them, a piece that straddles a valley joins two classes
+
+
+class Verdict(NamedTuple):
+    """What the rule said of the ``searched`` rows. The candidates' rows are positions among those."""
+
+    searched: Ints
+    cloud: Cloud
+    candidates: list[Candidate]
+
+    def extend(self, codes: Ints) -> Ints:
+        """The labels, with a further class on the rows of each accepted candidate."""
+        extended = codes.copy()
+        for code, one in enumerate((one for one in self.candidates if one.accepted), codes.max() + 1):
+            extended[self.searched[one.rows]] = code
+        return extended
+
+    def tabulate(
+        self, classes: Ints, codes: Ints, n_classes: int, otherwise: str = "asked"
+    ) -> tuple[pd.DataFrame, Ints]:
+        """``candidates_`` and ``candidate_of_``, once a method has given each row one of the ``classes`` 0, 1, ...
+
+        A new class gets the p-value of the candidate that it stands for. Its ground is ``otherwise`` unless the rule
+        accepted that one. An accepted candidate that no class stands for is a lead."""
+        n_known, seen = codes.max() + 1, classes[self.searched]
+        new = [Candidate(np.flatnonzero(seen == k), np.nan, otherwise, True) for k in range(n_known, n_classes)]
+        leads = {at: one for at, one in enumerate(self.candidates) if one.ground != "whole" or len(new) == 1}
+        counts = [np.bincount(seen[one.rows], minlength=n_classes)[n_known:] for one in leads.values()]
+        shared = np.reshape(counts, (len(leads), len(new)))
+        for at, k in zip(*linear_sum_assignment(shared, maximize=True), strict=True):
+            if shared[at, k] > min(len(leads[at].rows), len(new[k].rows)) / 2:
+                one = leads.pop(at)
+                new[k] = one if one.accepted else one._replace(ground=otherwise, accepted=True)
+        rest = [one._replace(ground="capped", accepted=False) if one.accepted else one for one in leads.values()]
+        table, member = report(self.cloud, self.searched, new + rest, classes, codes >= 0, n_known)
+        return pd.DataFrame(table._asdict()), member
+
+
+class Inquiry(NamedTuple):
+    """The rows that the rule is to see, in an order that owes nothing to the table's."""
+
+    searched: Ints
+    values: Floats
+    codes: Ints
+    groups: Ints | None
+
+    @classmethod
+    def of(cls, X: Floats, codes: Ints, groups: Ints | None) -> "Inquiry":
+        """From finite rows in any units, their known classes 0, 1, ... or -1, and the user's groups."""
+        searched = _thin(_sort_rows(X, codes), codes)
+        values = X[searched] - X[searched[0]]
+        values /= np.where((span := np.ptp(values, axis=0)) > 0, span, 1)
+        return cls(searched, values, codes[searched], None if groups is None else groups[searched])
+
+    def judge(self, alpha: float, most_new: int | None, n_jobs: int | None) -> Verdict:
+        """Ask the rule. Copies count once, and so do the rows of a group that lie together."""
+        wanted = Wanted(alpha, int(self.codes.max() < 0), len(self.codes) if most_new is None else most_new)
+        if not wanted.most or self.codes.min() >= 0:
+            return Verdict(self.searched, Cloud(self.values, np.empty(0)), [])
+        with single_blas_thread(), Threads(n_jobs) as threads:
+            rows, copy_of = _speakers(find_units(self.values, labels=self.codes), self.codes)
+            codes = self.codes[rows]
+            z, pieces = _find_pieces(self.values[rows], codes)
+            cells = np.arange(len(z)) if self.groups is None else self.groups[rows] * len(z) + pieces
+            heard, speaker_of = _speakers(cells, codes)
+            shares = (codes[heard, None] == np.unique(codes[codes >= 0])).astype(float)
+            found = discover(z[heard], shares, pieces[heard], wanted, threads)
+            found = [one._replace(rows=np.flatnonzero(np.isin(speaker_of[copy_of], one.rows))) for one in found]
+            cloud = embed(z)[0]
+        return Verdict(self.searched, cloud._replace(points=cloud.points[copy_of]), found)
+
+
+def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
+    """A code for each row's group. A row with none is a group of its own."""
+    if groups is None:
+        return None
+    if np.shape(groups) != (n_rows,):
+        raise OptionError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows. Give one per row.")
+    codes = pd.factorize(pd.Series(groups))[0]
+    return np.where(codes >= 0, codes, n_rows + np.arange(n_rows))
+
+
+def distinct_rows(X: Floats, codes: Ints) -> tuple[Ints, Ints]:
+    """A row of each set of copies, labeled if any is, in an order that owes nothing to the table's; and each row's."""
+    order = _sort_rows(X, codes)
+    kept, copy_of = _speakers(find_units(X, labels=codes)[order], codes[order])
+    return order[kept], copy_of[np.argsort(order)]
+
+
+def _sort_rows(X: Floats, codes: Ints) -> Ints:
+    """The rows from the lowest values to the highest, whatever the order and the units of the columns."""
+    low, span = X.min(axis=0), np.ptp(X, axis=0)
+    blocks = np.array_split(X, X.size // BLOCK_CELLS + 1)
+    keys = [np.sqrt(1 + (block - low) / np.where(span > 0, span, 1)).sum(axis=1) for block in blocks]
+    return np.lexsort((codes, np.concatenate(keys)))
+
+
+def _thin(order: Ints, codes: Ints) -> Ints:
+    """Of too many rows, evenly spaced ones. The test is as strong as the labels are many, so they get a third."""
+    if len(order) <= MOST_ROWS:
+        return order
+    n_labeled, places = np.count_nonzero(codes >= 0), []
+    quota = min(n_labeled, max(MOST_ROWS // 3, MOST_ROWS * n_labeled // len(order)))
+    for rows in split_by(codes[order], np.arange(len(order))):
+        count = quota * len(rows) // n_labeled if codes[order[rows[0]]] >= 0 else max(MOST_ROWS - quota, MOST_ROWS // 3)
+        places.append(rows[evenly(len(rows), max(count, NEIGHBORS))])
+    return order[np.sort(np.concatenate(places))]
+
+
+def _speakers(units: Ints, codes: Ints) -> tuple[Ints, Ints]:
+    """A row of each unit and label, which unlabeled rows join if they can; and each row's place among those."""
+    units, label = np.unique(units, return_inverse=True)[1], np.full(len(units), -1)
+    np.maximum.at(label, units, codes)
+    cells = units * (codes.max() + 2) + np.where(codes >= 0, codes, label[units])
+    order = np.lexsort((np.arange(len(units)) * GOLDEN % 1, codes < 0))
+    _, first, cell = np.unique(cells[order], return_index=True, return_inverse=True)
+    speakers = np.sort(order[first])
+    return speakers, np.searchsorted(speakers, order[first][cell][np.argsort(order)])
+
+
+def _find_pieces(values: Floats, codes: Ints) -> tuple[Floats, Ints]:
+    """The standardized columns that tell any rows apart, and clusters in them. A first cut shows which those are."""
+    rough = _cut(complete(values, np.zeros(len(values), dtype=np.int64)), codes)
+    z = complete(values, rough)
+    z = z[:, _telling_columns(z, rough, codes)]
+    return z, _cut(z, codes)
+
+
+def _cut(z: Floats, codes: Ints) -> Ints:
+    """Ward's clusters, more than the rows are likely to have classes, with each row then moved to the nearest."""
+    count = min(int(np.sqrt(len(z))) + codes.max() + 1, len(z) // FEWEST_ROWS)
+    if count < 2:
+        return np.zeros(len(z), dtype=np.int64)
+    points = embed(z)[0].points
+    pieces = fcluster(ward(points), count, "maxclust")
+    for _ in range(MOVES):
+        means = np.array([points[rows].mean(axis=0) for rows in split_by(pieces, np.arange(len(z)))])
+        pieces = nearest(points, means, 1)[:, 0]
+    return np.unique(pieces, return_inverse=True)[1]
+
+
+def _telling_columns(z: Floats, pieces: Ints, codes: Ints) -> Ints:
+    """The columns in which some piece or known class lies farther out than the farthest would by chance; else all.
+
+    Many columns of noise would swamp a distance."""
+    groups = split_by(pieces, np.arange(len(z))) + split_by(codes, np.flatnonzero(codes >= 0))
+    centered = z - z.mean(axis=0)
+    scores = np.max([len(rows) * centered[rows].mean(axis=0) ** 2 for rows in groups], axis=0)
+    is_telling = scores > 2 * np.log(len(groups) * z.shape[1]) * centered.var(axis=0)
+    return np.flatnonzero(is_telling | ~is_telling.any())
