@@ -9,6 +9,9 @@ GROUNDS = (
     "uneven",  # it lacks labels, judged by a model in which some rows are less likely to get one
     "slice",  # it lacks labels, but it and its nearest class together are one normal cloud
     "apart",  # a valley parts it from every other class
+    "batch",  # it passed, but a known class may lie as far off in another batch
+    "group",  # it passed, but its groups may lie as far off, and be unlabeled, by chance
+    "one_group",  # it is the rows of one group
     "shape",  # it touches another class, but together they are no single blob
     "bic",  # the BIC wants it, in a model that asks no more
     "whole",  # it is the only class

@@ -21,7 +21,7 @@ def redraw(cloud: Cloud, step: csr_array, shares: Floats, labeled: Bools, free: 
         rate = min(labeled.sum() / max((1 - new)[~taken].sum(), 1), 0.8)
         targets = np.column_stack([shares * (1 - new[:, None]), new])
         slopes, intercepts = discriminant(cloud, targets, SHRINK)
-        linear = softmax(cloud.points @ slopes + intercepts + np.log(targets.sum(axis=0) + 1e-9), axis=1)[:, -1]
+        linear = softmax(slopes.T @ cloud.points.T + (intercepts + np.log(targets.sum(axis=0) + 1e-9))[:, None], 0)[-1]
         near = total = step @ np.column_stack([new, labeled / rate + taken])
         for _ in range(STEPS - 1):
             near = step @ near

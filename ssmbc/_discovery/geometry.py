@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lu, qr
 from scipy.special import softmax
 
+from ssmbc._ext.cloud import _cloud
 from ssmbc._ext.graph import _graph
 from ssmbc._typing import Floats, Ints
 
@@ -79,19 +81,9 @@ def complete(values: Floats, groups: Ints) -> Floats:
 
 def embed(z: Floats) -> tuple[Cloud, Floats]:
     """Complete, standardized rows as a cloud, and the axes that lead there."""
-    ordered = np.sort(np.ascontiguousarray(z.T), axis=1)
-    axes = principal_axes(centered := z - z.mean(axis=0))
-    return Cloud((centered @ axes).astype(float), (axes.T * _rounding_variance(ordered) @ axes).astype(float)), axes
-
-
-def _rounding_variance(ordered: Floats) -> Floats:
-    """Per sorted row: the variance of spreading each run of ties evenly over the step to its nearer neighbor."""
-    steps = np.diff(ordered, axis=1, prepend=-np.inf, append=np.inf)
-    tied = np.flatnonzero((steps == 0).any(axis=1))
-    row, place = np.nonzero(steps[tied])
-    step = steps[tied[row], place]
-    nearer, size = np.minimum(step[:-1], step[1:]), np.maximum(np.diff(place) - 1, 0)
-    return np.bincount(tied[row[1:]], np.nan_to_num(nearer, posinf=0) ** 2 * size / 12, len(steps)) / ordered.shape[1]
+    rounding, axes = np.empty(z.shape[1]), principal_axes(centered := z - z.mean(axis=0))
+    _cloud.rounding_variance(np.sort(np.ascontiguousarray(z.T, dtype=np.float32), axis=1), rounding)
+    return Cloud((centered @ axes).astype(float), axes.T * rounding @ axes), axes
 
 
 def principal_axes(centered: Floats) -> Floats:
@@ -100,8 +92,9 @@ def principal_axes(centered: Floats) -> Floats:
     count, basis = min(MOST_AXES, width, max(n - 1, 1)), np.eye(width if width <= 3 * MOST_AXES else 0)
     if not len(basis):
         basis = centered[evenly(n, 2 * count)].T
-        for _ in range(2):
-            basis = np.linalg.qr(centered.T @ np.linalg.qr(centered @ basis)[0])[0]
+        for matrix in (centered, centered.T, centered):  # LU keeps the columns apart for less than QR does
+            basis = lu(matrix @ basis, permute_l=True, check_finite=False)[0]
+        basis = qr(centered.T @ basis, mode="economic", check_finite=False)[0]
         centered = centered @ basis
     vectors = np.linalg.eigh(centered.T.astype(float) @ centered)[1]
     return (basis @ vectors[:, ::-1][:, :count]).astype(centered.dtype)

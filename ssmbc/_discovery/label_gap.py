@@ -30,10 +30,14 @@ class GapTest:
             return np.clip(tilt, 1e-9, 1 - STRAY / 4, out=tilt)
 
         self._null, self._log_weight = chances(tilt[None].copy())[0], regions.log_weight
-        self._chance = chances(tilt - (tilt * np.float32(1 - STRAY)) * regions.membership)
-        absent = np.log((1 - self._chance) / (1 - self._null))
-        self._slope = np.log(self._chance / self._null) - absent
-        self._base = absent.sum(axis=1) + regions.log_weight
+        inside = regions.membership * (tilt * np.float32(STRAY - 1))
+        self._chance = chances(np.add(inside, tilt, out=inside))
+        absent = 1 - self._chance  # in place from here on: these arrays are large
+        self._slope = self._chance / absent
+        self._slope *= (1 - self._null) / self._null
+        np.log(self._slope, out=self._slope)
+        absent *= 1 / (1 - self._null)
+        self._base = np.log(absent, out=absent).sum(axis=1) + regions.log_weight
         self.evidence = self._base + self._slope @ labeled.astype(np.float32)
         """Per region: the log of its likelihood ratio times its weight."""
 

@@ -50,14 +50,19 @@ def propose_regions(cloud: Cloud, classes: Ints, pieces: Ints, threads: Threads)
 
 def _gaussian_regions(cloud: Cloud, classes: Ints, own_shapes: bool) -> Regions:
     """Where a further component settles, beside one for each class, when it starts on a part of a class."""
-    points, sizes = cloud.points, np.bincount(classes)
-    starts = evenly(len(points), STARTS)
-    distances = np.einsum("ij,ij->i", points, points) - 2 * points[starts] @ points.T
+    order, sizes = np.argsort(classes, kind="stable"), np.bincount(classes)
+    points, starts = cloud.points[order], evenly(len(classes), STARTS)
+    distances = np.einsum("ij,ij->i", points, points) - 2 * cloud.points[starts] @ points.T
     reach = np.minimum(np.maximum(0.4 * sizes[classes[starts]], NEIGHBORS), len(points) // 2).astype(np.int64)
     seeds = distances <= np.sort(distances, axis=1)[np.arange(len(starts)), reach, None]
-    others = (classes == np.flatnonzero(sizes)[:, None]) & ~seeds[:, None]
-    resp = Gaussians(cloud, own_shapes).run(np.concatenate([others, seeds[:, None]], axis=1), SWEEPS)[0]
-    return Regions(resp[:, -1], np.zeros(len(starts)))
+    gaussians, members = (
+        Gaussians(Cloud(points, cloud.blur), own_shapes),
+        classes[order] == np.flatnonzero(sizes)[:, None],
+    )
+    membership = np.empty(seeds.shape, dtype=np.float32)
+    for region, seed in zip(membership, seeds, strict=True):
+        region[order] = gaussians.run(np.vstack([members & ~seed, seed]), SWEEPS).resp[-1]
+    return Regions(membership, np.zeros(len(starts)))
 
 
 def _find_neighbors(points: Floats) -> Ints:
@@ -70,7 +75,10 @@ def _link(others: Ints) -> csr_array:
     ends = np.stack([np.arange(n).repeat(others.shape[1]), others.ravel()]).astype(np.int32)
     source, target = ends.ravel(), ends[::-1].ravel()
     degree = np.bincount(source, minlength=n)
-    order, first = np.argsort(source, kind="stable"), np.append(0, degree.cumsum()).astype(np.int32)
+    order, first = (
+        np.argsort(source.astype(np.min_scalar_type(n)), kind="stable"),
+        np.append(0, degree.cumsum()).astype(np.int32),
+    )
     return csr_array(((1 / degree[source[order]]).astype(np.float32), target[order], first), shape=(n, n))
 
 

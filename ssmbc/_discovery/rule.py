@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._discovery.blocks import Blocks, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.clusters import cluster, meet_count
 from ssmbc._discovery.geometry import Cloud, embed, guess_classes
@@ -28,7 +29,9 @@ class Wanted(NamedTuple):
     most: int
 
 
-def discover(z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads) -> list[Candidate]:
+def discover(
+    z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads, blocks: Blocks | None = None
+) -> list[Candidate]:
     """The candidates among independent rows, accepted ones first. They do not overlap, and only leads hold labels.
 
     ``z`` is complete and standardized. ``shares`` are the labels as rows x known classes, all zero where there is none.
@@ -51,6 +54,8 @@ def discover(z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: T
                 ]
                 break
         found = _add_islands(cloud, shares, guess.argmax(axis=1), pieces, found, wanted.alpha)
+        classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
+        found = found if blocks is None else review(cloud, classes, labeled, found, blocks, wanted.alpha)
     return _bound(cloud, labeled, found, wanted)
 
 

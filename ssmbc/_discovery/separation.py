@@ -38,17 +38,17 @@ def separate(cloud: Cloud, first: Ints, second: Ints) -> Separation:
     axis, leverage = inverse @ pull, np.einsum("ij,ij->i", points @ inverse, points) + 1 / n
     position = target - (target - points @ axis) / np.maximum(1 - leverage, 1e-9)
     position += np.sqrt(12 * max(axis @ cloud.blur @ axis, 0)) * (np.arange(n) * GOLDEN % 1)
-    low, high = position[:cut], position[cut:]
-    gap = high.mean() - low.mean()
-    if gap <= 0:
+    low, high, size = np.sort(position[:cut]), np.sort(position[cut:]), np.array([cut, n - cut])
+    mean = np.add.reduceat(position, [0, cut]) / size
+    if (gap := mean[1] - mean[0]) <= 0:
         return Separation(0.0, 1.0, 0.0)
-    var = np.array([low.var(), high.var()]) + 1e-9 * gap**2
-    size, mean = np.array([len(low), len(high)]), np.array([low.mean(), high.mean()])
-    shrunk = (size * var + 2 * var @ size / n) / (size + 2)
-    two = np.logaddexp(*(np.log(size / n / np.sqrt(shrunk)) - (position[:, None] - mean) ** 2 / (2 * shrunk)).T).sum()
-    return Separation(
-        gap / np.sqrt(var.mean()), _valley(position, low, high), two + n * (np.log(position.var()) + 1) / 2
-    )
+    squares = np.square(position - mean[:, None])
+    var = np.array([squares[0, :cut].sum(), squares[1, cut:].sum()]) / size + 1e-9 * gap**2
+    pooled = var @ size / n
+    shrunk = ((size * var + 2 * pooled) / (size + 2))[:, None]
+    two = np.logaddexp(*(np.log(size[:, None] / n / np.sqrt(shrunk)) - squares / (2 * shrunk))).sum()
+    one = -n * (np.log(pooled + gap**2 * cut * (n - cut) / n**2) + 1) / 2
+    return Separation(gap / np.sqrt(var.sum() / 2), _valley(low, high, np.sqrt(var)), two - one)
 
 
 def _from_one_row(cloud: Cloud, one: Ints, many: Ints) -> Separation:
@@ -61,17 +61,22 @@ def _from_one_row(cloud: Cloud, one: Ints, many: Ints) -> Separation:
     return Separation(np.sqrt(excess), 1.0, excess / 2)
 
 
-def _valley(position: Floats, low: Floats, high: Floats) -> float:
-    """With one mode, no stretch between two others is sparser than both. This is the binomial test of that."""
-    ordered, centers = np.sort(position), np.array([np.median(low), np.median(high)])
-    gap = centers[1] - centers[0]
-    if gap <= 0:
+def _valley(low: Floats, high: Floats, sd: Floats) -> float:
+    """With one mode, no stretch between two others is sparser than both. This is the binomial test of that.
+
+    The positions of each set are sorted."""
+    centers = np.array([(side[len(side) // 2] + side[(len(side) - 1) // 2]) / 2 for side in (low, high)])
+    if (gap := centers[1] - centers[0]) <= 0:
         return 1.0
-    reach = np.clip(1.5 * np.array([low.std(), high.std()]), 1e-9 * gap, gap / 4)
-    peak = np.searchsorted(ordered, centers + reach) - np.searchsorted(ordered, centers - reach)
-    edges = np.linspace(centers[0] + reach[0], centers[1] - reach[1], CELLS + 1)
-    below, (start, stop) = np.searchsorted(ordered, edges), _RUNS
-    count, length = (below[stop] - below[start])[:, None], (edges[stop] - edges[start])[:, None]
+    reach = np.minimum(np.maximum(1.5 * sd, 1e-9 * gap), gap / 4)
+    step = (gap - reach[0] - reach[1]) / CELLS
+    edges = np.concatenate([centers[0] + reach[0] + step * np.arange(CELLS + 1), centers - reach, centers + reach])
+    below, (start, stop) = low.searchsorted(edges) + high.searchsorted(edges), _RUNS
+    count, length, peak = (
+        (below[stop] - below[start])[:, None],
+        step * (stop - start)[:, None],
+        below[-2:] - below[-4:-2],
+    )
     return float(min(np.sqrt(CELLS) * bdtr(count, count + peak, length / (length + 2 * reach)).max(axis=1).min(), 1))
 
 

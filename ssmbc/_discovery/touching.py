@@ -40,11 +40,10 @@ def _merge_path(cloud: Cloud, resp: Floats, fewest: int) -> Iterator[tuple[float
     """The log-likelihood, parameters and posteriors of a mixture, and of those that merge two components at a time."""
     gaussians = Gaussians(cloud, own_shapes=True)
     while True:
-        (resp,), (loglik,) = gaussians.run(resp[None], SWEEPS if len(resp) > 1 else 1)
+        resp, size, mean, covariance, loglik = gaussians.run(resp, SWEEPS if len(resp) > 1 else 1)
         yield loglik, gaussians.count_parameters(len(resp)), resp
         if len(resp) <= fewest:
             return
-        (size,), (mean,), (covariance,) = gaussians.moments(resp[None])
         a, b = np.triu_indices(len(resp), 1)
         both, gap = size[a] + size[b], mean[a] - mean[b]
         share = (size[a] / both)[:, None, None]

@@ -36,7 +36,7 @@ def fit_mixture(
 def find_classes(variant: Diagonal, blocks: Blocks) -> Found:
     """Search for components, and then name the classes among them."""
     best, path = _search(variant)
-    named, n_known = variant.name_classes(best, blocks.units), variant.sample.labels.n_classes
+    named, n_known = variant.name_classes(best, blocks), variant.sample.labels.n_classes
     has_one_new = not variant.makes_class and n_known > 0 and classes_of(named.fit.mixture).max() == n_known
     bic_without = -2 * variant.finish(best).score if has_one_new else None  # what max_new_classes=0 would give
     return Found(named, path, bic_without)

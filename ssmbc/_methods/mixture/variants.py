@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import complete, embed, guess_classes
 from ssmbc._discovery.rule import Wanted, discover
@@ -99,8 +100,8 @@ class Diagonal:
         space = fit.space.but(rules=replace(fit.space.rules, tol=self.rules(self.options.tol).tol))
         return space.resume(fit.mixture, self.options.max_iter)
 
-    def name_classes(self, fit: Fit, units: Ints) -> Named:
-        """The finished fit with its new classes. Rows of one of the ``units`` depend on each other."""
+    def name_classes(self, fit: Fit, blocks: Blocks) -> Named:
+        """The finished fit with its new classes."""
         finished = self.finish(fit)
         is_starved = count_new(finished) < min(self.fewest_new, count_new(fit))
         fit = number_new_components(replace(fit, converged=True) if is_starved else finished)
@@ -152,16 +153,15 @@ class Adaptive(Diagonal):
             fit = max(fit, refit, key=lambda fit: fit.score)
         return fit
 
-    def name_classes(self, fit: Fit, units: Ints) -> Named:
+    def name_classes(self, fit: Fit, blocks: Blocks) -> Named:
         """Ask the rule which groups are classes, and give those components of their own."""
-        labels, pieces = self.sample.labels, fit.component
+        labels, pieces, units = self.sample.labels, fit.component, blocks.units
         order = np.lexsort((labels.code < 0, pieces, units))  # a unit's labeled row speaks for it
         _, first, cell = np.unique((units * fit.size + pieces)[order], return_index=True, return_inverse=True)
         speakers, speaker_of = np.sort(order[first]), order[first][cell][np.argsort(order)]
         z = complete(self.sample.points(fit.space.view.transform, choose_coordinates(self.sample, fit)), pieces)
-        found = discover(
-            z[speakers], labels.take(speakers).shares(), pieces[speakers], self.options.wanted, self.threads
-        )
+        shares, wanted = labels.take(speakers).shares(), self.options.wanted
+        found = discover(z[speakers], shares, pieces[speakers], wanted, self.threads, blocks.take(speakers))
         found = [one._replace(rows=np.flatnonzero(np.isin(speaker_of, speakers[one.rows]))) for one in found]
         new_class = np.full(len(pieces), -1)
         for number, candidate in enumerate(one for one in found if one.accepted):

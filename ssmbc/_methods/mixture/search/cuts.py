@@ -26,6 +26,5 @@ def _principal_scores(z: Floats) -> Floats:
     """Centered rows along their first principal axis, roughly: a few power iterations from the farthest rows."""
     scores = z @ z[np.argsort(-np.einsum("ij,ij->i", z, z))[:3]].T
     for _ in range(4):
-        scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-30)
-        scores = z @ (z.T @ scores)
-    return scores[:, np.linalg.norm(scores, axis=0).argmax()]
+        scores = z @ (z.T @ scores / np.sqrt((scores.T @ scores).diagonal() + 1e-30))
+    return scores[:, (scores.T @ scores).diagonal().argmax()]

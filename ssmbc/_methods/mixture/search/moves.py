@@ -8,7 +8,7 @@ import numpy as np
 from ssmbc._methods.mixture.model.em import NEW, Fit, Space
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.search.cuts import FEWEST_ROWS, propose_cuts
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 TRIAL_SWEEPS = 4  # of a move that may be dropped: more find a few more splits, at their share of the time
 
@@ -30,8 +30,12 @@ def weigh_split(fit: Fit, points: Floats, makes_class: bool, component: int) -> 
     space = _local_space(fit, rows, makes_class)
     labeled = space.labels.code >= 0
     cuts = propose_cuts(space.x, points[rows], fit.out.distance[rows])
-    sides = [min(cut, ~cut, key=lambda side: (labeled[side].mean(), side.sum())) & ~labeled for cut in cuts]
-    starts = {side.tobytes(): np.eye(2)[side.astype(int)] for side in sides if side.sum() > 1}
+
+    def rank(side: Bools) -> tuple[float, int]:
+        return np.count_nonzero(labeled & side) / np.count_nonzero(side), np.count_nonzero(side)
+
+    sides = [min(cut, ~cut, key=rank) & ~labeled for cut in cuts]
+    starts = {side.tobytes(): np.eye(2).take(side, axis=0) for side in sides if np.count_nonzero(side) > 1}
     return _weigh(fit, component, rows, space, list(starts.values())) if starts else None
 
 
