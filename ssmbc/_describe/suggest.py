@@ -46,13 +46,15 @@ def suggest_rows(
     strata = np.where(group >= 0, posterior.shape[1] + group, assigned)
     pool = np.concatenate([rows[thin_rows(strata[rows], MOST_ROWS, FEWEST_ROWS_PER_CLASS)] for rows in parts])
     assigned, is_free = assigned[pool], ~is_labeled[pool]
-    points = as_points(X[pool], assigned, profile, telling_features(profile, FEWEST_FEATURES), is_categorical)[0]
+    points, _, level, _ = as_points(
+        X[pool], assigned, profile, telling_features(profile, FEWEST_FEATURES), is_categorical
+    )
     cores = [
         _core(points, is_member, TYPICAL_SHARES[turns[:at].count(code)])
         for at, code in enumerate(turns)
         if (is_member := is_free & (group[pool] == code)).any()
     ]
-    points = points @ find_directions(points, assigned)[0]
+    points = points @ find_directions(points, assigned, level >= 0)[0]
 
     others = _rival_chances(points, posterior[pool])[is_free]
     doubt = others.sum(axis=1)

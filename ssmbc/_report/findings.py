@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._describe.profile import RELEVANT_FROM
-from ssmbc._report.table import list_names
+from ssmbc._report.table import Table, join_remarks, list_names
 
 NEAR = 0.25  # a lead with a p-value up to this came near: in a table with no new class, one in four has such a lead
 UNTESTED = "untested"  # the ground of a new class whose fit kept no candidates
@@ -116,6 +116,31 @@ def describe_accuracy(confusion: pd.DataFrame) -> list[str]:
     return [text]
 
 
+def tabulate_candidates(candidates: pd.DataFrame, bic_gain: pd.Series | None = None) -> Table:
+    """The new classes, and the leads that came near."""
+    shown = candidates[candidates["accepted"] | (candidates["p_value"] <= NEAR)]
+    columns = {
+        "Candidate": shown.index,
+        "Verdict": np.where(shown["accepted"], "new class", "lead"),
+        "Rows": shown["size"],
+        "Labeled": shown["n_labeled"],
+        "p": [None if np.isnan(p) else _format_p(p).removeprefix("p ").removeprefix("= ") for p in shown["p_value"]],
+        "Nearest": shown["nearest"].map(str, na_action="ignore").astype(object),
+        "Distance": shown["distance"],
+        "BIC gain": np.nan if bic_gain is None else bic_gain.reindex(shown.index),
+    }
+    frame = pd.DataFrame(columns, shown.index).dropna(axis=1, how="all").reset_index(drop=True)
+    remarks = {
+        "p is the chance of such a group in a table with no new class, allowing for the search.": "p" in frame,
+        "Distance is in standard deviations.": "Distance" in frame,
+        "BIC gain is how much worse the fit is without the class.": "BIC gain" in frame,
+        f"Not shown: {count_of(len(candidates) - len(shown), 'weak lead')} (see .candidates).": len(shown)
+        < len(candidates),
+    }
+    formats = {"p": "s", "Distance": ".1f", "BIC gain": ".1f"}
+    return Table("Evidence for new classes", frame, formats, join_remarks(remarks), topic="candidates")
+
+
 def count_of(number: int, noun: str) -> str:
     """Such as "no label", "1 class" or "2 classes"."""
     plural = "es" if noun.endswith("s") else "s"
@@ -144,8 +169,8 @@ def _describe_near(leads: pd.DataFrame) -> str:
         return "" if np.isnan(best) else f"No other group came near: the best lead has {_format_p(best)}."
     sentences = [f"{_introduce(lead)}. {lead.reason.removesuffix(ONE_KNOWN).strip()}" for lead in near.itertuples()]
     return (
-        f"{count_of(len(near), 'group')} came near. {' '.join(sentences)} To settle a lead, label the rows from "
-        ".suggest_labels() and fit again."
+        f"{count_of(len(near), 'group')} came near. {' '.join(sentences)} To settle a lead, label a few of its rows "
+        "(see .suggest_labels()) and fit again."
     )
 
 

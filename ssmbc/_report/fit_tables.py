@@ -80,9 +80,9 @@ def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataF
     )
 
 
-def tabulate_doubtful_labels(doubtful: pd.DataFrame) -> Table:
+def tabulate_doubtful_labels(doubtful: pd.DataFrame, limit: int = MAX_DOUBTFUL_ROWS) -> Table:
     """The worst few rows of ``doubtful_labels()``."""
-    worst = doubtful.head(MAX_DOUBTFUL_ROWS)
+    worst = doubtful.head(limit)
     frame = worst.reset_index(drop=True).astype({"label": str, "suggested": str}).rename(columns=str.capitalize)
     frame.insert(0, "Row", list(map(str, worst.index)))
     n_cut = len(doubtful) - len(worst)

@@ -15,7 +15,7 @@ from ssmbc.exceptions import OptionError
 
 plt.switch_backend("agg")
 
-PLOTS = ["bic", "relevance", "classification", "uncertainty", "density"]
+PLOTS = ["bic", "relevance", "classification", "uncertainty", "directions", "density"]
 FULL = ssmbc.datasets.make_subspace_clusters(240, 8, 3, 2, random_state=0)
 DATA = FULL.assign(**{"class": ssmbc.hide_labels(FULL["class"], 0.25, "c3", random_state=0)})
 
@@ -109,21 +109,53 @@ def test_a_points_size_follows_its_uncertainty():
 def test_the_first_direction_is_fishers():
     X, y = ssmbc.datasets.load_iris().iloc[:, :4].to_numpy(), np.repeat([0, 1, 2], 50)
 
-    directions, _ = find_directions(stats.zscore(X), y)
+    directions, _ = find_directions(stats.zscore(X), y, np.zeros(4, bool))
 
     fishers = LinearDiscriminantAnalysis().fit_transform(X, y)[:, 0]
     assert abs(np.corrcoef(stats.zscore(X) @ directions[:, 0], fishers)[0, 1]) > 0.999
 
 
-def test_a_density_has_its_classs_moments(res):
-    name, feature = res.params["effect"].abs().idxmax()
+def curves_of(ax):
+    return [line.get_data() for line in ax.lines if len(line.get_xdata())]
 
-    curves = [line.get_data() for line in res.plot("density", features=feature).lines if len(line.get_xdata())]
 
-    grid, density = curves[res.classes.index(name) if len(curves) == 3 else 0]
-    mean, sd = res.params.loc[(name, feature), ["mean", "sd"]]
-    assert np.trapezoid(density, grid) == pytest.approx(1, abs=0.01)
-    assert np.trapezoid(grid * density, grid) == pytest.approx(mean, abs=0.05 * sd)
+def test_the_fitted_density_lies_over_the_histogram_and_is_the_sum_of_the_classes(res):
+    feature = res.params["effect"].abs().idxmax()[1]
+
+    ax = res.plot("density", features=feature)
+
+    total, *parts = curves_of(ax)
+    edges = [*(bar.get_x() for bar in ax.patches), ax.patches[-1].get_x() + ax.patches[-1].get_width()]
+    assert [bar.get_height() for bar in ax.patches] == pytest.approx(
+        np.histogram(DATA[feature], edges, density=True)[0]
+    )
+    assert np.trapezoid(*total[::-1]) == pytest.approx(1, abs=0.01)
+    for name, (grid, density) in zip(res.classes, parts, strict=True):
+        mean, sd = res.params.loc[(name, feature), ["mean", "sd"]]
+        assert np.trapezoid(density, grid) == pytest.approx(1 / 3, abs=0.02)
+        assert np.average(grid, weights=density) == pytest.approx(mean, abs=0.25 * sd)
+
+
+def test_the_density_is_the_models_and_not_the_rows_own():
+    x = np.random.default_rng(0).normal(np.repeat([-3, 3], 200))
+    res = ssmbc.fit("~ x", pd.DataFrame({"x": x}), "gaussian", n_classes=1)
+
+    grid, density = curves_of(res.plot("density"))[0]
+
+    np.testing.assert_allclose(density, stats.norm.pdf(grid, x.mean(), x.std()), atol=0.006)
+
+
+def test_the_rows_are_drawn_on_the_directions_with_an_arrow_for_each_feature_named(res):
+    ax = res.plot("directions", features=["x2", "x5"])
+
+    drawn, expected = (
+        np.vstack([group.get_offsets() for group in points(ax)]),
+        DATA.drop(columns="class") @ res.directions(),
+    )
+    np.testing.assert_allclose(np.sort(drawn, axis=0), np.sort(expected - expected.mean(), axis=0), atol=1e-8)
+    for arrow in ax.texts:
+        np.testing.assert_allclose(np.subtract(arrow.xyann, arrow.xy), 0.42 * expected.corrwith(DATA[arrow.get_text()]))
+    assert sorted(texts(ax.texts)) == ["x2", "x5"]
 
 
 def test_twelve_long_names_keep_their_colors_and_stay_text_inside_the_figure():
@@ -151,7 +183,7 @@ def test_gaps_categories_and_a_wild_value_are_drawn(what):
     figure = ssmbc.fit("class ~ .", data, random_state=0).plot(what).figure
 
     assert all(np.ptp(ax.get_xlim()) < 200 for ax in figure.axes)
-    if what in ("classification", "uncertainty"):
+    if what in ("classification", "uncertainty", "directions"):
         assert np.isfinite(np.vstack([group.get_offsets() for group in points(figure.axes[0])])).sum() == 2 * 240
 
 
@@ -163,7 +195,7 @@ def test_wide_names_are_not_cut_off_and_stay_distinct(n_classes, n_features, dpi
 
     figures = [res.plot(what).figure for what in PLOTS[1:]]
 
-    assert [cut_off(figure, dpi) for figure in figures] == [[]] * 4
+    assert [cut_off(figure, dpi) for figure in figures] == [[]] * 5
     assert len(set(texts(figures[0].axes[0].get_yticklabels()))) == n_classes
     assert figures[1].axes[0].bbox.width / dpi == pytest.approx(4.4)
 
@@ -223,10 +255,12 @@ def test_a_long_table_is_drawn_from_a_sample_that_keeps_its_small_class():
     res = fit_quickly(pd.DataFrame({"x": x, "class": np.repeat(["common", "rare"], sizes)}))
 
     counts = [len(group.get_offsets()) for group in points(res.plot())]
-    curves = [line.get_data() for line in res.plot("density").lines if len(line.get_xdata())]
+    density = res.plot("density")
 
     assert counts == [pytest.approx(10_000, rel=0.05), 100]
-    assert [np.trapezoid(grid * density, grid) for grid, density in curves] == pytest.approx([0, 10], abs=0.3)
+    assert [np.average(x, weights=y) for x, y in curves_of(density)] == pytest.approx([0, 10], abs=0.3)
+    assert [np.trapezoid(y, x) for x, y in curves_of(density)] == pytest.approx(np.divide(sizes, sum(sizes)), rel=0.02)
+    assert len(density.collections[0].get_segments()) == 100
 
 
 def test_a_detached_figure_is_unknown_to_pyplot(res):

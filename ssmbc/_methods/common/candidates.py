@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import did_you_mean
-from ssmbc._data.thinning import thin_rows
 from ssmbc._describe.contrast import contrast_rows
-from ssmbc._describe.directions import as_points, nearest_classes, telling_features
 from ssmbc._describe.suggest import suggest_rows
 from ssmbc._discovery.rule import detectable_size
 from ssmbc._methods.common.classified import Classified
-from ssmbc._report import findings
+from ssmbc._report import Table, findings
 from ssmbc._runtime.options import check_count
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
@@ -188,10 +186,7 @@ class Weighed(Classified):
         n_classes = len(self.classes)
         if not self.has_rows:
             return np.arange(n_classes), np.full(n_classes, np.nan)
-        data, rows = self.model_data, thin_rows(self.estimator.labels_, 10_000, 200)
-        assigned, used = self.estimator.labels_[rows], telling_features(self._profile, 2)
-        points = as_points(data.X[rows], assigned, self._profile, used, data.design.is_categorical)[0]
-        return nearest_classes(points, assigned, n_classes)
+        return self._discriminants.nearest_classes(n_classes)
 
     def _new_neighbors(self) -> tuple[Ints, Floats]:
         nearest, distance = self._neighbors
@@ -221,6 +216,9 @@ class Weighed(Classified):
     def _is_tested(self) -> bool:
         """Whether the test of a new class decided which there are."""
         return self._is_recorded
+
+    def _tabulate_candidates(self) -> Table:
+        return findings.tabulate_candidates(self.candidates)
 
     def _describe_search(self) -> list[str]:
         return findings.describe_search(self.candidates, self._search, self.params)

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import ModelData
+from ssmbc._describe.directions import Discriminants, name_column
 from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._methods.common.saved import Tally
+from ssmbc._runtime.options import check_count
 from ssmbc._saving import NO_ROWS
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -124,6 +126,27 @@ class Classified:
         }
         return pd.DataFrame(columns, self.model_data.index[labeled[doubted]])
 
+    def directions(self, n: int = 2) -> pd.DataFrame:
+        """Features × directions: up to ``n`` axes that best part the classes (Fisher's), in the features' units.
+
+        ``data[features] @ res.directions()`` places the rows, with a standard deviation of about 1 within a class. With
+        K classes, the first K - 1 directions part them, and the rest show their spread. At most 40 features take part,
+        and the others have 0. A categorical feature that does has a row for each of its commonest levels.
+        """
+        check_count("n", n, 1)
+        found, features = self._discriminants, self.model_data.design.features
+        weights = found.directions[:, :n] / found.points.sd[:, None]
+        unused = np.setdiff1d(np.arange(len(features)), found.points.feature)
+        feature, level = (
+            np.append(found.points.feature, unused),
+            np.append(found.points.level, np.full(len(unused), -1)),
+        )
+        order = np.lexsort((level, feature))
+        names = [name_column(features[feature[at]], level[at]) for at in order]
+        columns = pd.Index([f"direction_{number + 1}" for number in range(weights.shape[1])], name="direction")
+        index = pd.Index(names, name="feature", tupleize_cols=False)
+        return pd.DataFrame(np.pad(weights, [(0, len(unused)), (0, 0)])[order], index, columns)
+
     def _require_rows(self) -> None:
         if not self.has_rows:
             NO_ROWS.refuse()
@@ -163,6 +186,12 @@ class Classified:
     @cached_property
     def _profile(self) -> ClassProfile:
         return describe_classes(self.model_data.X, self._posterior())
+
+    @cached_property
+    def _discriminants(self) -> Discriminants:
+        self._require_rows()
+        data = self.model_data
+        return Discriminants.of(data.X, self.estimator.labels_, self._profile, data.design.is_categorical)
 
     def _method_params(self) -> dict[str, np.ndarray]:
         """The method's own columns of ``params``, each of shape (n_classes, n_features)."""

@@ -69,12 +69,17 @@ class CrossValidated(Classified):
             found[rows] = classes
         return found
 
+    @property
+    def _is_cross_validated(self) -> bool:
+        """Whether the held-out classes can be had without a refit."""
+        return "held_out_confusion" in vars(self) or getattr(self.estimator, "held_out_", None) is not None
+
     def _describe_accuracy(self) -> list[str]:
         """Reading a summary starts no refit."""
         if not self.has_rows or len(self.classes) < 2 or not self._tally.n_labeled.any():
             return []
-        if getattr(self.estimator, "held_out_", None) is None:
-            return [f"For the held-out accuracy, read .held_out_accuracy, which refits {FOLDS} times."]
+        if not self._is_cross_validated:
+            return [f"Held-out accuracy takes {FOLDS} more fits (see .held_out_accuracy)."]
         return findings.describe_accuracy(self.held_out_confusion)
 
 

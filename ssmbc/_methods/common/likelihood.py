@@ -6,10 +6,15 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import as_pandas
+from ssmbc._data.filling import fill_table
 from ssmbc._data.inverse import restore_table
+from ssmbc._describe.impute import Imputer, fit_imputer
+from ssmbc._describe.normals import Normals
 from ssmbc._methods.common.results import Results
 from ssmbc._report import list_names
+from ssmbc._report.plots.fitted import Sampler
 from ssmbc._runtime.options import check_count
+from ssmbc._runtime.threads import single_blas_thread
 from ssmbc._typing import Floats, Seed
 
 
@@ -73,6 +78,40 @@ class LikelihoodResults(Results):
             while label in table:
                 label = f"{label}_"
         return pd.concat([table, pd.Series(self._class_values(codes), name=label)], axis=1)
+
+    def impute(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The table, with each missing feature value replaced by its expectation given the rest of its row.
+
+        Parameters
+        ----------
+        data : DataFrame, optional
+            It is not changed, and its other columns are kept. By default the features of the fitted rows, as in
+            ``simulate``.
+
+        Returns
+        -------
+        DataFrame
+            A category gets its most probable level. A row's own label plays no part.
+        """
+        design = self.model_data.design
+        if data is None:
+            self._require_rows()
+            return restore_table(design, self._fill(self.model_data.unadjusted)).set_axis(self.model_data.index)
+        data = as_pandas(data)
+        return fill_table(data, design, self._fill(design.transform(data)))
+
+    def _fill(self, X: Floats) -> Floats:
+        with single_blas_thread():
+            return self._imputer.fill(X) if np.isnan(X).any() else X
+
+    @cached_property
+    def _imputer(self) -> Imputer | Normals:
+        """The fit keeps only the correlations that classifying needs, so each component gets all of them here."""
+        component = self._numbered_components[1]
+        return fit_imputer(self.model_data.unadjusted, component, self.model_data.design.is_categorical)
+
+    def _sampler(self) -> Sampler | None:
+        return self.estimator.sample
 
     def _posterior(self) -> Floats:
         self._require_rows()

@@ -16,9 +16,9 @@ from ssmbc._methods.common.saved import Saved, read_digest, write_digest
 from ssmbc._report import Summary, Table, fit_tables, model_tables
 from ssmbc._report.page import write_report
 from ssmbc._report.plots.density import plot_density
-from ssmbc._report.plots.fitted import Fitted
+from ssmbc._report.plots.fitted import Fitted, Sampler
 from ssmbc._report.plots.heat import plot_relevance
-from ssmbc._report.plots.scatter import plot_classification, plot_uncertainty
+from ssmbc._report.plots.scatter import plot_classification, plot_directions, plot_uncertainty
 from ssmbc._runtime.options import check_choice, check_count
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._saving import Contents, write_file
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 PLOTS: dict[str, Callable[..., "Axes | Figure"]] = {
     "classification": plot_classification,
     "uncertainty": plot_uncertainty,
+    "directions": plot_directions,
     "relevance": plot_relevance,
     "density": plot_density,
 }
@@ -74,13 +75,14 @@ class Results(Predicting, Weighed, CrossValidated):
 
         Parameters
         ----------
-        what : {"classification", "uncertainty", "relevance", "density", "bic"}
-            The rows by class, or sized by their uncertainty, in the directions that separate the classes; a heat map of
-            ``relevance``; each class's density against the background; or, for a mixture, the ``bic_path``.
+        what : {"classification", "uncertainty", "directions", "relevance", "density", "bic"}
+            The rows by class; sized by their uncertainty; or on the ``directions``, with an arrow for each leading
+            feature. A heat map of ``relevance``; the fitted density over the data; or, for a mixture, the BIC.
         ax : Axes, optional
             Where to draw. On given Axes, "density" shows one feature.
         features : name or list of names, optional
-            The features to show instead of the most telling ones. The first two plots take one or two.
+            The features to show instead of the most telling ones. The first two plots take one or two, and
+            "directions" draws their arrows.
 
         Returns
         -------
@@ -94,7 +96,9 @@ class Results(Predicting, Weighed, CrossValidated):
             choices = [*PLOTS, "bic"]
             raise OptionError(f"what={what!r} is no plot.{did_you_mean(what, choices)} Use one of {choices}.")
         self._require_rows()
-        fit = Fitted(self.model_data, self.classes, self.estimator.labels_, self._posterior(), self._profile)
+        fit = Fitted(
+            self.model_data, self.classes, self.estimator.labels_, self._posterior(), self._profile, self._sampler()
+        )
         return PLOTS[what](fit, ax, features)
 
     def report(self, path: str | os.PathLike[str]) -> None:
@@ -167,9 +171,12 @@ class Results(Predicting, Weighed, CrossValidated):
             f"{len(self.new_classes)} new classes; see summary()>"
         )
 
+    def _sampler(self) -> Sampler | None:
+        return None
+
     def _plot_search(self, ax: "Axes | None") -> "Axes":
         raise OptionError(
-            f'{type(self.estimator).__name__} has no likelihood, and so no BIC. Only method="3smbc" does.'
+            f'{type(self.estimator).__name__} has no likelihood, and so no BIC. Only "3smbc" and "gaussian" do.'
         )
 
     def _facts(self) -> dict[str, object]:
@@ -189,9 +196,10 @@ class Results(Predicting, Weighed, CrossValidated):
         """The class table first, then what describes the classes."""
         if not self.has_rows:
             classes = model_tables.tabulate_tally(self.relevance, len(self.known_classes), *self._tally)
-            return [classes, model_tables.tabulate_params(self.params, max_features)]
+            return [classes, self._tabulate_candidates(), model_tables.tabulate_params(self.params, max_features)]
         return [
             fit_tables.tabulate_classes(self.model_data, self.estimator.labels_, self.uncertainty, self.relevance),
+            self._tabulate_candidates(),
             fit_tables.tabulate_relevant_features(self.model_data, self.estimator.labels_, self.params, max_features),
             fit_tables.tabulate_doubtful_labels(self.doubtful_labels()),
         ]

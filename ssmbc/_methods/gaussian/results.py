@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ssmbc._describe.normals import Normals
 from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.gaussian.models import describe, spell
 from ssmbc._methods.gaussian.plot import plot_criteria
@@ -57,6 +58,12 @@ class GaussianResults(LikelihoodResults):
         """Each class's covariance matrix, features × features."""
         names, matrices = self.model_data.design.names, self.estimator.covariances_
         return {name: pd.DataFrame(matrix, names, names) for name, matrix in zip(self.classes, matrices, strict=True)}
+
+    @cached_property
+    def _imputer(self) -> Normals:
+        mixture = self.estimator.mixture_
+        covariances = mixture.matrices if mixture.is_full else mixture.variances
+        return Normals(self.estimator.proportions_, mixture.means, covariances)
 
     def _plot_search(self, ax: "Axes | None") -> "Axes":
         return plot_criteria(self.bic_table, (len(self.classes), self.model_name), ax)

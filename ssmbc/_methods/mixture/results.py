@@ -10,7 +10,7 @@ from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.mixture import tables as mixture_tables
 from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._methods.mixture.study.results import Adjusted
-from ssmbc._report import Table, list_names
+from ssmbc._report import Table, findings, list_names
 from ssmbc._report.plots.search import plot_search
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Floats, Ints
@@ -92,12 +92,12 @@ class MixtureResults(Adjusted):
     def _facts(self) -> dict[str, object]:
         return super()._facts() | ({"Outliers": int(self.outliers.sum())} if self.has_rows else {})
 
+    def _tabulate_candidates(self) -> Table:
+        return findings.tabulate_candidates(self.candidates, self.evidence["bic_gain"])
+
     def _tables(self, max_features: int | None) -> list[Table]:
-        classes, *descriptions = super()._tables(max_features)
         return [
-            classes,
-            mixture_tables.tabulate_evidence(self.evidence),
-            *descriptions,
+            *super()._tables(max_features),
             mixture_tables.tabulate_families(self.features),
             mixture_tables.tabulate_search(self.bic_path, self.estimator.model),
         ]

@@ -1,4 +1,4 @@
-"""The tables that only a mixture has: the evidence for new classes, the distributions, and the search."""
+"""The tables that only a mixture has: the distributions and the search."""
 
 from collections.abc import Hashable, Sequence
 from itertools import accumulate
@@ -9,7 +9,6 @@ import pandas as pd
 from ssmbc._report.table import Table, join_remarks
 from ssmbc._report.text import MAX_CELL_WIDTH
 
-_SMALLEST_P = 1e-99
 _SEARCH_HEADERS = {
     "n_classes": "Classes",
     "n_components": "Components",
@@ -18,33 +17,6 @@ _SEARCH_HEADERS = {
     "bic": "BIC",
     "icl": "ICL",
 }
-
-
-def tabulate_evidence(evidence: pd.DataFrame) -> Table:
-    """One row for each new class."""
-    chances = [
-        None if np.isnan(p) else f"<{_SMALLEST_P:g}" if p < _SMALLEST_P else f"{p:.2g}" for p in evidence["p_unlabeled"]
-    ]
-    columns = {
-        "Class": evidence.index,
-        "Rows": evidence["size"].to_numpy(),
-        "BIC gain": evidence["bic_gain"].to_numpy(),
-        "P(no label)": chances,
-        "Nearest class": evidence["nearest"].astype(str).where(evidence["distance"].notna()).to_numpy(),
-        "Distance": evidence["distance"].to_numpy(),
-    }
-    remarks = {
-        "BIC gain is how much worse the fit is without the class.": True,
-        "P(no label) is the chance that so many rows of the nearest known class would hold no label; it makes no "
-        "allowance for the search.": any(chances),
-        "Distance is in standard deviations.": True,
-    }
-    if not any(chances):
-        del columns["P(no label)"]
-    formats = {"Rows": ".0f", "BIC gain": ".1f", "P(no label)": "s", "Distance": ".1f", "Nearest class": "s"}
-    return Table(
-        "Evidence for the new classes", pd.DataFrame(columns), formats, join_remarks(remarks), topic="candidates"
-    )
 
 
 def tabulate_families(features: pd.DataFrame) -> Table:

@@ -1,6 +1,6 @@
-"""Each class's distribution on a feature, against the background."""
+"""The fitted density of a feature over its histogram."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -12,8 +12,8 @@ from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report.plots import style
 from ssmbc._report.plots.curves import find_order
 from ssmbc._report.plots.figure import axes_for, finish, new_panels
-from ssmbc._report.plots.fitted import Fitted
-from ssmbc._typing import Floats, Ints
+from ssmbc._report.plots.fitted import Fitted, Sampler
+from ssmbc._typing import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,11 +23,29 @@ FEWEST_PANELS, MOST_PANELS, PANELS_PER_ROW = 6, 12, 3
 MOST_BARS = 10  # numbers with no more distinct values get bars, as do so many of the commonest categories
 N_BINS = 600
 MOST_ROWS, FEWEST_ROWS_PER_CLASS = 20_000, 2_000  # with more rows, a curve hardly changes
-BACKGROUND = -1
+SIMULATED_ROWS, SIMULATED_CELLS, BATCH_CELLS = 50_000, 10_000_000, 1_000_000  # fewer leave ripples in a curve
+FEW_CLASSES = 7  # of more, only those that stand apart on a feature are drawn
+FAINT, MOST_TICKS = 0.05, 100  # a curve below this share of the panel gets a tick for each row, up to so many
+PALE = "#D8D8D8"
+DATA, FITTED = -2, -1
+OTHER_NAMES = {DATA: "all rows", FITTED: "fitted, all classes"}
+
+
+class Rows(NamedTuple):
+    """Real or simulated rows on the features that are shown."""
+
+    values: Floats
+    classes: Ints
+    weight: Floats
+
+    def column(self, at: int, low: float, high: float) -> "Rows":
+        """The rows whose value of one feature is in this range, with weights that sum to one."""
+        kept = (self.values[:, at] >= low) & (self.values[:, at] <= high)
+        return Rows(self.values[kept, at], self.classes[kept], self.weight[kept] / self.weight[kept].sum())
 
 
 def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | Figure":
-    """A panel for each feature. A class that stands apart on it has a curve, and the others are pooled in gray."""
+    """A panel for each feature. A hard method has no density, so its curves are its classes' rows, smoothed."""
     if features is None:
         n_relevant = np.count_nonzero(fit.profile.relevance.max(axis=0) >= RELEVANT_FROM)
         n_panels = min(np.clip(len(fit.classes), FEWEST_PANELS, MOST_PANELS), max(n_relevant, 1))
@@ -35,7 +53,6 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
         shown = np.sort(shown) if find_order(fit.data) else shown
     else:
         shown = fit.find_features(features, most=None if ax is None else 1)
-    names = [*style.names_of(fit.classes), "background"]
     if ax is not None or len(shown) == 1:
         panels = [axes_for(ax, 4.6, 3.2)]
     else:
@@ -43,67 +60,103 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
     rows = thin_rows(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS)
     assigned = fit.assigned[rows]
     # A small class is sampled more densely, so each of its rows stands for fewer.
-    shares = fit.posterior[rows] * (np.bincount(fit.assigned)[assigned] / np.bincount(assigned)[assigned])[:, None]
+    weight = np.bincount(fit.assigned)[assigned] / np.bincount(assigned)[assigned]
+    data = Rows(fit.data.X[np.ix_(rows, shown)], assigned, weight)
+    fitted = data if fit.sample is None else _simulate(fit.sample, shown, fit.data.X.shape[1])
 
     drawn: set[int] = set()
-    for panel, j, name in zip(panels, shown, fit.feature_names(shown), strict=True):
-        drawn |= _draw_feature(fit, j, rows, shares, panel)
+    for at, (panel, j, name) in enumerate(zip(panels, shown, fit.feature_names(shown), strict=True)):
+        drawn |= _draw_feature(
+            fit, j, *(part.column(at, *tame_range(fit.profile, j)) for part in (data, fitted)), panel
+        )
         panel.set_xlabel(name, fontsize="small", **style.PLAIN_TEXT)
-    codes = sorted(drawn, key=lambda code: code % len(names))
+    codes, names = sorted(drawn, key=lambda code: (code < 0, code)), style.names_of(fit.classes)
     handles = [panels[0].plot([], [], **_line_of(fit, code))[0] for code in codes]
     owner: Any = panels[0] if len(panels) == 1 else panels[0].figure
-    style.add_legend(owner, handles, [names[code] for code in codes])
+    style.add_legend(owner, handles, [OTHER_NAMES.get(code) or names[code] for code in codes])
     return finish(owner)
 
 
-def _draw_feature(fit: Fitted, j: int, rows: Ints, shares: Floats, ax: "Axes") -> set[int]:
-    """Draw one panel, and return the classes in it."""
-    values, levels = fit.data.X[rows, j], fit.data.design.features[j].levels
-    low, high = tame_range(fit.profile, j)
-    is_tame = (values >= low) & (values <= high)
-    values, shares = values[is_tame], shares[is_tame]
-    is_own = fit.profile.relevance[:, j] >= RELEVANT_FROM
-    weights = {BACKGROUND: shares @ ~is_own}
-    weights |= {code: shares[:, code] for code in np.flatnonzero(is_own).tolist()}
-    weights = {code: weight for code, weight in weights.items() if weight.sum() >= 0.5}
-    distinct, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if levels is None and len(distinct) > MOST_BARS:
-        for code, weight in weights.items():
-            grid, density = _smooth(values, weight)
-            if code == BACKGROUND:
-                ax.fill_between(grid, density, color=style.GRAY, alpha=0.6, linewidth=0)
-            else:
-                ax.plot(grid, density, markevery=[int(density.argmax())], **_line_of(fit, code))
-        ax.set(ylabel="Density", yticks=[], ylim=(0, None))
-        return set(weights)
+def _simulate(sample: Sampler, shown: Ints, width: int) -> Rows:
+    """The fitted density of a feature has no formula under transforms and parents, so rows are drawn from it."""
+    n_rows, height = min(SIMULATED_ROWS, SIMULATED_CELLS // width), max(BATCH_CELLS // width, 1)
+    batches = (sample(min(height, n_rows - start), start) for start in range(0, n_rows, height))
+    values, classes = map(np.concatenate, zip(*((X[:, shown], codes) for X, codes in batches), strict=True))
+    return Rows(values, classes, np.ones(n_rows))
 
-    kept, width = np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS]), 0.8 / len(weights)
-    for at, (code, weight) in enumerate(weights.items()):
-        heights, line = np.bincount(position, weight)[kept] / weight.sum(), _line_of(fit, code)
-        places, is_seen = np.arange(len(kept)) - 0.4 + (at + 0.5) * width, heights > 0.005
-        ax.bar(places[is_seen], heights[is_seen], width, color=line["color"])
+
+def _draw_feature(fit: Fitted, j: int, data: Rows, fitted: Rows, ax: "Axes") -> set[int]:
+    """Draw one panel, and return what is in it."""
+    apart = np.flatnonzero((fit.profile.relevance[:, j] >= RELEVANT_FROM) | (len(fit.classes) <= FEW_CLASSES))
+    codes, levels = np.intersect1d(apart, fitted.classes).tolist(), fit.data.design.features[j].levels
+    if levels is None and len(np.unique(data.values)) > MOST_BARS:
+        _draw_curves(fit, codes, data, fitted, ax)
+    else:
+        _draw_bars(fit, codes, data, fitted, ax, levels)
+    return {DATA, *codes, *([] if fit.sample is None else [FITTED])}
+
+
+def _draw_curves(fit: Fitted, codes: list[int], data: Rows, fitted: Rows, ax: "Axes") -> None:
+    """A histogram, with each class's part of the density over it."""
+    step = float(np.median(np.diff(np.unique(data.values))))  # of rounded values, which must not beat against the bins
+    low, high = data.values.min() - step / 2, data.values.max() + step / 2
+    width = step * np.ceil((high - low) / np.clip(np.sqrt(len(data.values)) * 1.5, 10, 60) / step)
+    edges = low + width * np.arange(np.ceil((high - low) / width) + 1)
+    heights = np.histogram(data.values, edges, weights=data.weight)[0] / width
+    ax.bar(edges[:-1], heights, width, align="edge", color=PALE, linewidth=0)
+
+    edges = np.linspace(low - (high - low) / 6, high + (high - low) / 6, N_BINS + 1)
+    grid, present = (edges[:-1] + edges[1:]) / 2, np.unique(fitted.classes).tolist()
+    parts = {code: _smooth(fitted, fitted.classes == code, edges, step) for code in present}
+    if fit.sample is not None:
+        ax.plot(grid, sum(parts.values()), zorder=3, **_line_of(fit, FITTED))
+    for code in codes:
+        density, line = parts[code], _line_of(fit, code)
+        held = np.flatnonzero(density >= 1e-3 * density.max())
+        span = slice(held[0], held[-1] + 1)
+        ax.plot(grid[span], density[span], markevery=[int(density[span].argmax())], **line)
+        if density.max() < FAINT * heights.max():
+            ticks = data.values[data.classes == code][:MOST_TICKS]
+            ax.vlines(ticks, 0, 2 * FAINT * heights.max(), color=line["color"], linewidth=0.6)
+    top = min(ax.get_ylim()[1], 2 * heights.max())  # a point mass is a spike of any height
+    ax.set(ylabel="Density", yticks=[], ylim=(0, top), xlim=(low - (high - low) / 12, high + (high - low) / 12))
+
+
+def _draw_bars(fit: Fitted, codes: list[int], data: Rows, fitted: Rows, ax: "Axes", levels: Any) -> None:
+    """A bar for each value, in which the classes lie on top of each other, and a dash at its fitted share."""
+    distinct, counts = np.unique(data.values, return_counts=True)
+    kept = distinct[np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])]
+    is_at, places, bottom = data.values == kept[:, None], np.arange(len(kept)), np.zeros(len(kept))
+    ax.bar(places, is_at @ data.weight, color=PALE)
+    for code in codes:
+        heights, line = is_at @ (data.weight * (data.classes == code)), _line_of(fit, code)
+        ax.bar(places[heights > 0], heights[heights > 0], bottom=bottom[heights > 0], color=line["color"])
         if "marker" in line:
-            ax.plot(places[heights.argmax()], heights.max() + 0.06, **line)
-    ticks = style.names_of((f"{value:g}" if levels is None else levels[int(value)] for value in distinct[kept]), 16)
+            ax.plot(heights.argmax(), (bottom + heights / 2)[heights.argmax()], markeredgecolor="white", **line)
+        bottom += heights
+    if fit.sample is not None:
+        nearest = np.searchsorted((distinct[:-1] + distinct[1:]) / 2, fitted.values)
+        shares = np.bincount(nearest, fitted.weight, len(distinct))[np.searchsorted(distinct, kept)]
+        ax.hlines(shares, places - 0.45, places + 0.45, **_line_of(fit, FITTED))
+    ticks = style.names_of((f"{value:g}" if levels is None else levels[int(value)] for value in kept), 16)
     style.set_names(ax.xaxis, ticks, **style.slant(ticks, 2.3 / len(ticks)))
     ax.set_ylabel("Share")
-    return set(weights)
 
 
-def _smooth(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """A binned kernel density with Silverman's bandwidth, on a grid that spans the rows of some weight."""
-    held = values[weight >= 0.01 * weight.max()]
-    lower, upper = np.quantile(values, [0.16, 0.84], weights=weight, method="inverted_cdf")
-    bandwidth = max(1.06 * (upper - lower) / 2 * weight.sum() ** -0.2, np.ptp(values) / 300)
-    edges = np.linspace(held.min() - 3 * bandwidth, held.max() + 3 * bandwidth, N_BINS + 1)
-    step = (edges[-1] - edges[0]) / N_BINS
-    mass = gaussian_filter1d(np.histogram(values, edges, weights=weight)[0], bandwidth / step, mode="constant")
-    return edges[:-1] + step / 2, mass / (weight.sum() * step)
+def _smooth(rows: Rows, is_member: Bools, edges: Floats, step: float) -> Floats:
+    """A binned kernel density of some rows, with Silverman's bandwidth. Its area is their share."""
+    values, width = rows.values[is_member], edges[1] - edges[0]
+    lower, upper = np.quantile(values, [0.16, 0.84])
+    bandwidth = max(1.06 * (upper - lower) / 2 * len(values) ** -0.2, 0.7 * step, width)
+    mass = np.histogram(values, edges, weights=rows.weight[is_member])[0]
+    return gaussian_filter1d(mass, bandwidth / width, mode="constant") / width
 
 
 def _line_of(fit: Fitted, code: int) -> dict:
-    if code == BACKGROUND:
-        return {"color": style.GRAY, "linewidth": 7, "solid_capstyle": "butt"}
+    if code == DATA:
+        return {"color": PALE, "linewidth": 7, "solid_capstyle": "butt"}
+    if code == FITTED:
+        return {"color": style.INK, "linewidth": 0.9}
     line = {"color": style.color_of(code), "linewidth": 1.8, "linestyle": style.dashes(fit.is_new(code))}
     if len(fit.classes) > style.CLASSES_PER_MARKER:
         line |= {"marker": style.marker_of(code, fit.is_new(code)), "markersize": 5}

@@ -1,6 +1,6 @@
 """A fit as the plots of its rows and features see it."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,8 @@ from ssmbc._report.plots.style import names_of
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import OptionError
 
+Sampler = Callable[[int, int], tuple[Floats, Ints]]  # from a number of rows and a seed, to rows and their classes
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
@@ -22,6 +24,7 @@ class Fitted:
     assigned: Ints
     posterior: Floats
     profile: ClassProfile
+    sample: Sampler | None  # for a method that has a density
 
     def is_new(self, code: int) -> bool:
         """Whether nobody labeled this class."""

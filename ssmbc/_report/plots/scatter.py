@@ -6,7 +6,14 @@ import numpy as np
 
 from ssmbc._data.labels import Markers
 from ssmbc._data.thinning import thin_rows
-from ssmbc._describe.directions import MOST_FEATURES, as_points, find_directions, telling_features
+from ssmbc._describe.directions import (
+    FEWEST_ROWS_PER_CLASS,
+    MOST_ROWS,
+    Discriminants,
+    as_points,
+    name_column,
+    telling_features,
+)
 from ssmbc._report.plots import style
 from ssmbc._report.plots.figure import axes_for, finish
 from ssmbc._report.plots.fitted import Fitted
@@ -15,8 +22,8 @@ from ssmbc._typing import Floats, Ints
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_ROWS = 10_000
-FEWEST_ROWS_PER_CLASS = 200
+MOST_ARROWS = 6
+ARROW_ROOM = (0.6, 0.13)  # in correlations: what the name at a tip takes
 FULL_SIZE_ROWS = 500  # with more rows than this, the points shrink
 LEVEL_INCHES = 0.17
 MOST_NAMED_LEVELS = 60
@@ -33,17 +40,28 @@ class Coordinate(NamedTuple):
 
 def plot_classification(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
     """Each row in its class's color. Labeled rows have a black edge, and new classes are triangles."""
-    return _scatter(fit, ax, features, by_uncertainty=False)
+    return finish(_scatter(fit, ax, *_place(fit, features), by_uncertainty=False))
 
 
 def plot_uncertainty(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
     """The same, with each row as large as it is uncertain."""
-    return _scatter(fit, ax, features, by_uncertainty=True)
+    return finish(_scatter(fit, ax, *_place(fit, features), by_uncertainty=True))
 
 
-def _scatter(fit: Fitted, ax: "Axes | None", features: Markers, by_uncertainty: bool) -> "Axes":
-    rows = thin_rows(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS)
-    x, y = _place(fit, rows, features)
+def plot_directions(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
+    """The same on the first two discriminant directions, with an arrow for each of some features."""
+    chosen, found = None if features is None else fit.find_features(features), _discriminate(fit)
+    axes = _along(fit, found)
+    ax = _scatter(fit, ax, found.rows, axes, by_uncertainty=False)
+    if len(axes) == 2:
+        _draw_arrows(fit, ax, found.rows, axes, chosen)
+    return finish(ax)
+
+
+def _scatter(fit: Fitted, ax: "Axes | None", rows: Ints, axes: list[Coordinate], by_uncertainty: bool) -> "Axes":
+    """A single axis is drawn against the class."""
+    jitter = np.random.default_rng(1).uniform(-0.3, 0.3, len(rows))
+    x, y, *_ = *axes, Coordinate(fit.assigned[rows] + jitter, "", style.names_of(fit.classes))
     is_labeled, assigned = fit.data.labels.codes[rows] >= 0, fit.assigned[rows]
     scale = np.sqrt(min(FULL_SIZE_ROWS / len(rows), 1))
     sizes = scale * (_size_of(1 - fit.posterior[rows].max(axis=1)) if by_uncertainty else np.full(len(rows), 28.0))
@@ -71,18 +89,20 @@ def _scatter(fit: Fitted, ax: "Axes | None", features: Markers, by_uncertainty: 
         ax.set_title(f"{n_shown:,} of {len(fit.assigned):,} rows", loc="right", fontsize="small")
     handles = [style.key(marker, color, size, edge) for marker, color, edge, size in keys]
     style.add_legend(ax, handles, names)
-    return finish(ax)
+    return ax
 
 
 def _size_of(uncertainty: Any) -> Any:
     return 9 + 300 * uncertainty
 
 
-def _place(fit: Fitted, rows: Ints, features: Markers) -> list[Coordinate]:
-    """Two features, one feature against the class, or the first two discriminant directions."""
+def _place(fit: Fitted, features: Markers) -> tuple[Ints, list[Coordinate]]:
+    """The rows to draw, on one or two features or on the first two discriminant directions."""
     n_features = fit.data.X.shape[1]
     if features is None and n_features > 2:
-        return _discriminate(fit, rows)
+        found = _discriminate(fit)
+        return found.rows, _along(fit, found)
+    rows = thin_rows(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS)
     chosen = np.arange(n_features) if features is None else fit.find_features(features, most=2)
     rng, coordinates = np.random.default_rng(0), []
     for j, name in zip(chosen, fit.feature_names(chosen), strict=True):
@@ -91,23 +111,43 @@ def _place(fit: Fitted, rows: Ints, features: Markers) -> list[Coordinate]:
             coordinates.append(Coordinate(values, name))
         else:
             coordinates.append(Coordinate(values + rng.uniform(-0.3, 0.3, len(rows)), name, style.names_of(levels)))
-    strips = Coordinate(fit.assigned[rows] + rng.uniform(-0.3, 0.3, len(rows)), "", style.names_of(fit.classes))
-    return [*coordinates, strips][:2]
+    return rows, coordinates
 
 
-def _discriminate(fit: Fitted, rows: Ints) -> list[Coordinate]:
-    """Only relevant features take part: in enough noise, any classes can be made to look apart."""
-    used = telling_features(fit.profile, 2 if len(fit.classes) > 1 else MOST_FEATURES)
-    assigned = fit.assigned[rows]
-    points, sources = as_points(fit.data.X[rows], assigned, fit.profile, used, fit.data.design.is_categorical)
-    directions, separation = find_directions(points, assigned)
-    coordinates = []
-    for number, direction in enumerate(directions.T[:2], start=1):
-        values = points @ direction
-        leading = list(dict.fromkeys(sources[np.argsort(-np.abs(values @ points), kind="stable")]))[:2]
+def _discriminate(fit: Fitted) -> Discriminants:
+    return Discriminants.of(fit.data.X, fit.assigned, fit.profile, fit.data.design.is_categorical)
+
+
+def _along(fit: Fitted, found: Discriminants) -> list[Coordinate]:
+    """The first two directions, each titled with the features that go most with it."""
+    points, coordinates = found.points, []
+    for number, direction in enumerate(found.directions.T[:2], start=1):
+        values = points.values @ direction
+        leading = list(dict.fromkeys(points.feature[np.argsort(-np.abs(values @ points.values), kind="stable")]))[:2]
         title = "Spread within the classes"
-        if number < len(np.unique(assigned)) and separation.sum() > 0:
-            title = f"Direction {number}: {separation[number - 1] / separation.sum():.0%} of the separation"
+        if number < len(np.unique(found.assigned)) and (total := found.separation.sum()) > 0:
+            title = f"Direction {number}: {found.separation[number - 1] / total:.0%} of the separation"
         names = ", ".join(style.names_of(fit.data.design.names[leading], 24))
         coordinates.append(Coordinate(values, f"{title}\n({names})"))
     return coordinates
+
+
+def _draw_arrows(fit: Fitted, ax: "Axes", rows: Ints, axes: list[Coordinate], features: Ints | None) -> None:
+    """From the center, each as long as its feature's correlations with the axes. One of 1 nears the edge."""
+    shown = telling_features(fit.profile, MOST_ARROWS) if features is None else features
+    points = as_points(fit.data.X[rows], fit.assigned[rows], fit.profile, shown, fit.data.design.is_categorical)
+    places = np.column_stack([axis.values for axis in axes])
+    tips = points.values.T @ (places - places.mean(axis=0)) / len(rows) / np.maximum(places.std(axis=0), 1e-12)
+    drawn: dict[int, Floats] = {}
+    for at in np.argsort(-np.hypot(*tips.T), kind="stable"):
+        is_clear = all((np.abs(tips[at] - tip) > ARROW_ROOM).any() for tip in drawn.values())
+        if features is not None or (is_clear and len(drawn) < MOST_ARROWS):
+            drawn[at] = tips[at]
+    names = style.names_of(
+        (name_column(fit.data.design.features[points.feature[at]], points.level[at]) for at in drawn), 20
+    )
+    arrow = {"arrowstyle": "<-", "color": style.INK, "shrinkA": 0, "shrinkB": 0, "relpos": (0.5, 0.5)}
+    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.8}
+    for name, tip in zip(names, drawn.values(), strict=True):
+        look = {"ha": "center", "va": "center", "size": "small", "bbox": box, "arrowprops": arrow, **style.PLAIN_TEXT}
+        ax.annotate(name, (0.5, 0.5), tuple(0.5 + 0.42 * tip), "axes fraction", "axes fraction", **look)

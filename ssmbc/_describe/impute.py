@@ -1,0 +1,71 @@
+"""The expected value of each gap in a matrix, under whole covariances fitted to the rows of each component."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._data.numeric.columns import Survey, survey_columns
+from ssmbc._data.thinning import thin_rows
+from ssmbc._describe.directions import common_levels
+from ssmbc._describe.normals import Normals, fit_normals
+from ssmbc._runtime.threads import Threads
+from ssmbc._typing import Bools, Floats, Ints
+
+MOST_COLUMNS = 100  # a wider table is filled a range of columns at a time: the cost grows as their cube
+MOST_ROWS, FEWEST_ROWS_PER_COMPONENT = 10_000, 500  # more hardly change a covariance
+
+
+class Coding(NamedTuple):
+    """A matrix as points: its numbers scaled and without the wild ones, then indicators of the commonest levels."""
+
+    survey: Survey
+    numeric: Ints
+    levels: dict[int, Ints]  # by categorical column
+
+    def encode(self, X: Floats) -> Floats:
+        """The points, with NaN for a gap."""
+        flags = [np.where(np.isnan(X[:, [j]]), np.nan, X[:, [j]] == levels) for j, levels in self.levels.items()]
+        return np.hstack([self.survey.tame(X)[:, self.numeric], *flags])
+
+    def decode(self, points: Floats) -> Floats:
+        """The matrix, with each category at its most probable level."""
+        X, start = np.empty((len(points), len(self.survey.family))), len(self.numeric)
+        center, scale = self.survey.facts[:2, self.numeric]
+        X[:, self.numeric] = center + scale * points[:, :start]
+        for j, levels in self.levels.items():
+            X[:, j] = levels[points[:, start : start + len(levels)].argmax(axis=1)]
+            start += len(levels)
+        return X
+
+
+class Imputer(NamedTuple):
+    """Normals for each range of the points' columns, and the least and greatest value of each column."""
+
+    coding: Coding
+    ranges: list[tuple[slice, Normals]]
+    low: Floats
+    high: Floats
+
+    def fill(self, X: Floats) -> Floats:
+        """``X`` with no NaN."""
+        filled, gappy = X.copy(), np.flatnonzero(np.isnan(X).any(axis=1))
+        points = self.coding.encode(X[gappy])
+        for columns, normals in self.ranges:
+            points[:, columns] = normals.fill(points[:, columns])
+        filled[gappy] = np.where(np.isnan(X[gappy]), self.coding.decode(points.clip(self.low, self.high)), X[gappy])
+        return filled
+
+
+def fit_imputer(X: Floats, component: Ints, is_categorical: Bools) -> Imputer:
+    """From a table's rows, which may have gaps, and the component of each."""
+    _, component, sizes = np.unique(component, return_inverse=True, return_counts=True)
+    categorical = np.flatnonzero(is_categorical).tolist()
+    survey = survey_columns(X, dict.fromkeys(categorical, "categorical"), True, Threads())
+    coding = Coding(survey, np.flatnonzero(~is_categorical), {j: common_levels(X[:, j]) for j in categorical})
+    rows = thin_rows(component, MOST_ROWS, FEWEST_ROWS_PER_COMPONENT)
+    points = coding.encode(X[rows])
+    width = points.shape[1]
+    step = -(-width // -(-width // MOST_COLUMNS))
+    ranges = [slice(start, start + step) for start in range(0, width, step)]
+    fitted = [(columns, fit_normals(points[:, columns], component[rows], sizes / len(X))) for columns in ranges]
+    return Imputer(coding, fitted, *np.nan_to_num([np.fmin.reduce(points), np.fmax.reduce(points)]))
