@@ -64,8 +64,11 @@ def _chances(
         counts = np.bincount(block[rows], minlength=n_blocks)
         # A block with a few strays holds no part of the candidate.
         is_held = counts > counts @ counts / len(rows) / 10
-        unlabeled = np.where(n_labels > 0, (1 - n_labels / np.maximum(n_rows, 1)) ** counts, bare)[is_held].prod()
         distance = groups.closest(at, list(groups.members)[len(candidates) :])[1].distance
+        # Any unlabeled groups can be picked out by their quirks, but those cancel, and leave them near a class.
+        is_picked = len(links) > 0 and distance < np.median(links)
+        by_block = np.where(n_labels > 0, (1 - n_labels / np.maximum(n_rows, 1)) ** counts, 1 if is_picked else bare)
+        unlabeled = by_block[is_held].prod()
         chances.append(unlabeled * (min(chance_of_piece(distance, links), STARTS) if distance > SEPARATE else STARTS))
     return chances
 

@@ -11,7 +11,6 @@ from ssmbc._describe.profile import ClassProfile, profile_classes
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import Cloud, complete, embed
-from ssmbc._discovery.labeling import label_rates
 from ssmbc._discovery.report import report
 from ssmbc._discovery.rule import Wanted, discover
 from ssmbc._methods.mixture.classes import as_known
@@ -26,13 +25,13 @@ from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.rows import order_rows, weigh_rows
 from ssmbc._methods.mixture.study.align import SPARE_PIECES, cut
 from ssmbc._methods.mixture.study.effects import Rows, estimate, no_effects, pick_rows
+from ssmbc._methods.mixture.study.mix import follow_mix
 from ssmbc._methods.mixture.study.shift import displacement
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
 FEWEST_REFERENCE, MOST_SEARCHED = 400, 1500  # rows of each side: more see smaller classes, for their share of the time
 MAY_BE_SHIFTED = 2.0  # standard errors: a lower bar than for a batch that nobody declared
-ROUNDS = 5  # of EM for the query's proportions
 
 
 class Reference(NamedTuple):
@@ -72,7 +71,8 @@ def annotate(
     members = sorted((one for one in found if one.accepted), key=lambda one: -len(one.rows))
     known, model = model, _add_classes(model, fit, [one.rows for one in members])
     verdict = model.judge(X, threads)
-    model, posterior = _fit_proportions(model, verdict.probabilities, len(rows))
+    sizes = np.bincount(known.class_of, known.mixture.weight) * reference.model.n_rows
+    posterior = follow_mix(verdict.probabilities, sizes)
 
     every_class = np.append(classes, posterior.argmax(axis=1))
     found, at = members + found[len(members) :], np.append(np.arange(len(rows)), len(rows) + searched)
@@ -85,7 +85,7 @@ def annotate(
     )
     evidence = Evidence(candidates.size[new], gain, np.nan * gain, candidates.nearest[new], candidates.distance[new])
     judged = (model, posterior, posterior[:0], verdict.outlier, None)
-    return Outcome(*judged, candidates, candidate_of[len(rows) :], [step], evidence, profile, ROUNDS, True)
+    return Outcome(*judged, candidates, candidate_of[len(rows) :], [step], evidence, profile, 1, True)
 
 
 def _as_reference(model: Model, n_rows: int) -> Model:
@@ -182,21 +182,6 @@ def _add_classes(model: Model, fit: Fit, members: list[Ints]) -> Model:
     class_of = np.append(model.class_of, model.n_classes + np.arange(len(members)))
     core = np.append(model.core, np.ones(len(members), dtype=bool))
     return replace(model, mixture=replace(both, rate=old.rate, error=old.error), class_of=class_of, core=core)
-
-
-def _fit_proportions(model: Model, probabilities: Floats, n_reference: int) -> tuple[Model, Floats]:
-    """The posteriors with the query's mix of classes, which a fit to both tables would see as rates of labels."""
-    n_known, posterior = len(model.label_rate), probabilities
-    shares = np.bincount(model.class_of, model.mixture.weight)[:n_known]
-    for _ in range(ROUNDS):
-        n_labeled, n_unlabeled = n_reference * shares / shares.sum(), posterior.sum(axis=0)[:n_known] + 1
-        rate = label_rates(n_labeled, n_unlabeled)
-        odds = (1 - rate) / rate
-        posterior = probabilities * np.append(
-            odds / (odds @ n_labeled / n_reference), np.ones(model.n_classes - n_known)
-        )
-        posterior /= posterior.sum(axis=1, keepdims=True)
-    return model, posterior
 
 
 def _extend_profile(
