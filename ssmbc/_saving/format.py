@@ -61,20 +61,8 @@ EVERY_METHOD: Entries = {
     "ranges.most_misfit": Entry(float, optional=True),
 }
 
-_GROUNDS = (
-    "gap",
-    "uneven",
-    "slice",
-    "apart",
-    "shape",
-    "bic",
-    "whole",
-    "asked",
-    "capped",
-    "batch",
-    "group",
-    "one_group",
-)
+_GROUNDS = ("gap", "uneven", "slice", "apart", "shape", "bic", "component", "whole", "asked", "capped")
+_GROUNDS += ("batch", "group", "one_group")
 _CANDIDATES: Entries = {
     "candidates.size": Entry(int, "candidates", "0:rows+1", optional=True),
     "candidates.n_labeled": Entry(int, "candidates", "0:rows+1", optional=True),
@@ -174,6 +162,7 @@ _MIXTURE: Entries = {
 }
 
 _GAUSSIAN: Entries = {
+    **_CANDIDATES,
     "varies": Entry(bool, "features"),
     "constants": Entry(float, "features-varying"),
     "mixture.proportions": Entry(float, "classes+1"),  # the last is the noise's
@@ -188,6 +177,7 @@ _GAUSSIAN: Entries = {
 }
 
 _KMF: Entries = {
+    **_CANDIDATES,
     "origin": Entry(float, "features"),
     "scale": Entry(float, "features"),
     "stage_sizes": Entry(int, "known+rounds", "1:centers+1"),
@@ -213,6 +203,7 @@ _CLUSTERS: Entries = {
 }
 _MPCKM: Entries = {
     **_CLUSTERS,
+    **_CANDIDATES,
     "metrics": Entry(float, "metrics features | metrics features features"),  # one metric, or one for each cluster
     "spans": Entry(float, "clusters features", per_row=True),  # under a full metric, each is made of one row
     "objective_path": Entry(float, "tried 2"),

@@ -32,6 +32,8 @@ def migrate(
     name, options, fitted = decode(header["estimator"]["estimator"], joins)
     tree = Fields({key.removesuffix("_"): value for key, value in fitted.items()}, design=data.pop("design"), data=data)
     _reshape(tree, options)
+    if options.get("n_clusters") == "auto":  # the name that the thesis's rule had
+        options["n_clusters"] = "thesis"
     entries, old = entries_of(METHODS[name]), dict(_flatten(tree))
     values = {name: _as_read(entry, old.get(entry.was or name)) for name, entry in entries.items()}
     sizes, records = measure(entries, values), {path.rpartition(".")[0] for path in old if old[path] is not None}

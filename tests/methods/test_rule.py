@@ -124,3 +124,16 @@ def test_a_second_gaussian_fit_forgets_the_first_verdict():
     fit = clone(GAUSSIAN).fit(X, y)
     assert len(fit.candidates_)
     assert fit.fit(X, truth).candidates_.empty
+
+
+@pytest.mark.parametrize("rows", [True, False])
+@pytest.mark.parametrize("method", ["kmf", "mpckm", "gaussian"])
+def test_the_candidates_are_saved(method, rows, tmp_path):
+    X, y, _ = make_hidden()
+    res = ssmbc.fit("y ~ .", pd.DataFrame(X).assign(y=y), method, random_state=0)
+    res.save(tmp_path / "fit", rows=rows)
+    loaded = ssmbc.load(tmp_path / "fit")
+    assert len(res.candidates)
+    pd.testing.assert_frame_equal(loaded.candidates, res.candidates)
+    if rows:
+        pd.testing.assert_series_equal(loaded.candidate_membership, res.candidate_membership)

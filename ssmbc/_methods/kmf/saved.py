@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ssmbc._methods.common.mapping import Values
+from ssmbc._methods.common.mapping import Tabulated, Values
 from ssmbc._methods.common.saved import Saved
 from ssmbc._methods.kmf.estimator import KMF
 from ssmbc._typing import Floats
@@ -37,4 +37,4 @@ def _find_rows(estimator: KMF, X: Floats) -> str | None:
     return None
 
 
-SAVED = Saved("kmf", KMF, {"stage_metrics_": _Metrics()}, _is_sound, _find_rows)
+SAVED = Saved("kmf", KMF, {"stage_metrics_": _Metrics(), "candidates_": Tabulated("candidates")}, _is_sound, _find_rows)
