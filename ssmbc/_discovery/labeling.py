@@ -21,6 +21,7 @@ class Labeling(NamedTuple):
     tilt: Floats  # per row: its chance, up to a factor for each stratum; 0 for a row that is left out
     stratum: Ints  # per row: 0 for the classes that share a rate, and another number for each of the others
     rival: float = 0.0  # the log Bayes factor by which rates of their own would explain stratum 0 better
+    lean: float = 0.0  # the log likelihood ratio of the strongest trend in the labels, even one too weak for the model
 
     @property
     def is_even(self) -> bool:
@@ -33,8 +34,8 @@ def model_labeling(cloud: Cloud, classes: Ints, labeled: Bools, counted: Bools, 
     outside = counted * (1 - region)
     own = _own_rates(*(np.bincount(classes, outside * side) for side in (labeled, ~labeled)))[1]
     rival = _own_rates(*(np.bincount(classes, counted * side)[~own] for side in (labeled, ~labeled)))[0]
-    tilt = _fit_tilt(cloud, classes, labeled, outside, counted * region)
-    return Labeling(tilt * counted, (own * own.cumsum())[classes], rival)
+    tilt, lean = _fit_tilt(cloud, classes, labeled, outside, counted * region)
+    return Labeling(tilt * counted, (own * own.cumsum())[classes], rival, lean)
 
 
 def rows_per_choice(neighbors: Ints, labeled: Bools) -> float:
@@ -66,8 +67,10 @@ def _own_rates(n_labeled: Floats, n_unlabeled: Floats) -> tuple[float, Bools]:
     return max(total.max() - common[-1].sum(), 0), alone > common[total.argmax()]
 
 
-def _fit_tilt(cloud: Cloud, classes: Ints, labeled: Bools, outside: Floats, region: Floats) -> Floats:
-    """Each row's chance of a label, from the trend that the side away from the region shows best; 1 if none does."""
+def _fit_tilt(cloud: Cloud, classes: Ints, labeled: Bools, outside: Floats, region: Floats) -> tuple[Floats, float]:
+    """Each row's chance of a label, from the trend that the side away from the region shows best; 1 if none does.
+
+    Also the strength of the strongest trend, in either direction."""
     shares = np.eye(classes.max() + 1)[classes]
     means, covariance = class_moments(cloud, shares * outside[:, None])
     white = whitening(covariance)
@@ -81,12 +84,13 @@ def _fit_tilt(cloud: Cloud, classes: Ints, labeled: Bools, outside: Floats, regi
     trends -= ((trends * weight) @ shares / np.maximum(sizes, 1e-9))[:, classes]
     rate = ((weight * labeled) @ shares + 0.5) / (sizes + 1)
     z = trends @ (weight * labeled) / np.sqrt((trends * trends) @ (weight * (rate * (1 - rate))[classes]) + 1e-9)
+    lean = float(np.square(z).max() / 2)
     if z.min() > -np.sqrt(2 * np.log(len(classes))):
-        return np.ones(len(classes))
+        return np.ones(len(classes)), lean
     trend, level, slope = trends[z.argmin()], logit(rate), 0.0
     for _ in range(NEWTON_STEPS):
         chance = expit(level[classes] + slope * trend)
         slope += weight * (labeled - chance) @ trend / (weight * chance * (1 - chance) @ trend**2 + 1)
         chance = expit(level[classes] + slope * trend)
         level += (weight * (labeled - chance)) @ shares / ((weight * chance * (1 - chance)) @ shares + 1)
-    return np.maximum(expit(np.median(level) + slope * trend), 1e-9)
+    return np.maximum(expit(np.median(level) + slope * trend), 1e-9), lean

@@ -1,6 +1,6 @@
 """The one rule for what is a new class. docs/new-classes.md states it."""
 
-from itertools import islice
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 GAP_SHARE = 0.75  # of alpha, for the lack of labels; the rest is for islands
-SLICE = 2.0  # the log-likelihood that two normals must gain over one: more misses classes that overlap
 SHOWN = 3  # candidates that the scan reports at least, if it can
 
 
@@ -42,20 +41,14 @@ def discover(
     cloud = embed(z)[0]
     if not labeled.any():
         return cluster(z, cloud, pieces, *wanted)
-    guess, found = guess_classes(cloud, shares), []
-    if len(z) >= 2 * FEWEST_ROWS:
-        gaps = scan(cloud, shares, guess, pieces, GAP_SHARE * wanted.alpha, threads)
-        for candidate in gaps:
-            found.append(candidate._replace(p_value=min(candidate.p_value / GAP_SHARE, 1)))
-            if not candidate.accepted:
-                more = islice(gaps, max(max(SHOWN, wanted.fewest) - len(found), 0))
-                found += [
-                    lead._replace(p_value=min(max(lead.p_value / GAP_SHARE, found[-1].p_value), 1)) for lead in more
-                ]
-                break
-        found = _add_islands(cloud, shares, guess.argmax(axis=1), pieces, found, wanted.alpha)
-        classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
-        found = found if blocks is None else review(cloud, classes, labeled, found, blocks, wanted.alpha)
+    if len(z) < 2 * FEWEST_ROWS:
+        return _bound(cloud, labeled, [], wanted)
+    guess, alpha = guess_classes(cloud, shares), wanted.alpha
+    classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
+    found = _take_gaps(scan(cloud, shares, guess, pieces, GAP_SHARE * alpha, threads), alpha, wanted.fewest)
+    found = _add_islands(cloud, shares, guess.argmax(axis=1), pieces, found, alpha)
+    if blocks is not None:
+        found = review(cloud, classes, labeled, found, blocks, alpha)
     return _bound(cloud, labeled, found, wanted)
 
 
@@ -66,15 +59,25 @@ def detectable_size(label_rate: float, alpha: float) -> float:
     return max(np.ceil(np.log(GAP_SHARE * alpha / STARTS) / np.log(max(1 - label_rate, 1e-9))), FEWEST_ROWS)
 
 
+def _take_gaps(gaps: Iterator[Candidate], alpha: float, fewest: int) -> list[Candidate]:
+    """The gaps that pass and a few more, with p-values that allow for their share of ``alpha`` and never fall."""
+    found: list[Candidate] = []
+    for gap in gaps:
+        found.append(gap._replace(p_value=min(max([gap.p_value / GAP_SHARE, *(one.p_value for one in found)]), 1)))
+        if found[-1].p_value > alpha and len(found) >= max(SHOWN, fewest):
+            break
+    return found
+
+
 def _add_islands(
     cloud: Cloud, shares: Floats, classes: Ints, pieces: Ints, found: list[Candidate], alpha: float
 ) -> list[Candidate]:
     """Weigh the islands outside the accepted rows too, then let valleys say how many classes all those rows make."""
     labeled, level, owner = shares.any(axis=1), (1 - GAP_SHARE) * alpha, np.full(len(pieces), -1)
-    accepted = [candidate for candidate in found if candidate.accepted]
+    accepted, leads = ([one for one in found if one.accepted == side] for side in (True, False))
     for number, candidate in enumerate(accepted):
         owner[candidate.rows] = number
-    leads, least = found[len(accepted) :], detectable_size(labeled[owner < 0].mean(), alpha)
+    least = detectable_size(labeled[owner < 0].mean(), alpha)
     parts = _own_parts(cloud, np.where(labeled, shares.argmax(axis=1), classes), pieces, owner, least, level)
     owner[np.setdiff1d(np.arange(len(owner)), np.concatenate([owner[:0], *parts]))] = -1
     leads += [one._replace(ground="slice", accepted=False) for one in accepted if (owner[one.rows] < 0).all()]
@@ -99,17 +102,16 @@ def _add_islands(
 def _own_parts(cloud: Cloud, classes: Ints, pieces: Ints, owner: Ints, least: float, level: float) -> list[Ints]:
     """The islands among the rows that have an ``owner``, less those that the features give back to a known class.
 
-    Each must be more than a slice of that class, and a small one that came along with another needs a valley too."""
+    One that came along with a larger one must be large enough to pass alone and no slice, or else behind a valley."""
     if not (cells := split_by(pieces * (owner.max() + 1) + owner, np.flatnonzero(owner >= 0))):
         return []
     joined = Groups(cloud, cells).join(lambda apart, size: apart.p_value > level and apart.distance < 2 * SEPARATE)
     parts = sorted(joined.members.values(), key=len, reverse=True)
     both = Groups(cloud, parts + split_by(classes, np.flatnonzero(owner < 0)))
-    found = [(rows, both.closest(at, list(both.members)[len(parts) :])[1]) for at, rows in enumerate(parts)]
-    return [
-        rows
-        for rows, apart in found
-        if apart.gain > SLICE and (rows is parts[0] or len(rows) >= least or apart.p_value <= level)
+    known = list(both.members)[len(parts) :]
+    others = [(rows, both.closest(at, known)[1]) for at, rows in enumerate(parts) if at]
+    return parts[:1] + [
+        rows for rows, apart in others if (len(rows) >= least and apart.gain > 0) or apart.p_value <= level
     ]
 
 

@@ -11,8 +11,11 @@ from ssmbc._discovery.geometry import Cloud
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import Labeling, model_labeling, rows_per_choice
 from ssmbc._discovery.regions import FEWEST_ROWS, Regions, propose_regions
+from ssmbc._discovery.separation import separate
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
+
+TRUST = 3.5  # the prior log odds that labels are even: more finds more classes that overlap, and more slices
 
 
 def scan(
@@ -20,17 +23,18 @@ def scan(
 ) -> Iterator[Candidate]:
     """Groups that do not overlap, strongest first, given each row's label ``shares`` and a ``guess`` at its class.
 
-    They are accepted up to the first whose p-value is over ``level``. An accepted one's rows then leave the test."""
+    They pass up to the first whose p-value is over ``level``, and their rows then leave the test. One that passes is
+    accepted unless it is a slice of a known class."""
     labeled, classes = shares.any(axis=1), guess.argmax(axis=1)
     likely = np.where(labeled[:, None], shares, guess)
-    regions, step, neighbors = propose_regions(cloud, likely.argmax(axis=1), pieces, threads)
+    regions, step, neighbors = propose_regions(cloud, known := likely.argmax(axis=1), pieces, threads)
     together = rows_per_choice(neighbors, labeled)
     membership, sizes = regions.membership, regions.membership.sum(axis=1)
     # A region that holds most labels of some class is that class, however few they are.
-    is_open = (sizes >= FEWEST_ROWS - 0.5) & (membership[:, labeled] @ shares[labeled] < shares.sum(axis=0) / 2).all(
-        axis=1
-    )
-    counted, free, accepting, even = np.ones(len(shares), dtype=bool), ~labeled, True, None
+    is_known = (membership[:, labeled] @ shares[labeled] >= shares.sum(axis=0) / 2).any(axis=1)
+    is_open = (sizes >= FEWEST_ROWS - 0.5) & ~is_known
+    counted, free, passing, even = np.ones(len(shares), dtype=bool), ~labeled, True, None
+    doubt = 0.0 if together == 1 else np.inf
     while is_open.any():
         test = even = even or GapTest(regions, labeled, Labeling(counted * 1.0, 0 * classes))
         labeling = model_labeling(cloud, classes, labeled, counted, _strongest(regions, test, is_open)[0])
@@ -39,18 +43,29 @@ def scan(
         region, alike = _strongest(regions, test, is_open)
         p_value = test.p_value((np.logaddexp.reduce(test.evidence[is_open]) - labeling.rival) / together)
         redrawn = redraw(cloud, step, likely, labeled, free, region) > 0.5
-        accepting &= p_value <= level
+        passing &= p_value <= level
         rows = redrawn if (redrawn & free).sum() >= FEWEST_ROWS else (region > 0.5) & (free | labeled)
-        rows = rows & free if accepting else rows
         if (rows & free).sum() >= FEWEST_ROWS:
-            yield Candidate(
-                np.flatnonzero(rows), p_value, "gap" if labeling.is_even and together == 1 else "uneven", accepting
-            )
-            free = free & ~rows
-            if accepting:
+            ground = "gap" if labeling.is_even and together == 1 else "uneven"
+            if passing:
+                doubt = max(doubt, labeling.lean if labeling.is_even else np.inf)
+                if _is_slice(cloud, known, counted, rows := rows & free, doubt):
+                    ground, doubt = "slice", np.inf
                 counted, even = counted & ~rows, None
                 likely = np.column_stack([likely * ~rows[:, None], rows])
+            yield Candidate(np.flatnonzero(rows), p_value, ground, passing and ground != "slice")
+            free = free & ~rows
         is_open &= ~alike & (membership @ (free | labeled).astype(np.float32) > sizes / 2)
+
+
+def _is_slice(cloud: Cloud, classes: Ints, counted: Bools, rows: Bools, doubt: float) -> bool:
+    """Whether ``rows`` are better seen as an unlabeled part of the class that would take most of them.
+
+    A new class adds rows where there were none, and uneven labels do not. So two normals must beat one by as much as
+    the odds favor uneven labels, given the log Bayes factor ``doubt``; the BIC's price of a normal always suffices."""
+    both = counted & (classes == np.bincount(classes[rows]).argmax())
+    gain = separate(cloud, np.flatnonzero(both & rows), np.flatnonzero(both & ~rows)).gain
+    return gain < min(doubt - TRUST, 1.5 * np.log(both.sum()))
 
 
 def _strongest(regions: Regions, test: GapTest, is_open: Bools) -> tuple[Floats, Bools]:
