@@ -14,6 +14,7 @@ GROUNDS = (
     "one_group",  # it is the rows of one group
     "shape",  # it touches another class, but together they are no single blob
     "bic",  # the BIC wants it, in a model that asks no more
+    "component",  # a Gaussian mixture has a component for it, and it did not pass the test
     "whole",  # it is the only class
     "asked",  # n_classes wanted it
     "capped",  # it passed, but max_new_classes left no room

@@ -52,6 +52,6 @@ def weigh_islands(islands: Groups, links: Floats, classes: Ints, labeled: Bools,
         if name not in known:
             region = np.isin(np.arange(len(labeled)), rows).astype(np.float32)
             labeling = model_labeling(islands.cloud, classes, labeled, counted, region)
-            evidence = GapTest(Regions(region[None], np.zeros(1)), labeled, labeling).evidence[0] - labeling.rival
+            evidence = GapTest(Regions(region[None], np.zeros(1)), labeled, labeling).evidence[0]
             apart = islands.closest(name, known)[1]
             yield Candidate(rows, chance_of_island(apart, links, np.exp(-max(evidence, 0))), "apart")

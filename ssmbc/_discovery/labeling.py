@@ -20,7 +20,6 @@ class Labeling(NamedTuple):
 
     tilt: Floats  # per row: its chance, up to a factor for each stratum; 0 for a row that is left out
     stratum: Ints  # per row: 0 for the classes that share a rate, and another number for each of the others
-    rival: float = 0.0  # the log Bayes factor by which rates of their own would explain stratum 0 better
     lean: float = 0.0  # the log likelihood ratio of the strongest trend in the labels, even one too weak for the model
 
     @property
@@ -32,10 +31,9 @@ class Labeling(NamedTuple):
 def model_labeling(cloud: Cloud, classes: Ints, labeled: Bools, counted: Bools, region: Floats) -> Labeling:
     """The model for the ``counted`` rows, with these guessed ``classes``, as far as it shows outside a soft region."""
     outside = counted * (1 - region)
-    own = _own_rates(*(np.bincount(classes, outside * side) for side in (labeled, ~labeled)))[1]
-    rival = _own_rates(*(np.bincount(classes, counted * side)[~own] for side in (labeled, ~labeled)))[0]
+    own = _own_rates(*(np.bincount(classes, outside * side) for side in (labeled, ~labeled)))
     tilt, lean = _fit_tilt(cloud, classes, labeled, outside, counted * region)
-    return Labeling(tilt * counted, (own * own.cumsum())[classes], rival, lean)
+    return Labeling(tilt * counted, (own * own.cumsum())[classes], lean)
 
 
 def rows_per_choice(neighbors: Ints, labeled: Bools) -> float:
@@ -52,19 +50,18 @@ def rows_per_choice(neighbors: Ints, labeled: Bools) -> float:
 
 def label_rates(n_labeled: Floats, n_unlabeled: Floats) -> Floats:
     """Each class's rate of labels: the common one, unless its counts show one of its own."""
-    own, sizes = _own_rates(n_labeled, n_unlabeled)[1], n_labeled + n_unlabeled
+    own, sizes = _own_rates(n_labeled, n_unlabeled), n_labeled + n_unlabeled
     return np.where(own, n_labeled / np.maximum(sizes, 1e-9), n_labeled[~own].sum() / max(sizes[~own].sum(), 1e-9))
 
 
-def _own_rates(n_labeled: Floats, n_unlabeled: Floats) -> tuple[float, Bools]:
-    """Given each class's counts: the log Bayes factor for some rates of their own, and the classes that have one."""
+def _own_rates(n_labeled: Floats, n_unlabeled: Floats) -> Bools:
+    """Given each class's counts, those that are labeled at a rate of their own, beside the most probable common one."""
     if np.count_nonzero(sizes := n_labeled + n_unlabeled) < 2:
-        return 0.0, np.zeros(len(sizes), dtype=bool)
+        return np.zeros(len(sizes), dtype=bool)
     rate = (np.append(n_labeled, n_labeled.sum()) / np.maximum(np.append(sizes, sizes.sum()), 1e-9))[:, None]
     common = xlogy(n_labeled, rate) + xlogy(n_unlabeled, 1 - rate)
     alone = betaln(n_labeled + 1, n_unlabeled + 1) + logit(OWN_RATE)
-    total = np.logaddexp(common, alone).sum(axis=1) + len(sizes) * np.log(1 - OWN_RATE)
-    return max(total.max() - common[-1].sum(), 0), alone > common[total.argmax()]
+    return alone > common[np.logaddexp(common, alone).sum(axis=1).argmax()]
 
 
 def _fit_tilt(cloud: Cloud, classes: Ints, labeled: Bools, outside: Floats, region: Floats) -> tuple[Floats, float]:

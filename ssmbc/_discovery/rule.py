@@ -17,6 +17,7 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 GAP_SHARE = 0.75  # of alpha, for the lack of labels; the rest is for islands
+SLICE = 2.0  # the log-likelihood that two normals must gain over one: more misses classes that overlap
 SHOWN = 3  # candidates that the scan reports at least, if it can
 
 
@@ -54,7 +55,7 @@ def discover(
 
 def detectable_size(label_rate: float, alpha: float) -> float:
     """The fewest rows whose lack of labels would pass, in a region that one in ``STARTS`` of the proposals match."""
-    if label_rate <= 0:
+    if label_rate <= 0 or alpha <= 0:
         return np.inf
     return max(np.ceil(np.log(GAP_SHARE * alpha / STARTS) / np.log(max(1 - label_rate, 1e-9))), FEWEST_ROWS)
 
@@ -111,7 +112,7 @@ def _own_parts(cloud: Cloud, classes: Ints, pieces: Ints, owner: Ints, least: fl
     known = list(both.members)[len(parts) :]
     others = [(rows, both.closest(at, known)[1]) for at, rows in enumerate(parts) if at]
     return parts[:1] + [
-        rows for rows, apart in others if (len(rows) >= least and apart.gain > 0) or apart.p_value <= level
+        rows for rows, apart in others if (len(rows) >= least and apart.gain > SLICE) or apart.p_value <= level
     ]
 
 

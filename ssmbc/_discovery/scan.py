@@ -41,7 +41,7 @@ def scan(
         if not labeling.is_even:
             test = GapTest(regions, labeled, labeling)
         region, alike = _strongest(regions, test, is_open)
-        p_value = test.p_value((np.logaddexp.reduce(test.evidence[is_open]) - labeling.rival) / together)
+        p_value = test.p_value(np.logaddexp.reduce(test.evidence[is_open]) / together)
         redrawn = redraw(cloud, step, likely, labeled, free, region) > 0.5
         passing &= p_value <= level
         rows = redrawn if (redrawn & free).sum() >= FEWEST_ROWS else (region > 0.5) & (free | labeled)
