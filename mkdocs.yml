@@ -61,6 +61,8 @@ nav:
       - formula.md
       - results.md
       - plots.md
+      - report.md
+      - command.md
       - inference.md
       - saving.md
   - Methods:
@@ -72,6 +74,7 @@ nav:
   - Workflows and tools:
       - Evaluating methods: evaluate.md
       - neurons.md
+      - morphometrics.md
       - selection.md
       - metrics.md
       - datasets.md

@@ -1,48 +1,32 @@
-"""The HTML report: a fit's summary and plots, laid out for a reader who runs no Python."""
+"""The HTML report: a fit's findings, tables and plots, laid out for a reader who runs no Python."""
 
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report import page_tables
-from ssmbc._report.page_figures import Image, draw_figures
+from ssmbc._report.findings import count_of
+from ssmbc._report.fit_tables import tabulate_doubtful_labels
+from ssmbc._report.page_candidates import describe_candidates
+from ssmbc._report.page_figures import draw_figures
 from ssmbc._report.plots.style import color_of
-from ssmbc._report.table import Grid, format_value, printable
+from ssmbc._report.summary import Summary
+from ssmbc._report.table import Grid, Table, format_value, list_names, printable
 from ssmbc._runtime.files import check_target, drafting
-from ssmbc.exceptions import FileError
+from ssmbc.exceptions import FileError, OptionError
 
 SUFFIXES = (".html", ".htm")
 DOCTYPE = b"<!doctype html>"
-# Each topic of a table or a figure, in the order of the page.
-HEADINGS = {
-    "classes": "The classes",
-    "features": "What sets each class apart",
-    "candidates": "Candidates for a new class",
-    "accuracy": "Held-out accuracy",
-    "labels": "Labels to check and to add",
-    "method": "The search",
-    "run": "How this was made",
-}
-_TOPICS = {
-    "Classes": "classes",
-    "Relevant features, strongest first": "features",
-    "Evidence for the new classes": "candidates",
-    "Labels that the fit contradicts": "labels",
-}
+MOST_REFITTED_VALUES = 1_000_000  # in a larger table, the held-out accuracy is not worth five more fits unasked
+MANY_CLASSES = 12  # with more, each shows three features instead of five
+MOST_DOUBTFUL_ROWS = 30
+RETOLD = ("candidates", "labels")  # the topics on which the page says more than the summary's tables
 _POINTER = re.compile(r" \(see \.[\w.() ]+?\)(?!\))")  # to an attribute of the results
-
-
-@dataclass(frozen=True)
-class Section:
-    """The tables and figures on one topic."""
-
-    topic: str
-    heading: str
-    grids: list[Grid]
-    images: list[Image]
 
 
 def write_report(results: Any, path: str | os.PathLike[str]) -> None:
@@ -67,15 +51,14 @@ def render_page(results: Any) -> str:
     """The whole page. It has no script, and refers to no other file."""
     import jinja2
 
-    summary = results.summary()
-    grids = defaultdict(list)
-    for table in summary.tables:
+    row_tables = _tabulate_rows(results) if results.has_rows else []  # first, so that the findings know the accuracy
+    summary = results.summary(3 if len(results.classes) > MANY_CLASSES else 5)
+    tables = defaultdict(list)
+    for table in [*(table for table in summary.tables if table.topic not in RETOLD), *row_tables]:
         if len(table.frame):
-            grids[_TOPICS.get(table.title, "method")].append(_without_pointers(table.grid()))
-    if results.has_rows and len((table := page_tables.tabulate_suggestions(results.suggest_labels())).frame):
-        grids["labels"].append(table.grid())
-    images = draw_figures(results)
-    sections = [Section(topic, heading, grids[topic], images[topic]) for topic, heading in HEADINGS.items()]
+            tables[table.topic].append((_as_grid(table), table.grouped))
+    first, *findings = map(_as_prose, summary.findings)
+    headline, _, details = first.partition(". ")
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ssmbc._report", ""),
@@ -85,19 +68,50 @@ def render_page(results: Any) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template("page.html").render(
-        method=summary.title,
         formula=printable(" ".join(results.formula.split())),
-        findings=[],
-        sections=[section for section in sections if section.grids or section.images or section.topic == "run"],
+        headline=headline.removesuffix("."),
+        scope=_describe_scope(results, summary),
+        findings=list(filter(None, [details, *findings])),
+        converged=results.converged,
+        plain_classes=printable(list_names(results.relevance.index[results.relevance.max(axis=1) < RELEVANT_FROM])),
+        tables=tables,
+        images=draw_figures(results),
+        candidates=describe_candidates(results),
         colors={printable(name): color_of(code) for code, name in enumerate(results.classes)},
-        notes=[_POINTER.sub("", printable(note)) for note in summary.notes],
+        notes=list(map(_as_prose, summary.notes)),
+        method=summary.title.removesuffix(" Results"),
         records={
             "The fit": {printable(name): format_value(value) for name, value in summary.facts.items()},
-            "Options": page_tables.list_options(results.estimator),
-            "Versions": page_tables.list_versions(),
+            "Options": page_tables.list_options(results),
+            "Versions at this report": page_tables.list_versions(),
         },
     )
 
 
-def _without_pointers(grid: Grid) -> Grid:
-    return replace(grid, header=[_POINTER.sub("", name) for name in grid.header], note=_POINTER.sub("", grid.note))
+def _tabulate_rows(results: Any) -> list[Table]:
+    """What a reader of the summary would ask the results for."""
+    tables = [
+        tabulate_doubtful_labels(results.doubtful_labels(), MOST_DOUBTFUL_ROWS),
+        page_tables.tabulate_suggestions(results.suggest_labels()),
+    ]
+    if len(results.classes) > 1 and (results._is_cross_validated or results.model_data.X.size <= MOST_REFITTED_VALUES):
+        with suppress(OptionError):  # a loaded fit that had code for an option cannot be refitted
+            tables.append(page_tables.tabulate_accuracy(results.held_out_confusion))
+    return tables
+
+
+def _describe_scope(results: Any, summary: Summary) -> str:
+    n_labeled, n_known = count_of(summary.facts["Labeled rows"], "row"), len(results.known_classes)
+    labels = f"The labels of {n_labeled} name {count_of(n_known, 'class')}." if n_known else "No row has a label."
+    return (
+        f"The table has {count_of(results.nobs, 'row')} and {count_of(results.relevance.shape[1], 'feature')}. {labels}"
+    )
+
+
+def _as_prose(text: str) -> str:
+    return _POINTER.sub("", printable(text))
+
+
+def _as_grid(table: Table) -> Grid:
+    grid = table.grid()
+    return replace(grid, header=list(map(_as_prose, grid.header)), note=_as_prose(grid.note))

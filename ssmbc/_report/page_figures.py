@@ -16,11 +16,11 @@ from ssmbc.exceptions import OptionError
 PLOTS = {
     "classification": (
         "classes",
-        "Each point is a row, seen from where the classes lie farthest apart. Classes that overlap here may still differ "
-        "in other directions.",
+        "Each point is a row, seen from where the classes lie farthest apart. Classes that overlap here may still "
+        "differ in other directions.",
     ),
     "relevance": ("features", "Where each class stands apart from the others."),
-    "density": ("features", "How the values of the most telling features are spread in each class."),
+    "density": ("features", "The most telling features: the values of all rows, and each class's part of them."),
     "bic": ("method", "The fits that were compared. The BIC weighs how well a model fits against its size."),
 }
 POINTS_DPI = 150  # of a scatter's points, which are pixels: a shape for each would take a megabyte

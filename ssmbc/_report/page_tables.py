@@ -1,16 +1,29 @@
-"""What the report tabulates beyond the summary: the rows to label next, the options and the versions."""
+"""What the report tabulates beyond the summary: accuracy by class, rows to label, options and versions."""
 
 import platform
 from importlib.metadata import version
 from numbers import Number
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ssmbc._report.table import Table, printable
 
 LIBRARIES = ("ssmbc", "numpy", "scipy", "pandas", "scikit-learn")  # those that a result depends on
 MAX_OPTION_WIDTH = 80
+
+
+def tabulate_accuracy(confusion: pd.DataFrame) -> Table:
+    """One row for each known class that was tried, from ``held_out_confusion``."""
+    rows = []
+    for code, (label, counts) in enumerate(zip(confusion.index, confusion.to_numpy(), strict=True)):
+        if counts.any():
+            errors = np.where(np.arange(len(counts)) == code, 0, counts)
+            rival = f"{confusion.columns[errors.argmax()]} ({errors.max():,})" if errors.any() else ""
+            rows.append([str(label), counts.sum(), counts[code], counts[code] / counts.sum(), rival])
+    frame = pd.DataFrame(rows, columns=["Class", "Tried", "Right", "Accuracy", "Most often taken for"])
+    return Table("By known class", frame, {"Accuracy": ".0%"}, topic="accuracy")
 
 
 def tabulate_suggestions(suggested: pd.DataFrame) -> Table:
@@ -22,13 +35,18 @@ def tabulate_suggestions(suggested: pd.DataFrame) -> Table:
         "Why": suggested["reason"].to_numpy(),
     }
     note = "A label for these rows would tell the most. They complement each other, so start at the top."
-    return Table("Rows to label next", pd.DataFrame(columns), {"Uncertainty": ".2f"}, note)
+    return Table("Rows to label next", pd.DataFrame(columns), {"Uncertainty": ".2f"}, note, topic="labels")
 
 
-def list_options(estimator: Any) -> dict[str, str]:
-    """Each option of the estimator as text, with the seed first."""
-    options = {name: _describe(value) for name, value in estimator.get_params(deep=False).items()}
-    return {"Seed (random_state)": options.pop("random_state", "None")} | options
+def list_options(results: Any) -> dict[str, str]:
+    """Each option of the fit as text, with the seed first."""
+    options, design = results.estimator.get_params(deep=False), results.model_data.design
+    if design.missing:
+        options["missing"] = design.missing.get(None, design.missing)
+    if design.covariates:
+        options["adjust"] = design.covariates.formula
+    options = {"Seed (random_state)": options.pop("random_state", None)} | options
+    return {name: _describe(value) for name, value in options.items()}
 
 
 def list_versions() -> dict[str, str]:

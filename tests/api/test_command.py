@@ -53,6 +53,19 @@ def test_fit_and_predict_write_what_the_library_gives(table, capsys):
     np.testing.assert_allclose(new.filter(like="ssmbc_p_"), res.predict_proba(table))
 
 
+def test_the_report_names_rows_by_their_ids_which_may_repeat(table):
+    table.assign(id=[f"cell {row // 2:03}" for row in table.index]).to_csv("t.csv", index=False)
+
+    assert fit("t.csv", "--report", "r.html", "--id", "id", "--save", "f") == 0
+    assert main(["predict", "f", "t.csv", "--id", "id", "--out", "new.csv"]) == 0
+
+    with open("r.html", encoding="utf-8") as page:
+        assert f">{ssmbc.load('f').suggest_labels().index[0]}<" in page.read()
+    assert ssmbc.load("f").classification.index[:3].tolist() == ["cell 000", "cell 000", "cell 001"]
+    for name in ("out.csv", "new.csv"):
+        pd.testing.assert_frame_equal(written(name)[table.columns], written("t.csv"))
+
+
 def save_with_title(table, path):
     with open(path, "w", encoding="utf-8") as file:
         file.write("Cells of March\n\n" + table.to_csv(index=False, lineterminator="\n"))
@@ -161,6 +174,8 @@ def test_a_point_beside_decimal_commas_is_not_guessed_at(table, capsys):
         (["--out", "./t.csv"], "would overwrite the input"),
         (["--out", "link.csv"], "would overwrite the input"),
         (["--save", "t.csv"], "would overwrite the input"),
+        (["--report", "t.csv"], "would overwrite the input"),
+        (["--id", "idd"], "Did you mean 'id'?"),
         (["--save", "out.csv"], "would overwrite the file of --out"),
         (["--out", "nowhere/out.csv"], "folder that does not exist"),
         (["--out", "out.xlsx"], "writes CSV"),

@@ -15,7 +15,6 @@ from ssmbc._api.command.writing import check_targets, write_table
 from ssmbc._api.fit import fit
 from ssmbc._api.load import load
 from ssmbc._data.terms import resolve_formula
-from ssmbc._report.page import write_report
 from ssmbc._runtime.files import drafting
 from ssmbc.exceptions import FormulaError
 
@@ -35,7 +34,7 @@ def fit_table(args: Namespace) -> None:
         if args.out:
             _write(drafts.enter_context(drafting(args.out)), sheet, res.to_frame(), args)
         if args.report:
-            write_report(res, drafts.enter_context(drafting(args.report)))
+            res.report(drafts.enter_context(drafting(args.report)))
         if args.save:
             res.save(args.save)
     encoding = sys.stdout.encoding or "utf-8"
@@ -60,7 +59,7 @@ def predict_table(args: Namespace) -> None:
         "outlier": ~classes.isin(res.classes),
     }
     with drafting(args.out) as draft:
-        _write(draft, sheet, pd.DataFrame(columns).join(posterior.add_prefix("p_")), args)
+        _write(draft, sheet, pd.concat([pd.DataFrame(columns), posterior.add_prefix("p_")], axis=1), args)
 
 
 def _find_label(args: Namespace, sheet: Sheet) -> Hashable:

@@ -74,6 +74,7 @@ def _add_table(parser: argparse.ArgumentParser, must_write: bool) -> None:
     add("--encoding", default="utf-8", help="utf-8 (the default), cp1252, utf-16, ...")
     add("--skip-rows", type=int, default=0, metavar="N", help="lines above the column names")
     add("--sheet", default=0, metavar="NAME", help="of an Excel file (default: the first)")
+    add("--id", metavar="COLUMN", help="names the rows in the report and in messages (default: their numbers)")
     add("--missing", **_SEVERAL, type=_number_or_text, help="values that mean not measured, as a blank and NA do")
     add("--categorical", **_SEVERAL, metavar="COLUMN", default=[], help="columns that hold categories")
 

@@ -18,7 +18,7 @@ BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"]
 
 
 class Sheet(NamedTuple):
-    """The same rows, numbered from 1: ``cells`` as text under the file's own header, and ``values`` for a fit."""
+    """The same rows on one index: ``cells`` as text under the file's own header, and ``values`` for a fit."""
 
     cells: pd.DataFrame
     values: pd.DataFrame
@@ -51,7 +51,11 @@ def read_sheet(args: Namespace) -> Sheet:
         raise FileError(f"Cannot read {path}: {_explain(error, args)}") from error
     values.columns = [name.strip() or f"Unnamed: {position}" for position, name in enumerate(cells.columns)]
     is_filled = values.notna().any(axis=1).to_numpy() | (cells != "").any(axis=1).to_numpy()
-    index = pd.RangeIndex(1, is_filled.sum() + 1)
+    index: pd.Index = pd.RangeIndex(1, is_filled.sum() + 1)
+    if args.id is not None:
+        if args.id not in values:
+            raise InputError(f"--id names {args.id!r}, which is no column.{did_you_mean(args.id, values.columns)}")
+        index = pd.Index(cells.iloc[is_filled, list(values).index(args.id)].tolist())
     sheet = Sheet(cells[is_filled].set_axis(index), values[is_filled].set_axis(index))
     if args.decimal == "," and args.thousands is None:
         _refuse_points(sheet.values)
