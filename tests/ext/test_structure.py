@@ -54,14 +54,14 @@ def test_a_copy_takes_one_parent_and_never_joins_it_as_another():
 
 
 def test_a_missing_parent_stands_at_what_its_own_parents_predict():
-    x = np.array([[1.0, 5.0, 2.0], [np.nan, 5.0, 2.0], [np.nan, 5.0, np.nan]])
-    gaps = np.empty(3, dtype=np.uint8)
+    x = np.array([[1.0, 5.0, 2.0], [np.nan, 5.0, 2.0], [np.nan, 5.0, np.nan], [1.0, np.nan, 2.0]])
+    gaps = np.empty(4, dtype=np.uint8)
 
     chain = np.array([2, 0, 1]), np.array([0, 1, 2, 2]), np.array([2, 0]), np.array([3.0, 0.5])
     _structure.subtract_parents(x, *chain, gaps)
 
-    assert_array_equal(x, [[1 - 3 * 2, 5 - 0.5 * 1, 2], [np.nan, 5 - 0.5 * 3 * 2, 2], [np.nan, 5, np.nan]])
-    assert_array_equal(gaps, [0, 1, 1])
+    assert_array_equal(x[:3], [[1 - 3 * 2, 5 - 0.5 * 1, 2], [np.nan, 5 - 0.5 * 3 * 2, 2], [np.nan, 5, np.nan]])
+    assert_array_equal(gaps, [0, 3, 3, 1])  # 1 for a missing value, and 2 more if it is a parent's
 
 
 def cut_gains(values):

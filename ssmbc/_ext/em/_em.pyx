@@ -1,7 +1,8 @@
 """EM for the subspace mixtures: the loop over sweeps and its M-step, without the GIL."""
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY, M_PI, fabs, lgamma, log
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
-from libc.stdlib cimport calloc, free, malloc
+from libc.stdlib cimport free, malloc
 
 from ssmbc._ext.checks cimport are_offsets, require, within
 from ssmbc._ext.em.em_labels cimport Labeling, emission, fit_rates, has_spare, log_of
@@ -40,7 +41,7 @@ cdef class Rows:
             total_weight += weight[i]
             gappy |= gaps[i] != 0
             for d in range(D):
-                stray |= (levels[i, d] >= 0) & ((levels[i, d] < first_level[d]) | (levels[i, d] >= first_level[d + 1]))
+                stray |= (levels[i, d] != -1) & ((levels[i, d] < first_level[d]) | (levels[i, d] >= first_level[d + 1]))
         require(not stray, "levels that belong to their column")
         self.arrays = x, gaps, floor, order, first_parent, parent, slope, levels, first_level, label, soft, weight
         self.c = em_rows(
@@ -120,11 +121,11 @@ cdef class Engine:
     def __dealloc__(self):
         cdef int64_t i
         for i in range(self.n_blocks):
-            free(self.blocks[i])
+            PyMem_Free(self.blocks[i])
 
     cdef double *doubles(self, int64_t count) except NULL:
         """Zeroed memory that lives as long as the engine."""
-        cdef void *block = calloc(count + 1, sizeof(double))
+        cdef void *block = PyMem_Calloc(count + 1, sizeof(double))
         if block == NULL:
             raise MemoryError()
         self.blocks[self.n_blocks] = block
@@ -139,9 +140,10 @@ cdef class Engine:
         m.log_weight, m.offset, m.half_log_det = self.doubles(K), self.doubles(K), self.doubles(K)
         m.half_log_var, m.precision = self.doubles(cells), self.doubles(cells)
         m.log_norm, m.shared_mean, m.shared_precision = self.doubles(F + 1), self.doubles(F), self.doubles(F)
-        m.shared_scale, m.shared_shift = self.doubles(F), self.doubles(F)
+        m.shared_scale, m.shared_shift, m.shared_half_log_var = self.doubles(F), self.doubles(F), self.doubles(F)
+        m.level_table = self.doubles((K + 3) // 4 * 4 * (1 + self.rows.c.L))
         m.first_term = <int64_t *> self.doubles(K + 1)
-        m.on, m.terms = <int64_t *> self.doubles(F + self.rows.c.D), <em_term *> self.doubles(3 * K * F)
+        m.on, m.terms = <int64_t *> self.doubles(F + self.rows.c.D), <em_term *> self.doubles(5 * K * F)
         for k in range(K):
             m.emit[k] = em_emission(none=1, own=1, stray=1)
         for c in range(1, F + 1):

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 from ssmbc._ext.checks cimport require
 from ssmbc._ext.em.em_parents cimport check_parents
-from ssmbc._ext.em.em_sweep cimport em_log
+from ssmbc._ext.em.em_sweep cimport EM_MISSING, EM_ORPHAN, em_log
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def choose_parents(const double[:, ::1] cross, const double[::1] spread, const d
 
 def subtract_parents(double[:, ::1] x, const int64_t[::1] order, const int64_t[::1] first_parent,
                      const int64_t[::1] parent, const double[::1] slope, uint8_t[::1] gaps):
-    """Replace each column by its residual, in place, and mark the rows that hold a NaN.
+    """Replace each column by its residual, in place, and mark the rows' gaps as em_types.h describes.
 
     A missing parent stands at the value that its own parents predict."""
     cdef int64_t F = x.shape[1], i, j, e, child
@@ -73,9 +73,13 @@ def subtract_parents(double[:, ::1] x, const int64_t[::1] order, const int64_t[:
             missing = 0
             for j in range(F):
                 missing += x[i, j] != x[i, j]
-            gaps[i] = missing > 0
+            gaps[i] = EM_MISSING if missing else 0
             if children.shape[0] == 0:
                 continue
+            for e in range(parent.shape[0] if missing else 0):
+                if isnan(x[i, parent[e]]):
+                    gaps[i] |= EM_ORPHAN
+                    break
             for j in range(F):
                 value[j] = x[i, j] if x[i, j] == x[i, j] else 0
             for child in range(children.shape[0]):

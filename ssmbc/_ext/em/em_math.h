@@ -24,13 +24,6 @@ SSMBC_INLINE double em_larger(double a, double b) { return a > b ? a : b; }
 
 SSMBC_INLINE double em_smaller(double a, double b) { return a < b ? a : b; }
 
-/* The sum of n values, n being a multiple of 4. */
-SSMBC_INLINE double em_total(const double *values, int64_t n) {
-    double part[4] = {0};
-    for (int64_t first = 0; first < n; first += 4) EM_EACH(4) part[i] += values[first + i];
-    return (part[0] + part[2]) + (part[1] + part[3]);
-}
-
 SSMBC_INLINE uint64_t em_bits(double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -41,6 +34,16 @@ SSMBC_INLINE double em_double(uint64_t bits) {
     double value;
     memcpy(&value, &bits, sizeof value);
     return value;
+}
+
+/* `value`, or 0 where x is NaN. It is a mask, so that compilers make no branch of it. */
+SSMBC_INLINE double em_unless_nan(double x, double value) { return em_double(em_bits(value) & -(uint64_t)(x == x)); }
+
+/* The sum of n values, n being a multiple of 4. */
+SSMBC_INLINE double em_total(const double *values, int64_t n) {
+    double part[4] = {0};
+    for (int64_t first = 0; first < n; first += 4) EM_EACH(4) part[i] += values[first + i];
+    return (part[0] + part[2]) + (part[1] + part[3]);
 }
 
 /* exp(x) for x <= 0, held at EM_LEAST_EXPONENT, below which adding it to 1 changes nothing. */

@@ -158,6 +158,7 @@ SSMBC_INLINE void prepare_terms(const em_rows *rows, em_model *m) {
         while (off >= 0 && m->own[off * n_columns + j]) off--;
         mean[j] = off < 0 ? 0.0 : m->mean[off * F + j];
         precision[j] = off < 0 ? 0.0 : m->precision[off * F + j];
+        m->shared_half_log_var[j] = off < 0 ? 0.0 : m->half_log_var[off * F + j];
     }
     for (int64_t k = 0; k < K; k++) {
         const double *restrict own_mean = m->mean + k * F, *restrict own_var = m->var + k * F;
@@ -182,7 +183,8 @@ SSMBC_INLINE void prepare_terms(const em_rows *rows, em_model *m) {
             const int64_t j = term->column;
             term->square = own_precision[j] - precision[j];
             term->linear = 2.0 * (precision[j] * mean[j] - own_precision[j] * own_mean[j]);
-            offset += own_precision[j] * own_mean[j] * own_mean[j] - precision[j] * mean[j] * mean[j];
+            offset += term->constant = own_precision[j] * own_mean[j] * own_mean[j] - precision[j] * mean[j] * mean[j];
+            term->half_log_var = m->half_log_var[k * F + j] - m->shared_half_log_var[j];
         }
         m->first_term[k + 1] = n_terms, m->offset[k] = offset, m->half_log_det[k] = half_log_det;
     }
@@ -197,6 +199,9 @@ SSMBC_INLINE void em_prepare_body(const em_rows *rows, em_model *m) {
         precision[cell] = 1.0 / var[cell];
         half_log_var[cell] = 0.5 * em_log(var[cell]);
     }
+    for (int64_t k = 0; k < m->K; k++)
+        for (int64_t level = 0; level < rows->L; level++)
+            m->level_table[(k / 4 * (1 + rows->L) + 1 + level) * 4 + k % 4] = m->log_level[k * rows->L + level];
     if (m->thesis)
         for (int64_t cell = 0; cell < cells; cell++) {
             half_log_var[cell] = em_log(rho[cell]) - half_log_var[cell];

@@ -20,6 +20,14 @@ typedef double em_pair __attribute__((vector_size(16), aligned(8), may_alias));
 #define EM_JOIN(low, high) __builtin_shufflevector(*(const em_pair *)(low), *(const em_pair *)(high), 0, 1, 2, 3)
 #endif
 
+SSMBC_INLINE void add_quad(double *restrict total, const double *restrict values) {
+#ifdef EM_HAS_QUADS
+    EM_QUAD(total) += EM_QUAD(values);
+#else
+    for (int i = 0; i < 4; i++) total[i] += values[i];
+#endif
+}
+
 /* Transpose the 4 x 4 block that starts at column j of four rows. */
 SSMBC_INLINE void transpose_block(const double *const *x, int64_t j, double *to, int64_t to_stride) {
 #ifdef EM_HAS_QUADS

@@ -23,6 +23,7 @@ SSMBC_INLINE int lowest_bit(uint32_t bits) { return __builtin_ctz(bits); }
 /* Rows that wait to be added to one component's moments, EM_HALF at a time. */
 typedef struct {
     int64_t n;
+    uint8_t gaps[EM_HALF + EM_TILE];
     const double *x[EM_HALF + EM_TILE];
     double r[EM_HALF + EM_TILE], ru[EM_HALF + EM_TILE];
 } em_queue;
@@ -30,7 +31,7 @@ typedef struct {
 /* The tile of rows at hand, and the memory to work on it. A tile of fewer rows repeats its first one. */
 typedef struct {
     int64_t row;
-    int n, gappy;
+    int n, gaps; /* as in em_rows, of all its rows */
     uint32_t present, sure, uncertain; /* a bit for each row, and for each with a label of either kind */
     const double *x[EM_TILE];
     double label[EM_TILE];     /* C for any uncertain one */
@@ -80,20 +81,40 @@ EM_DEFINE_MOMENTS(4, EM_EACH(4))
 EM_DEFINE_MOMENTS(2, EM_EACH(2))
 EM_DEFINE_MOMENTS(1, EM_EACH(1))
 
+/* The same for rows with gaps, whose weights r and ru are taken out of the counts `part` and `part_u`. */
+#define EM_DEFINE_GAPPY_MOMENTS(width, each)                                                                          \
+    SSMBC_INLINE void add_gappy_##width(int64_t j, int64_t n, const double *const *x, const double *r, const double *ru, \
+                                        const em_sums *sums, int64_t cell) {                                          \
+        double sum[width] = {0}, squares[width] = {0}, lost[width] = {0}, lost_u[width] = {0};                        \
+        for (int64_t at = 0; at < n; at++) {                                                                          \
+            const double *values = x[at] + j, plain = r[at], w = ru[at];                                              \
+            each {                                                                                                    \
+                const double value = em_unless_nan(values[i], values[i]), gap = em_unless_nan(values[i], 1.0) - 1.0;  \
+                sum[i] += w * value, squares[i] += w * value * value, lost[i] += plain * gap, lost_u[i] += w * gap;   \
+            }                                                                                                         \
+        }                                                                                                             \
+        each sums->first[cell + j + i] += sum[i], sums->second[cell + j + i] += squares[i];                           \
+        each sums->part[cell + j + i] += lost[i], sums->part_a[cell + j + i] += lost_u[i];                            \
+    }
+EM_DEFINE_GAPPY_MOMENTS(8, EM_EACH(8))
+EM_DEFINE_GAPPY_MOMENTS(1, EM_EACH(1))
+
 /* Add the last rows of component k's queue to its moments: EM_HALF of them, or all if there are fewer. */
 SSMBC_INLINE void drain(const em_rows *rows, const em_model *m, const em_sums *sums, const em_tile *t, int64_t k,
                         int fitted) {
     em_queue *q = t->queue + k;
     const int64_t F = rows->F, n = q->n < EM_HALF ? q->n : EM_HALF, from = q->n -= n;
     double *first = sums->first + k * F, *second = sums->second + k * F;
-    int gappy = 0;
-    for (int64_t at = from; rows->gappy && F && at < from + n; at++) gappy |= rows->gaps[(q->x[at] - rows->x) / F];
+    int gaps = 0;
+    for (int64_t at = from; rows->gappy && at < from + n; at++) gaps |= q->gaps[at];
     for (int64_t at = n; at < EM_HALF; at++) q->x[at] = q->x[0], q->r[at] = q->ru[at] = 0.0;
     const double *const *x = q->x + from;
     const double *r = q->r + from, *ru = q->ru + from, mass_u = em_total(ru, EM_HALF);
     sums->mass[k] += em_total(r, EM_HALF), sums->mass_u[k] += mass_u, *sums->precision += mass_u;
-    if (gappy) {
-        gap_sums(rows, m, x, r, ru, k, fitted, sums, t->columns);
+    if (gaps) {
+        for (int64_t j = 0; j + 8 <= F; j += 8) add_gappy_8(j, n, x, r, ru, sums, k * F);
+        for (int64_t j = F & ~7; j < F; j++) add_gappy_1(j, n, x, r, ru, sums, k * F);
+        if (gaps & EM_ORPHAN) correct_sums(rows, m, x, r, ru, k, fitted, sums, t->columns);
         return;
     }
     for (int64_t j = 0; j + 16 <= F; j += 16) add_moments_16(j, n, x, ru, first, second);
@@ -125,6 +146,8 @@ SSMBC_INLINE void sum_tile(const em_rows *rows, const em_model *m, const em_sums
         double *votes = sums->votes + k * (C + 1), unlabeled = 0.0;
         em_queue *q = t->queue + k;
         int64_t n = q->n;
+        for (uint32_t left = rows->gappy ? active : 0, at = (uint32_t)n; left; left &= left - 1)
+            q->gaps[at++] = rows->gaps[t->row + lowest_bit(left)];
         for (uint32_t left = active; left; left &= left - 1, n++) {
             const int64_t i = lowest_bit(left);
             const double r = resp[i] * weight[i];

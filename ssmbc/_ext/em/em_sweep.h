@@ -29,7 +29,7 @@ SSMBC_INLINE void load_tile(const em_rows *rows, int64_t row, int64_t stop, em_t
     const int64_t F = rows->F, C = rows->C, *label = rows->label + row;
     const double *x = rows->x + row * F;
     uint64_t labeled = 0, uncertain = 0;
-    uint8_t gappy = 0;
+    uint8_t gaps = 0;
     for (int64_t i = 0; i < n; i++) {
         t->x[i] = x + i * F;
         t->label[i] = (double)(int32_t)(label[i] < C ? label[i] : C);
@@ -38,8 +38,8 @@ SSMBC_INLINE void load_tile(const em_rows *rows, int64_t row, int64_t stop, em_t
     }
     t->sure = (uint32_t)(labeled & ~uncertain), t->uncertain = (uint32_t)uncertain;
     for (int64_t i = n; i < EM_TILE; i++) t->x[i] = x, t->label[i] = -1.0;
-    for (int64_t i = 0; rows->gappy && i < n; i++) gappy |= rows->gaps[row + i];
-    t->row = row, t->n = n, t->gappy = gappy, t->present = UINT32_MAX >> (EM_TILE - n);
+    for (int64_t i = 0; rows->gappy && i < n; i++) gaps |= rows->gaps[row + i];
+    t->row = row, t->n = n, t->gaps = gaps, t->present = UINT32_MAX >> (EM_TILE - n);
     t->ahead = (row + n) * rows->F;
     t->ahead_stop = (row + 2 * EM_TILE < rows->N ? row + 2 * EM_TILE : rows->N) * rows->F;
 }
@@ -91,6 +91,39 @@ SSMBC_INLINE void tile_distances(const em_rows *rows, const em_model *m, em_tile
     }
 }
 
+/* As tile_distances, for rows with gaps; and each row's number of observed columns. */
+SSMBC_INLINE void gappy_distances(const em_rows *rows, const em_model *m, const em_tile *t, double *restrict observed,
+                                  double *restrict distance, double *restrict half_log_det) {
+    double shared[EM_TILE], shared_det[EM_TILE];
+    EM_EACH(EM_TILE) shared[i] = shared_det[i] = observed[i] = 0.0;
+    for (int64_t j = 0; j < rows->F; j++) {
+        const double scale = m->shared_scale[j], shift = m->shared_shift[j], half_log_var = m->shared_half_log_var[j];
+        const double *x = t->columns + j * EM_TILE;
+        if (j % 4 == 0) gather_columns(t->x, EM_TILE, j, j + 4 < rows->F ? j + 4 : rows->F, t->columns);
+        EM_EACH(EM_TILE) {
+            const double seen = em_unless_nan(x[i], 1.0), error = em_unless_nan(x[i], x[i] * scale - shift);
+            shared[i] += error * error, shared_det[i] += seen * half_log_var, observed[i] += seen;
+        }
+    }
+    for (int64_t cell = 0; cell < m->K * EM_TILE; cell += EM_HALF) {
+        const int64_t k = cell / EM_TILE, half = cell % EM_TILE;
+        double squares[EM_HALF], det[EM_HALF];
+        EM_EACH(EM_HALF) squares[i] = shared[half + i], det[i] = shared_det[half + i];
+        for (const em_term *at = m->terms + m->first_term[k]; at < m->terms + m->first_term[k + 1]; at++) {
+            const em_term term = *at;
+            const double *x = t->columns + term.column * EM_TILE + half;
+            EM_EACH(EM_HALF) {
+                const double value = (term.square * x[i] + term.linear) * x[i] + term.constant;
+                squares[i] += em_unless_nan(x[i], value), det[i] += em_unless_nan(x[i], term.half_log_var);
+            }
+        }
+        EM_EACH(EM_HALF) distance[cell + i] = squares[i], half_log_det[cell + i] = det[i];
+    }
+    for (int64_t half = 0; half < EM_TILE && t->gaps & EM_ORPHAN; half += EM_HALF)
+        correct_distances(rows, m, t->x + half, t->columns, distance + half, half_log_det + half);
+    for (int64_t cell = 0; cell < m->K * EM_TILE; cell++) distance[cell] = em_larger(distance[cell], 0.0);
+}
+
 /* Turn the half log determinants in `log_p` into log densities. */
 SSMBC_INLINE void tile_densities(const em_model *m, const double *restrict distance, const double *restrict observed,
                                  const double *restrict log_norm, double *restrict log_p) {
@@ -106,23 +139,38 @@ SSMBC_INLINE void tile_densities(const em_model *m, const double *restrict dista
     }
 }
 
-/* Add the labels and the discrete columns of a tile to its log densities. */
-SSMBC_INLINE void add_discrete(const em_rows *rows, const em_model *m, const em_tile *t, double *restrict log_p) {
+/* Add the labels of a tile to its log densities. */
+SSMBC_INLINE void add_labels(const em_rows *rows, const em_model *m, const em_tile *t, double *restrict log_p) {
     const double C = (double)rows->C;
     for (int64_t k = 0; k < m->K; k++, log_p += EM_TILE) {
         const double none = m->log_emit[k].none, own = m->log_emit[k].own, stray = m->log_emit[k].stray;
-        const double owner = (double)m->owner[k], *log_level = m->log_level + k * rows->L;
+        const double owner = (double)m->owner[k];
         EM_EACH(EM_TILE) {
             const double label = t->label[i], sure = label == owner ? own : stray, any = label < C ? sure : 0.0;
             log_p[i] += label < 0.0 ? none : any;
         }
         for (uint32_t left = t->uncertain; left; left &= left - 1)
             log_p[lowest_bit(left)] += log(soft_chance(rows, m, t->row + lowest_bit(left), k));
-        for (int64_t i = 0; rows->D && i < t->n; i++) {
-            const int32_t *level = rows->levels + (t->row + i) * rows->D;
-            double total = 0.0;
-            for (int64_t d = 0; d < rows->D; d++) total += level[d] >= 0 ? log_level[level[d]] : 0.0;
-            log_p[i] += total;
+    }
+}
+
+/* And its discrete columns, for four rows and four components at a time. */
+SSMBC_INLINE void add_levels(const em_rows *rows, const em_model *m, const em_tile *t, double *restrict log_p) {
+    const int64_t D = rows->D;
+    for (int64_t first = 0; first < t->n; first += 4) {
+        const int32_t *level[4];
+        for (int64_t at = 0; at < 4; at++) level[at] = rows->levels + (t->row + (first + at < t->n ? first + at : 0)) * D;
+        for (int64_t k = 0; k < m->K; k += 4) {
+            const double *table = m->level_table + k * (1 + rows->L) + 4;
+            double a[4] = {0}, b[4] = {0}, c[4] = {0}, e[4] = {0};
+            for (int64_t d = 0; d < D; d++) {
+                add_quad(a, table + 4 * (int64_t)level[0][d]), add_quad(b, table + 4 * (int64_t)level[1][d]);
+                add_quad(c, table + 4 * (int64_t)level[2][d]), add_quad(e, table + 4 * (int64_t)level[3][d]);
+            }
+            for (int64_t at = 0; at < 4 && k + at < m->K; at++) {
+                double *cell = log_p + (k + at) * EM_TILE + first;
+                cell[0] += a[at], cell[1] += b[at], cell[2] += c[at], cell[3] += e[at];
+            }
         }
     }
 }
@@ -175,16 +223,16 @@ SSMBC_INLINE void expect_tile(const em_rows *rows, const em_model *m, const em_o
         thesis_densities(rows, m, t->columns, resp);
         memset(u, 0, sizeof(double) * K * EM_TILE);
     } else {
-        if (t->gappy) {
-            for (int64_t i = 0; i < EM_TILE; i += EM_HALF)
-                gap_distances(rows, m, t->x + i, t->columns, observed + i, u + i, resp + i);
+        if (t->gaps) {
+            gappy_distances(rows, m, t, observed, u, resp);
             for (int64_t i = 0; i < EM_TILE; i++) log_norm[i] = m->log_norm[(int64_t)observed[i]];
         } else {
             tile_distances(rows, m, t, u, resp);
         }
         tile_densities(m, u, observed, log_norm, resp);
     }
-    add_discrete(rows, m, t, resp);
+    add_labels(rows, m, t, resp);
+    if (rows->D) add_levels(rows, m, t, resp);
     normalize(K, resp, density);
     average(K, resp, u, mean_distance);
     if (nu > 0.0) {

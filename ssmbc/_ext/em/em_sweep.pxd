@@ -5,6 +5,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 cdef extern from "em_sweep.h" nogil:
     const double EM_LOG_2PI
 
+    enum:
+        EM_MISSING
+        EM_ORPHAN
+
     ctypedef struct em_rows:
         int64_t N, F, D, L, C
         bint gappy
@@ -24,7 +28,7 @@ cdef extern from "em_sweep.h" nogil:
 
     ctypedef struct em_term:
         int64_t column
-        double square, linear
+        double square, linear, constant, half_log_var
 
     ctypedef struct em_emission:
         double none, own, stray
@@ -50,10 +54,12 @@ cdef extern from "em_sweep.h" nogil:
         double *shared_precision
         double *shared_scale
         double *shared_shift
+        double *shared_half_log_var
         int64_t *first_term
         em_term *terms
         double *offset
         double *half_log_det
+        double *level_table
 
     ctypedef struct em_sums:
         double *loglik

@@ -8,6 +8,8 @@
 #define EM_TILE 32 /* rows handled together; one bit of a uint32_t stands for each */
 #define EM_HALF 16 /* rows handled together where each needs more registers */
 
+enum { EM_MISSING = 1, EM_ORPHAN = 2 }; /* a value is missing; a value of a parent is */
+
 typedef struct {
     int64_t N, F, D, L, C;
     int gappy;             /* whether any row has a gap */
@@ -17,7 +19,7 @@ typedef struct {
     const double *weight;  /* N */
     const int64_t *label;  /* N: -1 for none, a class, or C + a row of `soft` */
     const double *soft;    /* rows x C: how well each class agrees with an uncertain label */
-    const uint8_t *gaps;   /* N: whether the row of x holds a NaN */
+    const uint8_t *gaps;   /* N: EM_MISSING and EM_ORPHAN, if they hold of any column in the row */
     const int64_t *order;  /* F: parents come before their children */
     const int64_t *first_parent; /* F + 1 offsets into `parent` and `slope` */
     const int64_t *parent;
@@ -26,10 +28,11 @@ typedef struct {
     const double *floor;        /* F: the least variance */
 } em_rows;
 
-/* A term square * x^2 + linear * x that one column adds to one component's squared distance. */
+/* What a value x of one column adds to one component's squared distance, square * x^2 + linear * x + constant, and to
+ * its half log determinant. */
 typedef struct {
     int64_t column;
-    double square, linear;
+    double square, linear, constant, half_log_var;
 } em_term;
 
 /* The chance that a component gives a row no label, the label of its own class, and any one other label. */
@@ -55,9 +58,11 @@ typedef struct {
     /* A squared distance is the background's, which all components share, plus the component's few terms. */
     double *shared_mean, *shared_precision; /* F */
     double *shared_scale, *shared_shift;    /* F: the root of that precision, and the mean times the root */
+    double *shared_half_log_var;            /* F */
     int64_t *first_term;                    /* K + 1 offsets into `terms` */
     em_term *terms;
-    double *offset, *half_log_det; /* K */
+    double *offset, *half_log_det; /* K: for a row without gaps, the sums of the constant parts */
+    double *level_table;           /* log_level again, for each four components: (1 + L) x 4, with zeros for level -1 */
 } em_model;
 
 /* Sums over rows, as offsets into one flat buffer. r is a row's weight in a component, and u its t precision. */

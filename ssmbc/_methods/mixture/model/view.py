@@ -39,7 +39,7 @@ class Projection(NamedTuple):
 
     view: View
     x: Floats  # the numeric columns' residuals
-    gaps: NDArray[np.uint8]  # per row: whether x holds a NaN
+    gaps: NDArray[np.uint8]  # per row: 0 unless x holds a NaN
     levels: NDArray[np.int32]
     first_level: Ints
     jacobian: Floats  # per row: what turns a log density of x into one in the user's units
