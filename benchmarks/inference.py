@@ -1,6 +1,7 @@
-"""Can the bootstrap, simulate and suggest_labels be trusted?
+"""Can the bootstrap, simulate, suggest_labels and held_out_accuracy be trusted?
 
-python benchmarks/inference.py [coverage] [speed] [suggestions] [simulation] [stability] [--quick] [--seed N]
+python benchmarks/inference.py [coverage] [speed] [suggestions] [leads] [held_out] [simulation] [stability]
+    [--quick] [--seed N]
 """
 
 import argparse
@@ -16,6 +17,7 @@ import numpy as np
 import pandas as pd
 from _mclust import has_mclust
 from _thesis_data import available, load, print_table
+from scipy.stats import hypergeom
 from sklearn.metrics import adjusted_rand_score
 
 import ssmbc
@@ -43,6 +45,11 @@ def hide(data: pd.DataFrame, hidden: list[object], rng: np.random.Generator) -> 
 def as_table(name: str, rng: np.random.Generator) -> pd.DataFrame:
     X, truth = load(name, rng)
     return pd.DataFrame(X).add_prefix("x").assign(**{"class": truth})
+
+
+def read_suite(name: str) -> pd.DataFrame:
+    table = pd.read_csv(Path(os.environ["SSMBC_DATA"], "suite", f"{name}.csv.gz"))
+    return table.drop(columns=["id", "group"], errors="ignore")
 
 
 def sources(res: MixtureResults, truth: pd.Series) -> list[str]:
@@ -148,6 +155,37 @@ def compare_choices(table: pd.DataFrame, n_hidden: int, rng: np.random.Generator
     return [adjusted_rand_score(truth, res.classification.cat.codes) for res in fits]
 
 
+def leads(rng: np.random.Generator, quick: bool) -> None:
+    """One class is cut to 10 rows and hidden. Where the fit misses it, do 10 more labels reach it?"""
+    rows = []
+    for name in ("iris", "wine", "thyroid", "vehicle", "segment"):
+        table, found = read_suite(name), []
+        for _ in range(3 if quick else 20):
+            rare = rng.choice(table["class"].unique())
+            small = table.drop(rng.permutation(table.index[table["class"] == rare])[10:])
+            res, is_rare = fit(data := hide(small, [rare], rng)), small["class"] == rare
+            if res.classification[is_rare].isin(res.new_classes).mean() < 0.5:
+                by_chance = hypergeom.sf(0, data["class"].isna().sum(), 10, 10)
+                found.append([is_rare[res.suggest_labels(10).index].any(), by_chance])
+        rows.append([name, len(found), *(f"{share:.2f}" for share in pd.DataFrame(found, columns=[0, 1]).mean())])
+    header = ["Data", "Draws that miss the class", "10 suggested rows reach it", "10 random rows do"]
+    print_table("Labels for a class that is too small to be found", header, rows)
+
+
+def held_out(rng: np.random.Generator, quick: bool) -> None:
+    """The accuracy that a fit states, beside the one that it has on the rows with no label."""
+    rows = []
+    for name in ("wine", "thyroid", "vehicle", "glass", "bbp217", "srbct"):
+        table, scores = read_suite(name), []
+        for _ in range(2 if quick else 10):
+            res = fit(data := hide(table, [], rng))
+            is_right = res.classification.astype(str) == table["class"].astype(str)
+            scores.append([res.held_out_accuracy, is_right[data["class"].isna()].mean()])
+        shape = f"{len(table)} × {table.shape[1] - 1}"
+        rows.append([name, shape, *(f"{mean:.3f}" for mean in np.mean(scores, axis=0))])
+    print_table("Mean accuracy", ["Data", "Size", "held_out_accuracy", "On the unlabeled rows"], rows)
+
+
 def simulation(rng: np.random.Generator, quick: bool) -> None:
     """Refit to simulated rows, and compare simulated medians with those of real data."""
     rows = []
@@ -197,7 +235,7 @@ def stability(rng: np.random.Generator, quick: bool) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coverage, speed, suggestions, simulation, stability)}
+    parts = {part.__name__: part for part in (coverage, speed, suggestions, leads, held_out, simulation, stability)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--quick", action="store_true")

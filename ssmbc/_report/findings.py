@@ -1,6 +1,5 @@
 """A fit's findings in plain words."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -8,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._describe.profile import RELEVANT_FROM
-from ssmbc._report.table import Table, join_remarks, list_names
+from ssmbc._report.table import Table, count_of, join_remarks, list_names
 
 NEAR = 0.25  # a lead with a p-value up to this came near: in a table with no new class, one in four has such a lead
 UNTESTED = "untested"  # the ground of a new class whose fit kept no candidates
+UNPROVEN = ("asked", "component")  # grounds of a class that the test did not pass
 MOST_TOLD, MOST_FEATURES = 4, 3  # candidates that get a sentence, and features in it
 SMALLEST_P = 0.001
 ONE_KNOWN = "With one known class, nothing can tell a new class from a shift of that class in the unlabeled rows."
@@ -71,8 +71,11 @@ class Search(NamedTuple):
 def find_limit(options: Mapping[str, Any], n_known: int, n_new: int) -> str:
     """The estimator's option that fixed or capped the number of classes, if one did."""
     counts = {"n_classes": n_known + n_new, "n_clusters": n_known + n_new, "max_new_classes": n_new}
-    met = (name for name, count in counts.items() if np.isscalar(options.get(name)) and options[name] == count)
-    return next((f"{name}={counts[name]}" for name in met), "")
+    for name, count in counts.items():
+        given = options.get(name)
+        if count == (max(given) if isinstance(given, range | list | tuple) else given if np.isscalar(given) else None):
+            return f"{name}={given}"
+    return "n_clusters=None" if options.get("n_clusters", 0) is None else ""
 
 
 def explain(candidate: Any, search: Search) -> str:
@@ -81,7 +84,7 @@ def explain(candidate: Any, search: Search) -> str:
     if (expected := round(candidate.size * search.label_rate)) > candidate.n_labeled:
         labels += f", where the known classes would have about {expected:,}"
     chance = "chance can leave such a gap somewhere in a table"
-    if candidate.size < search.detectable_size < math.inf:
+    if candidate.size < search.detectable_size < np.inf:
         chance = f"a lack of labels proves nothing under {search.detectable_size:,.0f} rows"
     template = _REASONS.get(candidate.ground, _REASONS[UNTESTED])[not candidate.accepted]
     reason = template.format(labels=labels, chance=chance, nearest=candidate.nearest)
@@ -119,9 +122,10 @@ def describe_accuracy(confusion: pd.DataFrame) -> list[str]:
 def tabulate_candidates(candidates: pd.DataFrame, bic_gain: pd.Series | None = None) -> Table:
     """The new classes, and the leads that came near."""
     shown = candidates[candidates["accepted"] | (candidates["p_value"] <= NEAR)]
+    is_unproven = shown["accepted"] & shown["ground"].isin(UNPROVEN)
     columns = {
         "Candidate": shown.index,
-        "Verdict": np.where(shown["accepted"], "new class", "lead"),
+        "Verdict": np.where(is_unproven, "not shown to be a class", np.where(shown["accepted"], "new class", "lead")),
         "Rows": shown["size"],
         "Labeled": shown["n_labeled"],
         "p": [None if np.isnan(p) else _format_p(p).removeprefix("p ").removeprefix("= ") for p in shown["p_value"]],
@@ -141,12 +145,6 @@ def tabulate_candidates(candidates: pd.DataFrame, bic_gain: pd.Series | None = N
     return Table("Evidence for new classes", frame, formats, join_remarks(remarks), topic="candidates")
 
 
-def count_of(number: int, noun: str) -> str:
-    """Such as "no label", "1 class" or "2 classes"."""
-    plural = "es" if noun.endswith("s") else "s"
-    return f"{number:,} {noun}{plural if number > 1 else ''}" if number else f"no {noun}"
-
-
 def _describe_found(new: pd.DataFrame, search: Search, params: pd.DataFrame) -> str:
     if not len(new):
         return f"{search.limit} allows no new class." if search.limit else "No new class was found."
@@ -159,6 +157,8 @@ def _describe_found(new: pd.DataFrame, search: Search, params: pd.DataFrame) -> 
         sentences.append(f"{_introduce(candidate)}{f', and stands out by {marks}' if marks else ''}.")
     if len(new) > MOST_TOLD:
         sentences.append(f"The others are {list_names(new.index[MOST_TOLD:])}.")
+    if len(unproven := new.index[new["ground"].isin(UNPROVEN)]):
+        sentences.append(f"Not shown by the test to be more than a part of another: {list_names(unproven)}.")
     return " ".join(sentences + [ONE_KNOWN] * (search.n_known == 1))
 
 
@@ -177,9 +177,11 @@ def _describe_near(leads: pd.DataFrame) -> str:
 def _describe_unseen(search: Search) -> str:
     if search.limit or not search.is_tested:
         return ""
-    promise = f"The test invents a class in at most {100 * search.alpha:.3g}% of tables (alpha)."
+    promise = f"The test allows a {100 * search.alpha:.3g}% chance of inventing a class."
     if not search.n_known:
         return f"With no labels, classes that together look like one cloud cannot be told apart. {promise}"
+    if not search.label_rate:
+        return f"No row here has a label, so a class could not have been seen unless it stood well apart. {promise}"
     return (
         f"With labels on {100 * search.label_rate:.3g}% of the known classes' rows, a class of fewer than "
         f"{search.detectable_size:,.0f} rows could not have been seen unless it stood well apart. {promise}"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ssmbc._data import ModelData
 from ssmbc._describe.profile import RELEVANT_FROM
-from ssmbc._report.table import Table, format_by_spread, join_remarks, list_names
+from ssmbc._report.table import Table, count_of, format_by_spread, join_remarks, list_names
 from ssmbc._runtime.options import check_count
 from ssmbc._typing import Floats, Ints
 
@@ -21,31 +21,34 @@ def check_feature_limit(max_features: int | None) -> None:
         check_count("max_features", max_features, 0, "None for every relevant feature")
 
 
-def tabulate_classes(data: ModelData, assigned: Ints, uncertainty: pd.Series, relevance: pd.DataFrame) -> Table:
-    """One row for each class. ``assigned`` is each row's position among the classes."""
-    n_classes, codes = len(relevance), data.labels.codes
-    sizes = np.bincount(assigned, minlength=n_classes)
+def tabulate_classes(
+    relevance: pd.DataFrame, n_known: int, sizes: Ints, n_labeled: Ints, doubt: Floats | None
+) -> Table:
+    """One row for each class. ``doubt`` is the total uncertainty of its rows, if they are at hand."""
     columns = {
         "Class": relevance.index.astype(str),
-        "Status": np.where(np.arange(n_classes) < len(data.labels.classes), "known", "new"),
-        "Labeled": np.bincount(codes[codes >= 0], minlength=n_classes),
+        "Status": np.where(np.arange(len(sizes)) < n_known, "known", "new"),
+        "Labeled": n_labeled,
         "Assigned": sizes,
-        "Share": sizes / len(assigned),
-        "Mean uncertainty": np.bincount(assigned, uncertainty, n_classes) / np.where(sizes > 0, sizes, np.nan),
+        "Share": sizes / sizes.sum(),
+        **({} if doubt is None else {"Mean uncertainty": doubt / np.where(sizes > 0, sizes, np.nan)}),
         "Subspace size": (relevance.to_numpy() >= RELEVANT_FROM).sum(axis=1),
     }
     return Table("Classes", pd.DataFrame(columns), {"Share": ".1%", "Mean uncertainty": ".3f"}, topic="classes")
 
 
-def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataFrame, limit: int | None) -> Table:
-    """Up to ``limit`` relevant features of each class, strongest first. ``params`` runs class by class."""
+def tabulate_relevant_features(
+    data: ModelData, assigned: Ints | None, sizes: Ints, params: pd.DataFrame, limit: int | None
+) -> Table:
+    """Up to ``limit`` relevant features of each class, strongest first. ``params`` runs class by class.
+
+    Without the rows' classes, a categorical feature shows no level."""
     features = data.design.features
     relevance, effect = (params[name].to_numpy().reshape(-1, len(features)) for name in ("relevance", "effect"))
     moments = params[list(_MOMENT_HEADERS)].to_numpy().reshape(-1, len(features), len(_MOMENT_HEADERS))
-    sizes = np.bincount(assigned, minlength=len(moments))
     rows, n_cut, has_category, lacks_background = [], 0, False, False
     for code, name in enumerate(params.index[:: len(features)].get_level_values("class")):
-        relevant = np.flatnonzero(relevance[code] >= RELEVANT_FROM)
+        relevant = np.flatnonzero((relevance[code] >= RELEVANT_FROM) & (sizes[code] > 0))
         shown = relevant[np.argsort(-np.abs(effect[code, relevant]), kind="stable")][:limit]
         n_cut += len(relevant) - len(shown)
         for j in shown:
@@ -57,6 +60,8 @@ def tabulate_relevant_features(data: ModelData, assigned: Ints, params: pd.DataF
                     others = _pool_moments(moments[:, j, 0], moments[:, j, 1], sizes * (np.arange(len(sizes)) != code))
                     rest, lacks_background = [text and f"({text})" for text in _format_moments(*others)], True
                 cells = [str(term.name), *_format_moments(mean, sd), *rest]
+            elif assigned is None:
+                cells = [str(term.name), "", "", "", ""]
             else:
                 level, inside, outside = _find_typical_level(data.X[:, j], assigned == code, len(levels))
                 cells = [f"{term.name} = {levels[level]}", f"{inside:.0%}", "", f"{outside:.0%}", ""]
@@ -94,7 +99,7 @@ def describe_data(data: ModelData) -> list[str]:
     """Notes on how the table was read: unlabeled rows, features left out, and missing values."""
     notes = []
     if counts := data.labels.unlabeled_counts:
-        markers = ", ".join(f"{marker} in {_count(n_rows, 'row')}" for marker, n_rows in counts.items())
+        markers = ", ".join(f"{marker} in {count_of(n_rows, 'row')}" for marker, n_rows in counts.items())
         notes.append(f"Read as unlabeled: {markers}.")
     for reason in sorted(set(data.design.left_out.values())):
         names = (name for name, why in data.design.left_out.items() if why == reason)
@@ -106,14 +111,10 @@ def describe_data(data: ModelData) -> list[str]:
         )
     if n_missing := int(data.n_missing.sum()):
         notes.append(
-            f"Integrated out: {_count(n_missing, 'missing value')} ({100 * n_missing / data.X.size:.3g}% of all) in "
-            f"{_count(int(np.count_nonzero(data.n_missing)), 'feature')}. No row is dropped."
+            f"Integrated out: {count_of(n_missing, 'missing value')} ({100 * n_missing / data.X.size:.3g}% of all) in "
+            f"{count_of(int(np.count_nonzero(data.n_missing)), 'feature')}. No row is dropped."
         )
     return notes
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _format_moments(mean: float, sd: float) -> list[str]:

@@ -105,6 +105,12 @@ def list_names(names: Iterable[object]) -> str:
     return ", ".join(texts[:MAX_LISTED_NAMES]) + (f" and {n_more} more" if n_more > 0 else "")
 
 
+def count_of(number: int, noun: str) -> str:
+    """Such as "no label", "1 class" or "2 classes"."""
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{plural if number > 1 else ''}" if number else f"no {noun}"
+
+
 def join_remarks(remarks: Mapping[str, object]) -> str:
     """The sentences whose condition holds, as one note."""
     return " ".join(remark for remark, applies in remarks.items() if applies)

@@ -34,15 +34,7 @@ class Weighed(Classified):
         made), the ``nearest`` class, the ``distance`` to it in standard deviations, whether it was ``accepted``, and
         the ``reason``. No two share a row.
         """
-        found, n_known = self._candidates, len(self.known_classes)
-        nearest = found["nearest"].to_numpy()
-        table = found.assign(
-            nearest=self._class_values(np.where(nearest == n_known + np.arange(len(found)), -1, nearest)),
-            accepted=np.arange(len(found)) < len(self.new_classes),
-        ).set_axis(self._candidate_index())
-        reasons = [findings.explain(candidate, self._search) for candidate in table.itertuples()]
-        table = table.drop(columns="ground").assign(reason=pd.array(reasons, dtype="str"))
-        return table.sort_values(["accepted", "p_value"], ascending=[False, True], kind="stable")
+        return self._explained.drop(columns="ground")
 
     @cached_property
     def candidate_membership(self) -> pd.Series:
@@ -92,8 +84,10 @@ class Weighed(Classified):
         names, n_classes = [*self.known_classes, *self._candidate_index()], len(self.classes)
         first = _find_group(a, names)
         second = self._nearest_class(first) if b is None else _find_group(b, names)
+        if empty := [names[code] for code in (first, second) if code < n_classes and not self._tally.sizes[code]]:
+            raise OptionError(f"The class {empty[0]!r} has no row here, so there is nothing to compare.")
         if first == second:
-            raise OptionError(f"A contrast needs two classes or leads, and has only {names[first]!r}.")
+            raise OptionError(f"A contrast needs two classes or leads, and has only {names[first]!r}. See .candidates.")
         group, code = self.estimator.labels_, self._candidate_of + len(self.known_classes)
         group = np.where(np.isin(code, [first, second]) & (code >= n_classes), code, group)
         data = self.model_data
@@ -161,6 +155,19 @@ class Weighed(Classified):
         return pd.DataFrame(columns)
 
     @cached_property
+    def _explained(self) -> pd.DataFrame:
+        """``candidates``, with the ground of each."""
+        found, n_known = self._candidates, len(self.known_classes)
+        nearest = found["nearest"].to_numpy()
+        table = found.assign(
+            nearest=self._class_values(np.where(nearest == n_known + np.arange(len(found)), -1, nearest)),
+            accepted=np.arange(len(found)) < len(self.new_classes),
+        ).set_axis(self._candidate_index())
+        reasons = [findings.explain(candidate, self._search) for candidate in table.itertuples()]
+        table = table.assign(reason=pd.array(reasons, dtype="str"))
+        return table.sort_values(["accepted", "p_value"], ascending=[False, True], kind="stable")
+
+    @cached_property
     def _order(self) -> Ints:
         n_new, p_value = len(self.new_classes), self.estimator.candidates_["p_value"].to_numpy()
         return np.append(np.arange(n_new), n_new + np.argsort(p_value[n_new:], kind="stable"))
@@ -218,10 +225,10 @@ class Weighed(Classified):
         return self._is_recorded
 
     def _tabulate_candidates(self) -> Table:
-        return findings.tabulate_candidates(self.candidates)
+        return findings.tabulate_candidates(self._explained)
 
     def _describe_search(self) -> list[str]:
-        return findings.describe_search(self.candidates, self._search, self.params)
+        return findings.describe_search(self._explained, self._search, self.params)
 
 
 def _find_group(name: Hashable, names: list[Hashable]) -> int:

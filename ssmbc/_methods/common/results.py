@@ -13,7 +13,7 @@ from ssmbc._methods.common.candidates import Weighed
 from ssmbc._methods.common.held_out import CrossValidated
 from ssmbc._methods.common.predicting import Predicting
 from ssmbc._methods.common.saved import Saved, read_digest, write_digest
-from ssmbc._report import Summary, Table, fit_tables, model_tables
+from ssmbc._report import Summary, Table, fit_tables
 from ssmbc._report.page import write_report
 from ssmbc._report.plots.density import plot_density
 from ssmbc._report.plots.fitted import Fitted, Sampler
@@ -194,14 +194,13 @@ class Results(Predicting, Weighed, CrossValidated):
 
     def _tables(self, max_features: int | None) -> list[Table]:
         """The class table first, then what describes the classes."""
-        if not self.has_rows:
-            classes = model_tables.tabulate_tally(self.relevance, len(self.known_classes), *self._tally)
-            return [classes, self._tabulate_candidates(), model_tables.tabulate_params(self.params, max_features)]
+        tally, assigned = self._tally, self.estimator.labels_ if self.has_rows else None
+        doubt = None if assigned is None else np.bincount(assigned, self.uncertainty, len(self.classes))
         return [
-            fit_tables.tabulate_classes(self.model_data, self.estimator.labels_, self.uncertainty, self.relevance),
+            fit_tables.tabulate_classes(self.relevance, len(self.known_classes), tally.sizes, tally.n_labeled, doubt),
             self._tabulate_candidates(),
-            fit_tables.tabulate_relevant_features(self.model_data, self.estimator.labels_, self.params, max_features),
-            fit_tables.tabulate_doubtful_labels(self.doubtful_labels()),
+            fit_tables.tabulate_relevant_features(self.model_data, assigned, tally.sizes, self.params, max_features),
+            *([fit_tables.tabulate_doubtful_labels(self.doubtful_labels())] if self.has_rows else []),
         ]
 
     def _explain_stop(self) -> str:

@@ -93,7 +93,7 @@ class MixtureResults(Adjusted):
         return super()._facts() | ({"Outliers": int(self.outliers.sum())} if self.has_rows else {})
 
     def _tabulate_candidates(self) -> Table:
-        return findings.tabulate_candidates(self.candidates, self.evidence["bic_gain"])
+        return findings.tabulate_candidates(self._explained, self.evidence["bic_gain"])
 
     def _tables(self, max_features: int | None) -> list[Table]:
         return [
@@ -121,8 +121,8 @@ class MixtureResults(Adjusted):
             )
         if self.estimator.model_.boundary is not None:
             notes.append(
-                "The mixture alone misplaced held-out labels, so a regression on the labeled rows helps to choose "
-                "among the known classes. It changes the posteriors, but not the likelihood or the BIC."
+                "Regressions on the labeled rows vote beside the mixture, with weights that held-out labels chose. "
+                "They change the posteriors, but not the likelihood or the BIC."
             )
         notes += self._describe_outliers()
         counts = zip(self.classes, self.estimator.components_per_class_, strict=True)

@@ -43,9 +43,10 @@ def tabulate_search(bic_path: pd.DataFrame, model: str) -> Table:
         "Beyond df log(rows), they charge for the choice of features.": model != "thesis",
         "The search ran on a sample, and its best step was refitted to all rows: compare only steps with the same "
         "rows.": not is_comparable.all(),
-        "Except in the chosen step, each component outside the known classes counts as a class.": model == "auto",
-        "A step with a lower BIC was passed over: its extra components did not qualify as new classes, or the options "
-        "rule out its number of classes.": (bic_path["bic"][is_comparable] < chosen["bic"] - 0.05).any(),
+        "The search shapes the components, and the test then decides on new classes.": model == "auto",
+        "A step with a lower BIC was passed over: the test or the options set the number of classes.": (
+            bic_path["bic"][is_comparable] < chosen["bic"] - 0.05
+        ).any(),
     }
     formats = dict.fromkeys(["Log-likelihood", "BIC", "ICL"], ".1f") | {"df": ".0f"}
     return Table("Search", frame, formats, join_remarks(remarks))

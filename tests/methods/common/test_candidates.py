@@ -8,6 +8,7 @@ from mixture_data import as_table, draw, fit
 import ssmbc
 from ssmbc._discovery.candidate import GROUNDS
 from ssmbc._report import findings
+from ssmbc._report.plots.figure import detached_figures
 from ssmbc.exceptions import FileError, OptionError
 
 X, Y, TRUTH = draw((100, 100, 60))
@@ -97,6 +98,23 @@ def test_the_first_sentence_fits_the_case(n_known, fraction, options, headline):
 
     assert res.findings[0].startswith(headline)
     assert res.candidates["accepted"].sum() == len(res.new_classes)
+
+
+def test_a_class_that_was_only_asked_for_is_not_passed_off_as_found():
+    res = fit(*draw((60, 60))[:2], n_classes=3)
+
+    assert res.findings[0].endswith("a part of another: new_1.")
+    assert "not shown to be a class" in res.summary().as_text()
+
+
+def test_a_query_that_lacks_a_class_and_all_labels_is_described():
+    res = fit(X[:200], Y[:200]).annotate(as_table(X[:100]))
+
+    assert "No row here has a label" in res.findings[-1]
+    with detached_figures():
+        assert all(res.plot(what).figure.axes[0].has_data() for what in ("density", "directions", "relevance"))
+    with pytest.raises(OptionError, match="'B' has no row here"):
+        res.contrast("B")
 
 
 def test_a_contrast_is_the_difference_of_the_rows_means(res):
