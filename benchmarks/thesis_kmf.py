@@ -48,7 +48,7 @@ def score(name: str, fraction: float, seed: int) -> dict[str, object]:
     n_classes = int(truth.max()) + 1
     y = draw_labels(truth, fraction, n_classes - (n_classes // 2 + 1), rng)
     options = {"n_jobs": 1, "random_state": seed}
-    kmf, mpckm = KMF(overlap=True, **options).fit(X, y), MPCKMeans(**options).fit(X, y)
+    kmf, mpckm = KMF(overlap=True, **options).fit(X, y), MPCKMeans("thesis", **options).fit(X, y)
     thesis, repeated = KMF(rules="thesis", **options).fit(X, y), KMF(own_subspaces=True, **options).fit(X, y)
     known = kmf.classes_[: kmf.n_known_classes_]
     scores: dict[str, object] = {"true_k": n_classes}

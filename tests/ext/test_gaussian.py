@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from ssmbc._ext.gaussian._gaussian import MODELS, TILE, Engine, Splits, Tiles
+from ssmbc._ext.gaussian._gaussian import MODELS, TILE, Engine, Splits, Tiles, best_after
 from ssmbc._ext.gaussian._tree import agglomerate
 from ssmbc._methods.gaussian.mixture import tile
 
@@ -146,17 +146,42 @@ def test_a_split_keeps_the_moments_and_cuts_across_the_long_axes(given, model):
     tiles = Tiles(tile(X), tile(np.ones(200)), None, np.ones(3), True)
     sums = sums_of(X, np.eye(2)[np.zeros(200, dtype=int)], given)
     values, vectors = np.linalg.eigh(np.cov(X.T, ddof=0) * (np.eye(3) if given == "VVI" else 1))
-    engine, splits = Engine(tiles, model, 2), Splits(tiles, *sums, 2)
+    engines = list(Engine(tiles, model, 2).start_splits(Splits(tiles, *sums, 2), 0))
 
-    assert len(splits) == 2
-    for way in range(2):
-        engine.start_split(splits, way, 0)
+    assert len(engines) == 2
+    for way, engine in enumerate(engines):
         proportions, means, covariances = engine.parameters()
         shift = (means[1] - means[0]) / 2
         assert_allclose(proportions, [0.5, 0.5, 0])
         assert_allclose(means.mean(axis=0), X.mean(axis=0))
         assert_allclose(covariances + flat([np.outer(shift, shift)], model), flat([np.cov(X.T, ddof=0)] * 2, model))
         assert_allclose(abs(shift), abs(vectors[:, 2 - way]) * np.sqrt(values[2 - way] * 2 / np.pi), atol=1e-3)
+
+
+def test_the_best_engines_are_those_that_lead_after_the_same_steps():
+    X, labels = three_classes()
+    tiles = make_tiles(X)
+    splits = Splits(tiles, *sums_of(X, np.eye(4)[labels], "VVV"), 3)
+    each = list(Engine(tiles, "VVV", 4).start_splits(splits, 0))
+    for engine in each:
+        engine.run(2, 0)
+
+    best = best_after(Engine(tiles, "VVV", 4).start_splits(splits, 0), 5, 4, 3, 0)  # max_iter leaves two steps
+
+    assert [engine.loglik for engine in best] == sorted((engine.loglik for engine in each), reverse=True)[:4]
+
+
+@pytest.mark.parametrize("model", ["VVI", "VVV"])
+@pytest.mark.parametrize(("of_pooled", "of_table"), [(0.01, 0), (0.2, 0), (0.7, 0), (0, 0.03), (0, 0.2)])
+def test_a_narrow_component_has_an_eigenvalue_under_the_bound(model, of_pooled, of_table):
+    X, labels = three_classes()
+    engine = Engine(make_tiles(X), model, 3)
+    engine.start(*sums_of(X, np.eye(4)[labels], model), 0)
+    proportions, _, cells = engine.parameters()
+    matrices = cells.reshape(3, 3, 3) if model == "VVV" else cells[:, :, None] * np.eye(3)
+    bound = of_pooled * np.tensordot(proportions[:3], matrices, 1) + of_table * np.diag(X.var(axis=0) + 1)
+
+    assert engine.narrow(of_pooled, of_table) == np.flatnonzero(np.linalg.eigvalsh(matrices - bound)[:, 0] < 0).tolist()
 
 
 @both_paths
@@ -208,8 +233,8 @@ def test_wrong_shapes_are_refused():
         lambda: engine.start(counts[:3], centers, scatters, 0),
         lambda: engine.start(counts, centers, centers, 0),
         lambda: engine.start(counts, centers, scatters, 0, np.eye(3)),
-        lambda: engine.start_split(splits, 0, 0),
-        lambda: Engine(tiles, "VVV", 4).start_split(splits, 6, 0),
+        lambda: next(engine.start_splits(splits, 0)),
+        lambda: engine.narrow(0, 0),
         lambda: engine.sweep(counts, centers, scatters, np.empty((4, 3, TILE))),
         lambda: agglomerate(X[:0], 1, True),
         lambda: agglomerate(X * np.nan, 1, True),

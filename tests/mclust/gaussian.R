@@ -43,17 +43,18 @@ cat("noise: df", fit$df, "volume", fit$hypvol, "\n")
 for (table in tables) {
   data <- read(table)
   X <- data$X
-  for (model in setdiff(models, if (table == "wdbc") c("EVE", "VVE"))) {  # there, EVE did not end in three minutes
+  tried <- setdiff(models, if (table == "wdbc") c("EVE", "VVE"))  # there, one fit of EVE takes over three minutes
+  for (model in tried) {
     record("gaussian_labeled.csv", table, model, df = nMclustParams(model, ncol(X), nlevels(data$class)),
            loglik = loglik(MclustSSC(X, data$class, modelNames = model, verbose = FALSE)))
   }
   # The best fit that is not degenerate: no eigenvalue under 1e-6 on standardized features.
   set.seed(0)
-  seconds <- system.time(bic <- mclustBIC(X, verbose = FALSE))[["user.self"]]
+  seconds <- system.time(bic <- mclustBIC(X, modelNames = tried, verbose = FALSE))[["user.self"]]
   spread <- outer(apply(X, 2, sd), apply(X, 2, sd))
   for (cell in order(-bic)) {
     G <- row(bic)[cell]
-    model <- models[col(bic)[cell]]
+    model <- tried[col(bic)[cell]]
     fit <- summary(bic, X, G = G, modelNames = model)
     least <- min(apply(fit$parameters$variance$sigma, 3, function(sigma) min(eigen(sigma / spread)$values)))
     if (least >= 1e-6) break

@@ -1,5 +1,6 @@
 """EM for a Gaussian mixture under one of the 14 covariance models."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
@@ -53,6 +54,7 @@ cdef extern from "gaussian_sweep.h" nogil:
 cdef extern from "gaussian_models.h" nogil:
     void maximize(int simd, Mixture *m, double slack)
     void factor_covariances(int simd, const Table *table, Mixture *m, int *is_sound)
+    bint is_narrow(const Table *table, Mixture *m, int64_t k, double of_pooled, double of_table)
 
 cdef extern from "gaussian_split.h" nogil:
     void find_long_axes(double *C, int is_full, int64_t d, int64_t n_axes, double *steps, double *v)
@@ -165,6 +167,7 @@ cdef class Engine:
 
     cdef Mixture m
     cdef Tiles tiles
+    cdef str model
     cdef double *memory
     cdef double *prior
     cdef double gain
@@ -179,7 +182,7 @@ cdef class Engine:
         m.volume, m.shape, m.orientation = ord(model[0]), ord(model[1]), ord(model[2])
         cdef int64_t size = d if m.orientation == b"I" else d * d
         cdef int64_t n_totals = (G + 1) * count_totals(d, m.orientation == b"I") * LANES
-        self.tiles, m.G, m.d, m.size, m.log_noise = tiles, G, d, size, log_noise
+        self.tiles, self.model, m.G, m.d, m.size, m.log_noise = tiles, model, G, d, size, log_noise
         cdef int64_t n_doubles = 8 + (G + 1 + d) * ROWS + n_totals + 5 * G + 2 + 4 * G * d + (6 * G + 3) * size
         self.memory = <double *>malloc(n_doubles * sizeof(double))
         if self.memory == NULL:
@@ -211,8 +214,7 @@ cdef class Engine:
         """Add ``scatter`` and ``count`` to each component's sums, and ``shrinkage`` rows at 0 to its mean."""
         if scatter.shape[0] != self.m.size:
             raise ValueError("The prior's scatter must have the size of a component's.")
-        memcpy(self.prior, &scatter[0], self.m.size * sizeof(double))
-        self.m.prior_scatter, self.m.prior_count, self.m.shrinkage = self.prior, count, shrinkage
+        self._set_prior(&scatter[0], count, shrinkage)
 
     def start(self, counts, centers, scatters, double tol, const double[:, ::1] axes=None):
         """Take the first step of EM from these sums. EVE and VVE start from ``axes``, one in each row, if given."""
@@ -228,23 +230,25 @@ cdef class Engine:
         with nogil:
             self._first_step(tol)
 
-    def start_split(self, Splits splits not None, int64_t way, double tol):
-        """Take the first step of EM from one of the ``splits`` of a component fewer. Returns the log-likelihood."""
-        cdef int64_t d = self.m.d, size = splits.scatters.shape[1]
+    def start_splits(self, Splits splits not None, double tol):
+        """For each of the ``splits`` of a component fewer, an engine like this one that has taken its first step."""
+        cdef int64_t d = self.m.d, size = splits.scatters.shape[1], way
+        cdef Engine twin
         if splits.centers.shape[0] != self.m.G - 1 or splits.centers.shape[1] != d or size < self.m.size:
             raise ValueError("The splits must be of sums with a component fewer, and whole if the model needs that.")
-        if not 0 <= way < (self.m.G - 1) * splits.n_axes:
-            raise ValueError("There is no such way to split.")
-        self.m.is_warm = False
-        with nogil:
-            split_sums(
-                &self.m, &splits.counts[0], &splits.centers[0, 0], &splits.scatters[0, 0], size, way // splits.n_axes,
-                splits.steps + way * d,
-            )
-            self._first_step(tol)
-        return self.m.loglik
+        for way in range(len(splits)):
+            twin = Engine.__new__(Engine, self.tiles, self.model, self.m.G, self.m.log_noise)
+            if self.m.prior_scatter != NULL:
+                twin._set_prior(self.prior, self.m.prior_count, self.m.shrinkage)
+            with nogil:
+                split_sums(
+                    &twin.m, &splits.counts[0], &splits.centers[0, 0], &splits.scatters[0, 0], size,
+                    way // splits.n_axes, splits.steps + way * d,
+                )
+                twin._first_step(tol)
+            yield twin
 
-    def run(self, int64_t n_steps, double tol):
+    cpdef run(self, int64_t n_steps, double tol):
         """Go on until a step changes the log-likelihood by less than ``tol`` per row, or for ``n_steps``."""
         with nogil:
             self.converged = self.gain < tol * self.tiles.n_rows
@@ -274,6 +278,12 @@ cdef class Engine:
         if not is_sound:
             raise ValueError("The parameters are singular.")
 
+    def narrow(self, double of_pooled, double of_table):
+        """The components that vary no more, in some direction, than these shares of the pooled and whole variance."""
+        if not isfinite(self.m.loglik):
+            raise ValueError("The engine holds no fit.")
+        return [k for k in range(self.m.G) if is_narrow(&self.tiles.table, &self.m, k, of_pooled, of_table)]
+
     def sums(self):
         """The counts, centers and scatters of the last sweep."""
         return self._read(self.m.counts)
@@ -281,6 +291,10 @@ cdef class Engine:
     def parameters(self):
         """The proportions, means and covariances."""
         return self._read(self.m.proportions)
+
+    cdef void _set_prior(self, const double *scatter, double count, double shrinkage) noexcept:
+        memcpy(self.prior, scatter, self.m.size * sizeof(double))
+        self.m.prior_scatter, self.m.prior_count, self.m.shrinkage = self.prior, count, shrinkage
 
     cdef void _first_step(self, double tol) noexcept nogil:
         self.n_iter, self.gain, self.m.loglik = 0, 0.0, -INFINITY
@@ -322,3 +336,22 @@ cdef class Engine:
         cdef double[::1] view = values
         memcpy(&view[0], source, view.shape[0] * sizeof(double))
         return values[: G + 1], values[G + 1 : first_matrix].reshape(G, -1), values[first_matrix:].reshape(G, -1)
+
+
+def best_after(engines, int64_t n_steps, Py_ssize_t count, int64_t max_iter, double tol):
+    """The best ``count`` of the ``engines`` that are sound after ``n_steps`` more, best first."""
+    cdef Engine engine
+    cdef list best = []
+    cdef Py_ssize_t place
+    for engine in engines:
+        if engine is None:
+            raise TypeError("None is no engine.")
+        PyErr_CheckSignals()
+        engine.run(min(n_steps, max_iter - engine.n_iter), tol)
+        if isfinite(engine.m.loglik):
+            place = len(best)
+            while place and (<Engine>best[place - 1]).m.loglik < engine.m.loglik:
+                place -= 1
+            best.insert(place, engine)
+            del best[count:]
+    return best

@@ -163,6 +163,18 @@ SSMBC_INLINE void factor_covariances_body(const Table *table, Mixture *m, int *i
 }
 SSMBC_DISPATCH(factor_covariances, (const Table *table, Mixture *m, int *is_sound), (table, m, is_sound))
 
+/* Whether component k, in some direction, has no more variance than these shares of the pooled and the table's. */
+static inline int is_narrow(const Table *table, Mixture *m, int64_t k, double of_pooled, double of_table) {
+    const int64_t d = m->d, size = m->size, step = size == d ? 1 : d + 1;
+    double *excess = m->spare;
+    memcpy(excess, m->covariances + k * size, size * sizeof(double));
+    for (int64_t j = 0; j < m->G; j++)
+        add_scaled(excess, -of_pooled * m->proportions[j], m->covariances + j * size, size);
+    for (int64_t i = 0; i < d; i++)
+        if (!((excess[i * step] -= of_table * table->variance[i]) > 0)) return 1;
+    return size > d && isnan(cholesky(excess, m->spare + size, d));
+}
+
 /* The parameters from the sums. Iterations stop when one lowers the cost by less than `slack`. The prior is that of
  * Fraley and Raftery (2007), "Bayesian regularization for normal mixture estimation and model-based clustering". */
 SSMBC_INLINE void maximize_body(Mixture *m, double slack) {

@@ -1,14 +1,12 @@
 """One run of EM: from sums to a fit, or to nothing if the fit is singular or spurious."""
 
 import math
-from collections.abc import Iterable, Iterator
-from heapq import nlargest
-from operator import attrgetter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._ext.gaussian._gaussian import Engine, Splits, Tiles
+from ssmbc._ext.gaussian._gaussian import Engine, Splits, Tiles, best_after
 from ssmbc._methods.gaussian.mixture import Mixture
 from ssmbc._methods.gaussian.models import count_parameters, is_diagonal, spell
 from ssmbc._methods.gaussian.rows import Rows
@@ -23,7 +21,6 @@ SHRINKAGE = 0.01  # the prior's weight on a mean, in rows (Fraley and Raftery 20
 SPLIT_AXES = 3
 FINALISTS = 3
 CHEAP_FEATURES = 50  # up to here, a sweep with whole scatters costs less than a run with diagonal ones
-LOGLIK = attrgetter("loglik")
 
 
 class Fit(NamedTuple):
@@ -67,13 +64,7 @@ class EM(NamedTuple):
     def run_split(self, model: str, sums: Sums) -> Fit | None:
         """With one component more, from the cut of a component in half that looks best."""
         n_components, splits = len(sums.centers) + 1, Splits(self.tiles, *sums, min(SPLIT_AXES, self.rows.d))
-
-        def start(way: int) -> Engine:
-            engine = self._engine(model, n_components)
-            engine.start_split(splits, way, self.tol)
-            return engine
-
-        return self._race(model, n_components, map(start, range(len(splits))))
+        return self._race(model, n_components, self._engine(model, n_components).start_splits(splits, self.tol))
 
     def sums_for(self, model: str, fit: Fit) -> Sums:
         """A fit's sums as a start for ``model``. A diagonal fit has not kept whole scatters, so they take a sweep."""
@@ -97,15 +88,8 @@ class EM(NamedTuple):
 
         The first step alone shows little, since it rests on a guess at the sums.
         """
-
-        def after(n_steps: int, engines: Iterable[Engine]) -> Iterator[Engine]:
-            for engine in engines:
-                engine.run(min(n_steps, self.max_iter - engine.n_iter), self.tol)
-                if not math.isnan(engine.loglik):
-                    yield engine
-
-        finalists = nlargest(FINALISTS, after(1, started), key=LOGLIK)
-        for engine in sorted(after(2, finalists), key=LOGLIK, reverse=True):
+        finalists = best_after(started, 1, FINALISTS, self.max_iter, self.tol)
+        for engine in best_after(finalists, 2, FINALISTS, self.max_iter, self.tol):
             if fit := self._finish(model, n_components, engine):
                 return fit
         return None
@@ -134,7 +118,7 @@ class EM(NamedTuple):
         if math.isnan(engine.loglik):
             return None
         mixture = Mixture(*engine.parameters(), self._log_noise)
-        if self.rows.n_unlabeled and n_components > 1 and is_spurious(model, mixture, self.rows):
+        if self.rows.n_unlabeled and n_components > 1 and is_spurious(model, engine, mixture, self.rows):
             return None
         df = count_parameters(model, n_components, self.rows.d) + 2 * self.noise  # its proportion and its volume
         bic = df * math.log(self.rows.n) - 2 * engine.loglik

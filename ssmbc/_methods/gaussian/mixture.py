@@ -34,7 +34,11 @@ class Mixture(NamedTuple):
     def matrices(self) -> Floats:
         """The covariances, components x features x features."""
         d = self.means.shape[1]
-        return self.covariances.reshape(-1, d, d) if self.is_full else self.covariances[:, :, None] * np.eye(d)
+        if self.is_full:
+            return self.covariances.reshape(-1, d, d)
+        matrices = np.zeros((len(self.means), d * d))
+        matrices[:, :: d + 1] = self.covariances
+        return matrices.reshape(-1, d, d)
 
     def take(self, order: Ints) -> "Mixture":
         """With the components in this order."""

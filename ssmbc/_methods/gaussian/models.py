@@ -31,6 +31,7 @@ def read_models(models: str | Iterable[str] | None, n_features: int, option: str
 
 
 @cache
+@cache
 def spell(model: str, n_components: int) -> str:
     """The three letters of the simplest equivalent model. One feature has no shape, and one component shares all."""
     letters = model.ljust(3, "I")
@@ -43,6 +44,7 @@ def is_diagonal(model: str) -> bool:
     return spell(model, 2)[2] == "I"
 
 
+@cache
 @cache
 def count_parameters(model: str, n_components: int, n_features: int) -> int:
     """Proportions, means and covariances together."""

@@ -12,8 +12,9 @@ from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.gaussian.models import describe, spell
 from ssmbc._methods.gaussian.plot import plot_criteria
 from ssmbc._methods.gaussian.saved import SAVED
-from ssmbc._report import Table
-from ssmbc._typing import Floats
+from ssmbc._report import Table, list_names
+from ssmbc._report.findings import SMALLEST_P, count_of
+from ssmbc._typing import Bools, Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,19 +93,37 @@ class GaussianResults(LikelihoodResults):
     def _is_tested(self) -> bool:
         return False
 
+    @property
+    def _passed(self) -> Bools:
+        """Which unlabeled components pass the test for a class."""
+        return (self._candidates["ground"][: len(self.new_classes)] != "component").to_numpy()
+
+    def _describe_search(self) -> list[str]:
+        found, *others = super()._describe_search()
+        if not self._passed.all():
+            failed = list_names(np.array(self.new_classes)[~self._passed].tolist())
+            found = (
+                f"The model has {count_of(len(self.new_classes), 'unlabeled component')}. Not shown to be a class: "
+                f"{failed}. Each of those may be a part of another class."
+            )
+        return [found, *others]
+
     def _tabulate_verdicts(self) -> Table:
         """What the test for a class says of each unlabeled component."""
         found = self.candidates.loc[self.new_classes]
-        verdicts = np.where(
-            self._candidates["ground"][: len(found)] == "component", "Not shown to be a class", "A class"
-        )
-        columns = {"Component": self.new_classes, "Verdict": verdicts, "p-value": found["p_value"].to_numpy()}
-        frame = pd.DataFrame(columns | {"Nearest": found["nearest"].astype(object).fillna("").astype(str).to_numpy()})
+        columns = {
+            "Component": self.new_classes,
+            "Verdict": np.where(self._passed, "A class", "Not shown to be a class"),
+            "p-value": [
+                "" if np.isnan(p) else f"{p:.2g}" if p >= SMALLEST_P else f"< {SMALLEST_P}" for p in found["p_value"]
+            ],
+            "Nearest": ["" if pd.isna(name) else str(name) for name in found["nearest"]],
+        }
         note = (
             "A component need not be a class: one skewed or heavy-tailed class can take several. Each is put to the "
             f"default method's test, at alpha={self.estimator.alpha:g} (see .candidates)."
         )
-        return Table("Unlabeled components", frame, {"p-value": ".2g"}, note)
+        return Table("Unlabeled components", pd.DataFrame(columns), note=note)
 
     def _tabulate_best(self) -> Table:
         """The best few fits. Of the models that coincide with one component, only the first shows."""
@@ -116,10 +135,10 @@ class GaussianResults(LikelihoodResults):
         best = [(count, model) for (count, _), model in distinct.items()][:N_SHOWN]
         rows = [(model, count, bic.at[count, model], icl.at[count, model], *describe(model)) for count, model in best]
         frame = pd.DataFrame(rows, columns=["Model", "Classes", "BIC", "ICL", "Volume", "Shape", "Orientation"])
-        note = "A lower BIC is better; mclust's has the other sign. All fits are in .bic_table"
+        note = "A lower BIC is better; mclust's has the other sign (see .bic_table)."
         if n_singular := bic.size - len(cells):
-            note += f", where {n_singular} of {bic.size} are singular"
-        return Table("Best models", frame, dict.fromkeys(["BIC", "ICL"], ".1f"), f"{note}.")
+            note += f" Of the {bic.size} fits, {n_singular} are singular."
+        return Table("Best models", frame, dict.fromkeys(["BIC", "ICL"], ".1f"), note)
 
     def _notes(self) -> list[str]:
         notes = super()._notes() + self._describe_outliers()

@@ -6,9 +6,7 @@ if it rests on a handful of rows, or if it is flat outright, as on tied values. 
 fact about the features, and is kept, unless they are flat and have only a handful of rows each.
 """
 
-import numpy as np
-from scipy.linalg.lapack import dpotrf
-
+from ssmbc._ext.gaussian._gaussian import Engine
 from ssmbc._methods.gaussian.mixture import Mixture
 from ssmbc._methods.gaussian.rows import Rows
 
@@ -17,30 +15,15 @@ FLAT = 1e-6  # of the table's variance: a standard deviation 1,000 times smaller
 HANDFUL = 2  # times the fewest rows that give a component a covariance
 
 
-def is_spurious(model: str, mixture: Mixture, rows: Rows) -> bool:
+def is_spurious(model: str, engine: Engine, mixture: Mixture, rows: Rows) -> bool:
     """Whether some component is thin, and also flat or made of a handful of rows; or flat among such handfuls."""
-    proportions, d = mixture.proportions[:-1], rows.d
-    handful = HANDFUL * (d + 1 if mixture.is_full else 2)
-    are_all_few = rows.n < handful * len(proportions)
-    if "V" not in model and not are_all_few:
+    handful = HANDFUL * (rows.d + 1 if mixture.is_full else 2)
+    thin, are_all_few = engine.narrow(THIN, 0), rows.n < handful * len(mixture.means)
+    if not thin and not are_all_few:
         return False
-    beyond = mixture.covariances - THIN * (proportions @ mixture.covariances)
-    if not mixture.is_full:
-        if beyond.min() > 0 and not are_all_few:
-            return False
-        is_thin, is_flat = beyond <= 0, mixture.covariances < FLAT * rows.variance
-        return bool((is_flat & (is_thin | are_all_few)).any() or is_thin[proportions * rows.n < handful].any())
-    for k, excess in enumerate(beyond.reshape(-1, d, d)):
-        is_thin = not _is_positive(excess)
-        if (is_thin or are_all_few) and not _is_positive(mixture.matrices[k] - np.diag(FLAT * rows.variance)):
-            return True
-        if is_thin and proportions[k] * rows.n < handful:
-            # A component that shares its shape with the others cannot flatten onto its rows. It can only shrink.
-            traces = mixture.variances.sum(axis=1)
-            if model[1] == "V" or traces[k] < THIN * (proportions @ traces):
-                return True
-    return False
-
-
-def _is_positive(matrix: np.ndarray) -> bool:
-    return dpotrf(matrix.T, clean=False)[1] == 0
+    if any(are_all_few or k in thin for k in engine.narrow(0, FLAT)):
+        return True
+    # A component that shares its shape with the others cannot flatten onto its rows. It can only shrink.
+    proportions, traces = mixture.proportions[:-1], mixture.variances.sum(axis=1)
+    is_collapsed = (traces < THIN * (proportions @ traces)) | (model[1:2] == "V")
+    return bool((is_collapsed & (proportions * rows.n < handful))[thin].any())

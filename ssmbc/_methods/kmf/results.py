@@ -99,5 +99,5 @@ class KMFResults(Results):
         if self.rounds.empty:
             notes.append("Phase 2 did not run, since there was no new class to give rows to.")
         if self.estimator.overlap:
-            notes.append("Repeated rows stay in every class that claims them in .memberships, and have one class here.")
+            notes.append("Repeated rows stay in every class that claims them (see .memberships). Here they have one.")
         return notes
