@@ -140,6 +140,12 @@ def row_blocks(n_rows: int, width: int) -> list[slice]:
     return [slice(start, start + height) for start in range(0, n_rows, height)]
 
 
+def column_blocks(n_rows: int, width: int) -> list[slice]:
+    """Ranges of columns that are small enough to work on in cache, and wide enough to read whole cache lines."""
+    step = max(4 * CACHE_LINE, BLOCK_CELLS // 4 // max(n_rows, 1))
+    return [slice(start, start + step) for start in range(0, width, step)]
+
+
 def sorted_columns(X: Floats) -> Floats:
     """The columns of ``X`` as sorted rows, with NaN last."""
     ordered = np.empty(X.shape[::-1])

@@ -26,10 +26,10 @@ def plain_floor(columns: Columns) -> Floats:
     return np.maximum(columns.step**2 / (2 * np.pi), LEAST_VARIANCE)
 
 
-def apply_transforms(z: Floats, choices: Ints, columns: Columns) -> Floats:
-    """Transform each column of ``z`` in place. Returns each row's log Jacobian."""
-    jacobian = np.zeros(len(z))
-    _transforms.apply(z, choices, columns.low, columns.origin, columns.bend, jacobian, use_simd())
+def apply_transforms(z: Floats, choices: Ints, columns: Columns, which: Ints | slice = slice(None)) -> Floats:
+    """Transform in place ``z``, which holds the numeric columns ``which``. Returns each row's log Jacobian."""
+    jacobian, low, origin = np.zeros(len(z)), columns.low[which], columns.origin[which]
+    _transforms.apply(z, choices[which], low, origin, columns.bend, jacobian, use_simd())
     return jacobian
 
 

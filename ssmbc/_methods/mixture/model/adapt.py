@@ -1,16 +1,18 @@
 """Fitting what EM holds fixed, given its posteriors: the transforms, the parents and the weight of the tails."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
+from ssmbc._data.numeric.columns import column_blocks
 from ssmbc._data.numeric.transforms import choose_transforms
 from ssmbc._ext.em import _structure
 from ssmbc._methods.mixture.model.em import Fit
 from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._methods.mixture.model.view import View, plain_view
-from ssmbc._typing import Floats
+from ssmbc._typing import Bools, Floats, Ints
 
 CLEAR_GAIN = 0.5
 MOST_PARENTS = 6
@@ -18,68 +20,94 @@ CANDIDATE_PARENTS = 128  # only this many columns, those that best separate the 
 TAILS = np.array([60.0, 30.0, 15.0, 8.0, 5.0, 3.0])
 
 
+class Within(NamedTuple):
+    """What is left of some columns within the components. The first axis of each array is the columns."""
+
+    residuals: Floats  # x rows: weighted, 0 where missing, at a length of 1 and in single precision
+    observed: Bools  # x rows
+    length: Floats  # that the residuals had
+    count: Floats  # the weight of the rows that hold the column
+    between: Floats  # the variance of the components' means
+    shifts: Floats  # x components: those means, less their own mean
+    doubt: Floats  # x components: times the shifts, it gives the covariance from rows that lie between components
+
+
 def choose_views(sample: Sample, resp: Floats, precision: Floats) -> list[View]:
-    """The views to try. A transform can bend a straight relation, so weak ones compete with none."""
+    """The views to try. A transform can bend a straight relation, so weak ones that might do so compete with none."""
     plain = plain_view(sample.columns)
     transform, floor, gain = choose_transforms(sample.scaled.z, sample.columns, resp.argmax(axis=1), sample.weight)
-    views = [replace(plain, transform=transform, floor=floor)] + [plain] * (0 < gain < CLEAR_GAIN * len(sample))
-    return [choose_parents(sample, view, resp, precision) for view in views]
+    views = [choose_parents(sample, replace(plain, transform=transform, floor=floor), resp, precision)]
+    if 0 < gain < CLEAR_GAIN * len(sample):
+        rival = choose_parents(sample, plain, resp, precision)
+        if transform[rival.parent].any() or transform[np.diff(rival.first_parent) > 0].any():
+            views.append(rival)
+    return views
 
 
 def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) -> View:
     """Regress each column on a few others, within components. Columns that separate the components come first."""
-    usable = np.flatnonzero(np.isnan(sample.columns.point))
+    usable, n_rows = np.flatnonzero(np.isnan(sample.columns.point)), sample.weight.sum()
     if len(usable) < 2:
         return view
-    z, weight, n_rows = sample.transformed(view.transform)[0], sample.weight * precision, sample.weight.sum()
-    observed = None if (present := ~np.isnan(z)).all() else present
-    damped = resp.T * weight
-    if observed is not None:
-        z[~observed] = 0
-    n = damped.sum(axis=1, keepdims=True) if observed is None else damped @ observed
-    means = damped @ z / np.maximum(n, 1e-12)
-    z -= resp @ means
-    z *= np.sqrt(weight)[:, None] if observed is None else np.sqrt(weight)[:, None] * observed
-    total = np.maximum(n.sum(axis=0), 1e-12)
-    shifts = means - (n * means).sum(axis=0) / total
-    doubt = (np.diag(damped.sum(axis=1)) - damped @ resp) @ shifts / weight.sum()  # from rows between components
-    squares = np.einsum("ij,ij->j", z, z)
-    spread = np.maximum(squares / total + (shifts * doubt).sum(axis=0), 0) + view.floor
-    between = (n * shifts**2).sum(axis=0) / total
-    order = usable[np.argsort(-(between / spread)[usable], kind="stable")]
-    first = order[:CANDIDATE_PARENTS]
-    if len(first) == z.shape[1]:
-        cross = (z.T @ z).take(order, axis=0).take(first, axis=1)
-    else:
-        cross = (z.T @ z.take(first, axis=1))[order]
-    rows = np.full(len(order), n_rows)
-    if observed is None:
-        cross /= weight.sum()
-    else:
-        # Correlations over the rows that hold both columns. They need not agree with each other, hence a ridge.
-        both = ((z * z).T @ observed[:, first])[order] * (observed.T @ (z * z)[:, first])[order]
-        variance = squares / total
-        cross *= np.sqrt(np.outer(variance[order], variance[first])) / np.sqrt(np.maximum(both, 1e-300))
-        pairs = (observed.T * sample.weight)[order] @ observed[:, first]
-        cross *= pairs / (pairs + np.sqrt(np.maximum(n_rows - pairs, 0) / 10) + 1e-12) * (pairs > 10)
-        rows = pairs.mean(axis=1)
-    cross += shifts.T[order] @ doubt[:, first]
+    within = _find_within(sample, view.transform, usable, resp, sample.weight * precision)
+    spread = np.maximum(within.length**2 / within.count + (within.shifts * within.doubt).sum(axis=1), 0)
+    spread += view.floor[usable]
+    order = np.argsort(-within.between / spread, kind="stable")
+    cross, rows = _covariances(within, order[:CANDIDATE_PARENTS], sample.weight)
     parents, slopes = np.full((len(order), MOST_PARENTS), -1), np.zeros((len(order), MOST_PARENTS))
-    floor = np.maximum(view.floor, 1e-4 * spread)
-    cost = 0.5 * np.log(n_rows) + np.log(len(view.transform))
-    _structure.choose_parents(cross, spread[order], floor[order], rows - resp.shape[1], cost, parents, slopes)
-    by_column = np.argsort(order)
-    parents, slopes = parents[by_column], slopes[by_column]
-    counts = np.zeros(len(view.transform), dtype=np.int64)
+    least, cost = np.maximum(view.floor[usable], 1e-4 * spread), 0.5 * np.log(n_rows) + np.log(len(view.transform))
+    rows -= resp.shape[1]
+    _structure.choose_parents(cross[order], spread[order], least[order], rows[order], cost, parents, slopes)
+    parents, slopes = parents[np.argsort(order)], slopes[np.argsort(order)]
+    counts, floor = np.zeros(len(view.transform), dtype=np.int64), view.floor.copy()
     counts[usable] = (parents >= 0).sum(axis=1)
+    floor[counts > 0] = least[counts[usable] > 0]
     return replace(
         view,
-        floor=np.where(counts > 0, floor, view.floor),
-        order=np.concatenate([order, np.flatnonzero(~np.isnan(sample.columns.point))]),
+        floor=floor,
+        order=np.concatenate([usable[order], np.flatnonzero(~np.isnan(sample.columns.point))]),
         first_parent=np.append(0, counts.cumsum()),
-        parent=order[parents[parents >= 0]],
+        parent=usable[order[parents[parents >= 0]]],
         slope=slopes[parents >= 0],
     )
+
+
+def _find_within(sample: Sample, transform: Ints, which: Ints, resp: Floats, weight: Floats) -> Within:
+    """A block of columns at a time, so that a wide table is read once and never copied whole."""
+    damped, root = resp.T * weight, np.sqrt(weight)[:, None]
+    residuals, observed = (np.empty((len(resp), len(which)), dtype=kind) for kind in (np.float32, bool))
+    n, means, length = np.empty((len(damped), len(which))), np.empty((len(damped), len(which))), np.empty(len(which))
+    for block in column_blocks(*residuals.shape):
+        z = sample.transformed(transform, which[block])
+        observed[:, block] = seen = ~np.isnan(z)
+        if has_gaps := not seen.all():
+            z[~seen] = 0
+        n[:, block] = damped @ seen if has_gaps else damped.sum(axis=1, keepdims=True)
+        means[:, block] = damped @ z / np.maximum(n[:, block], 1e-12)
+        z -= resp @ means[:, block]
+        z *= root * seen if has_gaps else root
+        length[block] = np.sqrt(np.einsum("ij,ij->j", z, z))
+        np.multiply(z, 1 / np.maximum(length[block], 1e-150), out=residuals[:, block])
+    count = np.maximum(n.sum(axis=0), 1e-12)
+    shifts = means - (n * means).sum(axis=0) / count
+    doubt = (np.diag(damped.sum(axis=1)) - damped @ resp) @ shifts / weight.sum()
+    return Within(residuals.T, observed.T, length, count, (n * shifts**2).sum(axis=0) / count, shifts.T, doubt.T)
+
+
+def _covariances(within: Within, first: Ints, weight: Floats) -> tuple[Floats, Floats]:
+    """Of each column with the ``first``; and for each column, the rows that they rest on."""
+    z, sd, n_rows = within.residuals, within.length / np.sqrt(within.count), weight.sum()
+    cross, rows = (z @ z[first].T).astype(float), np.full(len(z), n_rows)
+    if not within.observed.all():
+        # Correlations over the rows that hold both columns. They need not agree with each other, hence a ridge.
+        seen, squares = within.observed.astype(np.float32), z * z
+        cross /= np.maximum(np.sqrt(squares @ seen[first].T) * np.sqrt(seen @ squares[first].T), 1e-30)
+        pairs = seen @ (seen[first] * weight).T
+        cross *= pairs / (pairs + np.sqrt(np.maximum(n_rows - pairs, 0) / 10) + 1e-12) * (pairs > 10)
+        rows = pairs.mean(axis=1)
+    cross *= sd[:, None]
+    cross *= sd[first]
+    return cross + within.shifts @ within.doubt[first].T, rows
 
 
 def choose_tails(fit: Fit) -> float:

@@ -78,27 +78,26 @@ class Sample:
         """The discrete columns' levels."""
         return self.columns.levels(self.X)
 
-    def transformed(self, transform: Ints) -> tuple[Floats, Floats]:
-        """A new array of the scaled and transformed numeric values, and each row's log Jacobian."""
-        z = self.scaled.z.copy()
-        return z, self.scaled.jacobian + apply_transforms(z, transform, self.columns)
+    def transformed(self, transform: Ints, which: Ints) -> Floats:
+        """A new array of the numeric columns ``which``, scaled and transformed."""
+        z = self.scaled.z.take(which, axis=1)
+        apply_transforms(z, transform, self.columns, which)
+        return z
 
     def points(self, transform: Ints, used: Ints) -> Floats:
         """The ``used`` ones, in rising order, of the coordinates that the rows have; NaN where a value is missing.
 
         These are the F transformed values, then an indicator for each level, then the F values again, but with an
         inflated column's point in its place."""
-        columns, z = self.columns, self.transformed(transform)[0]
-        width, n_levels = z.shape[1], columns.first_level[-1]
-        plain, level, whole = np.split(used, np.searchsorted(used, [width, width + n_levels]))
-        level, whole, point = level - width, whole - width - n_levels, np.array([columns.point])
-        if len(plain) == len(used) == width:
+        columns, width = self.columns, len(self.columns.numeric)
+        plain, level, whole = np.split(used, np.searchsorted(used, [width, width + columns.first_level[-1]]))
+        z = self.transformed(transform, plain)
+        if len(plain) == len(used):
             return z
-        apply_transforms(point, transform, columns)
+        level, whole = level - width, whole - width - columns.first_level[-1]
         held = self.levels.take(np.searchsorted(columns.first_level, level, side="right") - 1, axis=1)
+        inflated, point = self.transformed(transform, whole), columns.point[None, whole]
+        apply_transforms(point, transform, columns, whole)
         switch = np.searchsorted(columns.discrete, columns.numeric[whole])
         at_point = self.levels.take(switch, axis=1) == columns.first_level[switch]
-        indicators = np.where(held < 0, np.nan, held == level)
-        return np.hstack(
-            [z.take(plain, axis=1), indicators, np.where(at_point, point[:, whole], z.take(whole, axis=1))]
-        )
+        return np.hstack([z, np.where(held < 0, np.nan, held == level), np.where(at_point, point, inflated)])

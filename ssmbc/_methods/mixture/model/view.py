@@ -1,13 +1,15 @@
 """The scale on which components are fitted: a transform of each numeric column, less a regression on its parents."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ssmbc._data.numeric.columns import Columns
-from ssmbc._data.numeric.transforms import plain_floor, undo_transforms
+from ssmbc._data.numeric.transforms import apply_transforms, plain_floor, undo_transforms
 from ssmbc._ext.em import _structure
 from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._typing import Floats, Ints
@@ -24,14 +26,14 @@ class View:
     parent: Ints
     slope: Floats
 
-    @property
+    @cached_property
     def df(self) -> int:
         """Free parameters."""
         return len(self.parent) + int(np.count_nonzero(self.transform))
 
     def penalty(self, n_rows: float) -> float:
         """Half of what the view adds to the BIC: its parameters, and the naming of each parent."""
-        return 0.5 * self.df * np.log(n_rows) + len(self.parent) * np.log(max(len(self.transform), 1))
+        return 0.5 * self.df * math.log(n_rows) + len(self.parent) * math.log(max(len(self.transform), 1))
 
 
 class Projection(NamedTuple):
@@ -58,7 +60,8 @@ class Projection(NamedTuple):
 
 def project(sample: Sample, view: View) -> Projection:
     """The rows of ``sample`` under ``view``."""
-    (x, jacobian), gaps = sample.transformed(view.transform), np.empty(len(sample), dtype=np.uint8)
+    x, gaps = sample.scaled.z.copy() if view.df else sample.scaled.z, np.empty(len(sample), dtype=np.uint8)
+    jacobian = sample.scaled.jacobian + apply_transforms(x, view.transform, sample.columns)
     _structure.subtract_parents(x, view.order, view.first_parent, view.parent, view.slope, gaps)
     return Projection(view, x, gaps, sample.levels, sample.columns.first_level, jacobian)
 
