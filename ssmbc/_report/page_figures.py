@@ -4,11 +4,12 @@ import io
 import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from ssmbc._describe.directions import rank_features
 from ssmbc._report.plots.figure import detached_figures
 from ssmbc.exceptions import OptionError
 
@@ -23,6 +24,7 @@ PLOTS = {
     "density": ("features", "The most telling features: the values of all rows, and each class's part of them."),
     "bic": ("method", "The fits that were compared. The BIC weighs how well a model fits against its size."),
 }
+MOST_PANELS = 6
 POINTS_DPI = 150  # of a scatter's points, which are pixels: a shape for each would take a megabyte
 # Text stays text, so that the browser sets any script in a font that has it. The salt fixes the ids in the file.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "ssmbc", "font.sans-serif": ["DejaVu Sans", "Verdana"]}
@@ -44,8 +46,17 @@ def draw_figures(results: Any) -> defaultdict[str, list[Image]]:
         for what, (topic, caption) in PLOTS.items():
             if results.has_rows or what == "bic":
                 with suppress(OptionError):  # a method with no likelihood has no BIC
-                    images[topic].append(_embed(results.plot(what).figure, caption))
+                    images[topic].append(
+                        _embed(results.plot(what, features=_choose_features(results, what)).figure, caption)
+                    )
     return images
+
+
+def _choose_features(results: Any, what: str) -> list[Hashable] | None:
+    """Left to itself, the density plot has a panel for each class, which is slow to draw and small on a phone."""
+    if what != "density" or len(results.classes) <= MOST_PANELS:
+        return None
+    return results.relevance.columns[rank_features(results._profile)[:MOST_PANELS]].tolist()
 
 
 @contextmanager

@@ -66,6 +66,37 @@ def test_the_report_names_rows_by_their_ids_which_may_repeat(table):
         pd.testing.assert_frame_equal(written(name)[table.columns], written("t.csv"))
 
 
+def test_a_study_design_reaches_the_fit_and_its_predictions(table):
+    table = table.assign(mouse=["1.1", "1.10", "2", "3"] * 30, w=[1, 2, 3, 4, 5] * 24, lab=["01"] * 60 + ["x"] * 60)
+    table.loc[:59, "axon_length"] += 12
+    table.loc[60:89, "type"] = table["type"][:30].to_numpy()
+    table.to_csv("t.csv", index=False)
+    table[:60].to_csv("first.csv", index=False)
+    design = ["--alpha", "0.01", "--groups", "mouse", "--weights", "w", "--adjust", "lab", "--categorical", "lab"]
+
+    assert main(["fit", "t.csv", "--formula", FORMULA, "--save", "f", "--seed", "0", *design]) == 0
+    assert main(["predict", "f", "first.csv", "--out", "out.csv"]) == 0
+
+    res = ssmbc.load("f")
+    assert (res.estimator.alpha, len(set(res.model_data.groups))) == (0.01, 4)
+    assert res.model_data.weights.tolist() == table["w"].tolist()
+    assert res.adjustment["axon_length"].item() == pytest.approx(-12, abs=1)
+    assert written()["ssmbc_class"].tolist() == ["Bé", "HT", "MT"] * 20
+
+
+def test_predict_rejects_unless_it_is_told_not_to(table, capsys):
+    fit("t.csv", "--save", "f")
+    table.assign(soma_area=table["soma_area"].mask(table.index == 0, 500)).to_csv("far.csv", index=False)
+    table.assign(axon_length=1000 * table["axon_length"]).to_csv("units.csv", index=False)
+
+    main(["predict", "f", "far.csv", "--out", "out.csv"])
+    assert written().loc[0, ["ssmbc_class", "ssmbc_outlier"]].tolist() == ["unknown", "True"]
+    assert main(["predict", "f", "units.csv", "--out", "out.csv"]) == 1
+    assert "--no-reject" in complaint(capsys)
+    assert main(["predict", "f", "units.csv", "--out", "out.csv", "--no-reject"]) == 0
+    assert "unknown" not in set(written()["ssmbc_class"])
+
+
 def save_with_title(table, path):
     with open(path, "w", encoding="utf-8") as file:
         file.write("Cells of March\n\n" + table.to_csv(index=False, lineterminator="\n"))
@@ -118,7 +149,7 @@ def test_cells_come_back_as_written_unless_a_spreadsheet_would_run_them(table):
     assert set(written()["ssmbc_class"]) == {"'@Bé", "'@HT", "'@MT"}
 
 
-@pytest.mark.parametrize("names", [["01", "02", "10"], ["1", "2", "10"], ["1.0", "2.0", "10.0"]])
+@pytest.mark.parametrize("names", [["01", "02", "10"], ["1", "2", "10"], ["1.0", "2.0", "10.0"], ["1.1", "1.10", "2"]])
 def test_classes_keep_their_spelling_and_numbers_their_order(table, names):
     table.assign(type=table["type"].map(dict(zip(["Bé", "HT", "MT"], names, strict=True)))).to_csv("t.csv", index=False)
 
@@ -181,6 +212,7 @@ def test_a_point_beside_decimal_commas_is_not_guessed_at(table, capsys):
         (["--out", "out.xlsx"], "writes CSV"),
         (["--formula", "type ~ . - idd"], "no column 'idd'. Did you mean 'id'?"),
         (["--method", "magic"], "--method magic is unknown"),
+        (["--models", "VVV"], "has no option --models. It belongs to --method gaussian."),
         (["--categorical", "typ"], "Did you mean 'type'?"),
         (["--encoding", "klingon"], "unknown encoding"),
     ],

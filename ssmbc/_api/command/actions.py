@@ -28,7 +28,7 @@ def fit_table(args: Namespace) -> None:
     sheet = _without_results(read_sheet(args))
     label = _find_label(args, sheet)
     options = {name: value for name in [*FIT_FLAGS, "missing"] if (value := getattr(args, name)) is not None}
-    res = fit(args.formula, sheet.with_names([label], args.categorical), **options)
+    res = fit(args.formula, sheet.with_names([label, args.groups], args.categorical), **options)
     summary = str(res.summary())
     with ExitStack() as drafts:
         if args.out:
@@ -47,11 +47,12 @@ def predict_table(args: Namespace) -> None:
     res = load(args.file)
     sheet = _without_results(read_sheet(args))
     # A category such as 01 must not become a number just because these rows hold no other kind.
-    features = res.model_data.design.features
+    design = res.model_data.design
+    features = [*design.features, *(design.covariates.factors if design.covariates else ())]
     named = [str(name) for each in features if str in map(type, each.levels or ()) for name in each.term.columns]
     data = sheet.with_names(named, args.categorical)
     data = data.mask(data.isin(args.missing)) if args.missing else data
-    classes, posterior = res.predict(data), res.predict_proba(data)
+    classes, posterior = res.predict(data, args.reject), res.predict_proba(data, args.reject)
     columns = {
         "class": classes.cat.rename_categories(str).astype("string"),
         "labeled": False,

@@ -20,6 +20,7 @@ def _number_or_text(text: str) -> float | str:
 FIT_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "method": ("--method", {"help": "3smbc (the default), gaussian, kmf, mpckm or clwc"}),
     "model": ("--model", {"help": "the default method's model: auto, diagonal or thesis"}),
+    "models": ("--models", _SEVERAL | {"metavar": "NAME", "help": "the gaussian method's models, as in EEE VVV"}),
     "n_classes": ("--n-classes", {"type": int, "metavar": "N", "help": "the number of classes, known and new"}),
     "n_clusters": ("--n-clusters", {"type": int, "metavar": "N", "help": "the same for mpckm and clwc"}),
     "max_new_classes": ("--max-new-classes", {"type": int, "metavar": "N", "help": "0 only classifies"}),
@@ -59,6 +60,8 @@ def make_parser() -> argparse.ArgumentParser:
     predict = actions.add_parser("predict", help=about, description=about)
     predict.add_argument("file", type=Path, metavar="FILE", help="written by ssmbc fit --save, or by res.save()")
     _add_table(predict, must_write=True)
+    about = "give every row its best class, even if it fits none or a column seems to be in other units"
+    predict.add_argument("--no-reject", dest="reject", action="store_false", help=about)
     return parser
 
 

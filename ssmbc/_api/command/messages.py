@@ -21,12 +21,15 @@ _PHRASES = {
     r", as with read_csv\(\.\.\., converters=.*?}\)": "",
     r", as with data\.\w+\(.*?\)(?=\.)": "",
     rf"read_csv\(\.\.\., ((?:{_TEXT}|[^)])*)\)": r"\1",
+    r"\breject=False": "--no-reject",
+    r" Its options are [\w, ]*\.": "",
     r"convert (it|the column) with astype\('category'\)": r"name \1 after --categorical",
 }
 
 
 def in_flags(message: str) -> str:
     """``message`` on one line, with ``--decimal ,`` for ``read_csv(..., decimal=",")``, and so on."""
+    message = re.sub(r"(?<=has no option )'(\w+)'", lambda name: _FLAGS.get(name[1], name[0]), message)
     for phrase, replacement in _PHRASES.items():
         message = re.sub(phrase, replacement, message)
     return " ".join(_OPTION.sub(_as_flag, message).splitlines()).strip()

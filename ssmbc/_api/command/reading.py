@@ -15,6 +15,7 @@ EXCEL, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
 UNREAD = (".xls", ".xlsb", ".ods")
 # What programs write for a missing value. pandas would add "None", which is as often a category.
 BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"]
+PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.0|\.[0-9]*[1-9])?"  # not 01 or 1.10, which as names differ from 1 and 1.1
 
 
 class Sheet(NamedTuple):
@@ -94,7 +95,7 @@ def _read_parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _as_names(cells: pd.Series) -> pd.Series:
     """Numbers if every cell is written as a plain one, so that class 10 follows class 9, and else the text."""
     names = cells.where(cells.str.strip() != "")
-    is_plain = pd.Series(names.dropna().unique(), dtype="string").str.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+    is_plain = pd.Series(names.dropna().unique(), dtype="string").str.fullmatch(PLAIN_NUMBER)
     return pd.to_numeric(names.astype("string")) if is_plain.all() else names
 
 
