@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.optimize import linear_sum_assignment
 
+from ssmbc._data.sampling import code_groups
 from ssmbc._data.units import find_units
+from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import BLOCK_CELLS, Cloud, complete, embed, evenly, nearest
 from ssmbc._discovery.regions import FEWEST_ROWS, NEIGHBORS
 from ssmbc._discovery.report import report
 from ssmbc._discovery.rule import Wanted, discover
-from ssmbc._discovery.separation import GOLDEN, split_by
+from ssmbc._discovery.separation import split_by
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import OptionError
@@ -75,7 +77,7 @@ class Inquiry(NamedTuple):
         return cls(searched, values, codes[searched], None if groups is None else groups[searched])
 
     def judge(self, alpha: float, most_new: int | None, n_jobs: int | None) -> Verdict:
-        """Ask the rule. Copies count once, and so do the rows of a group that lie together."""
+        """Ask the rule. Copies count once."""
         wanted = Wanted(alpha, int(self.codes.max() < 0), len(self.codes) if most_new is None else most_new)
         if not wanted.most or self.codes.min() >= 0:
             return Verdict(self.searched, Cloud(self.values, np.empty(0)), [])
@@ -83,23 +85,20 @@ class Inquiry(NamedTuple):
             rows, copy_of = _speakers(find_units(self.values, labels=self.codes), self.codes)
             codes = self.codes[rows]
             z, pieces = _find_pieces(self.values[rows], codes)
-            cells = np.arange(len(z)) if self.groups is None else self.groups[rows] * len(z) + pieces
-            heard, speaker_of = _speakers(cells, codes)
-            shares = (codes[heard, None] == np.unique(codes[codes >= 0])).astype(float)
-            found = discover(z[heard], shares, pieces[heard], wanted, threads)
-            found = [one._replace(rows=np.flatnonzero(np.isin(speaker_of[copy_of], one.rows))) for one in found]
+            shares = (codes[:, None] == np.unique(codes[codes >= 0])).astype(float)
+            found = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, self.groups).take(rows))
+            found = [one._replace(rows=np.flatnonzero(np.isin(copy_of, one.rows))) for one in found]
             cloud = embed(z)[0]
         return Verdict(self.searched, cloud._replace(points=cloud.points[copy_of]), found)
 
 
 def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
-    """A code for each row's group. A row with none is a group of its own."""
+    """A code for each row's group."""
     if groups is None:
         return None
     if np.shape(groups) != (n_rows,):
         raise OptionError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows. Give one per row.")
-    codes = pd.factorize(pd.Series(groups))[0]
-    return np.where(codes >= 0, codes, n_rows + np.arange(n_rows))
+    return code_groups(pd.Series(groups))
 
 
 def distinct_rows(X: Floats, codes: Ints) -> tuple[Ints, Ints]:
@@ -131,10 +130,10 @@ def _thin(order: Ints, codes: Ints) -> Ints:
 
 def _speakers(units: Ints, codes: Ints) -> tuple[Ints, Ints]:
     """A row of each unit and label, which unlabeled rows join if they can; and each row's place among those."""
-    units, label = np.unique(units, return_inverse=True)[1], np.full(len(units), -1)
+    label = np.full(len(units), -1)
     np.maximum.at(label, units, codes)
     cells = units * (codes.max() + 2) + np.where(codes >= 0, codes, label[units])
-    order = np.lexsort((np.arange(len(units)) * GOLDEN % 1, codes < 0))
+    order = np.argsort(codes < 0, kind="stable")
     _, first, cell = np.unique(cells[order], return_index=True, return_inverse=True)
     speakers = np.sort(order[first])
     return speakers, np.searchsorted(speakers, order[first][cell][np.argsort(order)])

@@ -71,7 +71,7 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
             Pairs of row positions that belong together, and apart. The links that they imply count too: must-links
             are transitive, and a cannot-link between two chains of must-links separates all their rows.
         groups : array-like of shape (n_samples,), optional
-            Rows that depend on each other, such as one animal's. They count as one in the test for a new class.
+            Rows that depend on each other, such as one animal's. A new class must be more than their quirk.
         """
         rows = read_rows(self, X, fitting=True)
         check_count("n_init", self.n_init, 1)

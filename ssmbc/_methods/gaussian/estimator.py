@@ -116,7 +116,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         y : array of shape (n_samples,), optional
             Classes from 0, and -1 for an unlabeled row.
         groups : array of shape (n_samples,), optional
-            Rows that depend on each other, such as one animal's. They count as one in the test for a class.
+            Rows that depend on each other, such as one animal's. A class must be more than their quirk.
         """
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         units = read_groups(groups, len(X))

@@ -116,7 +116,7 @@ class KMF(SemiSupervisedClusterer):
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Classify the rows of ``X`` (finite numbers, in any units), given integer classes with -1 for unlabeled.
 
-        Rows with the same value in ``groups``, such as one animal's, count as one in the test for a new class.
+        Rows with the same value in ``groups``, such as one animal's, share quirks. A new class must be more than those.
         """
         rows = read_rows(self, X, fitting=True)
         given, known = encode_labels(y, len(rows))
