@@ -136,7 +136,7 @@ def make_cells(runs: pd.DataFrame, printed: dict[str, object]) -> dict[str, dict
 
 def run(quick: bool) -> None:
     """Print the five tables."""
-    n_runs, names = (6, ["iris", "wine"]) if quick else (20, list(PRINTED))
+    n_runs, names = (6, ["iris", "wine"]) if quick else (8, list(PRINTED))
     tables: dict[str, list[dict[str, object]]] = {}
     for name in available(names):
         for fraction, printed in zip(FRACTIONS, PRINTED[name], strict=True):

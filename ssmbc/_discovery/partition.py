@@ -1,5 +1,6 @@
 """The rule for a new class on a plain matrix, for the methods that do not prepare the rows for it themselves."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ssmbc._data.sampling import code_groups
 from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import BLOCK_CELLS, Cloud, complete, embed, evenly, nearest
+from ssmbc._discovery.geometry import BLOCK_CELLS, Cloud, complete, embed, evenly, guess_classes, nearest
 from ssmbc._discovery.regions import FEWEST_ROWS, NEIGHBORS
 from ssmbc._discovery.report import report
 from ssmbc._discovery.rule import Wanted, discover
@@ -32,11 +33,20 @@ class Verdict(NamedTuple):
     cloud: Cloud
     candidates: list[Candidate]
 
-    def extend(self, codes: Ints) -> Ints:
-        """The labels, with a further class on the rows of each accepted candidate."""
-        extended = codes.copy()
-        for code, one in enumerate((one for one in self.candidates if one.accepted), codes.max() + 1):
-            extended[self.searched[one.rows]] = code
+    def extend(self, codes: Ints, share: float = 1.0) -> Ints:
+        """The labels, with a further class for each accepted candidate.
+
+        It is on the ``share`` of its rows that look least like a known class, which leaves its edge to the method."""
+        n_known, extended = codes.max() + 1, codes.copy()
+        members = [one.rows for one in self.candidates if one.accepted]
+        for code, rows in enumerate(members, n_known):
+            extended[self.searched[rows]] = code
+        if members and n_known and share < 1:
+            shares = extended[self.searched, None] == np.arange(n_known + len(members))
+            likeness = guess_classes(self.cloud, shares.astype(float))[:, :n_known].sum(axis=1)
+            for rows in members:
+                edge = rows[np.argsort(likeness[rows], kind="stable")[math.ceil(share * len(rows)) :]]
+                extended[self.searched[edge]] = -1
         return extended
 
     def tabulate(

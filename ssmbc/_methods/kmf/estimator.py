@@ -25,6 +25,8 @@ from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import OptionError
 from ssmbc.selection import FeatureSelector
 
+CORE = 0.6
+"""The share of a new class's rows that stand in for labels: more keep the rule's errors, and fewer let it drift."""
 THESIS_CLASSES = 20
 """The most new classes that the thesis's indices vote on by default."""
 ROWS_PER_FULL_FEATURE, MAX_FULL_FEATURES = 20, 50
@@ -130,7 +132,7 @@ class KMF(SemiSupervisedClusterer):
             verdict = Inquiry.of(rows, given, units).judge(self.alpha, self.max_new_classes, self.n_jobs)
             kept, sources = distinct_rows(rows, given)
             rows, codes, owners = rows[kept], given[kept], np.full(len(kept), -1)
-            np.maximum.at(owners, sources, verdict.extend(given))
+            np.maximum.at(owners, sources, verdict.extend(given, CORE))
             owners = np.where(codes >= 0, codes, owners)
 
         wrapper = FeatureSelector(LogisticRegression(), "genetic", n_jobs=self.n_jobs)
