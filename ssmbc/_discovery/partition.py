@@ -1,6 +1,5 @@
 """The rule for a new class on a plain matrix, for the methods that do not prepare the rows for it themselves."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import OptionError
 
 MOST_ROWS = 3000  # that the rule sees: more show it smaller classes, and Ward's method takes time as their square
+DOUBT = 1e-3  # the chance of a known class from which a row is doubtful: more keeps more of the rule's errors
 MOVES = 3  # steps of k-means: without them, a piece that straddles a valley joins two classes
 
 
@@ -30,23 +30,25 @@ class Verdict(NamedTuple):
     """What the rule said of the ``searched`` rows. The candidates' rows are positions among those."""
 
     searched: Ints
+    distinct: Ints  # a position for each set of copies
     cloud: Cloud
     candidates: list[Candidate]
 
     def extend(self, codes: Ints, share: float = 1.0) -> Ints:
         """The labels, with a further class for each accepted candidate.
 
-        It is on the ``share`` of its rows that look least like a known class, which leaves its edge to the method."""
+        Beyond the ``share`` of its rows that look least like a known class, doubtful ones are left to the method."""
         n_known, extended = codes.max() + 1, codes.copy()
         members = [one.rows for one in self.candidates if one.accepted]
         for code, rows in enumerate(members, n_known):
             extended[self.searched[rows]] = code
         if members and n_known and share < 1:
-            shares = extended[self.searched, None] == np.arange(n_known + len(members))
-            likeness = guess_classes(self.cloud, shares.astype(float))[:, :n_known].sum(axis=1)
+            shares = np.zeros((len(self.searched), n_known + len(members)))
+            shares[self.distinct] = extended[self.searched[self.distinct], None] == np.arange(shares.shape[1])
+            likeness = guess_classes(self.cloud, shares)[:, :n_known].sum(axis=1)
             for rows in members:
-                edge = rows[np.argsort(likeness[rows], kind="stable")[math.ceil(share * len(rows)) :]]
-                extended[self.searched[edge]] = -1
+                bound = max(np.quantile(likeness[rows], share, method="inverted_cdf"), DOUBT)
+                extended[self.searched[rows[likeness[rows] > bound]]] = -1
         return extended
 
     def tabulate(
@@ -90,7 +92,7 @@ class Inquiry(NamedTuple):
         """Ask the rule. Copies count once."""
         wanted = Wanted(alpha, int(self.codes.max() < 0), len(self.codes) if most_new is None else most_new)
         if not wanted.most or self.codes.min() >= 0:
-            return Verdict(self.searched, Cloud(self.values, np.empty(0)), [])
+            return Verdict(self.searched, self.searched[:0], Cloud(self.values, np.empty(0)), [])
         with single_blas_thread(), Threads(n_jobs) as threads:
             rows, copy_of = _speakers(find_units(self.values, labels=self.codes), self.codes)
             codes = self.codes[rows]
@@ -99,7 +101,7 @@ class Inquiry(NamedTuple):
             found = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, self.groups).take(rows))
             found = [one._replace(rows=np.flatnonzero(np.isin(copy_of, one.rows))) for one in found]
             cloud = embed(z)[0]
-        return Verdict(self.searched, cloud._replace(points=cloud.points[copy_of]), found)
+        return Verdict(self.searched, rows, cloud._replace(points=cloud.points[copy_of]), found)
 
 
 def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
