@@ -1,9 +1,11 @@
-"""The Gaussian mixtures beside R's mclust, in CPU time on one thread: the grid, the ratio test, and memory."""
+"""The Gaussian mixtures beside R's mclust, in CPU time on one thread: the grid, the ratio test, and memory.
 
+The part wdbc is not run by default, since it takes mclust many minutes.
+"""
+
+import argparse
 import os
-import sys
 import time
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,12 +14,11 @@ from statistics import geometric_mean
 import numpy as np
 import pandas as pd
 from _mclust import has_mclust, mclust_bic, mclust_lrt
-from _timing import report
+from _timing import peak_memory, report
 
 import ssmbc
 
-SHORT = ["crabs", "diabetes_reaven", "iris", "thyroid", "wine"]
-LONG = ["vowel", "vehicle", "wdbc", "flow_hipc_tcells"]
+TABLES = ["crabs", "diabetes_reaven", "iris", "thyroid", "wine", "vowel", "vehicle", "flow_hipc_tcells"]
 TESTED_MODELS = {"crabs": "EEE", "diabetes_reaven": "VVV", "iris": "VEV", "thyroid": "VVI", "wine": "EEE"}
 MOST_ROWS = 3000
 
@@ -78,26 +79,23 @@ def memory() -> None:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100_000, 10)) + 2 * rng.normal(size=(4, 10))[rng.integers(4, size=100_000)]
     fit = ssmbc.ParsimoniousMixture(n_jobs=1, random_state=0)  # which imports it
-    tracemalloc.start()
     start = time.process_time()
-    fit.fit(X)
-    seconds, added = time.process_time() - start, tracemalloc.get_traced_memory()[1] - fit.posterior_.nbytes
-    tracemalloc.stop()
+    added = peak_memory(partial(fit.fit, X)) - fit.posterior_.nbytes
+    seconds = time.process_time() - start
     print(f"\n100,000 × 10: {seconds:.1f} s; beside the posterior, {added / X.nbytes:.2f} times the data (target < 3).")
 
 
-def run(quick: bool) -> None:
-    """Print the tables. A quick run leaves out the long ones."""
-    if "SSMBC_DATA" not in os.environ:
-        print("Skipping mclust, since SSMBC_DATA does not name the folder of real data.\n")
-    elif has_mclust():
-        print("| Work | ssmbc | mclust | Speedup | Target |\n|---|---|---|---|---|")
-        grid(SHORT if quick else SHORT + LONG)
-        ratio_test()
-    false_rejections(100 if quick else 1000)
-    if not quick:
-        memory()
-
+BESIDE_MCLUST = {"grid": partial(grid, TABLES), "wdbc": partial(grid, ["wdbc"]), "lrt": ratio_test}
+ALONE = {"null": partial(false_rejections, 400), "memory": memory}
 
 if __name__ == "__main__":
-    run("--quick" in sys.argv)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=[*BESIDE_MCLUST, *ALONE], default=["grid", "lrt", *ALONE])
+    for part in parser.parse_args().parts:
+        if part in ALONE:
+            ALONE[part]()
+        elif "SSMBC_DATA" not in os.environ:
+            print(f"Skipping {part}, since SSMBC_DATA does not name the folder of real data.\n")
+        elif has_mclust():
+            print("\n| Work | ssmbc | mclust | Speedup | Target |\n|---|---|---|---|---|")
+            BESIDE_MCLUST[part]()

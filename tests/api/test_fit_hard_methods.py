@@ -46,7 +46,7 @@ def test_the_hidden_cultivar_is_found_and_described(method):
 def test_predict_matches_columns_by_name_and_survives_pickling(method):
     res, wine = pickle.loads(pickle.dumps(fit_wine(method))), make_wine()
     unlabeled = wine[wine["cultivar"].isna()]
-    predicted = res.predict(unlabeled.iloc[:, ::-1].assign(extra="text"))
+    predicted = res.predict(unlabeled.iloc[:, ::-1].assign(extra="text"), reject=False)
     assert np.mean(predicted == res.classification[unlabeled.index]) > 0.98
     assert res.predict(wine.head(0)).empty
     with pytest.raises(FeatureError, match=r"'hue'.*wine 0.*3smbc"):
