@@ -27,8 +27,8 @@ class Ranges(NamedTuple):
 def measure_ranges(X: Floats) -> Ranges:
     """Each figure is a blend of several values, so that none gives a row away."""
     values = np.where(X == 0, np.nan, X)
-    low, lower, upper, high = _quantiles(values, [0.005, 0.1, 0.9, 0.995])
-    return Ranges(low, high, _quantiles(np.abs(values), [0.5])[0], upper - lower)
+    low, lower, upper, high = quantiles(values, [0.005, 0.1, 0.9, 0.995])
+    return Ranges(low, high, quantiles(np.abs(values), [0.5])[0], upper - lower)
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
@@ -48,7 +48,7 @@ def refuse_other_units(X: Floats, fitted: Ranges, design: Design) -> None:
             )
 
 
-def _quantiles(values: Floats, shares: list[float]) -> Floats:
+def quantiles(values: Floats, shares: list[float]) -> Floats:
     """Of each column without its NaN, as the mean of three values around each rank."""
     ordered, last = np.sort(values, axis=0), np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
     middle = np.clip(np.outer(shares, last).round().astype(np.int64), 1, last - 1)

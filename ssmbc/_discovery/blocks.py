@@ -59,12 +59,16 @@ def _chances(
     n_labels, n_rows = (np.bincount(block[known], weight, n_blocks) for weight in (labeled[known], None))
     n_bare = np.count_nonzero(np.bincount(block) * (n_labels == 0))
     bare = n_bare / (n_bare + np.count_nonzero(n_labels)) if is_drawn else 1.0
-    groups, links, chances = Groups(cloud, candidates + classes), _links(cloud, classes, block), []
-    for at, rows in enumerate(candidates):
+    groups, chances = Groups(cloud, classes + candidates), []
+    found = [groups.closest(len(classes) + at, list(range(len(classes)))) for at in range(len(candidates))]
+    for rows, (nearest, apart) in zip(candidates, found, strict=True):
+        if apart.distance <= SEPARATE and not is_drawn:  # it will fail, and shows how far a batch moves a class
+            classes[nearest] = np.append(classes[nearest], rows)
+    links = _links(cloud, classes, block)
+    for rows, (_, (distance, *_)) in zip(candidates, found, strict=True):
         counts = np.bincount(block[rows], minlength=n_blocks)
         # A block with a few strays holds no part of the candidate.
         is_held = counts > counts @ counts / len(rows) / 10
-        distance = groups.closest(at, list(groups.members)[len(candidates) :])[1].distance
         # Any unlabeled groups can be picked out by their quirks, but those cancel, and leave them near a class.
         is_picked = len(links) > 0 and distance < np.median(links)
         by_block = np.where(n_labels > 0, (1 - n_labels / np.maximum(n_rows, 1)) ** counts, 1 if is_picked else bare)
@@ -79,6 +83,6 @@ def _links(cloud: Cloud, classes: list[Ints], block: Ints) -> Floats:
         (cell, np.setdiff1d(rows, cell))
         for rows in classes
         for cell in sorted(split_by(block, rows), key=len)[:-1]
-        if len(cell) >= FEWEST_ROWS
+        if len(cell) >= 2 * FEWEST_ROWS
     ]
     return np.array([separate(cloud, *pairs[at]).distance for at in evenly(len(pairs), MOST_LINKS)])

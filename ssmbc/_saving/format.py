@@ -58,7 +58,7 @@ EVERY_METHOD: Entries = {
     "tally.n_labeled": Entry(int, "classes", "0:rows+1", optional=True),
     **_profile(optional=True),
     **{f"ranges.{field}": Entry(float, "features", optional=True) for field in ("low", "high", "size", "spread")},
-    "ranges.most_misfit": Entry(float, optional=True),
+    "digest.most_misfit": Entry(float, optional=True),
 }
 
 _GROUNDS = ("gap", "uneven", "slice", "apart", "shape", "bic", "component", "whole", "asked", "capped")
@@ -137,6 +137,7 @@ _MIXTURE: Entries = {
     "model.boundary.reach": Entry(float, optional=True, default=4.0),
     "model.boundary.sharpness": Entry(float, optional=True, default=2.0),
     **_CANDIDATES,
+    "digest.unlike": Entry(float, optional=True),
     "held_out": Entry(int, "rows", "-1:classes", optional=True, per_row=True),
     "posterior": Entry(float, "rows classes", per_row=True),
     "label_posterior": Entry(float, "rows classes", per_row=True),

@@ -11,8 +11,9 @@ from ssmbc._data import Markers, did_you_mean
 from ssmbc._methods.common.bootstrap import Bootstrap
 from ssmbc._methods.common.candidates import Weighed
 from ssmbc._methods.common.held_out import CrossValidated
+from ssmbc._methods.common.mapping import Mapper
 from ssmbc._methods.common.predicting import Predicting
-from ssmbc._methods.common.saved import Saved, read_digest, write_digest
+from ssmbc._methods.common.saved import DIGEST, Saved
 from ssmbc._report import Summary, Table, fit_tables
 from ssmbc._report.page import write_report
 from ssmbc._report.plots.density import plot_density
@@ -57,6 +58,7 @@ class Results(Predicting, Weighed, CrossValidated):
     # may use the rows only if has_rows.
     _title: ClassVar[str]
     _saved: ClassVar[Saved]
+    _digest: ClassVar[dict[str, Mapper]] = DIGEST
 
     @property
     def findings(self) -> list[str]:
@@ -144,14 +146,17 @@ class Results(Predicting, Weighed, CrossValidated):
             self._require_rows()
         else:
             self._refuse_hidden_rows()
-            contents.values.update(write_digest(self._tally, self._profile, self._ranges, self._most_misfit))
+            for name, mapper in self._digest.items():
+                contents.values.update(mapper.write(getattr(self, name)))
         write_file(path, contents, rows)
 
     @classmethod
     def _restore(cls, contents: Contents, parts: Mapping[str, type]) -> Self:
         results = cls(*cls._saved.read(contents, parts))
-        if not results.has_rows:
-            results._tally, results._profile, results._ranges, results._most_misfit = read_digest(contents.values)
+        for name, mapper in () if results.has_rows else cls._digest.items():
+            if (value := mapper.read(contents.values)) is None:
+                raise ValueError("it has neither the rows nor a description of the classes")
+            setattr(results, name, value)
         return results
 
     def _refuse_hidden_rows(self) -> None:

@@ -12,7 +12,7 @@ from ssmbc._data import Constant, Covariates, Design, Feature, Labels, ModelData
 from ssmbc._data.ranges import Ranges
 from ssmbc._data.safety import require_safe_terms
 from ssmbc._describe.profile import ClassProfile
-from ssmbc._methods.common.mapping import Each, Mapper, Named, Record, Values, as_mapper
+from ssmbc._methods.common.mapping import Each, Mapper, Named, Record, as_mapper
 from ssmbc._saving import NO_ROWS, Contents, Omitted, Part, entries_of
 from ssmbc._typing import Floats, Ints
 
@@ -36,7 +36,14 @@ _DESIGN = Record(
     covariates=Record(Covariates, "design.covariates", factors=Each(_feature("design.covariates.factors"))),
 )
 DATA = Record(ModelData, "data", labels=Labels, design=_DESIGN)
-PROFILE, TALLY, RANGES = Record(ClassProfile, "profile"), Record(Tally, "tally"), Record(Ranges, "ranges")
+PROFILE = Record(ClassProfile, "profile")
+# What a model that is saved alone has in place of its rows, by the name of the results' cached property.
+DIGEST: dict[str, Mapper] = {
+    "_tally": Record(Tally, "tally"),
+    "_profile": PROFILE,
+    "_ranges": Record(Ranges, "ranges"),
+    "_most_misfit": Named("digest.most_misfit"),
+}
 
 
 @dataclass(frozen=True)
@@ -86,19 +93,6 @@ class Saved:
         renamed = [given for given in self.attributes.values() if isinstance(given, str)]
         plain = {f"{name}_": name for name in entries_of(self.method) if "." not in name and name not in renamed}
         return {name: as_mapper(given, name.removesuffix("_")) for name, given in {**plain, **self.attributes}.items()}
-
-
-def write_digest(tally: Tally, profile: ClassProfile, ranges: Ranges, most_misfit: float) -> dict[str, Any]:
-    """What a model that is saved alone has in place of its rows."""
-    return TALLY.write(tally) | PROFILE.write(profile) | RANGES.write(ranges) | {"ranges.most_misfit": most_misfit}
-
-
-def read_digest(values: Values) -> tuple[Tally, ClassProfile, Ranges, float]:
-    """The arguments of ``write_digest``."""
-    digest = TALLY.read(values), PROFILE.read(values), RANGES.read(values), Named("ranges.most_misfit").read(values)
-    if any(part is None for part in digest):
-        raise ValueError("it has neither the rows nor a description of the classes")
-    return digest
 
 
 def _codes_are_levels(data: ModelData) -> bool:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._data.numeric.columns import FAMILIES, Survey, encode, survey_columns
+from ssmbc._data.numeric.columns import Survey, encode, survey_columns
 from ssmbc._data.numeric.relations import Relations, find_relations
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._methods.mixture.model.adjustment import Adjustment, find_batches
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.rows import FittedRows, order_rows, weigh_rows
 from ssmbc._methods.mixture.study.adjust import Study, find_adjustment
+from ssmbc._methods.mixture.study.effects import declared_families
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
@@ -61,7 +62,6 @@ def prepare(
 
 def _survey_again(adjusted: Floats, measured: Survey, is_robust: bool, threads: Threads) -> Survey:
     """An adjustment moves values off their grid, so the families and the steps stay those that were measured."""
-    families = {at: family for at, family in enumerate(measured.family.tolist()) if family in FAMILIES}
-    survey = survey_columns(adjusted, families, is_robust, threads)
+    survey = survey_columns(adjusted, declared_families(measured.family), is_robust, threads)
     survey.facts[STEP] = measured.facts[STEP]
     return survey

@@ -15,7 +15,9 @@ from ssmbc._typing import Floats, Ints
 SPARE_PIECES = 4  # beyond one for each known class: more find more new classes at once, and cut known ones finer
 SHIFT_PRICE = 0.7  # per row and log of a squared shift: less moves a large new class onto a known one
 SHRINK = 0.1  # of the mean variance, added in every direction: a batch need not keep the reference's thin directions
+WORST_SHARE = 0.03  # of the rows, which seed small groups: more hide such a group among strays
 SWEEPS = 12
+SETTLED = 0.005  # the share of the rows that may change their group in the last sweep
 FARTHEST = SEPARATE**2 / 2  # the most that a row can lose by lying off its class: it is then of a spare group
 
 
@@ -33,7 +35,7 @@ def align(z: Floats, design: Floats, batch: Ints, shares: Floats) -> Aligned:
     points, offsets = _embed(z, design, batch, shares)
     is_blind = not shares.any()
     if is_blind:
-        pieces = cut(points[largest := batch == np.bincount(batch).argmax()], 2 * SPARE_PIECES)
+        pieces = _cut(points[largest := batch == np.bincount(batch).argmax()], 2 * SPARE_PIECES)
         shares = np.zeros((len(z), pieces.shape[1]))
         shares[largest] = pieces
     labeled, member = shares.any(axis=1), np.eye(batch.max() + 1)[batch]
@@ -47,14 +49,29 @@ def align(z: Floats, design: Floats, batch: Ints, shares: Floats) -> Aligned:
     doubt = points.shape[1] / (shares.sum(axis=0) + 1e-9)
     for bare in np.flatnonzero(labeled @ member == 0):
         points[batch == bare] -= _register(points[batch == bare], means, doubt)
-    if not (is_blind or labeled.all()):
-        means = np.vstack([means, _means(points[~labeled], cut(points[~labeled], len(means) + SPARE_PIECES))])
+    means = means if is_blind else _add_spares(points[~labeled], means)
     return _settle(raw, points, means, design, member, shares * (not is_blind))
 
 
-def cut(points: Floats, most: int) -> Floats:
+def find_groups(points: Floats, shares: Floats) -> Floats:
+    """The posteriors alone, for rows that no longer need moving. The unlabeled ones have proportions of their own."""
+    labeled = shares.any(axis=1)
+    points = points @ _whiten((points - shares @ _means(points, shares))[labeled], shares.shape[1])
+    means = _add_spares(points[~labeled], _means(points, shares))
+    return _settle(points, points, means, np.empty((len(points), 0)), _indicators(labeled), shares).resp
+
+
+def _add_spares(points: Floats, means: Floats) -> Floats:
+    """The means, and those of pieces of these rows, and then of the rows that still lie furthest from any."""
+    for share, count in ((1, len(means) + SPARE_PIECES), (WORST_SHARE, SPARE_PIECES)):
+        if len(worst := points[np.argsort(_closeness(points, means).max(axis=1))[: int(share * len(points))]]):
+            means = np.vstack([means, _means(worst, _cut(worst, count))])
+    return means
+
+
+def _cut(points: Floats, most: int) -> Floats:
     """Rows x pieces, by k-means from halvings of the widest piece. The order of the rows plays no part."""
-    piece, waste = np.zeros(len(points), dtype=np.int64), [1.0]
+    piece, waste = np.zeros(len(points), dtype=np.int64), np.zeros(most)
     for new in range(1, min(most, len(points) // (2 * FEWEST_ROWS))):
         rows = np.flatnonzero(piece == (old := int(np.argmax(waste))))
         centered = points[rows] - points[rows].mean(axis=0)
@@ -62,14 +79,14 @@ def cut(points: Floats, most: int) -> Floats:
         for _ in range(3):
             position = centered @ (np.sign(position) @ centered)
         piece[rows[position > 0]] = new
-        waste[old], *last = (
-            len(half) and half.var(axis=0).sum() * len(half)
-            for half in (centered[position <= 0], centered[position > 0])
-        )
-        waste += last
+        waste[old], waste[new] = _waste(centered[position <= 0]), _waste(centered[position > 0])
     for _ in range(4):
         piece = _closeness(points, _means(points, _indicators(piece))).argmax(axis=1)
     return _indicators(piece)
+
+
+def _waste(points: Floats) -> float:
+    return float(np.vdot(points, points) - np.square(points.sum(axis=0)).sum() / max(len(points), 1))
 
 
 def _embed(z: Floats, design: Floats, batch: Ints, shares: Floats) -> tuple[Floats, Floats]:
@@ -98,7 +115,7 @@ def _whiten(residuals: Floats, n_classes: int) -> Floats:
 
 def _register(points: Floats, means: Floats, doubt: Floats) -> Floats:
     """The shift that lays most of a batch on the classes, from starts that put one of its pieces on one class."""
-    pieces = cut(points, len(means) + SPARE_PIECES)
+    pieces = _cut(points, len(means) + SPARE_PIECES)
     size = pieces.sum(axis=0)
     gaps, noise = _means(points, pieces)[:, None] - means, doubt + points.shape[1] / size[:, None]
     shifts = np.vstack([np.zeros(points.shape[1]), *gaps[np.argsort(-size)[:SPARE_PIECES]]])
@@ -116,7 +133,7 @@ def _settle(raw: Floats, points: Floats, means: Floats, design: Floats, member: 
     n_known, labeled = shares.shape[1] * shares.any(), shares.any(axis=1, keepdims=True)
     barred = np.where(labeled & (shares == 0), -np.inf, 0)[:, :n_known]
     size = _indicators(_closeness(points, means).argmax(axis=1), len(means)).sum(axis=0) + 1
-    prior = np.ones((1, len(means)))
+    prior, resp = np.ones((1, len(means))), np.empty(0)
     for _ in range(SWEEPS):
         kept = np.ones(len(means), dtype=bool)
         if n_known:
@@ -124,10 +141,12 @@ def _settle(raw: Floats, points: Floats, means: Floats, design: Floats, member: 
             kept[n_known:] = (-2 * _closeness(means[n_known:], means[:n_known]) - noise).min(axis=1) > SEPARATE**2
         scores = _closeness(points, means[kept]) + np.log(prior[:, kept])
         scores[:, :n_known] += barred
-        resp = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -50))
+        before, resp = resp, np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -50))
         resp /= resp.sum(axis=1, keepdims=True)
         effects, means = _fit_effects(raw, design, resp)
         points, prior, size = raw - design @ effects, member @ (member.T @ resp + 0.5), resp.sum(axis=0) + 1e-9
+        if before.shape == resp.shape and np.abs(resp - before).sum() < 2 * SETTLED * np.sum(~labeled) + 1e-9:
+            break
     choice = -(resp * np.log(prior / prior.sum(axis=1, keepdims=True) / resp)).sum()
     return Aligned(resp, raw, points, choice + FARTHEST / 2 * resp[:, n_known:].sum())
 
@@ -147,7 +166,7 @@ def _means(points: Floats, resp: Floats) -> Floats:
 
 def _closeness(points: Floats, means: Floats) -> Floats:
     """Minus half of each squared distance."""
-    return points @ means.T - 0.5 * np.square(means).sum(axis=1) - 0.5 * np.square(points).sum(axis=1, keepdims=True)
+    return points @ means.T - 0.5 * np.square(means).sum(axis=1) - 0.5 * np.einsum("ij,ij->i", points, points)[:, None]
 
 
 def _indicators(codes: Ints, count: int | None = None) -> Floats:

@@ -4,135 +4,136 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
-from ssmbc._data.numeric.columns import FAMILIES, Survey, survey_columns
+from ssmbc._data.numeric.columns import Survey, survey_columns
+from ssmbc._data.numeric.transforms import LOG, ROOT
+from ssmbc._data.ranges import quantiles
+from ssmbc._data.units import find_units
 from ssmbc._describe.profile import ClassProfile, profile_classes
 from ssmbc._discovery.blocks import Blocks
-from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import Cloud, complete, embed
-from ssmbc._discovery.report import report
-from ssmbc._discovery.rule import Wanted, discover
+from ssmbc._discovery.islands import SEPARATE
+from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._discovery.report import Candidates, report
+from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.mixture.classes import as_known
 from ssmbc._methods.mixture.evidence import Evidence, Step
-from ssmbc._methods.mixture.model.adjustment import Adjustment
-from ssmbc._methods.mixture.model.em import NEW, Fit
+from ssmbc._methods.mixture.model.adjustment import Adjustment, is_at
+from ssmbc._methods.mixture.model.em import Fit
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.model.points import choose_coordinates
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
-from ssmbc._methods.mixture.rows import order_rows, weigh_rows
-from ssmbc._methods.mixture.study.align import SPARE_PIECES, cut
-from ssmbc._methods.mixture.study.effects import Rows, estimate, no_effects, pick_rows
+from ssmbc._methods.mixture.rows import order_rows
+from ssmbc._methods.mixture.study.effects import Rows, declared_families, estimate, no_effects, pick_rows
 from ssmbc._methods.mixture.study.mix import follow_mix
+from ssmbc._methods.mixture.study.newcomers import add_classes, find_newcomers, find_pieces
 from ssmbc._methods.mixture.study.shift import displacement
 from ssmbc._runtime.threads import Threads
-from ssmbc._typing import Bools, Floats, Ints
+from ssmbc._typing import Floats, Ints
 
-FEWEST_REFERENCE, MOST_SEARCHED = 400, 1500  # rows of each side: more see smaller classes, for their share of the time
+REFERENCE_ROWS = 300, 1000  # the fewest and the most that stand beside the query: more are more exact, and slower
+MOST_SEARCHED = 2500  # rows of the query: more see smaller classes, for their share of the time
+MARGIN = 1.5  # times the distance at which a model's own rows lay from it: less names a query's quirks
 MAY_BE_SHIFTED = 2.0  # standard errors: a lower bar than for a batch that nobody declared
 
 
 class Reference(NamedTuple):
-    """A fitted model, with its adjusted rows and their classes if it has kept them."""
+    """A fitted model, with its adjusted rows and their classes if it has kept some of each class."""
 
     model: Model
     profile: ClassProfile
-    X: Floats | None
-    classes: Ints | None
+    rows: tuple[Floats, Ints] | None
+    unlike: float = 0.0  # if rows must be drawn from the model: how far a piece of the real ones lay from those
 
 
 def annotate(
     reference: Reference, X: Floats, covariates: Floats | None, groups: Ints | None, wanted: Wanted, threads: Threads
 ) -> Outcome:
     """What the reference says of the query ``X``. All its classes count as known ones."""
-    model, n_known = _as_reference(reference.model, len(X)), reference.model.n_classes
-    rows, classes = _stand_for(reference, int(np.clip(len(X), FEWEST_REFERENCE, MOST_SEARCHED)), threads)
-    searched, units = _pick_query(X, model, threads)
-    labels = LabelCodes(np.append(classes, np.full(len(searched), -1)), np.empty((0, n_known)))
-    in_query = labels.code < 0
-    groups = None if groups is None else np.append(np.full(len(rows), groups.max() + 1), groups[searched])
-    blocks = Blocks(np.append(np.arange(len(rows)), len(rows) + units), groups, in_query.astype(np.int64))
+    known = _keep_covariates(_as_reference(reference.model, len(X)), 0 if covariates is None else covariates.shape[1])
+    stack, at, blocks = _stack(reference, known.adjusted(X, covariates), groups, threads)
+    n_stood = int(np.count_nonzero(stack.labels.code >= 0))
+    survey = survey_columns(stack.X, declared_families(known.columns.family), True, threads)
+    known = replace(known, adjustment=_shift_query(stack, survey, known))
+    X = known.adjusted(X, covariates, np.zeros(len(X), dtype=bool))
+    stack = replace(stack, X=np.vstack([stack.X[:n_stood], X[at[n_stood:] - n_stood]]))
 
-    model = _keep_covariates(model, 0 if covariates is None else covariates.shape[1])
-    stack = Sample(
-        np.vstack([rows, model.adjusted(X, covariates)[searched]]), model.columns, labels, np.ones(len(in_query))
-    )
-    survey = survey_columns(
-        stack.X, {at: kind for at, kind in enumerate(model.columns.family) if kind in FAMILIES}, True, threads
-    )
-    model = replace(model, adjustment=_shift_query(stack, survey, model.adjustment or no_effects(survey), blocks))
-    X = model.adjusted(X, covariates, np.zeros(len(X), dtype=bool))
-    stack = replace(stack, X=np.vstack([rows, X[searched]]))
-
-    fit = model._expect(stack.X)[1]
-    cloud, found = _find_classes(stack, fit, blocks, wanted, threads)
-    members = sorted((one for one in found if one.accepted), key=lambda one: -len(one.rows))
-    known, model = model, _add_classes(model, fit, [one.rows for one in members])
-    verdict = model.judge(X, threads)
-    sizes = np.bincount(known.class_of, known.mixture.weight) * reference.model.n_rows
+    fit = known._expect(stack.X)[1]
+    cloud = _embed_shared(stack, fit)
+    found = find_newcomers(cloud, stack.labels, blocks, wanted, max(SEPARATE, MARGIN * reference.unlike))
+    model = add_classes(known, fit, [one.rows for one in found if one.accepted])
+    verdict, sizes = model.judge(X, threads), np.bincount(known.class_of, known.mixture.weight) * reference.model.n_rows
     posterior = follow_mix(verdict.probabilities, sizes)
 
-    every_class = np.append(classes, posterior.argmax(axis=1))
-    found, at = members + found[len(members) :], np.append(np.arange(len(rows)), len(rows) + searched)
-    candidates, candidate_of = report(cloud, at, found, every_class, np.arange(len(every_class)) < len(rows), n_known)
-    shares = np.vstack([np.eye(model.n_classes)[classes], posterior[searched]])
-    profile = _extend_profile(reference.profile, stack, shares, survey, threads) if members else reference.profile
-    step, new = _record(model, known, X, posterior, threads), slice(len(members))
-    gain = np.full(
-        len(members), _record(known, known, X, posterior, threads).bic - step.bic if len(members) == 1 else np.nan
-    )
-    evidence = Evidence(candidates.size[new], gain, np.nan * gain, candidates.nearest[new], candidates.distance[new])
+    classes = np.append(stack.labels.code[:n_stood], posterior.argmax(axis=1))
+    candidates, candidate_of = report(cloud, at, found, classes, np.arange(len(classes)) < n_stood, known.n_classes)
+    profile = reference.profile
+    if model is not known:
+        shares = np.vstack([np.eye(model.n_classes)[classes[:n_stood]], posterior])[at]
+        profile = _extend(profile, profile_classes(stack.X, shares, stack.weight, survey, threads))
+    step, evidence = _weigh(model, known, X, posterior, candidates, threads)
     judged = (model, posterior, posterior[:0], verdict.outlier, None)
-    return Outcome(*judged, candidates, candidate_of[len(rows) :], [step], evidence, profile, 1, True)
+    return Outcome(*judged, candidates, candidate_of[n_stood:], [step], evidence, profile, 1, True)
+
+
+def measure_unlike(reference: Reference, X: Floats, threads: Threads) -> float:
+    """How far the furthest piece of the reference's own rows lies from rows that are drawn from its model."""
+    model = _as_reference(reference.model, len(X))
+    stack = _stack(reference, X, None, threads)[0]
+    pieces = find_pieces(_embed_shared(stack, model._expect(stack.X)[1]), stack.labels)[0]
+    return max((piece.distance for piece in pieces if len(piece.rows) >= 2 * FEWEST_ROWS), default=0.0)
 
 
 def _as_reference(model: Model, n_rows: int) -> Model:
-    return replace(
-        model,
-        mixture=as_known(replace(model.mixture, owner=model.class_of)),
-        label_rate=np.zeros(model.n_classes),
-        n_rows=n_rows,
-    )
+    mixture = as_known(replace(model.mixture, owner=model.class_of))
+    return replace(model, mixture=mixture, label_rate=np.zeros(model.n_classes), n_rows=n_rows)
 
 
-def _stand_for(reference: Reference, size: int, threads: Threads) -> tuple[Floats, Ints]:
-    """About so many of the reference's rows, with their classes. A model that has none of some class draws them."""
-    model, _, X, classes = reference
-    if X is None or classes is None or len(np.unique(classes)) < model.n_classes:
-        X, classes = simulate(model, 4 * size, np.random.default_rng(0))
-    order = pick_rows(order_rows(X, model.columns, classes, threads), classes, size)
-    return X[order], classes[order]
+def _stack(reference: Reference, X: Floats, groups: Ints | None, threads: Threads) -> tuple[Sample, Ints, Blocks]:
+    """Some rows of the reference, labeled, and then the query's rows to search, with no two copies among them.
+
+    Each row's place is counted as if the whole query followed those of the reference."""
+    model, size, none = reference.model, int(np.clip(len(X), *REFERENCE_ROWS)), np.zeros(len(X), dtype=np.int64)
+    rows, classes = reference.rows or _draw_rows(model, size)
+    stood = pick_rows(order_rows(rows, model.columns, classes, threads), classes, size)
+    searched = pick_rows(order_rows(X, model.columns, none, threads), none, MOST_SEARCHED)
+    searched = searched[np.unique(find_units(X[searched]), return_index=True)[1]]
+    labels = LabelCodes(np.append(classes[stood], none[searched] - 1), np.empty((0, model.n_classes)))
+    stack = Sample(np.vstack([rows[stood], X[searched]]), model.columns, labels, np.ones(len(labels.code)))
+    groups = None if groups is None else np.append(np.full(len(stood), groups.max() + 1), groups[searched])
+    blocks = Blocks(np.arange(len(stack)), groups, (labels.code < 0).astype(np.int64))
+    return stack, np.append(np.arange(len(stood)), len(stood) + searched), blocks
 
 
-def _pick_query(X: Floats, model: Model, threads: Threads) -> tuple[Ints, Ints]:
-    """The rows to search, which hold no two copies or replicates, and their numbers from 0."""
-    none = np.zeros(len(X), dtype=np.int64)
-    picked = pick_rows(order_rows(X, model.columns, none, threads), none, MOST_SEARCHED)
-    distinct = weigh_rows(X[picked], LabelCodes.none(len(picked)), np.ones(len(picked)), True)
-    picked = picked[distinct.rows][np.sort(np.unique(distinct.units, return_index=True)[1])]
-    return picked, np.arange(len(picked))
+def _draw_rows(model: Model, size: int) -> tuple[Floats, Ints]:
+    """Rows from the model, with enough of each class."""
+    weight = model.mixture.weight / np.bincount(model.class_of, model.mixture.weight)[model.class_of] ** 0.5
+    even = replace(model, mixture=replace(model.mixture, weight=weight))
+    return simulate(even, max(size, 40 * model.n_classes), np.random.default_rng(0))
 
 
 def _keep_covariates(model: Model, n_declared: int) -> Model:
     """The model without a batch of its own finding. A query's unknown category counts as the first."""
     if model.adjustment is None or not n_declared:
         return replace(model, adjustment=None)
-    _, _, _, shift, log_scale, usual = vars(model.adjustment).values()
-    kept = {"shift": shift[: 1 + n_declared], "log_scale": log_scale[: 1 + n_declared], "usual": usual[:1, :n_declared]}
-    return replace(model, adjustment=replace(model.adjustment, **kept))
+    shift, log_scale = (part[: 1 + n_declared] for part in (model.adjustment.shift, model.adjustment.log_scale))
+    usual = model.adjustment.usual[:1, :n_declared]
+    return replace(model, adjustment=replace(model.adjustment, shift=shift, log_scale=log_scale, usual=usual))
 
 
-def _shift_query(stack: Sample, survey: Survey, earlier: Adjustment, blocks: Blocks) -> Adjustment:
-    """The ``earlier`` adjustment, which the stack has had, followed by the query's shift and scale."""
+def _shift_query(stack: Sample, survey: Survey, model: Model) -> Adjustment:
+    """The model's adjustment, which the stack has had, followed by the query's shift and scale."""
+    earlier = model.adjustment or no_effects(survey)
     in_query, zeros = stack.labels.code < 0, np.zeros((1, len(earlier.columns)))
     blank, shift, log_scale = replace(earlier, shift=zeros, log_scale=zeros), zeros, zeros
-    rows = Rows.read(stack, survey, blank, blocks.units)
+    rows = Rows.read(stack, survey, blank, np.arange(len(stack)))
     rows.z[:, np.isnan(rows.z[in_query]).all(axis=0)] = np.nan
     if zeros.size and displacement(rows) > MAY_BE_SHIFTED:
-        own = estimate(rows, in_query[:, None].astype(float), blank)[0]
-        shift, log_scale = own.shift[1:], own.log_scale[1:]
+        picked = pick_rows(np.arange(len(stack)), stack.labels.code + 1, REFERENCE_ROWS[1])
+        own = estimate(rows.take(picked), in_query[picked, None].astype(float), blank)[0]
+        shift, log_scale = _keep_above_floor(own, stack.X[in_query], model)
     return replace(
         earlier,
         shift=np.vstack([earlier.shift * np.exp(-log_scale), shift]),
@@ -141,67 +142,47 @@ def _shift_query(stack: Sample, survey: Survey, earlier: Adjustment, blocks: Blo
     )
 
 
-def _find_classes(
-    stack: Sample, fit: Fit, blocks: Blocks, wanted: Wanted, threads: Threads
-) -> tuple[Cloud, list[Candidate]]:
-    """The rows on the columns that the query has, and the candidates, which hold only its rows."""
-    in_query: Bools = stack.labels.code < 0
+def _keep_above_floor(own: Adjustment, X: Floats, model: Model) -> tuple[Floats, Floats]:
+    """The shift and log scale, turned about the query's median where they would take it below a skewed column's floor.
+
+    A root or a logarithm is steep there, and would make a far clump of such values."""
+    columns, floor = model.columns, np.full(X.shape[1], -np.inf)
+    is_skewed = np.isin(model.view.transform, (ROOT, LOG))
+    floor[columns.numeric[is_skewed]] = (columns.low * columns.scale + columns.center)[is_skewed]
+    values, floor = X.take(own.columns, axis=1), floor[own.columns] - own.center
+    low, middle = quantiles(np.where(is_at(values, own.point), np.nan, values - own.center), [0, 0.5])
+    slope, shift = np.exp(-own.log_scale[1]), own.shift[1].copy()
+    image = middle * slope - shift
+    for at in np.flatnonzero((low * slope - shift < floor) & (low < middle) & (floor < image)):
+        slope[at] = (image[at] - floor[at]) / (middle[at] - low[at])
+        shift[at] = middle[at] * slope[at] - image[at]
+    return shift[None], -np.log(slope)[None]
+
+
+def _embed_shared(stack: Sample, fit: Fit) -> Cloud:
+    """The rows on the columns that the query has."""
     points = stack.points(fit.space.view.transform, choose_coordinates(stack))
-    z = complete(points.compress(~np.isnan(points[in_query]).all(axis=0), axis=1), fit.component)
-    cloud, pieces = embed(z)[0], stack.labels.code.copy()
-    pieces[in_query] = stack.labels.n_classes + cut(
-        cloud.points[in_query], stack.labels.n_classes + SPARE_PIECES
-    ).argmax(axis=1)
-    found = discover(z, stack.labels.shares(), pieces, wanted, threads, blocks)
-    return cloud, [
-        one._replace(
-            rows=one.rows[in_query[one.rows]],
-            ground="batch" if one.ground in ("gap", "uneven", "slice") else one.ground,
-        )
-        for one in found
-    ]
+    is_shared = ~np.isnan(points[stack.labels.code < 0]).all(axis=0)
+    return embed(complete(points.compress(is_shared, axis=1), fit.component))[0]
 
 
-def _add_classes(model: Model, fit: Fit, members: list[Ints]) -> Model:
-    """The model with a component for each of these sets of the fit's rows. Its own components stay as they are."""
-    if not members:
-        return model
-    old, new = model.mixture, np.column_stack([np.isin(np.arange(len(fit.space.x)), rows) for rows in members])
-    space = fit.space.but(rules=replace(fit.space.rules, least_mass=0))
-    blank = space.blank(np.append(old.owner, NEW - np.arange(len(members))), old.nu)
-    both = space.fit(blank, np.hstack([(fit.out.resp + 1e-6) * ~new.any(axis=1, keepdims=True), new]), 1).mixture
-    kept = slice(fit.size)
-    both.mean[:, kept], both.var[:, kept], both.rho[kept], both.log_level[kept] = (
-        old.mean,
-        old.var,
-        old.rho,
-        old.log_level,
-    )
-    both.own[kept], both.own[fit.size :] = old.own, 1
-    both.weight[kept] = old.weight * both.weight[kept].sum()
-    class_of = np.append(model.class_of, model.n_classes + np.arange(len(members)))
-    core = np.append(model.core, np.ones(len(members), dtype=bool))
-    return replace(model, mixture=replace(both, rate=old.rate, error=old.error), class_of=class_of, core=core)
+def _extend(profile: ClassProfile, wider: ClassProfile) -> ClassProfile:
+    """The reference's description of its own classes, and then that of the new ones."""
+    pairs = zip(vars(profile).values(), vars(wider).values(), strict=True)
+    return ClassProfile(*(np.vstack([old, new[len(old) :]]) for old, new in pairs))
 
 
-def _extend_profile(
-    profile: ClassProfile, stack: Sample, shares: Floats, survey: Survey, threads: Threads
-) -> ClassProfile:
-    """The reference's description of its own classes, and that of the new ones beside them."""
-    both = profile_classes(stack.X, shares, stack.weight, survey, threads)
-    return ClassProfile(
-        *(
-            np.vstack([old, new[len(old) :]])
-            for old, new in zip(vars(profile).values(), vars(both).values(), strict=True)
-        )
-    )
-
-
-def _record(model: Model, known: Model, X: Floats, posterior: Floats, threads: Threads) -> Step:
-    """The likelihood of the adjusted query. Only what was fitted to it counts as parameters."""
-    n_new, shifts = model.n_classes - known.n_classes, model.adjustment
-    df = n_new * (2 * len(model.columns.numeric) + len(model.columns.level_value) - len(model.columns.discrete) + 1)
-    df += 0 if shifts is None else np.count_nonzero([shifts.shift[-1], shifts.log_scale[-1]])
-    loglik = float(model.log_density(X, threads).sum())
-    bic, entropy = df * np.log(len(X)) - 2 * loglik, -xlogy(1, posterior.max(axis=1)).sum()
-    return Step(model.n_classes, len(model.class_of), loglik, int(df), bic, bic + 2 * entropy, len(X), True)
+def _weigh(
+    model: Model, known: Model, X: Floats, posterior: Floats, candidates: Candidates, threads: Threads
+) -> tuple[Step, Evidence]:
+    """The likelihood of the adjusted query, in which only what was fitted to it counts as a parameter."""
+    columns, moved, n_new = model.columns, model.adjustment, model.n_classes - known.n_classes
+    class_df = 2 * len(columns.numeric) + len(columns.level_value) - len(columns.discrete) + 1
+    df = n_new * class_df + (0 if moved is None else int(np.count_nonzero([moved.shift[-1], moved.log_scale[-1]])))
+    loglik, gain = float(model.log_density(X, threads).sum()), np.full(n_new, np.nan)
+    if n_new == 1:
+        gain[0] = 2 * (loglik - known.log_density(X, threads).sum()) - class_df * np.log(len(X))
+    bic, entropy = df * np.log(len(X)) - 2 * loglik, -np.log(posterior.max(axis=1)).sum()
+    step = Step(model.n_classes, len(model.class_of), loglik, df, bic, bic + 2 * entropy, len(X), True)
+    size, nearest, distance = (part[:n_new] for part in (candidates.size, candidates.nearest, candidates.distance))
+    return step, Evidence(size, gain, np.full(n_new, np.nan), nearest, distance)

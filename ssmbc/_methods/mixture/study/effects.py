@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ssmbc._data.numeric.columns import Survey
+from ssmbc._data.numeric.columns import FAMILIES, Survey
 from ssmbc._discovery.geometry import evenly
 from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._discovery.separation import split_by
@@ -17,7 +18,9 @@ from ssmbc._typing import Bools, Floats, Ints
 
 NUMERIC = ("continuous", "count", "inflated")
 MOST_ROWS = 3000  # that effects are estimated from, and more for many batches: more cost time for little accuracy
-OTHER_UNITS = 0.25  # a batch whose columns are as a rule off by this log factor gets a second start, at equal spreads
+# Root mean squares of a batch's log scales. Less of either spends more time on scales that move no row to another group.
+OTHER_UNITS = 0.4  # of the columns as they stand, from which equal spreads are a second start
+RESCALED = 0.15  # of the change in a round, from which the groups are sought again
 
 
 class Rows(NamedTuple):
@@ -38,6 +41,15 @@ class Rows(NamedTuple):
         at_point = is_at(sample.X.take(blank.columns, axis=1), blank.point)
         return cls(z, at_point, scale, sample.labels.shares(), sample.weight / sample.weight.mean(), units)
 
+    def take(self, rows: Ints) -> "Rows":
+        """Some of them."""
+        return Rows(self.z[rows], self.at_point[rows], self.scale, *(part[rows] for part in self[3:]))
+
+
+def declared_families(family: NDArray[np.str_]) -> dict[int, str]:
+    """The families that a survey found, for another survey to keep."""
+    return {at: name for at, name in enumerate(family.tolist()) if name in FAMILIES}
+
 
 def no_effects(survey: Survey) -> Adjustment:
     """An adjustment of the numeric columns that has yet to get a covariate."""
@@ -51,7 +63,7 @@ def pick_rows(order: Ints, cells: Ints, most: int = MOST_ROWS) -> Ints:
     if len(order) <= most:
         return order
     parts = split_by(cells[order], np.arange(len(order)))
-    counts = (max(most * len(part) // len(order), most // (2 * len(parts)), 10 * FEWEST_ROWS) for part in parts)
+    counts = (max(most * len(part) // len(order), most // (2 * len(parts)), 4 * FEWEST_ROWS) for part in parts)
     return order[np.sort(np.concatenate([part[evenly(len(part), n)] for part, n in zip(parts, counts, strict=True)]))]
 
 
@@ -67,13 +79,19 @@ def estimate(rows: Rows, covariates: Floats, blank: Adjustment) -> tuple[Adjustm
         return regress(np.where(rows.at_point, np.nan, rows.z), design, groups.resp, rows.weight), groups
 
     spread = _log_spreads(np.where(rows.at_point, np.nan, rows.z), batch)
-    is_off = np.abs(spread).mean(axis=1, keepdims=True) > OTHER_UNITS
+    is_off = _size(spread)[:, None] > OTHER_UNITS
     starts = [0 * spread, spread * is_off][: 1 + is_off.any()]
-    effects, groups = max(map(improve, starts), key=lambda found: found[0].loglik - found[1].price)
-    if effects.log_scale.any():
-        effects, groups = improve(levels @ effects.log_scale)
+    tried = ((*improve(start), start) for start in starts)
+    effects, groups, start = max(tried, key=lambda found: found[0].loglik - found[1].price)
+    for _ in range(2):
+        if _size(levels @ effects.log_scale - start).max() > RESCALED:
+            effects, groups = improve(start := levels @ effects.log_scale)
     shift, log_scale = effects.shift * rows.scale / sd[:, None], np.vstack([blank.log_scale, effects.log_scale])
     return replace(blank, shift=np.vstack([-mean @ shift, shift]), log_scale=log_scale, usual=levels + mean), groups
+
+
+def _size(log_scale: Floats) -> Floats:
+    return np.sqrt(np.square(log_scale).mean(axis=1))
 
 
 def _log_spreads(z: Floats, batch: Ints) -> Floats:

@@ -8,7 +8,7 @@ from ssmbc._data.numeric.columns import BLOCK_CELLS
 from ssmbc._methods.mixture.model.adjustment import find_batches, with_constant
 from ssmbc._typing import Floats
 
-ROUNDS = 4  # of means, variances and scales in turn: more change the third digit
+ROUNDS = 3  # of means, variances and scales in turn: more change little, for their share of the time
 TAILS = 8.0  # degrees of freedom: fewer trust far values less, and take the tails of a skewed column for outliers
 PRIOR_ROWS = 10.0  # of the pooled variance, in each group's: fewer let a small class outvote a large one
 SCALE_DOUBT = 4.0  # times its variance that a scale must exceed: less follows chance, and more leaves real ones in

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +14,9 @@ from ssmbc._data.frame import Frame
 from ssmbc._data.sampling import code_groups, find_row_values
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.likelihood import LikelihoodResults
+from ssmbc._methods.common.mapping import Named
 from ssmbc._methods.mixture.model.sample import LabelCodes
-from ssmbc._methods.mixture.study.annotate import Reference, annotate
+from ssmbc._methods.mixture.study.annotate import Reference, annotate, measure_unlike
 from ssmbc._report import list_names
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Floats
@@ -25,6 +27,8 @@ ONE_CLASS = 0.9  # a batch with this share of its rows in one class shows no oth
 
 class Adjusted(LikelihoodResults):
     """``model_data.X`` holds the adjusted values, so that tables and plots show what the classes were fitted to."""
+
+    _digest = LikelihoodResults._digest | {"_unlike": Named("digest.unlike")}
 
     def __init__(self, model_data: ModelData, estimator: Any) -> None:
         super().__init__(model_data, estimator)
@@ -64,14 +68,26 @@ class Adjusted(LikelihoodResults):
         if self.estimator.model != "auto":
             raise OptionError(f'annotate needs the default model, and this fit has model="{self.estimator.model}".')
         data, estimator = self._read_query(as_pandas(query), groups), clone(self.estimator)
-        rows = (self.model_data.X, self.estimator.labels_) if self.has_rows else (None, None)
-        reference, most = Reference(self.estimator.model_, self._profile, *rows), estimator.max_new_classes
+        reference, most = Reference(self.estimator.model_, self._profile, None), estimator.max_new_classes
+        if self.has_rows and self._tally.sizes.all():
+            reference = reference._replace(rows=(self.model_data.X, self.estimator.labels_))
+        else:
+            reference = reference._replace(unlike=self._unlike)
         wanted = Wanted(estimator.alpha, 0, len(data.X) if most is None else most)
         with single_blas_thread(), Threads(estimator.n_jobs) as threads:
             outcome = annotate(reference, data.X, data.covariates, data.groups, wanted, threads)
         estimator.set_params(n_classes=None).n_features_in_ = data.X.shape[1]
         estimator._keep(outcome, np.arange(len(self.classes)), LabelCodes.none(len(data.X)))
         return type(self)(data, estimator)
+
+    @cached_property
+    def _unlike(self) -> float:
+        """What ``annotate`` needs of the rows, once it has to do without them."""
+        if self.estimator.model != "auto":
+            return 0.0
+        with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
+            reference = Reference(self.estimator.model_, self._profile, None)
+            return measure_unlike(reference, self.model_data.X, threads)
 
     @property
     def _is_annotation(self) -> bool:

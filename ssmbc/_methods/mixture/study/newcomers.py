@@ -1,0 +1,101 @@
+"""New classes in a query. It has no label at all, so a class must lie far from the reference's rows."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtr
+
+from ssmbc._discovery.blocks import Blocks, review
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.geometry import Cloud
+from ssmbc._discovery.islands import chance_of_island, chance_of_piece
+from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
+from ssmbc._discovery.rule import SHOWN, Wanted
+from ssmbc._discovery.separation import Groups, split_by
+from ssmbc._methods.mixture.model.em import NEW, Fit
+from ssmbc._methods.mixture.model.fitted import Model
+from ssmbc._methods.mixture.model.sample import LabelCodes
+from ssmbc._methods.mixture.study.align import find_groups
+from ssmbc._typing import Ints
+
+MOST_STRAYS = (
+    0.1  # of the reference rows that a piece would hold in a known class: more, and the reference has its like
+)
+
+
+class Piece(NamedTuple):
+    """Some rows of the query that form a group of their own, and the class that they lie nearest to."""
+
+    rows: Ints
+    nearest: int
+    distance: float
+    p_value: float  # the larger of two: for the valley around them, and for the lack of reference rows among them
+
+
+def find_pieces(cloud: Cloud, labels: LabelCodes) -> tuple[list[Piece], Ints]:
+    """The pieces of the unlabeled rows that the labeled ones lack, and every row's nearest class."""
+    labeled, n_known = labels.code >= 0, labels.n_classes
+    group, known = (
+        find_groups(cloud.points, labels.shares()).argmax(axis=1),
+        split_by(labels.code, np.flatnonzero(labeled)),
+    )
+    spares = [rows for rows in split_by(group, np.flatnonzero(group >= n_known)) if not labeled[rows].all()]
+    groups = Groups(cloud, known + [rows[~labeled[rows]] for rows in spares])
+    pieces, classes, rate = [], np.where(labeled, labels.code, group), labeled.mean()
+    for name, rows in enumerate(spares, len(known)):
+        (nearest, apart), own = groups.closest(name, list(range(len(known)))), groups.members[name]
+        classes[own], n_labeled = nearest, len(rows) - len(own)
+        if len(own) >= FEWEST_ROWS and n_labeled / rate <= MOST_STRAYS * len(own) / (1 - rate):
+            p_value = max(apart.p_value, STARTS * bdtr(n_labeled, len(rows), rate))
+            pieces.append(Piece(own, nearest, apart.distance, min(p_value, 1)))
+    return pieces, classes
+
+
+def find_newcomers(cloud: Cloud, labels: LabelCodes, blocks: Blocks, wanted: Wanted, least: float) -> list[Candidate]:
+    """The candidates among the unlabeled rows: the accepted ones, largest first, and then the leads.
+
+    A piece must lie further than ``least`` from every class."""
+    pieces, classes = find_pieces(cloud, labels)
+    p_values = [
+        max(piece.p_value, wanted.alpha * chance_of_piece(piece.distance, np.array([least]))) for piece in pieces
+    ]
+    found = [
+        Candidate(piece.rows, min(p, 1), "batch", p <= wanted.alpha) for piece, p in zip(pieces, p_values, strict=True)
+    ]
+    leads = [one for one in found if not one.accepted]
+    found = _join(cloud, [one for one in found if one.accepted], wanted.alpha)
+    found = review(cloud, classes, labels.code >= 0, found, blocks, wanted.alpha)
+    accepted = sorted((one for one in found if one.accepted), key=lambda one: -len(one.rows))
+    leads += [one for one in found if not one.accepted]
+    leads += [one._replace(ground="capped", accepted=False) for one in accepted[wanted.most :]]
+    return accepted[: wanted.most] + sorted(leads, key=lambda one: one.p_value)[:SHOWN]
+
+
+def add_classes(model: Model, fit: Fit, members: list[Ints]) -> Model:
+    """The model with a component for each of these sets of the fit's rows. Its own components stay as they are."""
+    if not members:
+        return model
+    old, n_old = model.mixture, fit.size
+    is_member = np.column_stack([np.isin(np.arange(len(fit.space.x)), rows) for rows in members])
+    resp = np.hstack([(fit.out.resp + 1e-6) * ~is_member.any(axis=1, keepdims=True), is_member])
+    space = fit.space.but(rules=replace(fit.space.rules, least_mass=0))
+    both = space.fit(space.blank(np.append(old.owner, NEW - np.arange(len(members))), old.nu), resp, 1).mixture
+    both.mean[:, :n_old], both.var[:, :n_old], both.log_level[:n_old] = old.mean, old.var, old.log_level
+    both.own[:n_old], both.own[n_old:] = old.own, 1  # the background that they would share is not the reference's
+    both.weight[:n_old] = old.weight * both.weight[:n_old].sum()
+    class_of = np.append(model.class_of, model.n_classes + np.arange(len(members)))
+    core = np.append(model.core, np.ones(len(members), dtype=bool))
+    return replace(model, mixture=replace(both, rate=old.rate, error=old.error), class_of=class_of, core=core)
+
+
+def _join(cloud: Cloud, found: list[Candidate], alpha: float) -> list[Candidate]:
+    """The candidates as one class wherever they are no islands to each other."""
+    if len(found) < 2:
+        return found
+    groups = Groups(cloud, [one.rows for one in found])
+    groups.join(lambda apart, size: chance_of_island(apart, np.empty(0), 1) > alpha)
+    return [
+        min((one for one in found if one.rows[0] in rows), key=lambda one: one.p_value)._replace(rows=rows)
+        for rows in groups.members.values()
+    ]
