@@ -12,6 +12,7 @@ from ssmbc._discovery.separation import Groups, separate, split_by
 from ssmbc._typing import Bools, Floats, Ints
 
 ONE_GROUP = 0.8  # a candidate with more of its rows in one group is that group, and some strays
+STRAYS = 0.1  # of the rows that a candidate's usual block holds: a block with fewer is no evidence for it
 MOST_LINKS = 40  # more measure the quirks better, for their share of the time
 
 
@@ -21,59 +22,64 @@ class Blocks(NamedTuple):
     units: Ints
     groups: Ints | None = None
     batches: Ints | None = None
+    unlike: float = 0.0  # how far apart the batches would lie without any quirk, as drawn rows and real ones do
 
     def take(self, rows: Ints | slice) -> "Blocks":
         """Those of some rows."""
-        return Blocks(self.units[rows], *(None if codes is None else codes[rows] for codes in self[1:]))
+        groups, batches = (None if codes is None else codes[rows] for codes in (self.groups, self.batches))
+        return Blocks(self.units[rows], groups, batches, self.unlike)
 
 
 def review(
     cloud: Cloud, classes: Ints, labeled: Bools, found: list[Candidate], blocks: Blocks, alpha: float
 ) -> list[Candidate]:
-    """The candidates, with each accepted one tested again by groups and by batches. ``classes`` are for every row."""
+    """The candidates, with each accepted one tested again by batches and by groups. ``classes`` are for every row."""
+    found = refuse_single_groups(found, blocks.groups)
     for ground, block in (("batch", blocks.batches), ("group", blocks.groups)):
-        if block is None or not (accepted := [one.rows for one in found if one.accepted]):
+        if block is None or not (accepted := [at for at, one in enumerate(found) if one.accepted]):
             continue
-        known = np.setdiff1d(np.arange(len(block)), np.concatenate(accepted))
-        chances = iter(_chances(cloud, split_by(classes, known), labeled, accepted, block, ground == "group"))
-        found = [_judge(one, next(chances), ground, block, alpha) if one.accepted else one for one in found]
+        members = [found[at].rows for at in accepted]
+        known = split_by(classes, np.setdiff1d(np.arange(len(block)), np.concatenate(members)))
+        chances = _chances(cloud, known, labeled, members, block, ground == "group", blocks.unlike)
+        for at, chance in zip(accepted, chances, strict=True):
+            one = found[at]._replace(p_value=max(found[at].p_value, min(chance, 1)))
+            found[at] = one if chance <= alpha else one._replace(ground=ground, accepted=False)
     return found
 
 
-def _judge(candidate: Candidate, chance: float, ground: str, block: Ints, alpha: float) -> Candidate:
-    if ground == "group" and np.bincount(block[candidate.rows]).max() > ONE_GROUP * len(candidate.rows):
-        return candidate._replace(p_value=1.0, ground="one_group", accepted=False)
-    candidate = candidate._replace(p_value=max(candidate.p_value, min(chance, 1)))
-    return candidate if chance <= alpha else candidate._replace(ground=ground, accepted=False)
+def refuse_single_groups(found: list[Candidate], groups: Ints | None) -> list[Candidate]:
+    """A new list of the candidates, in which one that is a single group's rows is a lead for that reason."""
+    return [
+        one._replace(p_value=1.0, ground="one_group", accepted=False)
+        if groups is not None and np.bincount(groups[one.rows]).max() > ONE_GROUP * len(one.rows)
+        else one
+        for one in found
+    ]
 
 
 def _chances(
-    cloud: Cloud, classes: list[Ints], labeled: Bools, candidates: list[Ints], block: Ints, is_drawn: bool
+    cloud: Cloud, classes: list[Ints], labeled: Bools, members: list[Ints], block: Ints, is_drawn: bool, unlike: float
 ) -> list[float]:
     """For each candidate: the chance that its blocks lie so far from a class, and that it gets no label in them.
 
     A group ``is_drawn`` for labeling by chance. A batch has no labels by design, so that proves nothing."""
-    if not labeled.any():
-        return [0.0] * len(candidates)
     known, n_blocks = np.concatenate(classes), block.max() + 1
     n_labels, n_rows = (np.bincount(block[known], weight, n_blocks) for weight in (labeled[known], None))
     n_bare = np.count_nonzero(np.bincount(block) * (n_labels == 0))
     bare = n_bare / (n_bare + np.count_nonzero(n_labels)) if is_drawn else 1.0
-    groups, chances = Groups(cloud, classes + candidates), []
-    found = [groups.closest(len(classes) + at, list(range(len(classes)))) for at in range(len(candidates))]
-    for rows, (nearest, apart) in zip(candidates, found, strict=True):
+    groups, chances = Groups(cloud, classes + members), []
+    found = [groups.closest(len(classes) + at, list(range(len(classes)))) for at in range(len(members))]
+    for rows, (nearest, apart) in zip(members, found, strict=True):
         if apart.distance <= SEPARATE and not is_drawn:  # it will fail, and shows how far a batch moves a class
             classes[nearest] = np.append(classes[nearest], rows)
-    links = _links(cloud, classes, block)
-    for rows, (_, (distance, *_)) in zip(candidates, found, strict=True):
+    links = np.sqrt(np.maximum(_links(cloud, classes, block) ** 2 - unlike**2, 0))
+    for rows, (_, (distance, *_)) in zip(members, found, strict=True):
         counts = np.bincount(block[rows], minlength=n_blocks)
-        # A block with a few strays holds no part of the candidate.
-        is_held = counts > counts @ counts / len(rows) / 10
         # Any unlabeled groups can be picked out by their quirks, but those cancel, and leave them near a class.
         is_picked = len(links) > 0 and distance < np.median(links)
         by_block = np.where(n_labels > 0, (1 - n_labels / np.maximum(n_rows, 1)) ** counts, 1 if is_picked else bare)
-        unlabeled = by_block[is_held].prod()
-        chances.append(unlabeled * (min(chance_of_piece(distance, links), STARTS) if distance > SEPARATE else STARTS))
+        far = min(chance_of_piece(distance, links), STARTS) if distance > SEPARATE else STARTS
+        chances.append(far * by_block[counts > STRAYS * counts @ counts / len(rows)].prod())
     return chances
 
 

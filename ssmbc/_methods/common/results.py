@@ -190,6 +190,10 @@ class Results(Predicting, Weighed, CrossValidated):
         facts["Labeled rows"] = int(self._tally.n_labeled.sum())
         if self.has_rows and labels.probabilities is not None:
             facts["Uncertain labels"] = int(labels.probabilities.any(axis=1).sum())
+        if self.has_rows and (groups := self.model_data.groups) is not None:
+            facts["Groups"] = int(groups.max()) + 1
+        if self.has_rows and (weights := self.model_data.weights) is not None:
+            facts["Weights"] = f"{weights.min():.3g} to {weights.max():.3g}"
         return facts | {
             "Features": len(self.model_data.design.features),
             "Known classes": len(self.known_classes),

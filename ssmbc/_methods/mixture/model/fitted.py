@@ -95,7 +95,10 @@ class Model:
                 fit = fit.space.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
             tails, wild = max(self.mixture.nu, self.lightest_tails), sample.scaled.wild
             verdict.outlier[rows] = (self._misfit(fit, self.outlier_chance / self.n_rows, tails) > 1) | wild
-            verdict.misfit[rows] = np.where(wild, np.inf, self._misfit(fit, UNKNOWN_CHANCE, self.mixture.nu))
+            verdict.misfit[rows] = self._misfit(fit, UNKNOWN_CHANCE, self.mixture.nu)
+            if wild.any():  # one of very many columns may be wild by chance
+                whole = self._expect(X[rows][wild], keep_wild=True)[1]
+                verdict.misfit[rows][wild] = self._misfit(whole, UNKNOWN_CHANCE, self.mixture.nu)
 
         threads.map(fill, _blocks(X))
         return verdict

@@ -11,7 +11,7 @@ from ssmbc._data.ranges import quantiles
 from ssmbc._data.units import find_units
 from ssmbc._describe.profile import ClassProfile, profile_classes
 from ssmbc._discovery.blocks import Blocks
-from ssmbc._discovery.geometry import Cloud, complete, embed
+from ssmbc._discovery.geometry import CLIP, Cloud, column_moments, complete, embed, standardize
 from ssmbc._discovery.islands import SEPARATE
 from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._discovery.report import Candidates, report
@@ -35,7 +35,7 @@ from ssmbc._typing import Floats, Ints
 
 REFERENCE_ROWS = 300, 1000  # the fewest and the most that stand beside the query: more are more exact, and slower
 MOST_SEARCHED = 2500  # rows of the query: more see smaller classes, for their share of the time
-MARGIN = 1.5  # times the distance at which a model's own rows lay from it: less names a query's quirks
+MARGIN = 2.0  # times the distance at which a model's own rows lay from it: less names a query's quirks
 MAY_BE_SHIFTED = 2.0  # standard errors: a lower bar than for a batch that nobody declared
 
 
@@ -62,7 +62,9 @@ def annotate(
 
     fit = known._expect(stack.X)[1]
     cloud = _embed_shared(stack, fit)
-    found = find_newcomers(cloud, stack.labels, blocks, wanted, max(SEPARATE, MARGIN * reference.unlike))
+    found = find_newcomers(
+        cloud, stack.labels, blocks, wanted, SEPARATE if reference.rows else MARGIN * max(reference.unlike, SEPARATE)
+    )
     model = add_classes(known, fit, [one.rows for one in found if one.accepted])
     verdict, sizes = model.judge(X, threads), np.bincount(known.class_of, known.mixture.weight) * reference.model.n_rows
     posterior = follow_mix(verdict.probabilities, sizes)
@@ -96,22 +98,30 @@ def _stack(reference: Reference, X: Floats, groups: Ints | None, threads: Thread
 
     Each row's place is counted as if the whole query followed those of the reference."""
     model, size, none = reference.model, int(np.clip(len(X), *REFERENCE_ROWS)), np.zeros(len(X), dtype=np.int64)
-    rows, classes = reference.rows or _draw_rows(model, size)
+    rows, classes = reference.rows or _draw_rows(model, reference.profile, size)
     stood = pick_rows(order_rows(rows, model.columns, classes, threads), classes, size)
     searched = pick_rows(order_rows(X, model.columns, none, threads), none, MOST_SEARCHED)
     searched = searched[np.unique(find_units(X[searched]), return_index=True)[1]]
     labels = LabelCodes(np.append(classes[stood], none[searched] - 1), np.empty((0, model.n_classes)))
     stack = Sample(np.vstack([rows[stood], X[searched]]), model.columns, labels, np.ones(len(labels.code)))
     groups = None if groups is None else np.append(np.full(len(stood), groups.max() + 1), groups[searched])
-    blocks = Blocks(np.arange(len(stack)), groups, (labels.code < 0).astype(np.int64))
+    blocks = Blocks(np.arange(len(stack)), groups, (labels.code < 0).astype(np.int64), reference.unlike)
     return stack, np.append(np.arange(len(stood)), len(stood) + searched), blocks
 
 
-def _draw_rows(model: Model, size: int) -> tuple[Floats, Ints]:
-    """Rows from the model, with enough of each class."""
+def _draw_rows(model: Model, profile: ClassProfile, size: int) -> tuple[Floats, Ints]:
+    """Rows from the model, with enough of each class. Its tails and shared means give way to the classes' moments."""
     weight = model.mixture.weight / np.bincount(model.class_of, model.mixture.weight)[model.class_of] ** 0.5
     even = replace(model, mixture=replace(model.mixture, weight=weight))
-    return simulate(even, max(size, 40 * model.n_classes), np.random.default_rng(0))
+    X, classes = simulate(even, max(size, 40 * model.n_classes), np.random.default_rng(0))
+    plain = np.flatnonzero(np.isin(model.columns.family, ("continuous", "count")))
+    floor = X[:, plain].min(axis=0)
+    for code in range(model.n_classes):
+        cells, mean, sd = np.ix_(classes == code, plain), profile.mean[code, plain], profile.sd[code, plain]
+        values = X[cells].clip(mean - CLIP * sd, mean + CLIP * sd)
+        matched = np.maximum(mean + sd * standardize(values, *column_moments(values)), floor)
+        X[cells] = np.where(np.isnan(matched), X[cells], matched)
+    return X, classes
 
 
 def _keep_covariates(model: Model, n_declared: int) -> Model:

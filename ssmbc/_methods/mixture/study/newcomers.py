@@ -57,17 +57,12 @@ def find_newcomers(cloud: Cloud, labels: LabelCodes, blocks: Blocks, wanted: Wan
 
     A piece must lie further than ``least`` from every class."""
     pieces, classes = find_pieces(cloud, labels)
-    p_values = [
-        max(piece.p_value, wanted.alpha * chance_of_piece(piece.distance, np.array([least]))) for piece in pieces
-    ]
-    found = [
-        Candidate(piece.rows, min(p, 1), "batch", p <= wanted.alpha) for piece, p in zip(pieces, p_values, strict=True)
-    ]
+    found = [_weigh(piece, least, wanted.alpha) for piece in pieces]
+    found = _absorb(cloud, found, [piece.distance for piece in pieces])
+    found = review(cloud, classes, labels.code >= 0, found, blocks, wanted.alpha)
     leads = [one for one in found if not one.accepted]
     found = _join(cloud, [one for one in found if one.accepted], wanted.alpha)
-    found = review(cloud, classes, labels.code >= 0, found, blocks, wanted.alpha)
-    accepted = sorted((one for one in found if one.accepted), key=lambda one: -len(one.rows))
-    leads += [one for one in found if not one.accepted]
+    accepted = sorted(found, key=lambda one: -len(one.rows))
     leads += [one._replace(ground="capped", accepted=False) for one in accepted[wanted.most :]]
     return accepted[: wanted.most] + sorted(leads, key=lambda one: one.p_value)[:SHOWN]
 
@@ -87,6 +82,23 @@ def add_classes(model: Model, fit: Fit, members: list[Ints]) -> Model:
     class_of = np.append(model.class_of, model.n_classes + np.arange(len(members)))
     core = np.append(model.core, np.ones(len(members), dtype=bool))
     return replace(model, mixture=replace(both, rate=old.rate, error=old.error), class_of=class_of, core=core)
+
+
+def _weigh(piece: Piece, least: float, alpha: float) -> Candidate:
+    p_value = min(max(piece.p_value, alpha * chance_of_piece(piece.distance, np.array([least]))), 1)
+    return Candidate(piece.rows, p_value, "batch", p_value <= alpha)
+
+
+def _absorb(cloud: Cloud, found: list[Candidate], distances: list[float]) -> list[Candidate]:
+    """The candidates, with each lead in the accepted one that it lies nearer to than to any class, if there is one."""
+    if not (accepted := [at for at, one in enumerate(found) if one.accepted]):
+        return found
+    groups, kept = Groups(cloud, [one.rows for one in found]), dict(enumerate(found))
+    for lead in set(kept) - set(accepted):
+        at, apart = groups.closest(lead, accepted)
+        if apart.distance < distances[lead]:
+            kept[at] = kept[at]._replace(rows=np.append(kept[at].rows, kept.pop(lead).rows))
+    return list(kept.values())
 
 
 def _join(cloud: Cloud, found: list[Candidate], alpha: float) -> list[Candidate]:

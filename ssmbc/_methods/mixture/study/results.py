@@ -153,7 +153,8 @@ class Adjusted(LikelihoodResults):
         return super()._resampler()
 
     def _describe_search(self) -> list[str]:
-        return [*self._describe_batch(), *super()._describe_search()]
+        headline, *rest = super()._describe_search()
+        return [headline, *self._describe_batch(), *rest]
 
     def _describe_batch(self) -> list[str]:
         """A paragraph on a batch that ``adjust`` did not name, if there is one."""
