@@ -42,9 +42,10 @@ class Image(NamedTuple):
 def draw_figures(results: Any) -> defaultdict[str, list[Image]]:
     """By topic, each plot that the fit has."""
     images = defaultdict(list)
+    is_one_step = hasattr(results, "bic_path") and len(results.bic_path) == 1
     with _page_settings():
         for what, (topic, caption) in PLOTS.items():
-            if results.has_rows or what == "bic":
+            if not is_one_step if what == "bic" else results.has_rows:
                 with suppress(OptionError):  # a method with no likelihood has no BIC
                     images[topic].append(
                         _embed(results.plot(what, features=_choose_features(results, what)).figure, caption)

@@ -58,7 +58,7 @@ def test_the_report_tells_the_findings_and_their_evidence(res, tmp_path):
     assert list(text) == ["top", "classes", "features", "candidates", "accuracy", "labels", "method", "run"]
     assert "Found 1 new class The table has 180 rows and 4 features. The labels of 60 rows name 2" in text["top"]
     assert "new_1 new 0 60 33.3%" in text["classes"]
-    assert "new_1: a new class Rows: 60 Labeled: 0" in text["candidates"]
+    assert "new_1: kept as a class Rows: 60 Labeled: 0" in text["candidates"]
     assert all(reason in text["candidates"] for reason in res.candidates["reason"])
     assert "b 29 29 100% c 31 30 97% b (1)" in text["accuracy"]
     assert "cell 60 c b" in text["labels"]
