@@ -10,8 +10,8 @@ from ssmbc._typing import Floats, Ints
 
 WIDE_FEATURES = 64
 """From here on, matrix products are quicker than the kernel's differences."""
-BLOCK_ROWS, BLOCK_CELLS = 2048, 2**22
-"""A larger block is quicker, but takes more memory and keeps Ctrl-C waiting."""
+BLOCK_ROWS, BLOCK_CELLS = 1024, 2**22
+"""A larger block leaves the cache and keeps Ctrl-C waiting, and a smaller one slows the matrix products."""
 CANCELLED = 1e-4
 """A squared distance below this share of the rows' squared norms has lost four digits, so it is measured again."""
 

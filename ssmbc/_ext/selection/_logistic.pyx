@@ -6,7 +6,7 @@ and the curvature that the one before ended with.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 
@@ -40,6 +40,9 @@ cdef enum:
 
 # A fit ends when a Newton step would lower the objective by less than this.
 cdef double TOLERANCE = 1e-8
+# Or by less than NEAR, when it would take MARGIN such steps, each as long as in the row that moves most, to change the
+# class of any test row. With a greater NEAR or a smaller MARGIN, a class may differ from the one at the optimum.
+cdef double NEAR = 1e-3, MARGIN = 4
 
 
 cdef struct Fit:
@@ -49,6 +52,8 @@ cdef struct Fit:
     int64_t n_pairs  # changes of coefficients and gradient since the Hessian was computed; the last MEMORY are kept
     const double *X
     const int64_t *columns
+    const int64_t *test_rows
+    int64_t n_tested
     const double *targets
     const double *weights
     double *scores
@@ -179,8 +184,6 @@ cdef bint take_step(Fit *fit, double slope) noexcept nogil:
     cdef double step, shorter, end_slope
     cdef double *moved = fit.moves + fit.n_pairs % MEMORY * fit.size
     cdef double *change = fit.gradient_changes + fit.n_pairs % MEMORY * fit.size
-    for i in range(fit.m):
-        combine(fit.simd, fit.X, fit.columns, fit.d, fit.n, fit.direction + i * fit.d, fit.score_direction + i * fit.n)
     for i in range(fit.size):
         change[i] = -fit.gradient[i]
     # Where the curvature vanishes, a full step is absurdly long. Allow the scores to double, or to grow by about 10.
@@ -201,17 +204,45 @@ cdef bint take_step(Fit *fit, double slope) noexcept nogil:
     return slope < end_slope <= -0.5 * slope
 
 
-cdef bint is_negligible(Fit *fit, double slope) noexcept nogil:
+cdef bint is_within(Fit *fit, double slope, double tolerance) noexcept nogil:
     """Whether the gain left is within the tolerance, which shrinks with the loss when classes are separable."""
     cdef int64_t i
     cdef double misfit = 0
-    if not fabs(slope) <= TOLERANCE:
+    if not fabs(slope) <= tolerance:
         return False
     for i in range(fit.m * fit.n):
         misfit += fabs(fit.residuals[i])
-        if fabs(slope) <= TOLERANCE * misfit:
+        if fabs(slope) <= tolerance * misfit:
             return True
     return False
+
+
+cdef int64_t best_class(Fit *fit, int64_t row) noexcept nogil:
+    cdef int64_t line, best = 0
+    if fit.m == 1:
+        return fit.scores[row] > 0
+    for line in range(1, fit.m):
+        if fit.scores[line * fit.n + row] > fit.scores[best * fit.n + row]:
+            best = line
+    return best
+
+
+cdef bint are_classes_settled(Fit *fit) noexcept nogil:
+    """Whether each test row's best score leads by far more than the next step moves any score."""
+    cdef int64_t i, line, row, best
+    cdef double lead = INFINITY
+    cdef bint is_near = False
+    for i in range(fit.n_tested):
+        row = fit.test_rows[i]
+        best = best_class(fit, row)
+        if fit.m == 1:
+            lead = min(lead, fabs(fit.scores[row]))
+        for line in range(fit.m if fit.m > 1 else 0):
+            if line != best:
+                lead = min(lead, fit.scores[best * fit.n + row] - fit.scores[line * fit.n + row])
+    for i in range(fit.m * fit.n):
+        is_near |= MARGIN * fabs(fit.score_direction[i]) >= lead
+    return not is_near
 
 
 cdef bint shrink_start(Fit *fit) noexcept nogil:
@@ -231,7 +262,7 @@ cdef bint shrink_start(Fit *fit) noexcept nogil:
 cdef int minimize(Fit *fit, bint is_first) except -1 nogil:
     """Fit the current fold, and return whether that converged."""
     cdef double slope, last_slope = 0
-    cdef int64_t step, refreshed_at = 0, steps_per_hessian = 2 + fit.size // 6
+    cdef int64_t i, step, refreshed_at = 0, steps_per_hessian = 2 + fit.size // 6
     move(fit, 0)
     cdef bint is_stale = is_first or shrink_start(fit)
     for step in range(MAX_STEPS):
@@ -245,21 +276,16 @@ cdef int minimize(Fit *fit, bint is_first) except -1 nogil:
             refresh_curvature(fit)
             refreshed_at = step
             slope = choose_direction(fit)
-        if is_negligible(fit, slope):
+        if is_within(fit, slope, TOLERANCE):
+            return True
+        for i in range(fit.m):
+            combine(fit.simd, fit.X, fit.columns, fit.d, fit.n, fit.direction + i * fit.d,
+                    fit.score_direction + i * fit.n)
+        if step and not fit.is_diagonal and is_within(fit, slope, NEAR) and are_classes_settled(fit):
             return True
         is_stale = not take_step(fit, slope)
         last_slope = slope
     return False
-
-
-cdef int64_t best_class(Fit *fit, int64_t row) noexcept nogil:
-    cdef int64_t line, best = 0
-    if fit.m == 1:
-        return fit.scores[row] > 0
-    for line in range(1, fit.m):
-        if fit.scores[line * fit.n + row] > fit.scores[best * fit.n + row]:
-            best = line
-    return best
 
 
 def predict_logistic(const double[:, ::1] X, const int64_t[::1] columns, const double[:, ::1] targets,
@@ -294,6 +320,7 @@ def predict_logistic(const double[:, ::1] X, const int64_t[::1] columns, const d
         with nogil:
             for fold in range(weights.shape[0]):
                 fit.weights = &weights[fold, 0]
+                fit.test_rows, fit.n_tested = &test_rows[bounds[fold]], bounds[fold + 1] - bounds[fold]
                 for i in range(fit.size):
                     fit.penalties[i] = penalties[fold, columns[i % fit.d]]
                 converged = minimize(&fit, fold == 0)
