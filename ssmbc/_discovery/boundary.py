@@ -13,6 +13,8 @@ from ssmbc._ext.graph import _graph
 from ssmbc._runtime.threads import use_simd
 from ssmbc._typing import Floats, Ints
 
+SHARPNESS = 2.0  # of the smooth kernel's normal half: more follows finer detail, and noise
+
 
 @dataclass(frozen=True)
 class Boundary:
@@ -33,7 +35,7 @@ class Boundary:
     votes: Floats  # of the model and of the discriminant
     floors: Floats  # added to their probabilities, which are far too sure, before their logarithms vote
     reach: float = CLIP
-    sharpness: float = 2.0  # of the kernel's normal half
+    sharpness: float = SHARPNESS
 
     def redraw(self, points: Floats, probabilities: Floats) -> None:
         """Blend the votes into the model's class probabilities, in place. A row with no value keeps its own."""
@@ -41,10 +43,11 @@ class Boundary:
         informed = np.flatnonzero(~np.isnan(z).all(axis=1))
         z, scores = z[informed], self.votes[0] * np.log(probabilities[informed] + self.floors[0]) + self.intercept
         if self.coefficients.any():
-            scores += self.smooth_kernel(z) @ self.coefficients.astype(np.float32)
+            kernel = smooth_kernel(z, self.anchors, self.stretch, self.axes, self.sharpness)
+            scores += kernel @ self.coefficients.astype(np.float32)
         z[np.isnan(z)] = 0
         if self.block_coefficients.any():
-            scores += self.block_kernel(z) @ self.block_coefficients.astype(np.float32)
+            scores += block_kernel(z, self.anchors, self.block_stretch) @ self.block_coefficients.astype(np.float32)
         scores += self.votes[1] * np.log(softmax(z @ self.slopes + self.offsets, axis=1) + self.floors[1])
         probabilities[informed] = softmax(scores, axis=1)
 
@@ -53,30 +56,29 @@ class Boundary:
         names = ("coefficients", "block_coefficients", "slopes", "offsets", "intercept")
         return replace(self, **{name: getattr(self, name).take(classes, axis=-1) for name in names})
 
-    def smooth_kernel(self, z: Floats) -> Floats:
-        """Each row's likeness to each anchor: half a normal kernel, half an exponential one."""
-        (a, norm_a), (b, norm_b) = self._locate(z), self._locate(self.anchors.astype(np.float32))
-        squared = a @ (-2 * b.T)
-        squared += norm_a[:, None]
-        squared += norm_b
-        np.clip(squared, 0, 1e3, out=squared)
-        return (np.exp(np.maximum(-np.float32(self.sharpness) * squared, -50)) + np.exp(-np.sqrt(squared))) / 2
 
-    def block_kernel(self, z: Floats) -> Floats:
-        """Each complete row's likeness to each anchor, by city-block distance. Like a tree, it suits single features."""
-        read, distances = np.flatnonzero(self.block_stretch), np.empty((len(z), len(self.anchors)), dtype=np.float32)
-        points, anchors = (values.take(read, axis=1) * self.block_stretch[read] for values in (z, self.anchors))
-        _graph.block_distances(
-            points.astype(np.float32), anchors.T.astype(np.float32, order="C"), distances, use_simd()
-        )
-        return np.exp(-np.minimum(distances, 50))
+def smooth_kernel(z: Floats, anchors: Floats, stretch: Floats, axes: Floats, sharpness: float = SHARPNESS) -> Floats:
+    """Each row's likeness to each anchor: half a normal kernel, half an exponential one."""
+    (a, norm_a), (b, norm_b) = (_locate(some.astype(np.float32, copy=False), stretch, axes) for some in (z, anchors))
+    squared = a @ (-2 * b.T)
+    squared += norm_a[:, None]
+    squared += norm_b
+    np.clip(squared, 0, 1e3, out=squared)
+    return (np.exp(np.maximum(-np.float32(sharpness) * squared, -50)) + np.exp(-np.sqrt(squared))) / 2
 
-    def _locate(self, z: Floats) -> tuple[Floats, Floats]:
-        """The rows in the kernel's coordinates, and their squared lengths, averaged over what a gap could hold."""
-        missing, read = np.isnan(z), np.flatnonzero(self.stretch)
-        z = np.where(missing, 0, z) if (has_gaps := missing.any()) else z
-        placed = np.hstack(
-            [z.take(read, axis=1) * self.stretch[read], z @ self.axes.astype(np.float32)], dtype=np.float32
-        )
-        slack = missing @ (self.stretch**2 + np.square(self.axes).sum(axis=1)) if has_gaps else 0
-        return placed, (np.einsum("ij,ij->i", placed, placed) + slack).astype(np.float32)
+
+def block_kernel(z: Floats, anchors: Floats, stretch: Floats) -> Floats:
+    """Each complete row's likeness to each anchor, by city-block distance. Like a tree, it suits single features."""
+    read, distances = np.flatnonzero(stretch), np.empty((len(z), len(anchors)), dtype=np.float32)
+    points, anchors = (values.take(read, axis=1) * stretch[read] for values in (z, anchors))
+    _graph.block_distances(points.astype(np.float32), anchors.T.astype(np.float32, order="C"), distances, use_simd())
+    return np.exp(-np.minimum(distances, 50))
+
+
+def _locate(z: Floats, stretch: Floats, axes: Floats) -> tuple[Floats, Floats]:
+    """The rows in the smooth kernel's coordinates, and their squared lengths, averaged over what a gap could hold."""
+    missing, read = np.isnan(z), np.flatnonzero(stretch)
+    z = np.where(missing, 0, z) if (has_gaps := missing.any()) else z
+    placed = np.hstack([z.take(read, axis=1) * stretch[read], z @ axes.astype(np.float32)], dtype=np.float32)
+    slack = missing @ (stretch**2 + np.square(axes).sum(axis=1)) if has_gaps else 0
+    return placed, (np.einsum("ij,ij->i", placed, placed) + slack).astype(np.float32)

@@ -1,13 +1,12 @@
 """Fitting the boundary. Predictions for rows that were held out set the weight of each vote, and so the temperature."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, solve_triangular
 from scipy.special import softmax
 
-from ssmbc._discovery.boundary import Boundary
+from ssmbc._discovery.boundary import Boundary, block_kernel, smooth_kernel
 from ssmbc._discovery.geometry import (
     Cloud,
     class_axes,
@@ -25,11 +24,28 @@ FEWEST_LABELS = 10  # fewer cannot weigh a vote
 MOST_ANCHORS = 300  # more follow a finer boundary, and cost time as their square
 ANCHOR_ROWS = 3  # in each anchor's mean: more hide a row better, and blur small classes
 BLOCK_COLUMNS = 64  # those that part the classes best: more help if many are weak, and cost time in proportion
-RIDGES = (0.1, 0.03)  # of the smooth and the block kernel: more smooths over noisy labels, and over detail
-FLOORS = np.array([0.1, 0.01])  # less lets one voter's certainty overrule the others
-VOTE_PRIOR = 0.3  # the precision with which votes are drawn toward each other: more suits few labels, and less many
+RIDGES = (0.1, 0.02)  # the choices for a kernel: more smooths over noisy labels, and over detail
+SHRINKS = np.array([0.003, 0.03, 0.3])  # the choices for the discriminant
+FLOORS = np.array([0.1, 0.01])  # of the model at most, and of the discriminant: less lets one overrule the others
+VOTE_PRIOR = 0.6  # the precision with which votes are drawn toward each other: more suits few labels, and less many
+BY_COLUMN = 0.3  # of the smooth kernel's distance, for single columns: more suits wide tables, and less thin classes
 FOLDS = 4
-DIAG = 0.3
+
+
+class Labeled(NamedTuple):
+    """The rows with a label, their shares of each class, and weights that average 1."""
+
+    rows: Ints
+    shares: Floats
+    weight: Floats
+
+
+class Regression(NamedTuple):
+    """A voter on the anchors, and its scores, which are held out for the labeled rows."""
+
+    coefficients: Floats
+    intercept: Floats
+    scores: Floats
 
 
 class Drawn(NamedTuple):
@@ -45,100 +61,98 @@ def fit_boundary(
     """The boundary among ``points``, from labeled ``rows`` in the order of their classes, their ``shares`` and weights.
 
     ``model`` holds a model's class probabilities for all the points, held out for those rows."""
-    n_classes, accuracy = (
-        shares.shape[1],
-        np.average(_chance_right(shares, model[rows] == model[rows].max(axis=1, keepdims=True)), weights=weight),
-    )
-    if n_classes < 2 or len(rows) < FEWEST_LABELS or not len(used):
+    if shares.shape[1] < 2 or len(rows) < FEWEST_LABELS or not len(used):
         return Drawn(None, model[rows])
     center, scale = column_moments(points)
-    z = standardize(points, center, scale)
-    filled, weight = np.where(np.isnan(z), 0, z), weight / weight.mean()
+    z, labels = standardize(points, center, scale), Labeled(rows, shares, weight / weight.mean())
+    filled, is_best = np.where(np.isnan(z), 0, z), model[rows] == model[rows].max(axis=1, keepdims=True)
+    accuracy = np.average(_chance_right(shares, is_best), weights=weight)
+    floors = np.minimum(FLOORS, [1 - accuracy + 0.5 / len(rows), 1])
+
     cloud, axes = embed(filled)
-    slopes, offsets, linear = _fit_discriminant(cloud, rows, shares, weight)
-    boundary = _place_anchors(filled, rows, shares)
-    boundary = replace(boundary, used=used, center=center, scale=scale, slopes=axes @ slopes)
-    block, block_intercept, by_block = _regress(
-        boundary.block_kernel(filled), boundary.block_kernel(boundary.anchors), rows, shares, weight, RIDGES[1]
-    )
+    slopes, offsets, linear = _fit_discriminant(cloud, labels)
+    slopes, ratio = axes @ slopes, _telling_columns(filled[rows], shares)
+    anchors, block_stretch = _place_anchors(filled, rows, ratio)
+    block = _regress(*(block_kernel(some, anchors, block_stretch) for some in (filled, anchors)), rows, labels)
     # Each voter is scaled to run from about 0 to 1. The model's folds start from a fit that saw every label.
     trust = np.array([accuracy**2, 1]) / 4
-    voters = [by_block, trust[0] * np.log(model + FLOORS[0]), trust[1] * np.log(linear + FLOORS[1])]
+    voters = [block.scores, trust[0] * np.log(model + floors[0]), trust[1] * np.log(linear + floors[1])]
+
     rounded = class_axes(cloud, (2 * voters[0] + voters[1] + voters[2]).argmax(axis=1))
-    rounded *= np.sqrt((1 - DIAG) / max(2 * (cloud.points @ rounded).var(axis=0).sum(), 1e-12))
-    boundary = replace(boundary, axes=axes @ rounded, offsets=offsets - filled.mean(axis=0) @ boundary.slopes)
-    smooth, intercept, by_smooth = _regress(
-        boundary.smooth_kernel(z[rows]),
-        boundary.smooth_kernel(boundary.anchors),
-        slice(None),
-        shares,
-        weight,
-        RIDGES[0],
-    )
-    scores = np.stack([by_smooth, *(voter[rows] for voter in voters)], axis=-1)
-    is_judge = shares @ shares.sum(axis=0) > 1  # a class's only row cannot be right when it is held out
-    votes = _weigh_votes(scores[is_judge], shares[is_judge], weight[is_judge])
+    rounded *= np.sqrt((1 - BY_COLUMN) / max(2 * (cloud.points @ rounded).var(axis=0).sum(), 1e-12))
+    metric = np.sqrt(ratio * BY_COLUMN / max(2 * ratio.sum(), 1e-12)), axes @ rounded
+    smooth = _regress(*(smooth_kernel(some, anchors, *metric) for some in (z[rows], anchors)), slice(None), labels)
+
+    scores = np.stack([smooth.scores, *(voter[rows] for voter in voters)], axis=-1)
+    votes = _weigh_votes(scores, labels)
     held_out = softmax(scores @ votes, axis=1)
-    losses = [-weight[is_judge] @ np.log(_chance_right(shares, p)[is_judge] + 1e-3) for p in (model[rows], held_out)]
-    moved = np.mean(
-        sum(vote * voter for vote, voter in zip(votes[1:], voters, strict=True)).argmax(axis=1) != model.argmax(axis=1)
-    )
-    if moved < 0.005 or (losses[0] <= losses[1] + 1 and len(rows) >= MOST_ANCHORS):
+    if _is_idle(model, np.tensordot(votes[1:], voters, 1), held_out, labels):
         return Drawn(None, model[rows])
-    intercept = votes[0] * intercept + votes[1] * block_intercept
-    weighed = {"coefficients": votes[0] * smooth, "block_coefficients": votes[1] * block, "votes": votes[2:] * trust}
-    return Drawn(replace(boundary, intercept=intercept, **weighed), held_out)
+    boundary = Boundary(
+        *(used, center, scale, anchors, *metric, votes[0] * smooth.coefficients),
+        *(block_stretch, votes[1] * block.coefficients, slopes, offsets - filled.mean(axis=0) @ slopes),
+        *(votes[0] * smooth.intercept + votes[1] * block.intercept, votes[2:] * trust, floors),
+    )
+    return Drawn(boundary, held_out)
+
+
+def _is_idle(model: Floats, scores: Floats, held_out: Floats, labels: Labeled) -> bool:
+    """Whether the vote, with these ``scores``, moves next to no row, or loses to the model on plenty of labels."""
+    rows, shares, weight = labels
+    own, voted = (-weight @ np.log(_chance_right(shares, p) + 1e-3) for p in (model[rows], held_out))
+    moved = np.mean(scores.argmax(axis=1) != model.argmax(axis=1))
+    return moved < 0.005 or (own <= voted + 1 and len(rows) >= MOST_ANCHORS)
 
 
 def _chance_right(shares: Floats, probabilities: Floats) -> Floats:
     return (shares * probabilities).sum(axis=1) / shares.max(axis=1)
 
 
-def _place_anchors(z: Floats, rows: Ints, shares: Floats) -> Boundary:
-    """Stretch the coordinates that part the labeled rows, and put an anchor among the rows around some of those."""
-    labeled, counts = z[rows], shares.sum(axis=0)
-    means = shares.T.astype(np.float32) @ labeled / np.maximum(counts, 1e-12)[:, None]
-    between = counts @ (means - labeled.mean(axis=0)) ** 2
-    within = (np.square(labeled - labeled.mean(axis=0)).sum(axis=0) - between).clip(0) + 0.01 * len(rows)
-    stretch, read = np.zeros(z.shape[1]), np.argsort(-between / within, kind="stable")[:BLOCK_COLUMNS]
-    stretch[read] = np.sqrt(between / within + 1e-9)[read]
-    placed = z[:, read] * stretch[read].astype(np.float32)
+def _telling_columns(labeled: Floats, shares: Floats) -> Floats:
+    """For the columns that part the classes best, their spread between classes over that within; 0 for the others."""
+    counts, centered = shares.sum(axis=0), labeled - labeled.mean(axis=0)
+    between = counts @ np.square(shares.T.astype(np.float32) @ centered / np.maximum(counts, 1e-12)[:, None])
+    ratio = np.sqrt(between / ((np.square(centered).sum(axis=0) - between).clip(0) + 0.01 * len(labeled)) + 1e-9)
+    ratio[np.argsort(-ratio, kind="stable")[BLOCK_COLUMNS:]] = 0
+    return ratio
+
+
+def _place_anchors(z: Floats, rows: Ints, stretch: Floats) -> tuple[Floats, Floats]:
+    """The means of the rows around some labeled ones, and the ``stretch`` at which rows usually lie about 1 apart."""
+    placed = z[:, stretch > 0] * stretch[stretch > 0].astype(np.float32)
     starts = rows[evenly(len(rows), min(MOST_ANCHORS, len(z) // ANCHOR_ROWS))]
     anchors = z[np.unique(np.sort(nearest(placed[starts], placed, ANCHOR_ROWS)), axis=0)].mean(axis=1, dtype=float)
-    usual = 4 / np.pi**0.5 / 2**0.5 * np.abs(placed - placed.mean(axis=0)).mean(axis=0).sum() * (np.pi / 4) ** 0.5
-    gentle = np.sqrt(stretch * DIAG / max(2 * stretch.sum(), 1e-12))
-    empty = np.empty(0)
-    return Boundary(
-        rows, empty, empty, anchors, gentle, empty, empty, stretch / max(usual, 1e-12), *[empty] * 5, FLOORS
-    )
+    usual = np.sqrt(2) * np.abs(placed - placed.mean(axis=0)).mean(axis=0).sum()
+    return anchors, stretch / max(usual, 1e-12)
 
 
-def _regress(
-    kernel: Floats, among: Floats, rows: Ints | slice, shares: Floats, weight: Floats, ridge: float
-) -> tuple[Floats, Floats, Floats]:
-    """A kernel ridge regression on the anchors: its coefficients and intercept, and all scores, held out for ``rows``."""
+def _regress(kernel: Floats, among: Floats, at: Ints | slice, labels: Labeled) -> Regression:
+    """A kernel ridge regression on the anchors, with the ridge that does best. The labeled rows are ``at`` these."""
+    _, shares, weight = labels
     root, intercept = np.sqrt(weight)[:, None], weight @ shares / weight.sum()
-    design, target = kernel[rows] * root, (shares - intercept) * root
-    gram = design.T @ design + ridge * among
-    gram.flat[:: len(gram) + 1] += 1e-4
-    factor = cho_factor(gram, lower=True, check_finite=False)[0]
-    whitened = solve_triangular(factor, design.T, lower=True, check_finite=False)
-    coefficients = solve_triangular(factor, whitened @ target, trans=1, lower=True, check_finite=False)
-    scores, leverage = kernel @ coefficients.astype(np.float32) + intercept, np.einsum("ij,ij->j", whitened, whitened)
-    scores[rows] = shares - (shares - scores[rows]) / (1 - leverage)[:, None]
-    return coefficients, intercept, scores
+    design, target, trials = kernel[at] * root, (shares - intercept) * root, []
+    gram = design.T @ design + 1e-4 * np.eye(len(among))
+    for ridge in RIDGES:
+        factor = cho_factor(gram + ridge * among, lower=True, check_finite=False)[0]
+        whitened = solve_triangular(factor, design.T, lower=True, check_finite=False)
+        pull, leverage = whitened @ target, np.einsum("ij,ij->j", whitened, whitened)
+        trials.append(((target - whitened.T @ pull) / (1 - leverage)[:, None], factor, pull))
+    residuals, factor, pull = min(trials, key=lambda trial: np.square(trial[0]).sum())
+    coefficients = solve_triangular(factor, pull, trans=1, lower=True, check_finite=False)
+    scores = kernel @ coefficients.astype(np.float32) + intercept
+    scores[at] = shares - residuals / root
+    return Regression(coefficients, intercept, scores)
 
 
-def _fit_discriminant(cloud: Cloud, rows: Ints, shares: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
-    """Slopes and offsets with the shrinkage that does best in the folds, and all probabilities, held out for ``rows``."""
-    labeled, shrinks = Cloud(cloud.points[rows], cloud.blur), np.array([0.003, 0.03, 0.3])[:, None, None]
-    fold, held_out = np.arange(len(rows)) % FOLDS, np.empty((len(shrinks), *shares.shape))
+def _fit_discriminant(cloud: Cloud, labels: Labeled) -> tuple[Floats, Floats, Floats]:
+    """Slopes and offsets with the shrinkage that does best in the folds, and all rows' held-out probabilities."""
+    rows, shares, weight = labels
+    labeled, fold = Cloud(cloud.points[rows], cloud.blur), np.arange(len(rows)) % FOLDS
+    held_out, ridges = np.empty((len(SHRINKS), *shares.shape)), SHRINKS[:, None, None] * np.eye(len(cloud.blur))
     for left_out in range(FOLDS + 1):  # the last leaves out nothing
         counted = shares * (weight * (fold != left_out))[:, None]
         means, covariance = class_moments(labeled, counted)
-        slopes = np.linalg.solve(
-            covariance + shrinks * (covariance.diagonal().mean() + 1e-3) * np.eye(len(covariance)), means.T
-        )
+        slopes = np.linalg.solve(covariance + ridges * (covariance.diagonal().mean() + 1e-3), means.T)
         offsets = np.log(counted.sum(axis=0) + 1e-9) - 0.5 * (means.T * slopes).sum(axis=1, keepdims=True)
         held_out[:, fold == left_out] = softmax(labeled.points[fold == left_out] @ slopes + offsets, axis=2)
     best = (np.square(held_out - shares).sum(axis=2) @ weight).argmin()
@@ -147,8 +161,10 @@ def _fit_discriminant(cloud: Cloud, rows: Ints, shares: Floats, weight: Floats) 
     return slopes[best], offsets[best, 0], probabilities
 
 
-def _weigh_votes(scores: Floats, shares: Floats, weight: Floats) -> Floats:
+def _weigh_votes(scores: Floats, labels: Labeled) -> Floats:
     """The votes of 0 or more under which the held-out labels are most probable, by Newton's method."""
+    _, shares, weight = labels
+    weight = weight * (shares @ shares.sum(axis=0) > 1)  # a class's only row cannot be right when it is held out
     n_voters = scores.shape[2]
     prior, precision = np.full(n_voters, 2.0), VOTE_PRIOR * (np.eye(n_voters) - 0.93 / n_voters)
     votes, flat = prior.copy(), scores.reshape(-1, n_voters)

@@ -12,9 +12,8 @@ from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Space
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._typing import Ints
 
-STAND_INS = (
-    60  # for a new class, or its share of labels if that is more: more hold it closer to the rows that were found
-)
+STAND_INS = 60  # for a new class, or its share of labels if that is more: more hold it closer to the rows found
+FREE_SWEEPS = 8  # without stand-ins: more let the likelihood correct a class's edge further, and then drift
 
 
 class Named(NamedTuple):
@@ -28,10 +27,7 @@ class Named(NamedTuple):
     @classmethod
     def from_anchored(cls, fit: Fit, space: Space, candidates: list[Candidate], speakers: Ints) -> "Named":
         """From a fit to the stand-ins, judged by the true labels of ``space``."""
-        n_known, owner = space.labels.n_classes, fit.mixture.owner
-        owner = np.where(owner < n_known, owner, NEW + n_known - owner)
-        mixture = replace(fit.mixture, owner=owner, rate=fit.mixture.rate[:n_known])
-        judged = space.but(projection=fit.space.projection).resume(mixture, 0)
+        judged = _release(fit, space, 0)
         return cls(replace(judged, n_iter=fit.n_iter, converged=fit.converged), candidates, fit.space.labels, speakers)
 
 
@@ -62,6 +58,22 @@ def add_stand_ins(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
     for column, rows in enumerate(members, labels.n_classes):
         shares[rows[evenly(len(rows), max(round(rate * len(rows)), STAND_INS))], column] = 1
     return LabelCodes.from_shares(shares)
+
+
+def confirm_rows(anchored: Fit, space: Space, new_class: Ints) -> Ints:
+    """``new_class`` less the rows that the likelihood gives back, unless they are most of a class."""
+    free = _release(anchored, space, FREE_SWEEPS)
+    stays = (new_class >= 0) & (free.mixture.owner[free.component] == NEW - new_class)
+    sizes, kept = np.bincount(new_class + 1), np.bincount(new_class + 1, stays)
+    return np.where(stays | (kept < np.maximum(sizes / 2, 2))[new_class + 1], new_class, -1)
+
+
+def _release(anchored: Fit, space: Space, sweeps: int) -> Fit:
+    """EM from a fit to stand-ins, under the true labels of ``space``."""
+    n_known, owner = space.labels.n_classes, anchored.mixture.owner
+    owner = np.where(owner < n_known, owner, NEW + n_known - owner)
+    mixture = replace(anchored.mixture, owner=owner, rate=anchored.mixture.rate[:n_known])
+    return space.but(projection=anchored.space.projection).resume(mixture, sweeps)
 
 
 def give_components(fit: Fit, new_class: Ints, speakers: Ints) -> Fit:

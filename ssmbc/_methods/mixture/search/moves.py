@@ -20,6 +20,7 @@ class Pair(NamedTuple):
     rows: Ints
     resp: Floats  # rows x 2
     cut: Floats  # the same, as they started
+    price: float = 0.0  # of their parameters, which the gain is net of
 
 
 def weigh_split(fit: Fit, points: Floats, makes_class: bool, component: int) -> Pair | None:
@@ -85,5 +86,6 @@ def _weigh(fit: Fit, component: int, rows: Ints, space: Space, starts: list[Floa
     two = space.fit(two.mixture, two.out.resp, TRIAL_SWEEPS, two.out.precision)
     # The whole table charges more for a parameter, and twice for a distribution of their own that the halves share.
     log_n, shared = np.log(fit.space.total_weight), fit.mixture.own[component] > two.mixture.own.any(axis=0)
-    surcharge = 0.5 * (two.df - one.df) * (log_n - np.log(space.total_weight)) + log_n * shared.sum()
-    return Pair(two.score - one.score - surcharge, rows, two.out.resp, starts[0])
+    gross = two.score - one.score + 0.5 * (two.df - one.df) * np.log(space.total_weight)
+    price = log_n * (0.5 * (two.df - one.df) + shared.sum())
+    return Pair(gross - price, rows, two.out.resp, starts[0], price)

@@ -57,7 +57,9 @@ def _split(fit: Fit, points: Floats, model: Searcher) -> Iterator[Fit]:
         ranked = sorted(((k, two) for k, two in zip(untried, pairs, strict=True) if two), key=lambda one: -one[1].gain)
         price = 0 if model.makes_class else SHAPE_PRICE * depth
         splits = [(k, pair) for k, pair in ranked if pair.gain > price * pair.resp.sum(axis=0).min()]
-        if not (splits := (splits or ranked[: is_short or misses < model.patience])[:room]):
+        # A split that nearly pays may do so once the whole fit has settled around it.
+        is_near = not depth and any(pair.gain > -pair.price / 2 for _, pair in ranked[:1])
+        if not (splits := (splits or ranked[: is_short or is_near or misses < model.patience])[:room]):
             return
         settled = model.settle(grown := make_splits(fit, dict(splits), model.makes_class, 1))
         if is_short and count_new(settled) <= count_new(fit):
