@@ -1,5 +1,6 @@
 """The adjustment of a table that is being fitted: for its covariates, and for a batch that nobody declared."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from ssmbc._data.numeric.columns import Survey
 from ssmbc._methods.mixture.model.adjustment import Adjustment, find_batches
 from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._methods.mixture.study.effects import Rows, estimate, no_effects, pick_rows
-from ssmbc._methods.mixture.study.shift import DISPLACED, displacement, is_common
+from ssmbc._methods.mixture.study.shift import find_shift
 from ssmbc._typing import Floats, Ints
 
 
@@ -28,12 +29,12 @@ def find_adjustment(
 ) -> Adjustment | None:
     """The covariates' effects; and if the model ``seeks_batch``, that of having no label, where it is a common one."""
     labeled, blank, adjustment = sample.labels.code >= 0, no_effects(survey), None
-    seeks_batch &= sample.labels.n_classes > 1 and not labeled.all()
+    seeks_batch &= (n_known := sample.labels.n_classes) > 1 and not labeled.all()
     if not (len(blank.columns) and (seeks_batch or study.covariates is not None)):
         return None
     covariates = np.empty((len(sample), 0)) if study.covariates is None else study.covariates
     batch = find_batches(covariates)[1]
-    picked = pick_rows(order, batch * (sample.labels.n_classes + 2) + np.minimum(sample.labels.code, 0))
+    picked = pick_rows(order, batch * (n_known + 2) + np.minimum(sample.labels.code, n_known))
     sample, covariates = sample.take(picked), covariates[picked]
     units = (units if study.groups is None else study.groups)[picked]
     rows = adjusted = Rows.read(sample, survey, blank, units)
@@ -41,7 +42,7 @@ def find_adjustment(
         adjustment = estimate(rows, covariates, blank)[0]
         moved = Sample(adjustment.remove(sample.X, covariates), sample.columns, sample.labels, sample.weight)
         adjusted = Rows.read(moved, survey, blank, units)
-    if seeks_batch and np.bincount(batch, labeled).all() and displacement(adjusted) > DISPLACED:
-        both, groups = estimate(rows, np.column_stack([covariates, ~labeled[picked]]), blank)
-        return both if is_common(groups, rows.shares) else adjustment
+    if seeks_batch and np.bincount(batch, labeled).all():  # a batch without labels has its own shift already
+        both = np.column_stack([covariates, ~labeled[picked]])
+        return find_shift(adjusted, partial(estimate, rows, both, blank), is_query=False) or adjustment
     return adjustment

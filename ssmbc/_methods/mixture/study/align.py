@@ -14,8 +14,12 @@ from ssmbc._typing import Floats, Ints
 
 SPARE_PIECES = 4  # beyond one for each known class: more find more new classes at once, and cut known ones finer
 SHIFT_PRICE = 0.7  # per row and log of a squared shift: less moves a large new class onto a known one
+# What each row gains if two distant classes each fit this share of a batch. Less lets a new class that is most of the
+# batch pass for a known one.
+PAIR_GAIN, SUPPORT = 2.0, 0.1
 SHRINK = 0.1  # of the mean variance, added in every direction: a batch need not keep the reference's thin directions
 WORST_SHARE = 0.03  # of the rows, which seed small groups: more hide such a group among strays
+UNLABELED_WEIGHT = 0.02  # in the first guess at a trend: more takes classes that differ in the covariate for its effect
 SWEEPS = 12
 SETTLED = 0.005  # the share of the rows that may change their group in the last sweep
 FARTHEST = SEPARATE**2 / 2  # the most that a row can lose by lying off its class: it is then of a spare group
@@ -25,6 +29,7 @@ class Aligned(NamedTuple):
     """Each row's posteriors, for the known classes and then the spare groups, and its place in whitened axes."""
 
     resp: Floats
+    shares: Floats  # the labels
     before: Floats  # the shifts are taken out
     after: Floats
     price: float  # what the log-likelihood owes for the choice of a group, and for the rows of spare ones
@@ -96,6 +101,7 @@ def _embed(z: Floats, design: Floats, batch: Ints, shares: Floats) -> tuple[Floa
     centers = member @ (member.T @ z / np.maximum(member.T @ ~missing, 1))
     rest = (z - centers) * ~missing
     cells = _indicators(batch * (shares.shape[1] + 1) + np.column_stack([0 * batch, shares]).argmax(axis=1))
+    cells[~shares.any(axis=1)] *= UNLABELED_WEIGHT
     trend = (design - member @ _means(design, member)) @ _fit_effects(rest, design, cells)[0]
     rest -= trend * ~missing
     sd = np.sqrt(np.einsum("ij,ij->j", rest, rest) / len(rest)) + 1e-9
@@ -122,10 +128,17 @@ def _register(points: Floats, means: Floats, doubt: Floats) -> Floats:
     for _ in range(SWEEPS // 2):
         squares = -2 * _closeness(gaps.reshape(-1, points.shape[1]), shifts).T.reshape(-1, *noise.shape)
         nearest, squares = squares.argmin(axis=2), np.maximum(squares - noise, 0).min(axis=2)
-        trust = size * (FARTHEST / (FARTHEST + squares / 2)) ** 3
-        cost = FARTHEST * squares / (2 * FARTHEST + squares) @ size / len(points)
+        fit = FARTHEST / (FARTHEST + squares / 2)
+        trust = size * fit**3
         shifts = np.einsum("sp,spa->sa", trust / trust.sum(axis=1, keepdims=True), gaps[np.arange(len(size)), nearest])
-    return shifts[(cost + SHIFT_PRICE * np.log1p(np.square(shifts).sum(axis=1))).argmin()]
+    # One blob fits on any class, however large it is. That two distant classes both fit is seldom chance.
+    held = np.eye(len(means))[nearest] * (size / len(points))[:, None]
+    support = np.einsum("sp,spk->sk", fit**3, held) / np.maximum(np.einsum("sp,spk->sk", fit, held), SUPPORT)
+    paired = (np.minimum(support[:, None], support[..., None]) * (-_closeness(means, means) > FARTHEST)).max(
+        axis=(1, 2)
+    )
+    loss = FARTHEST * (1 - fit @ size / len(points)) - PAIR_GAIN * paired
+    return shifts[(loss + SHIFT_PRICE * np.log1p(np.square(shifts).sum(axis=1))).argmin()]
 
 
 def _settle(raw: Floats, points: Floats, means: Floats, design: Floats, member: Floats, shares: Floats) -> Aligned:
@@ -148,15 +161,15 @@ def _settle(raw: Floats, points: Floats, means: Floats, design: Floats, member: 
         if before.shape == resp.shape and np.abs(resp - before).sum() < 2 * SETTLED * np.sum(~labeled) + 1e-9:
             break
     choice = -(resp * np.log(prior / prior.sum(axis=1, keepdims=True) / resp)).sum()
-    return Aligned(resp, raw, points, choice + FARTHEST / 2 * resp[:, n_known:].sum())
+    return Aligned(resp, shares, raw, points, choice + FARTHEST / 2 * resp[:, n_known:].sum())
 
 
 def _fit_effects(points: Floats, design: Floats, resp: Floats) -> tuple[Floats, Floats]:
     """Least squares within groups: the covariates' effects, which are 0 where nothing tells, and the groups' means."""
     means, typical = _means(points, resp), _means(design, resp)
-    between = typical.T * resp.sum(axis=0)
-    gram = design.T @ design - between @ typical + 1e-6 * np.eye(design.shape[1])
-    effects = np.linalg.solve(gram, design.T @ points - between @ means)
+    weighted, between = design.T * resp.sum(axis=1), typical.T * resp.sum(axis=0)
+    gram = weighted @ design - between @ typical + 1e-6 * np.eye(design.shape[1])
+    effects = np.linalg.solve(gram, weighted @ points - between @ means)
     return effects, means - typical @ effects
 
 

@@ -1,6 +1,7 @@
 """A query, read by a fitted reference that stays as it is: shift it, classify it, and look in it for new classes."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,14 +30,13 @@ from ssmbc._methods.mixture.rows import order_rows
 from ssmbc._methods.mixture.study.effects import Rows, declared_families, estimate, no_effects, pick_rows
 from ssmbc._methods.mixture.study.mix import follow_mix
 from ssmbc._methods.mixture.study.newcomers import add_classes, find_newcomers, find_pieces
-from ssmbc._methods.mixture.study.shift import displacement
+from ssmbc._methods.mixture.study.shift import find_shift
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 REFERENCE_ROWS = 300, 1000  # the fewest and the most that stand beside the query: more are more exact, and slower
 MOST_SEARCHED = 2500  # rows of the query: more see smaller classes, for their share of the time
 MARGIN = 2.0  # times the distance at which a model's own rows lay from it: less names a query's quirks
-MAY_BE_SHIFTED = 2.0  # standard errors: a lower bar than for a batch that nobody declared
 
 
 class Reference(NamedTuple):
@@ -138,11 +138,11 @@ def _shift_query(stack: Sample, survey: Survey, model: Model) -> Adjustment:
     earlier = model.adjustment or no_effects(survey)
     in_query, zeros = stack.labels.code < 0, np.zeros((1, len(earlier.columns)))
     blank, shift, log_scale = replace(earlier, shift=zeros, log_scale=zeros), zeros, zeros
+    picked = pick_rows(np.arange(len(stack)), stack.labels.code, REFERENCE_ROWS[1])
     rows = Rows.read(stack, survey, blank, np.arange(len(stack)))
     rows.z[:, np.isnan(rows.z[in_query]).all(axis=0)] = np.nan
-    if zeros.size and displacement(rows) > MAY_BE_SHIFTED:
-        picked = pick_rows(np.arange(len(stack)), stack.labels.code + 1, REFERENCE_ROWS[1])
-        own = estimate(rows.take(picked), in_query[picked, None].astype(float), blank)[0]
+    guess = partial(estimate, rows.take(picked), in_query[picked, None].astype(float), blank)
+    if zeros.size and (own := find_shift(rows, guess, is_query=True)):
         shift, log_scale = _keep_above_floor(own, stack.X[in_query], model)
     return replace(
         earlier,

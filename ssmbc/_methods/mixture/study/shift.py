@@ -1,60 +1,63 @@
 """Whether the unlabeled rows are a batch of their own: the known classes under one common shift and scale."""
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
 
 from ssmbc._discovery.geometry import CLIP, Cloud
+from ssmbc._discovery.islands import SEPARATE
 from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._discovery.rule import SLICE
 from ssmbc._discovery.separation import separate, split_by
+from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.study.align import Aligned
 from ssmbc._methods.mixture.study.effects import Rows
 from ssmbc._typing import Bools, Floats
 
-DISPLACED = 3.5  # standard errors: less spends time on tables with no batch, and more misses small shifts
+# In standard errors, for any table and for a query, which is known to be another batch. Less spends time on tables
+# with no shift, and more misses small ones.
+DISPLACED, QUERY_DISPLACED = 3.5, 2.0
 FAR_SIDE = 0.75  # of a class's labeled rows: less has little power, and more lets a new class nearby pass for a shift
+DESERTED = 0.1  # of the unlabeled rows that the table's rate of labels would give a class
 
 
-def displacement(rows: Rows) -> float:
-    """The evidence, in standard errors, that the unlabeled rows have left the labeled ones behind.
+def find_shift(rows: Rows, estimate: Callable[[], tuple[Adjustment, Aligned]], is_query: bool) -> Adjustment | None:
+    """The ``estimate`` of the unlabeled rows' shift, if they have one. Most tables need no estimate to tell."""
+    evidence, is_deserted = _measure_displacement(rows)
+    is_displaced = evidence > (QUERY_DISPLACED if is_query else DISPLACED)
+    if not (is_displaced or is_deserted):
+        return None
+    adjustment, groups = estimate()
+    # A far shift can lay one class just on another, and leave no trace but the empty place of the first.
+    is_taken = (is_displaced and is_query) or _is_common(groups, 0 if is_displaced else SEPARATE)
+    return adjustment if is_taken else None
+
+
+def _measure_displacement(rows: Rows) -> tuple[float, bool]:
+    """The evidence that the unlabeled rows have left the labeled ones behind, and whether they have left a whole class.
 
     A new class only adds rows. A shift also takes them away, from the far side of each class. So on that side, along
     a direction that the other half of the rows chose, labels must grow more common toward the edge."""
     labeled, z = rows.shares.any(axis=1), rows.z.clip(-4 * CLIP, 4 * CLIP)
     if min(labeled.sum(), (~labeled).sum()) < 2 * FEWEST_ROWS:
-        return 0.0
+        return 0.0, False
     z[np.isnan(z)] = 0
     means = rows.shares.T @ z / (rows.shares.sum(axis=0)[:, None] + 1e-9)
     waste = np.square(z[labeled] - rows.shares[labeled] @ means).sum(axis=0)
     var = (waste + FEWEST_ROWS * (means.var(axis=0) + 1e-3)) / labeled.sum()
     classes = (z @ (means / var).T - 0.5 * (means**2 / var).sum(axis=1)).argmax(axis=1)
-    scores, variance = np.zeros(len(z)), 1e-12
+    scores, variance, is_deserted = np.zeros(len(z)), 1e-12, False
     for members in split_by(classes, np.arange(len(z))):
-        sides = members[labeled[members]], members[~labeled[members]]
-        if min(map(len, sides)) >= 4:
-            halves = [[side[half::2] for side in sides] for half in (0, 1)]
-            for tried, (known, other) in zip(map(np.concatenate, halves), halves[::-1], strict=True):
-                toward = (z[other].mean(axis=0) - z[known].mean(axis=0)) / var
-                scores[tried], own = _score_edge(z[tried] @ toward, labeled[tried])
-                variance += own
+        known, others = members[labeled[members]], members[~labeled[members]]
+        is_deserted |= len(others) + 1 < DESERTED * len(known) * (1 / labeled.mean() - 1)
+        for half in (0, 1) if min(len(known), len(others)) >= 4 else ():
+            toward = (z[others[1 - half :: 2]].mean(axis=0) - z[known[1 - half :: 2]].mean(axis=0)) / var
+            tried = np.append(known[half::2], others[half::2])
+            scores[tried], own = _score_edge(z[tried] @ toward, labeled[tried])
+            variance += own
     dependence = max(np.square(np.bincount(rows.units, scores)).sum() / (scores @ scores + 1e-12), 1)
-    return float(scores.sum() / np.sqrt(variance * dependence))
-
-
-def is_common(groups: Aligned, shares: Floats) -> bool:
-    """Whether one shift of the unlabeled rows serves two classes. With one, it is no simpler than a new class."""
-    labeled, classes, served = shares.any(axis=1), groups.resp.argmax(axis=1), []
-    for rows in split_by(classes, np.flatnonzero(~labeled & (classes < shares.shape[1]))):
-        share = shares[:, classes[rows[0]]]
-        before, after = (
-            np.linalg.norm(points[rows].mean(axis=0) - np.average(points, axis=0, weights=share + 1e-300))
-            for points in (groups.before, groups.after)
-        )
-        if len(rows) >= FEWEST_ROWS and after < before:
-            served.append(rows)
-    cloud = Cloud(groups.after, np.zeros(groups.after.shape[1:] * 2))
-    return any(separate(cloud, *pair).gain > SLICE for pair in combinations(served, 2))
+    return float(scores.sum() / np.sqrt(variance * dependence)), is_deserted
 
 
 def _score_edge(position: Floats, labeled: Bools) -> tuple[Floats, float]:
@@ -68,3 +71,19 @@ def _score_edge(position: Floats, labeled: Bools) -> tuple[Floats, float]:
     depth, has_label = (1 - rank) * min(position.std(), 1), labeled[behind] - labeled[behind].mean()
     scores[behind] = has_label * depth
     return scores, (has_label @ has_label) * (depth @ depth) / max(len(behind) - 1, 1)
+
+
+def _is_common(groups: Aligned, least: float) -> bool:
+    """Whether the shift brings two classes nearer, by more than ``least``. With one, a new class is just as simple."""
+    shares = groups.shares
+    labeled, classes, served = shares.any(axis=1), groups.resp.argmax(axis=1), []
+    for rows in split_by(classes, np.flatnonzero(~labeled & (classes < shares.shape[1]))):
+        share = shares[:, classes[rows[0]]] + 1e-300
+        before, after = (
+            np.linalg.norm(points[rows].mean(axis=0) - np.average(points, axis=0, weights=share))
+            for points in (groups.before, groups.after)
+        )
+        if len(rows) >= FEWEST_ROWS and after + least < before:
+            served.append(rows)
+    cloud = Cloud(groups.after, np.zeros(groups.after.shape[1:] * 2))
+    return any(separate(cloud, *pair).gain > SLICE for pair in combinations(served, 2))
