@@ -2,11 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal, NamedTuple, overload
 
 import pandas as pd
 
 from ssmbc._data import Markers, Missing, ModelData, did_you_mean, read_model_data
+from ssmbc._data.partitions.passes import is_partitioned
+from ssmbc._data.partitions.reading import read_partitions
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.constrained.clwc_estimator import CLWC
 from ssmbc._methods.constrained.inputs import naming_columns
@@ -17,7 +20,9 @@ from ssmbc._methods.gaussian.results import GaussianResults
 from ssmbc._methods.kmf.estimator import KMF
 from ssmbc._methods.kmf.results import KMFResults
 from ssmbc._methods.mixture.estimator import SubspaceMixture
+from ssmbc._methods.mixture.long.results import PartitionedResults
 from ssmbc._methods.mixture.results import MixtureResults
+from ssmbc._runtime.seeding import make_rng
 from ssmbc.exceptions import OptionError
 
 
@@ -28,10 +33,26 @@ def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
 
 
 def _fit_mixture(estimator: Any, data: ModelData) -> None:
+    _ready_mixture(estimator, data)
+    estimator.fit(data.X, data.labels.codes, **data.study)
+
+
+def _ready_mixture(estimator: Any, data: ModelData) -> None:
     if estimator.model in ("diagonal", "thesis"):
         data.require_continuous(f'model="{estimator.model}"')
     estimator.set_params(families=data.families or None)
-    estimator.fit(data.X, data.labels.codes, **data.study)
+
+
+def _fit_partitions(formula: str, table: Any, estimator: Any, **options: Any) -> PartitionedResults:
+    if not isinstance(estimator, SubspaceMixture):
+        raise OptionError(
+            f'{type(estimator).__name__} does not work with a Dask DataFrame: only method="3smbc" does. Call the '
+            "table's compute() first."
+        )
+    data = read_partitions(
+        formula, table, make_rng(estimator.random_state), partial(_ready_mixture, estimator), **options
+    )
+    return PartitionedResults._fit(estimator, data)
 
 
 class Method(NamedTuple):
@@ -94,7 +115,7 @@ def fit(
         with signs in them go in backticks, and expressions such as ``log(x)`` work. ``"~ ."`` uses no labels. A
         formula is code: never pass one from a source that you do not trust.
     data : DataFrame
-        From pandas or polars, or an Arrow table. It is not changed, and no row is dropped or reordered.
+        From pandas, polars or Dask, or an Arrow table. It is not changed, and no row is dropped or reordered.
     method : {"3smbc", "gaussian", "kmf", "mpckm", "clwc"}
         Only the default takes missing values and categories.
     unlabeled : value or list of values, optional
@@ -123,6 +144,9 @@ def fit(
     """
     chosen = find_method(method, options)
     data_options = {name: options.pop(name) for name in chosen.data_options if name in options}
+    if is_partitioned(data):
+        estimator = chosen.estimator(**options)
+        return _fit_partitions(formula, data, estimator, unlabeled=unlabeled, missing=missing, **data_options)
     model_data = read_model_data(formula, data, unlabeled=unlabeled, missing=missing, **data_options)
     estimator = chosen.estimator(**options)
     chosen.fit(estimator, model_data)

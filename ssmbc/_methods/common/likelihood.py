@@ -10,6 +10,7 @@ from ssmbc._data.filling import fill_table
 from ssmbc._data.inverse import restore_table
 from ssmbc._describe.impute import Imputer, fit_imputer
 from ssmbc._describe.normals import Normals
+from ssmbc._methods.common.lazy import by_partition
 from ssmbc._methods.common.results import Results
 from ssmbc._report import list_names
 from ssmbc._report.plots.fitted import Sampler
@@ -50,6 +51,7 @@ class LikelihoodResults(Results):
         self._require_rows()
         return pd.Series(self.estimator.outliers_, self.model_data.index, name="outlier", copy=True)
 
+    @by_partition
     def score_samples(self, newdata: pd.DataFrame) -> pd.Series:
         """The log density of each new row, in the user's units. A method that takes missing values integrates them."""
         newdata = as_pandas(newdata)
@@ -57,6 +59,7 @@ class LikelihoodResults(Results):
         scores = self.estimator.score_samples(X, **self._read_covariates(newdata)) if len(X) else []
         return pd.Series(scores, newdata.index, dtype=np.float64, name="log_density")
 
+    @by_partition
     def predict_outliers(self, newdata: pd.DataFrame) -> pd.Series:
         """Whether each new row fits no class, judged as in ``outliers``."""
         newdata = as_pandas(newdata)

@@ -217,6 +217,9 @@ class Results(Predicting, Weighed, CrossValidated):
 
     def _notes(self) -> list[str]:
         warning = [] if self.converged else [self._explain_stop()]
+        return warning + self._describe_rows()
+
+    def _describe_rows(self) -> list[str]:
         if not self.has_rows:
-            return [*warning, "This model was saved without its rows, so nothing here speaks of a single row."]
-        return warning + fit_tables.describe_data(self.model_data)
+            return ["This model was saved without its rows, so nothing here speaks of a single row."]
+        return fit_tables.describe_data(self.model_data)

@@ -1,6 +1,7 @@
 """3SMBC as a scikit-learn estimator."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,9 +15,7 @@ from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
 from ssmbc._data.sampling import code_groups
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
-from ssmbc._methods.mixture.fit import fit_mixture
-from ssmbc._methods.mixture.long.fit import fit_long
-from ssmbc._methods.mixture.long.rare import SAMPLE_ROWS
+from ssmbc._methods.mixture.long.fit import fit_in_memory
 from ssmbc._methods.mixture.model.fitted import Verdict
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.model.simulate import simulate
@@ -156,10 +155,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         weight = _read_weights(sample_weight, len(X))
         labels, known = _read_labels(y, label_probabilities, weight)
         study = _read_study(groups, covariates, len(X))
-        outcome = self._run(X, labels, weight, study, counts := _read_counts(self.n_classes, len(known)))
-        if counts and outcome.model.n_classes not in counts:
-            outcome = self._run(X, labels, weight, study, [n for n in counts if n < outcome.model.n_classes][-1:])
-        self._keep(outcome, known, labels)
+        self._keep(self._search(partial(fit_in_memory, X, labels, weight, study), X, labels, weight), known, labels)
         if not self.converged_:
             warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
         return self
@@ -169,8 +165,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.n_known_classes_, self.classes_ = len(known), extend_classes(known, outcome.model.n_classes)
         self.posterior_, self.outliers_ = outcome.posterior, outcome.outliers
         self.labels_ = self.classes_[outcome.posterior.argmax(axis=1)]
-        self.label_posterior_ = outcome.posterior.copy()
-        self.label_posterior_[labels.code >= 0] = outcome.questioned
+        self._questioned = np.flatnonzero(labels.code >= 0), outcome.questioned
         self.bic_path_ = pd.DataFrame(outcome.path).rename_axis("step")
         self.evidence_ = pd.DataFrame(outcome.evidence._asdict())
         self.candidates_ = pd.DataFrame(outcome.candidates._asdict())
@@ -178,6 +173,18 @@ class SubspaceMixture(SemiSupervisedClusterer):
         chosen = next(step for step in outcome.path if step.selected)
         self.loglik_, self.df_, self.bic_, self.icl_ = chosen.loglik, chosen.df, chosen.bic, chosen.icl
         self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged
+
+    @property
+    def label_posterior_(self) -> Floats:
+        """Made on first use, since it takes as much room as ``posterior_``."""
+        if isinstance(self._questioned, tuple):
+            (rows, values), self._questioned = self._questioned, self.posterior_.copy()
+            self._questioned[rows] = values
+        return self._questioned
+
+    @label_posterior_.setter
+    def label_posterior_(self, values: Floats) -> None:
+        self._questioned = values
 
     @property
     def families_(self) -> list[str]:
@@ -249,12 +256,20 @@ class SubspaceMixture(SemiSupervisedClusterer):
         tags.input_tags.allow_nan = self.model == "auto"
         return tags
 
-    def _run(self, X: Floats, labels: LabelCodes, weight: Floats, study: Study, counts: list[int]) -> Outcome:
+    def _search(self, recipe: Callable[..., Outcome], X: Floats, labels: LabelCodes, weight: Floats) -> Outcome:
+        """What a ``recipe`` for these rows gives. It takes the last five arguments of ``fit_in_memory``."""
+        outcome = self._run(recipe, X, labels, weight, counts := _read_counts(self.n_classes, labels.n_classes))
+        if counts and outcome.model.n_classes not in counts:
+            return self._run(recipe, X, labels, weight, [n for n in counts if n < outcome.model.n_classes][-1:])
+        return outcome
+
+    def _run(
+        self, recipe: Callable[..., Outcome], X: Floats, labels: LabelCodes, weight: Floats, counts: list[int]
+    ) -> Outcome:
         """The fit with a number of classes from the least to the greatest of ``counts``, or any number for none."""
         options, rng = self._options(X, labels, weight, counts), make_rng(self.random_state)
         with single_blas_thread(), Threads(self.n_jobs) as threads, progress_bar(self.progress, "Searching") as bar:
-            arguments = (X, labels, weight, study, VARIANTS[self.model], options, threads, bar.update)
-            outcome = fit_long(*arguments, rng) if len(X) > 2 * SAMPLE_ROWS else fit_mixture(*arguments)
+            outcome = recipe(VARIANTS[self.model], options, threads, bar.update, rng)
         if (found := outcome.model.n_classes) < min(counts, default=0):
             raise OptionError(f"n_classes={self.n_classes}, but the rows could be split into only {found} classes.")
         return outcome

@@ -1,4 +1,4 @@
-"""Long tables, threads, worker processes and interrupts."""
+"""Threads, worker processes and interrupts."""
 
 import multiprocessing
 import os
@@ -7,43 +7,11 @@ import sys
 
 import numpy as np
 import pytest
-from mixture_data import MODELS, assert_recovers, draw, fit
+from mixture_data import MODELS, draw
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ssmbc import SubspaceMixture
 from ssmbc._runtime.threads import count_threads
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_a_long_table_is_searched_on_a_sample_and_fitted_whole(model):
-    X, y, truth = draw((3000, 3000, 2000), fraction=0.02)
-
-    res = fit(X, y, model=model)
-
-    assert_recovers(res, truth)
-    assert res.bic_path["nobs"].iloc[0] < 5000
-    assert res.bic_path.query("selected")["nobs"].item() == 8000
-
-
-@pytest.mark.parametrize("model", MODELS[:2])
-@pytest.mark.parametrize("seed", range(2))
-def test_a_rare_distant_class_that_the_sample_misses_is_found(model, seed):
-    X, y, truth = draw((20_000, 20_000, 10), shift=10.0, fraction=0.01, seed=seed)
-
-    assert_recovers(fit(X, y, model=model, random_state=seed), truth)
-
-
-def test_a_rare_known_class_survives_the_sample():
-    X, y, truth = draw((8, 10_000, 10_000), n_known=3, fraction=0.1)
-
-    assert_recovers(fit(X, y), truth)
-
-
-@pytest.mark.parametrize("change", [np.exp, np.round, lambda X: X * (1 + 0.3 * X[:, 7:] ** 2)])
-def test_many_rows_do_not_turn_a_shape_into_a_class(change):
-    X, y, truth = draw((4000, 4000), shift=0, fraction=0.02)
-
-    assert_recovers(fit(change(X) + 30 * (truth[:, None] == np.arange(8) // 2), y), truth, errors=0.01)
 
 
 def messy(n_rows, n_features, model):

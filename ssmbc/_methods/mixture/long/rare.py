@@ -1,112 +1,186 @@
-"""Tables too long to search whole: search a sample, then carry the result to every row and look for rare classes."""
+"""Classes too rare for the search to see: islands that show among the rows that fit worst.
+
+Those rows are cut off from the rest by being chosen, so they only say where to look. A further pass brings back all the
+rows that lie in that direction, and the test asks for a valley among them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
+from itertools import chain, cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
 
-from ssmbc._data.numeric.columns import row_blocks
+from ssmbc._data.units import find_units
+from ssmbc._discovery.blocks import Blocks, review
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import complete, embed, evenly, nearest
+from ssmbc._discovery.geometry import column_moments, complete, embed, evenly, nearest, standardize
 from ssmbc._discovery.islands import chance_of_island
-from ssmbc._discovery.regions import FEWEST_ROWS, NEIGHBORS
-from ssmbc._discovery.rule import GAP_SHARE, Wanted
-from ssmbc._discovery.separation import separate, split_by
-from ssmbc._methods.mixture.model.em import NEW, Fit
+from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._discovery.separation import Separation, separate
+from ssmbc._methods.mixture.long.held import RARE_SHARE
+from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
+from ssmbc._methods.mixture.long.table import Rows, Table, Top, merge_tops
+from ssmbc._methods.mixture.model.adjustment import find_batches
+from ssmbc._methods.mixture.model.em import Mixture
 from ssmbc._methods.mixture.model.points import choose_coordinates
-from ssmbc._methods.mixture.model.sample import Sample
-from ssmbc._methods.mixture.model.view import Projection, View, project
-from ssmbc._methods.mixture.search.moves import Pair, make_splits
-from ssmbc._methods.mixture.search.thesis import worst_rows
 from ssmbc._runtime.threads import Threads
-from ssmbc._typing import Ints
+from ssmbc._typing import Bools, Floats, Ints
 
-SAMPLE_ROWS = 2500  # a table of twice as many is searched on about so many: more see smaller classes, in more time
-WORST_ROWS = 400
-
-
-def draw_sample(order: Ints, label: Ints, rng: np.random.Generator) -> Ints:
-    """The rows to search, in ``order``: all, or evenly spaced ones that keep enough of each class's labeled rows.
-
-    Labeled rows get a third of the places if they can, since the test of a new class is as strong as they are many."""
-    n_classes = label.max() + 1
-    size = max(SAMPLE_ROWS, 4 * NEIGHBORS * n_classes)
-    if len(order) <= 2 * size:
-        return order
-    n_labeled, kept = np.count_nonzero(label >= 0), np.zeros(len(order), dtype=bool)
-    quota = min(n_labeled, max(size / 3, size * n_labeled / len(order)))
-    for places in split_by(label[order], np.arange(len(order))):
-        share = quota * len(places) / n_labeled if label[order[places[0]]] >= 0 else max(size - quota, size / 3)
-        count = min(max(round(share), NEIGHBORS), len(places))
-        kept[places[((np.arange(count) + rng.random()) * len(places) / count).astype(np.int64)]] = True
-    return order[kept]
+WORST_ROWS = 500  # more see a class behind more outliers, and cost time as their square
+SEEDS = 6  # groups that are tried among them
+TESTED_ROWS = 400  # on each side of a valley
+GROWTH_STEPS = 4
+STRAY_LABELS = 0.1  # of the usual rate: a group with more is a part of a known class
+PROMISING = 0.05  # the p-value of a valley that earns a pass: more spends passes on mere tails
 
 
-def lift(fit: Fit, whole: Sample, sweeps: int, tol: float) -> Fit:
-    """The sample's fit, run on every row."""
-    projection, rules = (
-        _project_long(whole, fit.space.view, fit.space.threads),
-        replace(fit.space.rules, tol=tol, fewest_new=1),
+class Island(NamedTuple):
+    """A group with a valley around it. It is a class if its ``p_value`` is within alpha, and else a lead."""
+
+    rows: Rows  # all that it has in the table, but for the labeled ones
+    p_value: float
+    ground: str
+    nearest: int  # a class
+    distance: float
+    extent: Extent
+
+
+class Hunt(NamedTuple):
+    """What the search for rare classes needs besides a table."""
+
+    scout: Scout
+    typical: Rows  # a sample with rows of every class
+    n_held: int
+    alpha: float
+
+    def find(self, table: Table, worst: Rows, threads: Threads) -> list[Island]:
+        """The islands that the ``worst`` rows of a table point to, strongest first. No two share a row."""
+        if not (bumps := list(self._propose(worst, len(table)))):
+            return []
+        # A class that fills the census has so many held rows that it was seen among them.
+        most = max(5 * TESTED_ROWS, self.n_held // 20, 4 * FEWEST_ROWS * len(table) // self.n_held)
+        censuses = table.fold(partial(_count, self.scout, bumps, most), merge_tops, threads)
+        weighed = (self._weigh(census.rows, bump, len(table)) for census, bump in zip(censuses, bumps, strict=True))
+        found: list[Island] = []
+        for island in sorted(filter(None, weighed), key=lambda island: island.p_value):
+            if not any(island.rows.position.isin(other.rows.position).any() for other in found):
+                found.append(island)
+        return found
+
+    def _propose(self, worst: Rows, n_rows: int) -> Iterator[Mixture]:
+        if len(worst) < FEWEST_ROWS:
+            return
+        pool = worst.join(self.typical.take(~self.typical.position.isin(worst.position)))
+        seen, is_tried = self.scout.look(pool), np.zeros(len(pool), dtype=bool)
+        for seed in _list_seeds(seen, len(worst), is_tried):
+            extent, group, rest = _grow(seen, seen.bump(seed), n_rows)
+            if not is_tried[group].all() and _lacks_labels(pool, group, rest):
+                is_tried[group] = True
+                if _separate(seen, group, rest[:TESTED_ROWS]).p_value <= PROMISING:
+                    yield extent.bump
+            is_tried[seed] = True
+
+    def _weigh(self, census: Rows, bump: Mixture, n_rows: int) -> Island | None:
+        seen, labeled = self.scout.look(pool := census.join(self.typical)), census.labeled
+        extent, group, rest = _grow(seen, bump, n_rows, len(census))
+        if not _lacks_labels(census, group, rest):
+            return None
+        own, facing = _thin_out(census, group, rest)
+        if min(len(own), len(facing)) < FEWEST_ROWS:
+            return None
+        valley = _separate(seen, own, facing)
+        if (p_valley := SEEDS * valley.p_value) > RARE_SHARE * self.alpha:
+            return None
+        nearest = np.bincount(seen.fit.component[group]).argmax()
+        others = len(census) + np.flatnonzero(~self.typical.position.isin(census.position[group]))
+        distance = _separate(seen, own, others[seen.fit.component[others] == nearest]).distance
+        n_distinct = round(len(group) * len(own) / min(len(group), TESTED_ROWS))
+        chance = bdtr(min(labeled[group].sum(), n_distinct), n_distinct, labeled.mean())
+        p_value = chance_of_island(valley._replace(distance=distance, p_value=p_valley), np.empty(0), chance)
+        found = Candidate(np.arange(len(own)), p_value, "apart", p_value <= RARE_SHARE * self.alpha)
+        found = self._review(found, pool.take(np.append(own, others)), labeled.mean())
+        rows, nearest = census.take(group[~labeled[group]]), self.scout.model.class_of[nearest]
+        return Island(rows, min(found.p_value / RARE_SHARE, 1), found.ground, nearest, distance, extent)
+
+    def _review(self, found: Candidate, rows: Rows, label_rate: float) -> Candidate:
+        """The candidate among these rows, tested by groups and by batches, with labels as scarce as in the table."""
+        groups, covariates = rows.study
+        batches = None if covariates is None else find_batches(covariates)[1]
+        blocks = Blocks(
+            np.arange(len(rows)),
+            None if groups is None else np.unique(groups, return_inverse=True)[1],
+            batches if batches is not None and batches.any() else None,
+        )
+        seen, labeled = self.scout.look(rows), np.flatnonzero(rows.labeled)
+        is_kept = np.isin(blocks.units, labeled[evenly(len(labeled), int(label_rate * len(rows)) + 1)])
+        classes = self.scout.model.class_of[seen.fit.component]
+        cloud = embed(complete(_points(seen, blocks.units), classes))[0]
+        return review(cloud, classes, is_kept, [found], blocks, RARE_SHARE * self.alpha)[0]
+
+
+def _count(scout: Scout, bumps: list[Mixture], most: int, rows: Rows) -> list[Top]:
+    seen = scout.look(rows)
+    return [Top.of(rows, seen.odds(bump), most) for bump in bumps]
+
+
+def _list_seeds(seen: Sighting, n_worst: int, is_tried: Bools) -> Iterator[Ints]:
+    """Neighbors among the first rows: the worst row's, then in turn the tightest for their misfit, and the farthest."""
+    mixture, best = seen.fit.mixture, seen.fit.component[:n_worst]
+    points = complete(_points(seen, np.arange(n_worst)), 0 * best)
+    neighbors = nearest(points, points, 2 * FEWEST_ROWS - 1)
+    misfit = np.nan_to_num((seen.fit.space.x[:n_worst] - mixture.mean[0, best]) / np.sqrt(mixture.var[0, best]))
+    shared = np.median(misfit[neighbors], axis=1, keepdims=True)
+    far, scatter = (
+        np.square(shared).sum(axis=(1, 2)),
+        np.median(np.square(misfit[neighbors] - shared).sum(axis=2), axis=1),
     )
-    return fit.space.but(projection=projection, labels=whole.labels, weight=whole.weight, rules=rules).resume(
-        fit.mixture, sweeps
-    )
+    rankings = chain([-np.arange(n_worst)], cycle([far / (scatter + misfit.shape[1] + 1) ** 2, far]))
+    for merit in islice(rankings, SEEDS):
+        if len(fresh := np.flatnonzero(is_tried[neighbors].mean(axis=1) < 0.5)):
+            yield neighbors[fresh[merit[fresh].argmax()]]
 
 
-def find_rare(fit: Fit, whole: Sample, wanted: Wanted) -> tuple[Fit, Candidate] | None:
-    """The fit with one more class, which some of the worst-fitting rows make if they are an island."""
-    labeled, transform, used = (
-        whole.labels.code >= 0,
-        fit.space.view.transform,
-        choose_coordinates(whole.take(slice(SAMPLE_ROWS))),
-    )
-    for seed in _tight_groups(fit, whole, used):
-        source = np.bincount(fit.component[seed]).argmax()
-        rest = np.flatnonzero(fit.component == source)
-        rest = np.setdiff1d(rest[evenly(len(rest), WORST_ROWS)], seed)
+def _grow(seen: Sighting, bump: Mixture, n_rows: int, n_counted: int | None = None) -> tuple[Extent, Ints, Ints]:
+    """Move the bump to the rows that it would take as a component. Returns those, and the others from the nearest on.
 
-        def p_value(rows: Ints, rest: Ints = rest) -> float:
-            rest = np.setdiff1d(rest, rows)
-            both = np.append(rows[evenly(len(rows), WORST_ROWS)], rest)
-            cloud = embed(complete(whole.take(both).points(transform, used), 0 * both))[0]
-            apart = separate(cloud, *np.split(np.arange(len(both)), [len(both) - len(rest)]))
-            chance = bdtr(labeled[rows].sum(), len(rows), labeled[rest].mean() if len(rest) else 0)
-            return chance_of_island(apart, np.empty(0), chance) / (1 - GAP_SHARE)
-
-        if len(seed) < FEWEST_ROWS or p_value(seed) > 0.5:
-            continue
-        trial = make_splits(fit, {source: Pair(0, seed, *[np.eye(2)[np.ones_like(seed)]] * 2)}, False, 3)
-        rows = np.flatnonzero(trial.component == fit.size)
-        is_bare = len(rows) >= FEWEST_ROWS and labeled[rows].sum() <= labeled.mean() * len(rows) / 10
-        if trial.size > fit.size and trial.score > fit.score and is_bare and (chance := p_value(rows)) <= wanted.alpha:
-            trial.mixture.owner[-1] = min(fit.mixture.owner.min() - 1, NEW)
-            return trial, Candidate(rows[~labeled[rows]], chance, "apart", True)
-    return None
+    Only the first ``n_counted`` rows take part, of a table of ``n_rows``."""
+    size = FEWEST_ROWS
+    for _ in range(GROWTH_STEPS):
+        extent, odds = Extent(bump, np.log(n_rows / size)), seen.odds(bump)[:n_counted]
+        if not (size := len(group := np.flatnonzero(odds >= extent.bar))):
+            break
+        bump = seen.bump(group)
+    return extent, group, np.argsort(-odds, kind="stable")[size:]
 
 
-def _project_long(whole: Sample, view: View, threads: Threads) -> Projection:
-    """As ``project``, without a second copy of the values."""
-    n, columns = len(whole), whole.columns
-    x, levels = np.empty((n, len(columns.numeric))), np.empty((n, len(columns.discrete)), dtype=np.int32)
-    gaps, jacobian = np.empty(n, dtype=np.uint8), np.empty(n)
-
-    def fill(rows: slice) -> None:
-        _, x[rows], gaps[rows], levels[rows], _, jacobian[rows] = project(whole.take(rows), view)
-
-    threads.map(fill, row_blocks(*whole.X.shape))
-    return Projection(view, x, gaps, levels, columns.first_level, jacobian)
+def _lacks_labels(rows: Rows, group: Ints, rest: Ints) -> bool:
+    """Whether the group is large enough, and has no more labels than stray ones would give it."""
+    labeled = rows.labeled
+    if min(np.count_nonzero(~labeled[group]), len(rest)) < FEWEST_ROWS:
+        return False
+    return bool(labeled[group].mean() <= STRAY_LABELS * labeled[rest].mean())
 
 
-def _tight_groups(fit: Fit, whole: Sample, used: Ints) -> Iterator[Ints]:
-    """Among the worst-fitting rows: the neighbors that share the most of their misfit, and the worst one's."""
-    worst = worst_rows(fit, WORST_ROWS)
-    if len(worst) < 2:
-        return
-    mixture, best = fit.mixture, fit.component[worst]
-    points = complete(whole.take(worst).points(fit.space.view.transform, used), 0 * worst)
-    neighbors = nearest(points, points, NEIGHBORS)
-    misfit = np.nan_to_num((fit.space.x[worst] - mixture.mean[0, best]) / np.sqrt(mixture.var[0, best]))
-    shared = np.square(np.median(misfit[neighbors], axis=1)).sum(axis=1)
-    for at in dict.fromkeys([int(shared.argmax()), 0]):
-        yield worst[neighbors[at]]
+def _thin_out(census: Rows, group: Ints, rest: Ints) -> tuple[Ints, Ints]:
+    """The group and the nearest of the rest, both thinned at the same rate, with one row for each unit."""
+    own = group[evenly(len(group), TESTED_ROWS)]
+    facing = rest[: TESTED_ROWS * len(group) // len(own)]
+    both = np.append(own, facing[evenly(len(facing), len(facing) * len(own) // len(group) + 1)])
+    first = np.unique(find_units(census.X[both]), return_index=True)[1]
+    return both[first[first < len(own)]], both[first[first >= len(own)]]
+
+
+def _separate(seen: Sighting, first: Ints, second: Ints) -> Separation:
+    """Values are clipped beyond the far fences of both sides. Any nearer, and a mere tail would pile up at the clip."""
+    values = _points(seen, np.append(first, second))
+    z = np.nan_to_num(standardize(values, *column_moments(values), np.inf))
+    low, high = np.swapaxes([np.quantile(side, [0.25, 0.75], axis=0) for side in np.split(z, [len(first)])], 0, 1)
+    z = z.clip((4 * low - 3 * high).min(axis=0), (4 * high - 3 * low).max(axis=0))
+    cloud = embed(standardize(z, *column_moments(z), np.inf))[0]
+    return separate(cloud, *np.split(np.arange(len(z)), [len(first)]))
+
+
+def _points(seen: Sighting, rows: Ints) -> Floats:
+    sample = seen.sample.take(rows)
+    return sample.points(seen.fit.space.view.transform, choose_coordinates(sample))

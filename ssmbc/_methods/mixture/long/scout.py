@@ -1,0 +1,77 @@
+"""Two scores for any row: how badly it fits the classes, and how much better it fits a given group of rows."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._discovery.geometry import column_moments
+from ssmbc._discovery.regions import NEIGHBORS
+from ssmbc._methods.mixture.long.table import Rows
+from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Rules
+from ssmbc._methods.mixture.model.fitted import Model
+from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._typing import Floats, Ints
+
+
+class Extent(NamedTuple):
+    """The rows whose odds for a ``bump`` reach the ``bar``."""
+
+    bump: Mixture
+    bar: float
+
+
+class Sighting(NamedTuple):
+    """Some rows under a scout's model. Neither score looks at a label."""
+
+    sample: Sample
+    fit: Fit
+
+    def misfit(self) -> Floats:
+        """Less the log density, in which a missing value counts as a typical one."""
+        mixture, x, gaps = self.fit.mixture, self.fit.space.x, np.flatnonzero(self.fit.space.projection.gaps)
+        misfit = -self.fit.out.density
+        misfit[gaps] += np.isnan(x[gaps]) @ (mixture.weight @ np.log(2 * np.pi * np.e * mixture.var[0]) / 2)
+        return misfit
+
+    def odds(self, bump: Mixture) -> Floats:
+        """The log of the ``bump``'s density over the model's."""
+        return self.fit.space.but(rules=Rules()).resume(bump, 0).out.density - self.fit.out.density
+
+    def bump(self, rows: Ints, has_own_spread: bool = False) -> Mixture:
+        """One component on these rows. Unless it has its own spread, it takes that of the model's nearest."""
+        space, nearest = self.fit.space, np.bincount(self.fit.component[rows]).argmax()
+        local = space.but(
+            projection=space.projection.take(rows),
+            labels=space.labels.take(rows),
+            weight=space.weight[rows],
+            rules=Rules(),
+        )
+        bump, var = local.fit(local.blank(np.array([NEW])), np.ones((len(rows), 1)), 1).mixture, self.fit.mixture.var
+        bump.nu = self.fit.mixture.nu
+        if has_own_spread:
+            return replace(bump, var=(len(rows) * bump.var + NEIGHBORS * var[0, nearest]) / (len(rows) + NEIGHBORS))
+        values = np.where(np.isnan(local.x), column_moments(local.x)[0], local.x)
+        center = np.where(np.isnan(local.x).all(axis=0), self.fit.mixture.mean[0, nearest], np.median(values, axis=0))
+        return replace(bump, mean=center[None, None], var=var[:1, [nearest]].copy())
+
+
+@dataclass(frozen=True)
+class Scout:
+    """A model less the components that may have formed on a few rows of a rare class."""
+
+    model: Model
+
+    @classmethod
+    def of(cls, model: Model, n_searched: int) -> "Scout":
+        """It keeps each class's main component, and those that many of the searched rows speak for."""
+        weight, class_of = model.mixture.weight, model.class_of
+        is_main = np.where(class_of[:, None] == class_of, weight, -1).argmax(axis=1) == np.arange(len(weight))
+        kept = np.flatnonzero(is_main | (model.core & (weight * n_searched >= 3 * NEIGHBORS)))
+        mixture = model.mixture.take(kept)
+        return cls(replace(model, mixture=mixture, class_of=class_of[kept], core=model.core[kept], boundary=None))
+
+    def look(self, rows: Rows) -> Sighting:
+        """Wild values count as they are, since a class may lie that far out."""
+        X = self.model.adjusted(rows.X, rows.study.covariates, rows.labeled)
+        return Sighting(*self.model._expect(X, keep_wild=True))

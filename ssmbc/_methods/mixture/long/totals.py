@@ -1,0 +1,138 @@
+"""A pass over a long table: what the fit says of each row, and what that adds up to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ssmbc._data.numeric.columns import Survey, encode
+from ssmbc._describe.sums import Members, Sums, effects, in_user_units, sum_classes
+from ssmbc._methods.mixture.evidence import record_step
+from ssmbc._methods.mixture.long.held import HeldFit
+from ssmbc._methods.mixture.long.rare import WORST_ROWS
+from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
+from ssmbc._methods.mixture.long.table import Rows, Top
+from ssmbc._methods.mixture.model.em import Rules
+from ssmbc._methods.mixture.model.fitted import Model
+from ssmbc._methods.mixture.outcome import Outcome
+from ssmbc._runtime.threads import Threads
+from ssmbc._typing import Bools, Floats, Ints
+
+
+class Said(NamedTuple):
+    """What a fit says of some rows of its own table. The fields are those of ``Outcome``."""
+
+    posterior: Floats
+    questioned: Floats
+    outliers: Bools
+    candidate_of: Ints
+
+
+class Totals(NamedTuple):
+    """What some rows add up to."""
+
+    weight: float
+    loglik: float
+    entropy: float
+    n_outliers: int
+    n_missing: Ints  # per column
+    sizes: Ints  # per class
+    members: Ints  # 2 x candidates: rows, and labeled rows
+    sums: Sums
+    worst: Top
+
+    def add(self, other: "Totals") -> "Totals":
+        """The totals of both."""
+        plain = map(np.add, self[:-2], other[:-2])
+        return Totals(*plain, Sums(*map(np.add, self.sums, other.sums)), self.worst.merge(other.worst))
+
+
+@dataclass(frozen=True)
+class Judge:
+    """All that is needed to speak of a chunk. It holds no row."""
+
+    model: Model
+    scout: Scout
+    leads: list[Extent]  # each takes the rows that no class or earlier lead has
+    survey: Survey
+    rules: Rules
+
+    @classmethod
+    def of(cls, fit: HeldFit, held: Rows, n_rows: int) -> "Judge":
+        """For a table of ``n_rows``. Each lead is drawn to take as many of the searched rows as it was found with."""
+        model, member = fit.outcome.model, fit.outcome.candidate_of[fit.searched]
+        scout, leads, n_new = Scout.of(model, len(member)), [], len(fit.outcome.evidence.size)
+        seen, is_free = scout.look(held.take(fit.searched)), (member < 0) | (member >= n_new)
+        for lead in range(n_new, len(fit.outcome.candidates.size)):
+            odds = seen.odds(bump := seen.bump(rows := np.flatnonzero(member == lead), has_own_spread=True))
+            leads.append(Extent(bump, bar := np.sort(odds[is_free])[-len(rows)] - 1e-9))
+            is_free &= odds < bar
+        n_distinct = round(model.n_rows * n_rows / len(held))
+        return cls(replace(model, n_rows=n_distinct), scout, leads, fit.survey, fit.rules)
+
+    def say(self, rows: Rows, seen: Sighting) -> Said:
+        """As for the rows of a table that is held whole."""
+        (posterior, outliers), labeled = self.model.judge(seen.sample.X, Threads())[:2], rows.labeled
+        questioned = self.model.question(posterior[labeled], rows.labels.take(labeled).shares())
+        self.model.condition(posterior, rows.labels)
+        return Said(posterior, questioned, outliers, self.name_candidates(posterior.argmax(axis=1), seen))
+
+    def name_candidates(self, classes: Ints, seen: Sighting) -> Ints:
+        """Each row's position among the new classes and then the leads, or -1."""
+        n_known = len(self.model.label_rate)
+        member = np.maximum(classes - n_known, -1)
+        for number, (bump, bar) in enumerate(self.leads, self.model.n_classes - n_known):
+            member[(member < 0) & (seen.odds(bump) >= bar)] = number
+        return member
+
+    def count_members(self, member: Ints, labeled: Bools) -> Ints:
+        """The rows of each candidate, and its labeled rows."""
+        count = self.model.n_classes - len(self.model.label_rate) + len(self.leads)
+        return np.array([np.bincount(rows + 1, minlength=count + 1)[1:] for rows in (member, member[labeled])])
+
+    def add_up(self, rows: Rows, keep: Callable[[Rows, Said], None] | None = None) -> Totals:
+        """The totals of a chunk. What is said of its rows goes to ``keep``, if that is given."""
+        said = self.say(rows, seen := self.scout.look(rows))
+        if keep is not None:
+            keep(rows, said)
+        X, classes = seen.sample.X, said.posterior.argmax(axis=1)
+        members = Members(said.posterior, classes, rows.weight)
+        return Totals(
+            *(rows.weight.sum(), *self._score(rows, seen), np.count_nonzero(said.outliers)),
+            np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1], dtype=np.int64),
+            np.bincount(classes, minlength=self.model.n_classes),
+            self.count_members(said.candidate_of, rows.labeled),
+            sum_classes(X, members, self.survey, encode(self.survey), None, Threads()),
+            Top.of(rows, seen.misfit(), WORST_ROWS),
+        )
+
+    def restate(self, outcome: Outcome, totals: Totals) -> Outcome:
+        """The outcome of the held rows, with the sizes, moments and likelihood of the whole table."""
+        n_rows, last = self.model.n_rows, next(step for step in outcome.path if step.selected)
+        scale = n_rows / totals.weight
+        loglik, penalty = scale * totals.loglik, last.bic + 2 * last.loglik + last.df * np.log(n_rows / last.nobs)
+        bic = penalty - 2 * loglik
+        whole = last._replace(loglik=loglik, bic=bic, icl=bic + 2 * scale * totals.entropy, nobs=n_rows)
+        path = [whole if step.selected else step for step in outcome.path]
+        sums = Sums(*(scale * part for part in totals.sums))
+        mean, sd = in_user_units(sums.tame, self.survey)
+        profile = replace(outcome.profile, mean=mean, sd=sd, effect=effects(sums, encode(self.survey)))
+        return with_members(replace(outcome, model=self.model, path=path, profile=profile), totals.members)
+
+    def _score(self, rows: Rows, seen: Sighting) -> tuple[float, float]:
+        """The log-likelihood of a chunk with its labels, and the entropy of its classes."""
+        if not rows.weight.any():
+            return 0.0, 0.0
+        blind = self.model._expect(seen.sample.X)[1] if seen.sample.scaled.wild.any() else seen.fit
+        space = blind.space.but(labels=rows.labels, weight=rows.weight, rules=self.rules)
+        step = record_step(space.resume(self.model.mixture, 0))
+        return step.loglik, (step.icl - step.bic) / 2
+
+
+def with_members(outcome: Outcome, members: Ints) -> Outcome:
+    """The outcome with these counts of each candidate's rows and labeled rows."""
+    evidence = outcome.evidence._replace(size=members[0, : len(outcome.evidence.size)])
+    return replace(
+        outcome, evidence=evidence, candidates=outcome.candidates._replace(size=members[0], n_labeled=members[1])
+    )
