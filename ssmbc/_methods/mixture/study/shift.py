@@ -17,8 +17,9 @@ from ssmbc._typing import Bools, Floats
 
 # In standard errors, for any table and for a query, which is known to be another batch. Less spends time on tables
 # with no shift, and more misses small ones.
-DISPLACED, QUERY_DISPLACED = 3.5, 2.0
+DISPLACED, QUERY_DISPLACED = 4.0, 2.0
 FAR_SIDE = 0.75  # of a class's labeled rows: less has little power, and more lets a new class nearby pass for a shift
+VALLEY = 0.01  # the p-value of one between two classes of a batch: more takes a ragged new class for two known ones
 DESERTED = 0.1  # of the unlabeled rows that the table's rate of labels would give a class
 
 
@@ -43,10 +44,12 @@ def _measure_displacement(rows: Rows) -> tuple[float, bool]:
     if min(labeled.sum(), (~labeled).sum()) < 2 * FEWEST_ROWS:
         return 0.0, False
     z[np.isnan(z)] = 0
-    means = rows.shares.T @ z / (rows.shares.sum(axis=0)[:, None] + 1e-9)
+    n_labels = rows.shares.sum(axis=0) + 1e-9
+    means = rows.shares.T @ z / n_labels[:, None]
     waste = np.square(z[labeled] - rows.shares[labeled] @ means).sum(axis=0)
     var = (waste + FEWEST_ROWS * (means.var(axis=0) + 1e-3)) / labeled.sum()
-    classes = (z @ (means / var).T - 0.5 * (means**2 / var).sum(axis=1)).argmax(axis=1)
+    lengths = (means**2 / var).sum(axis=1) - z.shape[1] / np.maximum(n_labels, 1)  # less what noise adds
+    classes = (z @ (means / var).T - lengths / 2).argmax(axis=1)
     scores, variance, is_deserted = np.zeros(len(z)), 1e-12, False
     for members in split_by(classes, np.arange(len(z))):
         known, others = members[labeled[members]], members[~labeled[members]]
@@ -86,4 +89,7 @@ def _is_common(groups: Aligned, least: float) -> bool:
         if len(rows) >= FEWEST_ROWS and after + least < before:
             served.append(rows)
     cloud = Cloud(groups.after, np.zeros(groups.after.shape[1:] * 2))
-    return any(separate(cloud, *pair).gain > SLICE for pair in combinations(served, 2))
+    # A single class can be laid across two that touch. So a valley must part them, unless the batch has every class.
+    has_all = (groups.resp[~labeled, : shares.shape[1]].mean(axis=0) > shares[labeled].mean(axis=0) / 2).all()
+    pairs = (separate(cloud, *pair) for pair in combinations(served, 2))
+    return any(apart.gain > SLICE and (has_all or apart.p_value <= VALLEY) for apart in pairs)
