@@ -8,6 +8,7 @@ import pandas as pd
 from ssmbc.exceptions import InputError
 
 _REMEDIES = {"Series": "For one row, use data.loc[[row]].", "LazyFrame": "Call its collect() first."}
+_OF_DASK = "Only ssmbc.fit and the predictions of its results take a Dask DataFrame. Call its compute() first."
 
 
 def as_pandas(data: Any) -> pd.DataFrame:
@@ -19,6 +20,8 @@ def as_pandas(data: Any) -> pd.DataFrame:
         names, columns = data.columns, [_from_polars(column) for column in data.iter_columns()]
     elif library == "pyarrow" and kind in ("Table", "RecordBatch"):
         names, columns = data.column_names, [column.to_pandas(integer_object_nulls=True) for column in data.columns]
+    elif library == "dask":
+        raise InputError(_OF_DASK)
     else:
         remedy = _REMEDIES.get(kind, "Convert it with pandas.DataFrame(data).")
         raise InputError(f"The data must be an Arrow table, or a pandas or polars DataFrame, not {kind}. {remedy}")

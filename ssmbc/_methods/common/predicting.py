@@ -10,6 +10,7 @@ from ssmbc._data.ranges import Ranges, measure_ranges, refuse_other_units
 from ssmbc._describe.misfit import measure_misfit
 from ssmbc._discovery.geometry import evenly
 from ssmbc._methods.common.classified import Classified
+from ssmbc._methods.common.lazy import by_partition
 from ssmbc._runtime.options import check_choice
 from ssmbc._typing import Floats
 
@@ -23,6 +24,7 @@ FEW_ROWS = 120  # a fit to so few finds other rows up to twice as far as its own
 class Predicting(Classified):
     """The part of ``Results`` that classifies new rows."""
 
+    @by_partition
     def predict(self, newdata: pd.DataFrame, reject: bool = True) -> pd.Series:
         """The class of each new row. Columns are matched by name, and any labels in ``newdata`` are ignored.
 
@@ -33,15 +35,19 @@ class Predicting(Classified):
         probabilities, misfit = self._judge(newdata, reject)
         classes = self._class_series(probabilities.argmax(axis=1), newdata.index)
         if reject and (misfit > 1).any() and (is_unknown := misfit > self._most_misfit).any():
-            is_taken = "unknown" in {str(name).casefold() for name in self.classes}
-            name = self._free_names("unknown", 1)[0] if is_taken else "unknown"
-            return classes.cat.add_categories([name]).mask(is_unknown, name)
+            return classes.cat.add_categories([self._unknown]).mask(is_unknown, self._unknown)
         return classes
 
+    @by_partition
     def predict_proba(self, newdata: pd.DataFrame, reject: bool = True) -> pd.DataFrame:
         """Each new row's probability of each class. A column in other units is an error, unless ``reject=False``."""
         newdata = as_pandas(newdata)
         return pd.DataFrame(self._judge(newdata, reject)[0], newdata.index, self._class_index(), copy=False)
+
+    @property
+    def _unknown(self) -> str:
+        is_taken = "unknown" in {str(name).casefold() for name in self.classes}
+        return self._free_names("unknown", 1)[0] if is_taken else "unknown"
 
     def _judge(self, newdata: pd.DataFrame, reject: bool) -> tuple[Floats, Floats]:
         """The class probabilities, and each row's misfit, which is over 1 where its class's model rules it out."""

@@ -80,28 +80,33 @@ class Model:
     def judge(self, X: Floats, threads: Threads) -> Verdict:
         """Each row's class probabilities, and whether it fits no class. Wild values count as missing."""
         verdict = Verdict(np.empty((len(X), self.n_classes)), np.empty(len(X), dtype=bool), np.empty(len(X)))
-        membership = np.eye(self.n_classes)[self.class_of]
 
         def fill(rows: slice) -> None:
-            sample, fit = self._expect(X[rows])
-            verdict.probabilities[rows] = fit.out.resp @ membership
-            if self.boundary is not None:
-                # It knows nothing of the classes that an annotation adds.
-                voted = verdict.probabilities[rows, : len(self.boundary.intercept)]
-                voted /= (total := voted.sum(axis=1, keepdims=True) + 1e-300)
-                self.boundary.redraw(sample.points(self.view.transform, self.boundary.used), voted)
-                voted *= total
-            if not self.core.all():
-                fit = fit.space.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
-            tails, wild = max(self.mixture.nu, self.lightest_tails), sample.scaled.wild
-            verdict.outlier[rows] = (self._misfit(fit, self.outlier_chance / self.n_rows, tails) > 1) | wild
-            verdict.misfit[rows] = self._misfit(fit, UNKNOWN_CHANCE, self.mixture.nu)
-            if wild.any():  # one of very many columns may be wild by chance
-                whole = self._expect(X[rows][wild], keep_wild=True)[1]
-                verdict.misfit[rows][wild] = self._misfit(whole, UNKNOWN_CHANCE, self.mixture.nu)
+            for whole, part in zip(verdict, self.weigh(*self._expect(X[rows])), strict=True):
+                whole[rows] = part
 
         threads.map(fill, _blocks(X))
         return verdict
+
+    def weigh(self, sample: Sample, fit: Fit) -> Verdict:
+        """As ``judge``, for a block of rows that has had its E-step."""
+        probabilities = fit.out.resp @ np.eye(self.n_classes)[self.class_of]
+        if self.boundary is not None:
+            # It knows nothing of the classes that an annotation adds.
+            voted = probabilities[:, : len(self.boundary.intercept)]
+            voted /= (total := voted.sum(axis=1, keepdims=True) + 1e-300)
+            self.boundary.redraw(sample.points(self.view.transform, self.boundary.used), voted)
+            voted *= total
+        if not self.core.all():
+            fit = fit.space.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
+        tails, wild = max(self.mixture.nu, self.lightest_tails), sample.scaled.wild
+        outlier = (self._misfit(fit, self.outlier_chance / self.n_rows, tails) > 1) | wild
+        misfit = self._misfit(fit, UNKNOWN_CHANCE, self.mixture.nu)
+        if wild.any():  # one of very many columns may be wild by chance
+            misfit[wild] = self._misfit(
+                self._expect(sample.X[wild], keep_wild=True)[1], UNKNOWN_CHANCE, self.mixture.nu
+            )
+        return Verdict(probabilities, outlier, misfit)
 
     def log_density(self, X: Floats, threads: Threads) -> Floats:
         """Each row's log density, in the user's units."""
@@ -146,7 +151,8 @@ class Model:
     def _misfit(self, fit: Fit, chance: float, tails: float) -> Floats:
         """Each row's squared distance, over the one that is exceeded with this ``chance``."""
         distance = _thesis_distance(fit) if fit.space.rules.thesis else fit.out.distance
-        dims, position = np.unique(np.maximum(fit.space.projection.count_observed(), 1), return_inverse=True)
+        counts = np.maximum(fit.space.projection.count_observed(), 1)
+        dims, position = np.arange(counts.min(), counts.max() + 1), counts - counts.min()
         return distance / (chdtri(dims, chance) if np.isinf(tails) else dims / fdtri(tails, dims, chance))[position]
 
 
