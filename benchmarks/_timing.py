@@ -1,8 +1,10 @@
 """Timing beside a peer, for the speed benchmarks."""
 
+import signal
 import time
 import tracemalloc
 from collections.abc import Callable
+from itertools import pairwise
 
 
 def best_time(work: Callable[[], object], repeats: int = 3) -> float:
@@ -23,6 +25,19 @@ def peak_memory(work: Callable[[], object]) -> int:
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def longest_wait(work: Callable[[], object]) -> float:
+    """The most seconds for which a signal, such as Ctrl-C, would go unseen during one call. It needs a Unix."""
+    seen = [time.perf_counter()]
+    previous = signal.signal(signal.SIGALRM, lambda *_: seen.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    try:
+        work()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    return max(later - earlier for earlier, later in pairwise([*seen, time.perf_counter()]))
 
 
 def report(work: str, ours: float, peer: float, target: str) -> None:

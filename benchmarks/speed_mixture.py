@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from _mclust import has_mclust, mclust_ssc
 from _suite import draw_task, read_table, suite_names, with_labels
-from _timing import best_time, peak_memory, report
+from _timing import best_time, longest_wait, peak_memory, report
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
@@ -103,8 +103,10 @@ def suite(tasks: tuple[str, ...] = ("hidden",)) -> None:
 def hard_table(name: str) -> None:
     title, make = HARD_TABLES[name]
     ours, ari = time_fit(task := make())
-    added = peak_memory(partial(fit, with_labels(*task[:2]))) / 1e9
-    report_share(f"{title} (ARI {ari:.3f}, {added:.2f} GB)", ours, time_trees(*task[:2]), "≤ 3, ARI ≥ 0.95, ≤ 0.5 GB")
+    again, peak = partial(fit, with_labels(*task[:2])), []
+    wait = longest_wait(lambda: peak.append(peak_memory(again)))
+    work = f"{title} (ARI {ari:.3f}, {peak[0] / 1e9:.2f} GB, Ctrl-C within {wait:.2f} s)"
+    report_share(work, ours, time_trees(*task[:2]), "≤ 3; 0.95, 0.5 GB, 1 s")
 
 
 def mclust() -> None:

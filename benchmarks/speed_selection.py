@@ -60,6 +60,8 @@ def main(data_dir: Path) -> None:
     classes = np.arange(200) % 2
     wide = np.random.default_rng(0).normal(size=(200, 5000)) + 0.5 * np.outer(classes, np.arange(5000) < 12)
     compare_genetic_wrappers("Genetic logistic wrapper, 200 × 5,000", minmax_scale(wide), classes, "")
+    forward = best_time(lambda: FeatureSelector(LogisticRegression(), n_jobs=1).fit(wide, classes), repeats=1)
+    print(f"| Forward logistic wrapper, 200 × 5,000 | {forward:.4g} s | | | ≤ 5 s |")
     cells = pd.read_csv(data_dir / "neurons" / "pyramidal_interneuron.csv", index_col="id")
     types = cells.pop("class")
     compare_forward_wrappers("Forward naive Bayes wrapper, pyramidal against interneuron", cells, types)
