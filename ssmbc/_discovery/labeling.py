@@ -30,7 +30,7 @@ class Labeling(NamedTuple):
 
 def model_labeling(cloud: Cloud, classes: Ints, labeled: Bools, counted: Bools, region: Floats) -> Labeling:
     """The model for the ``counted`` rows, with these guessed ``classes``, as far as it shows outside a soft region."""
-    outside = counted * (1 - region)
+    outside = counted * np.maximum(1 - region, 0)
     own = _own_rates(*(np.bincount(classes, outside * side) for side in (labeled, ~labeled)))
     tilt, lean = _fit_tilt(cloud, classes, labeled, outside, counted * region)
     return Labeling(tilt * counted, (own * own.cumsum())[classes], lean)

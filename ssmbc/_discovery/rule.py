@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._discovery.blocks import Blocks, review
+from ssmbc._discovery.blocks import Blocks, refuse_single_groups, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.clusters import cluster, meet_count
 from ssmbc._discovery.geometry import Cloud, embed, guess_classes
@@ -41,7 +41,9 @@ def discover(
         return []
     cloud = embed(z)[0]
     if not labeled.any():
-        return cluster(z, cloud, pieces, *wanted)
+        found = cluster(z, cloud, pieces, *wanted)
+        kept = sorted(refuse_single_groups(found, blocks and blocks.groups), key=lambda one: not one.accepted)
+        return kept if sum(one.accepted for one in kept) >= max(wanted.fewest, 1) else found
     if len(z) < 2 * FEWEST_ROWS:
         return _bound(cloud, labeled, [], wanted)
     guess, alpha = guess_classes(cloud, shares), wanted.alpha
