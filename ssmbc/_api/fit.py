@@ -128,9 +128,9 @@ def fit(
         rows that belong together, as those of one animal do. A group is the unit of each test, fold and resample.
 
         ``"3smbc"`` also takes ``adjust``, covariates that move the features, as in ``"age + C(lab)"``; ``weights``, a
-        column of sampling weights; ``families``, a mapping
-        from column names to "continuous", "binary", "categorical", "count" or "inflated", and
-        ``label_probabilities``, a DataFrame of rows × classes with vote shares or candidate sets for unlabeled rows.
+        column of sampling weights; ``families``, a mapping from column names to "continuous", "binary", "categorical",
+        "count" or "inflated"; and ``label_probabilities``, a DataFrame of rows × classes with vote shares or candidate
+        sets for unlabeled rows. A column that ``adjust``, ``groups`` or ``weights`` names is left out of ``.``.
 
     Returns
     -------

@@ -89,12 +89,17 @@ def _standardize(X: Floats) -> tuple[Floats, float]:
         gaps = np.isnan(ordered[:, -1]).any()
         seen = n - np.isnan(ordered).sum(axis=1) if gaps else n
         each = np.arange(len(ordered))
+        # Powers of two change no digit, and keep the squares of values such as 1e300 finite.
+        power = np.frexp(np.fmax(np.abs(ordered[:, 0]), np.abs(ordered[each, seen - 1])))[1].clip(-1000, 1000)
+        values = X[:, start : start + width]
+        if np.abs(power).max() > 300:
+            ordered, values = np.ldexp(ordered, -power[:, None]), np.ldexp(values, -power)
         median = (ordered[each, (seen - 1) // 2] + ordered[each, seen // 2]) / 2
         ordered -= median[:, None]
         if gaps:
             ordered = np.sort(np.nan_to_num(ordered, copy=False))
         sd = np.sqrt(np.maximum(np.einsum("ij,ij->i", ordered, ordered) / n - ordered.mean(axis=1) ** 2, 0))
-        block = np.subtract(X[:, start : start + width], median, out=z[:, start : start + width])
+        block = np.subtract(values, median, out=z[:, start : start + width])
         block /= np.where(sd > 0, sd, 1)
         if gaps:
             np.nan_to_num(block, copy=False)

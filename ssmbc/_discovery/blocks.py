@@ -73,12 +73,15 @@ def _chances(
         if apart.distance <= SEPARATE and not is_drawn:  # it will fail, and shows how far a batch moves a class
             classes[nearest] = np.append(classes[nearest], rows)
     links = np.sqrt(np.maximum(_links(cloud, classes, block) ** 2 - unlike**2, 0))
-    for rows, (_, (distance, *_)) in zip(members, found, strict=True):
+    for rows, (nearest, (distance, *_)) in zip(members, found, strict=True):
         counts = np.bincount(block[rows], minlength=n_blocks)
         # Any unlabeled groups can be picked out by their quirks, but those cancel, and leave them near a class.
         is_picked = len(links) > 0 and distance < np.median(links)
         by_block = np.where(n_labels > 0, (1 - n_labels / np.maximum(n_rows, 1)) ** counts, 1 if is_picked else bare)
-        far = min(chance_of_piece(distance, links), STARTS) if distance > SEPARATE else STARTS
+        # One that has taken the place of its nearest class may be all of that class, however far its batch has put it.
+        has_replaced = not is_drawn and np.count_nonzero(counts[block[classes[nearest]]]) < FEWEST_ROWS
+        far = chance_of_piece(distance, np.append(links, SEPARATE * has_replaced))
+        far = min(far, STARTS) if distance > SEPARATE else STARTS
         chances.append(far * by_block[counts > STRAYS * counts @ counts / len(rows)].prod())
     return chances
 

@@ -108,3 +108,11 @@ def test_folds_keep_units_whole_and_spread_each_class():
     assert (pd.Series(folds).groupby(unit).nunique() == 1).all()
     assert_array_equal(pd.crosstab(folds, labels), np.tile([24, 9, 3], (5, 1)))
     assert (folds != deal_folds(unit, labels, 5, np.random.default_rng(1))).any()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("factor", [1e300, 1e-300])
+def test_the_size_of_the_values_plays_no_part(factor):
+    X = np.random.default_rng(0).normal(size=(60, 8)).repeat(3, axis=0)
+
+    np.testing.assert_array_equal(find_units(X * factor), np.arange(180) // 3)

@@ -116,13 +116,14 @@ def test_arrays_that_contradict_each_other_are_refused(name, member, change, pat
         ("tails", "model.lightest_tails", 1.0, "predict_outliers"),
         ("boundary", "model.boundary.reach", 0.5, "predict_proba"),
         ("boundary", "model.boundary.sharpness", 9.0, "predict_proba"),
-        ("boundary", "model.boundary.mixture_floor", 9.0, "predict_proba"),
+        ("boundary", "model.boundary.floors", 9.0, "predict_proba"),
     ],
 )
 def test_a_prediction_takes_its_constants_from_the_file(name, constant, value, call, path):
     res, new = ssmbc.load(V1 / f"{name}.ssmbc"), pd.read_csv(V1 / f"{name}.new.csv")
     res.save(path)
-    rewrite(path, f"arrays/{constant}.npy", lambda _: as_npy(np.float64(value)))
+    held = read_arrays(path)[f"arrays/{constant}.npy"]
+    rewrite(path, f"arrays/{constant}.npy", lambda _: as_npy(np.full_like(held, value)))
 
     assert not getattr(ssmbc.load(path), call)(new).equals(getattr(res, call)(new))
 
@@ -132,8 +133,8 @@ def test_each_method_declares_all_that_it_fits(method, path):
     res = ssmbc.fit("class ~ .", DATA, method, random_state=0)
     res.save(path)
 
-    fitted = {name for name in vars(res.estimator) if name.endswith("_")}
-    assert {name for name in vars(ssmbc.load(path).estimator) if name.endswith("_")} == fitted
+    fitted = {name for name, value in vars(res.estimator).items() if name.endswith("_") and value is not None}
+    assert {name for name in fitted if getattr(ssmbc.load(path).estimator, name) is not None} == fitted
     assert all(entry.per_row for entry in entries_of(method).values() if "rows" in entry.shape.split())
 
 

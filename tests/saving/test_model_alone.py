@@ -33,6 +33,7 @@ def fits(request, tmp_path_factory):
 def test_it_predicts_and_describes_as_the_whole_fit_does(fits):
     res, model, path = fits
     asks = [lambda fit: fit.predict_proba(NEW), lambda fit: fit.params, lambda fit: fit.relevance]
+    asks += [lambda fit: fit.predict(NEW * 4).to_frame()]
     if hasattr(res, "bic"):
         asks += [lambda fit: fit.evidence, lambda fit: fit.bic_path, lambda fit: fit.simulate(9, 0)]
         asks += [lambda fit: pd.concat([fit.score_samples(NEW), fit.predict_outliers(NEW * 3)], axis=1)]
@@ -98,13 +99,26 @@ def test_a_messy_fit_stands_alone_too(name, path):
     assert model.summary().facts.items() <= res.summary().facts.items()
 
 
+def test_a_boundary_keeps_no_row(path):
+    table = ssmbc.load(V1 / "boundary.ssmbc").model_data
+    table = pd.DataFrame(table.X).add_prefix("x").assign(type=table.labels.codes)
+    res = ssmbc.fit("type ~ .", table, random_state=0)
+    boundary = res.estimator.model_.boundary
+
+    model = reloaded(res, path, rows=False)
+
+    pd.testing.assert_frame_equal(model.predict_proba(table), res.predict_proba(table), check_exact=True)
+    points = (res.model_data.X - res.model_data.X.mean(axis=0)) / res.model_data.X.std(axis=0)
+    assert np.abs(points[:, None, boundary.used] - boundary.anchors).max(axis=2).min() > 1e-3
+
+
 def test_a_model_that_would_give_a_row_away_is_refused(path):
     lone = DATA.copy()
     lone.iloc[0, :5] += 1000
     kmf = ssmbc.load(V1 / "kmf.ssmbc")
     kmf.estimator.centers_[-1] = (kmf.model_data.X[7] - kmf.estimator.origin_) / kmf.estimator.scale_
     fits = {
-        "boundary between the classes": ssmbc.load(V1 / "boundary.ssmbc"),
+        "boundary is drawn from labeled rows": ssmbc.load(V1 / "boundary.ssmbc"),
         "'c0' has a single row": quick_fit(lone.assign(**{"class": ["c0", *DATA["class"][1:]]})),
         "clusters has a single row": kmf,
     }

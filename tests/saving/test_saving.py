@@ -247,18 +247,17 @@ def test_save_replaces_a_saved_fit_and_no_other_file(path):
 
 def test_missing_codes_groups_weights_and_covariates_survive(path):
     data = DATA.assign(x1=DATA["x1"].mask(DATA.index % 9 == 0, -999), mouse=np.arange(N) // 3, w=1 + np.arange(N) % 2)
-    res = ssmbc.fit("class ~ . - mouse - w", data, missing=[-999], random_state=0)
-    age = Feature(Term("age", ("age",)))
-    design = replace(res.model_data.design, covariates=Covariates("age", (age,), ((0,),), ("age",), (0,)))
-    by_row = {"groups": data["mouse"].to_numpy(), "weights": data["w"].to_numpy(float), "covariates": np.ones((N, 1))}
-    res.model_data = replace(res.model_data, design=design, **by_row)
+    data = data.assign(age=np.arange(N) % 7, lab=np.arange(N) % 4 == 0).eval("x2 = x2 + age + 5 * lab")
+    res = ssmbc.fit("class ~ .", data, missing=[-999], groups="mouse", weights="w", adjust="age + lab", random_state=0)
 
-    loaded = reloaded(res, path)
+    loaded, alone = reloaded(res, path), reloaded(res, path, rows=False)
 
-    assert loaded.model_data.design == design
-    pd.testing.assert_frame_equal(loaded.predict_proba(data), res.predict_proba(data), check_exact=True)
-    for name, values in by_row.items():
-        np.testing.assert_array_equal(getattr(loaded.model_data, name), values)
+    assert loaded.model_data.design == res.model_data.design
+    for kept in (loaded, alone):
+        pd.testing.assert_frame_equal(kept.predict_proba(data), res.predict_proba(data), check_exact=True)
+        pd.testing.assert_frame_equal(kept.adjustment, res.adjustment, check_exact=True)
+    for name in ("X", "measured", "groups", "weights", "covariates"):
+        np.testing.assert_array_equal(getattr(loaded.model_data, name), getattr(res.model_data, name))
 
 
 def test_other_code_in_a_covariate_is_not_loaded(path):

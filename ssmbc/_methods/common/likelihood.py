@@ -99,11 +99,12 @@ class LikelihoodResults(Results):
         design = self.model_data.design
         if data is None:
             self._require_rows()
-            return restore_table(design, self._fill(self.model_data.unadjusted)).set_axis(self.model_data.index)
+            return restore_table(design, self._fill(self.model_data.unadjusted, None)).set_axis(self.model_data.index)
         data = as_pandas(data)
-        return fill_table(data, design, self._fill(design.transform(data)))
+        return fill_table(data, design, self._fill(design.transform(data), data))
 
-    def _fill(self, X: Floats) -> Floats:
+    def _fill(self, X: Floats, table: pd.DataFrame | None) -> Floats:
+        """``X`` is made from ``table``, or is the fitted rows for None."""
         with single_blas_thread():
             return self._imputer.fill(X) if np.isnan(X).any() else X
 
@@ -111,7 +112,7 @@ class LikelihoodResults(Results):
     def _imputer(self) -> Imputer | Normals:
         """The fit keeps only the correlations that classifying needs, so each component gets all of them here."""
         component = self._numbered_components[1]
-        return fit_imputer(self.model_data.unadjusted, component, self.model_data.design.is_categorical)
+        return fit_imputer(self.model_data.X, component, self.model_data.design.is_categorical)
 
     def _sampler(self) -> Sampler | None:
         return self.estimator.sample

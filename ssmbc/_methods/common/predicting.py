@@ -18,7 +18,7 @@ GAUGED_ROWS = 2000  # of the fitted ones, which show what is usual: more make th
 # A class's tails are heavier than its model's, so this share of the fitted rows, times a margin for rows that were not
 # fitted to, sets the misfit that is still known. Less of either calls more held-out rows unknown.
 KNOWN_SHARE, MARGIN = 0.995, 1.25
-FEW_ROWS = 120  # a fit to so few finds other rows up to twice as far as its own
+FEW_ROWS = 120  # a fit to so few or fewer finds other rows up to twice as far as its own
 
 
 class Predicting(Classified):
@@ -85,4 +85,4 @@ class Predicting(Classified):
         rows = evenly(len(data.X), GAUGED_ROWS)
         covariates = None if data.covariates is None else data.covariates[rows]
         misfit = np.sort(self._judge_rows(data.unadjusted[rows], covariates)[1])
-        return max(MARGIN * misfit[int(KNOWN_SHARE * (len(rows) - 1))], 1.0) * (1 + FEW_ROWS / len(rows))
+        return max(MARGIN * misfit[int(KNOWN_SHARE * (len(rows) - 1))], 1.0) * min(1 + FEW_ROWS / len(rows), 2)

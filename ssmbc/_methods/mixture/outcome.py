@@ -16,7 +16,7 @@ from ssmbc._methods.mixture.model.fitted import Model, find_core
 from ssmbc._methods.mixture.model.points import choose_coordinates
 from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._methods.mixture.prepare import Prepared
-from ssmbc._methods.mixture.study.mix import follow_mix
+from ssmbc._methods.mixture.study.mix import unlabeled_shares
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -102,14 +102,17 @@ def _judge_rows(table: Prepared, model: Model, checked: Validated | None, search
         if checked.boundary is not None:
             posterior[rows] = checked.held_out
     questioned = model.question(posterior[labeled], table.labels.take(labeled).shares())
-    if (batches := table.blocks.batches) is not None and model.boundary is not None:
-        if not np.bincount(batches, table.sample.labels.code >= 0).all():
-            # Where a batch has no labels, the mixture's rates follow the batch's quirks.
-            model, is_bare = replace(model, label_rate=0 * model.label_rate), table.rows.all_labels.code < 0
-            sizes = np.bincount(model.class_of, model.mixture.weight)[: table.labels.n_classes] * model.n_rows
-            posterior[is_bare] = follow_mix(posterior[is_bare], sizes)
+    if model.boundary is not None and _has_bare_batch(table):  # the mixture's own rates would follow its quirks
+        sizes = np.bincount(model.class_of, model.mixture.weight)[: table.labels.n_classes] * model.n_rows
+        model = replace(model, label_rate=1 - unlabeled_shares(posterior[~labeled], sizes))
     model.condition(posterior, table.rows.all_labels)
     return Judged(model, posterior, questioned, outliers, held_out)
+
+
+def _has_bare_batch(table: Prepared) -> bool:
+    """Whether the table has labels, and a batch without any."""
+    batches, labeled = table.blocks.batches, table.sample.labels.code >= 0
+    return batches is not None and bool(labeled.any()) and not np.bincount(batches, labeled).all()
 
 
 def _keep_classes(posterior: Floats, searched: Ints, candidates: list[Candidate], n_known: int) -> None:

@@ -40,6 +40,13 @@ class Adjustment:
             out[rows, self.columns] = np.where(is_at(values, self.point), values, values + change)
         return out
 
+    def restore(self, X: Floats, covariates: Floats) -> Floats:
+        """The inverse of ``remove``."""
+        out, values, design = X.copy(), X.take(self.columns, axis=1), with_constant(covariates)
+        moved = self.center + (values - self.center + design @ self.shift) * np.exp(design @ self.log_scale)
+        out[:, self.columns] = np.where(is_at(values, self.point), values, moved)
+        return out
+
     def jacobian(self, X: Floats, covariates: Floats) -> Floats:
         """Per row: what turns a log density of the adjusted values into one of those that were given."""
         values = X.take(self.columns, axis=1)

@@ -28,7 +28,7 @@ from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.rows import order_rows
 from ssmbc._methods.mixture.study.effects import Rows, declared_families, estimate, no_effects, pick_rows
-from ssmbc._methods.mixture.study.mix import follow_mix
+from ssmbc._methods.mixture.study.mix import unlabeled_shares
 from ssmbc._methods.mixture.study.newcomers import add_classes, find_newcomers, find_pieces
 from ssmbc._methods.mixture.study.shift import find_shift
 from ssmbc._runtime.threads import Threads
@@ -67,12 +67,13 @@ def annotate(
     )
     model = add_classes(known, fit, [one.rows for one in found if one.accepted])
     verdict, sizes = model.judge(X, threads), np.bincount(known.class_of, known.mixture.weight) * reference.model.n_rows
-    posterior = follow_mix(verdict.probabilities, sizes)
+    model = replace(model, label_rate=1 - unlabeled_shares(posterior := verdict.probabilities, sizes))
+    model.condition(posterior, LabelCodes.none(len(X), known.n_classes))
 
     classes = np.append(stack.labels.code[:n_stood], posterior.argmax(axis=1))
     candidates, candidate_of = report(cloud, at, found, classes, np.arange(len(classes)) < n_stood, known.n_classes)
     profile = reference.profile
-    if model is not known:
+    if model.n_classes > known.n_classes:
         shares = np.vstack([np.eye(model.n_classes)[classes[:n_stood]], posterior])[at]
         profile = _extend(profile, profile_classes(stack.X, shares, stack.weight, survey, threads))
     step, evidence = _weigh(model, known, X, posterior, candidates, threads)

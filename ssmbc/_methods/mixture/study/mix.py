@@ -1,4 +1,4 @@
-"""Class probabilities for a batch whose mix of classes is not the reference's (Saerens and others 2002)."""
+"""The mix of classes in a batch without labels, which need not be the reference's (Saerens and others 2002)."""
 
 import numpy as np
 
@@ -8,14 +8,14 @@ from ssmbc._typing import Floats
 ROUNDS = 3  # of EM: more let a rare class grow on the rows that a batch's quirks have moved toward it
 
 
-def follow_mix(probabilities: Floats, sizes: Floats) -> Floats:
-    """The batch's posteriors, from those under the ``sizes`` of the reference's classes. Any further class is new.
+def unlabeled_shares(probabilities: Floats, sizes: Floats) -> Floats:
+    """The factors, up to 1, that turn the batch's ``probabilities`` under the known classes' ``sizes`` into posteriors.
 
-    The two mixes differ as rates of labels would in one table of both, and so only where the counts show it."""
-    posterior, factor = probabilities, np.ones(probabilities.shape[1])
+    The two mixes differ as rates of labels would in one table of both, and so only where the counts show it. Any
+    further class is new, and keeps its probability."""
+    factor, n_known = np.ones(probabilities.shape[1]), len(sizes)
     for _ in range(ROUNDS):
-        odds = 1 / label_rates(sizes, posterior.sum(axis=0)[: len(sizes)] + 1) - 1
-        factor[: len(sizes)] = odds / np.average(odds, weights=sizes)
-        posterior = probabilities * factor
-        posterior /= posterior.sum(axis=1, keepdims=True)
-    return posterior
+        counts = factor * ((1 / (probabilities @ factor)) @ probabilities)
+        odds = 1 / label_rates(sizes, counts[:n_known] + 1) - 1
+        factor[:n_known] = odds / odds.max()
+    return factor[:n_known]

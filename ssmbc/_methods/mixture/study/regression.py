@@ -31,16 +31,20 @@ def regress(z: Floats, design: Floats, resp: Floats, weight: Floats) -> Effects:
     root, counts = np.sqrt(member @ weight), member @ present + 1e-9
     by_term = np.linalg.pinv(with_constant(levels) * root[:, None])[1:] * root
     size = resp.T @ present
+    n_free = np.maximum(size.sum(axis=0) - len(size), 1)
     z, log_scale, precision = np.nan_to_num(z), np.zeros_like(counts), present
     for _ in range(ROUNDS):
         scaled = z * np.exp(-log_scale)[batch]
         shift, means, _ = _solve(scaled, design, resp, precision)
         squares = np.square(scaled - (expected := design @ shift + resp @ means))
         waste = resp.T @ (present * squares)
-        pooled = waste.sum(axis=0) / np.maximum(size.sum(axis=0) - len(size), 1) + 1e-12
+        pooled = waste.sum(axis=0) / n_free + 1e-12
         var = resp @ ((waste + PRIOR_ROWS * pooled) / (size + PRIOR_ROWS))
         loglik = -(present * (0.5 * np.log(var) + log_scale[batch])).sum()
-        precision = present * (TAILS + 1) / (TAILS * var + squares)
+        precision = present / (TAILS * var + squares)
+        precision *= (n_free + 1) / (
+            np.einsum("ij,ij->j", precision, squares) + 1 / TAILS
+        )  # which keeps scales unbiased
         own, doubt = _fit_scales(z, expected, member, precision, counts)
         log_scale = levels @ (stretch := by_term @ own)
     stretch *= np.maximum(1 - SCALE_DOUBT * by_term**2 @ doubt / (stretch**2 + 1e-18), 0)

@@ -145,6 +145,16 @@ class Adjusted(LikelihoodResults):
         newdata = self._fill_columns(newdata, pd.Index([])) if self._is_annotation else newdata
         return {"covariates": self.model_data.design.transform_covariates(newdata)}
 
+    def _fill(self, X: Floats, table: pd.DataFrame | None) -> Floats:
+        if (model := self.estimator.model_).adjustment is None:
+            return super()._fill(X, table)
+        if table is None:
+            given = model.conditions(X, self.model_data.covariates, self._is_labeled())
+        else:
+            given = model.conditions(X, **self._read_covariates(table))
+        filled = model.adjustment.restore(super()._fill(model.adjusted(X, given), table), given)
+        return np.where(np.isnan(X), filled, X)
+
     def _resampler(self) -> Any:
         if self._is_annotation:
             raise OptionError(
