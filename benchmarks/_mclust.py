@@ -18,7 +18,7 @@ seconds <- system.time(for (G in nlevels(labels) + 0:as.integer(arguments[2])) {
   fit <- tryCatch(MclustSSC(table[, -1], labels, G = G, modelNames = arguments[-(1:2)], verbose = FALSE),
                   error = function(e) NULL)
   if (isTRUE(is.finite(fit$bic)) && (is.null(best) || fit$bic > best$bic)) best <- fit
-})[["elapsed"]]
+})[["user.self"]]
 cat(seconds, if (is.null(best)) NULL else c(best$G - nlevels(labels), as.integer(factor(best$classification))))
 """
 # The best fit counts only if it is not degenerate: no eigenvalue under 1e-6 on standardized features.
@@ -56,7 +56,7 @@ def has_mclust() -> bool:
 
 
 def mclust_ssc(X: np.ndarray, y: np.ndarray, most_new: int, models: list[str]) -> tuple[float, int, np.ndarray | None]:
-    """MclustSSC's best fit by BIC with 0 to ``most_new`` new classes: the seconds in R, the new classes, and the
+    """MclustSSC's best fit by BIC with 0 to ``most_new`` new classes: the CPU seconds in R, the new classes, and the
     classification, which is None if every fit fails."""
     seconds, *found = _run(SCRIPT, np.column_stack([y, X]), most_new, *models)
     return float(seconds), int(found[0]) if found else 0, np.array(found[1:], dtype=int) if found else None

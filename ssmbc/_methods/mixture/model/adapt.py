@@ -45,19 +45,23 @@ def choose_views(sample: Sample, resp: Floats, precision: Floats) -> list[View]:
 
 
 def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) -> View:
-    """Regress each column on a few others, within components. Columns that separate the components come first."""
+    """Regress each column on a few others, within components.
+
+    Columns that separate the components come first or, if there is only one, those that most others go with."""
     usable, n_rows = np.flatnonzero(np.isnan(sample.columns.point)), sample.weight.sum()
     if len(usable) < 2:
         return view
     within = _find_within(sample, view.transform, usable, resp, sample.weight * precision)
     spread = np.maximum(within.length**2 / within.count + (within.shifts * within.doubt).sum(axis=1), 0)
     spread += view.floor[usable]
-    order = np.argsort(-within.between / spread, kind="stable")
-    cross, rows = _covariances(within, order[:CANDIDATE_PARENTS], sample.weight)
+    order = np.argsort(
+        -(within.between / spread if resp.shape[1] > 1 else _centrality(within.residuals)), kind="stable"
+    )
+    within = Within(*(part[order] for part in within))  # so that not even rounding depends on the table's order
+    cross, rows = _covariances(within, sample.weight)
     parents, slopes = np.full((len(order), MOST_PARENTS), -1), np.zeros((len(order), MOST_PARENTS))
     least, cost = np.maximum(view.floor[usable], 1e-4 * spread), 0.5 * np.log(n_rows) + np.log(len(view.transform))
-    rows -= resp.shape[1]
-    _structure.choose_parents(cross[order], spread[order], least[order], rows[order], cost, parents, slopes)
+    _structure.choose_parents(cross, spread[order], least[order], rows - resp.shape[1], cost, parents, slopes)
     parents, slopes = parents[np.argsort(order)], slopes[np.argsort(order)]
     counts, floor = np.zeros(len(view.transform), dtype=np.int64), view.floor.copy()
     counts[usable] = (parents >= 0).sum(axis=1)
@@ -75,11 +79,11 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
 def _find_within(sample: Sample, transform: Ints, which: Ints, resp: Floats, weight: Floats) -> Within:
     """A block of columns at a time, so that a wide table is read once and never copied whole."""
     damped, root = resp.T * weight, np.sqrt(weight)[:, None]
-    residuals, observed = (np.empty((len(resp), len(which)), dtype=kind) for kind in (np.float32, bool))
+    residuals, observed = (np.empty((len(which), len(resp)), dtype=kind) for kind in (np.float32, bool))
     n, means, length = np.empty((len(damped), len(which))), np.empty((len(damped), len(which))), np.empty(len(which))
-    for block in column_blocks(*residuals.shape):
+    for block in column_blocks(len(resp), len(which)):
         z = sample.transformed(transform, which[block])
-        observed[:, block] = seen = ~np.isnan(z)
+        observed[block] = (seen := ~np.isnan(z)).T
         if has_gaps := not seen.all():
             z[~seen] = 0
         n[:, block] = damped @ seen if has_gaps else damped.sum(axis=1, keepdims=True)
@@ -87,15 +91,25 @@ def _find_within(sample: Sample, transform: Ints, which: Ints, resp: Floats, wei
         z -= resp @ means[:, block]
         z *= root * seen if has_gaps else root
         length[block] = np.sqrt(np.einsum("ij,ij->j", z, z))
-        np.multiply(z, 1 / np.maximum(length[block], 1e-150), out=residuals[:, block])
+        z *= 1 / np.maximum(length[block], 1e-150)
+        residuals[block] = z.T
     count = np.maximum(n.sum(axis=0), 1e-12)
     shifts = means - (n * means).sum(axis=0) / count
     doubt = (np.diag(damped.sum(axis=1)) - damped @ resp) @ shifts / weight.sum()
-    return Within(residuals.T, observed.T, length, count, (n * shifts**2).sum(axis=0) / count, shifts.T, doubt.T)
+    return Within(residuals, observed, length, count, (n * shifts**2).sum(axis=0) / count, shifts.T, doubt.T)
 
 
-def _covariances(within: Within, first: Ints, weight: Floats) -> tuple[Floats, Floats]:
-    """Of each column with the ``first``; and for each column, the rows that they rest on."""
+def _centrality(residuals: Floats) -> Floats:
+    """Each column's loading on the first principal axis, roughly, and whatever the order and signs of the columns."""
+    loadings = np.einsum("ji,i->j", residuals, np.einsum("ji,ji->i", residuals, residuals, dtype=float))
+    for _ in range(2):
+        loadings = np.einsum("ji,i->j", residuals, np.einsum("ji,j->i", residuals, loadings))
+    return np.abs(loadings)
+
+
+def _covariances(within: Within, weight: Floats) -> tuple[Floats, Floats]:
+    """Of each column with those that can be parents; and for each column, the rows that they rest on."""
+    first = slice(CANDIDATE_PARENTS)
     z, sd, n_rows = within.residuals, within.length / np.sqrt(within.count), weight.sum()
     cross, rows = (z @ z[first].T).astype(float), np.full(len(z), n_rows)
     if not within.observed.all():
