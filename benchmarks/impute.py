@@ -4,12 +4,11 @@ python benchmarks/impute.py [TABLE ...] [--seed N]
 """
 
 import argparse
-import os
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from _suite import read_table
 from _thesis_data import print_table
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -18,14 +17,13 @@ from sklearn.impute import IterativeImputer, KNNImputer
 import ssmbc
 
 TABLES = ["crabs", "diabetes_reaven", "iris", "thyroid", "wine", "vowel", "vehicle", "wdbc", "flow_hipc_tcells"]
-MOST_ROWS, REMOVED = 3000, 0.1
+REMOVED = 0.1
 
 
 def read(name: str, rng: np.random.Generator) -> pd.DataFrame:
     """The numeric features in random order, standardized so that KNNImputer weighs them alike."""
-    table = pd.read_csv(Path(os.environ["SSMBC_DATA"], "suite", f"{name}.csv.gz"))
-    table = table.drop(columns=["class", "id", "group"], errors="ignore").select_dtypes("number").dropna()
-    table = table.sample(min(len(table), MOST_ROWS), random_state=rng).loc[:, table.std() > 0]
+    table = read_table(name)[0].select_dtypes("number").dropna()
+    table = table.sample(frac=1, random_state=rng).loc[:, table.std() > 0]
     return (table - table.mean()) / table.std()
 
 
