@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from _mclust import has_mclust
-from _suite import read_table
+from _suite import read_table, with_labels
 from _thesis_data import available, load, print_table
 from scipy.stats import hypergeom
 from sklearn.metrics import adjusted_rand_score
@@ -49,8 +49,7 @@ def as_table(name: str, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def read_suite(name: str) -> pd.DataFrame:
-    X, truth = read_table(name)
-    return X.assign(**{"class": [f"c{code}" for code in truth]})
+    return with_labels(*read_table(name)).rename(columns={"label": "class"})
 
 
 def sources(res: MixtureResults, truth: pd.Series) -> list[str]:

@@ -107,7 +107,7 @@ def describe_accuracy(confusion: pd.DataFrame) -> list[str]:
         return []
     text = (
         f"Held-out accuracy is {counts.trace() / total:.1%}: with their labels hidden, {counts.trace():,} of "
-        f"{count_of(total, 'labeled row')} get their class."
+        f"{count_of(total, 'row')} tried get their class."
     )
     errors = counts * (1 - np.eye(*counts.shape, dtype=np.int64))
     label, found = np.unravel_index(errors.argmax(), errors.shape)

@@ -125,10 +125,8 @@ def test_the_fitted_density_lies_over_the_histogram_and_is_the_sum_of_the_classe
     ax = res.plot("density", features=feature)
 
     total, *parts = curves_of(ax)
-    edges = [*(bar.get_x() for bar in ax.patches), ax.patches[-1].get_x() + ax.patches[-1].get_width()]
-    assert [bar.get_height() for bar in ax.patches] == pytest.approx(
-        np.histogram(DATA[feature], edges, density=True)[0]
-    )
+    heights, edges, _ = ax.patches[0].get_data()
+    assert heights == pytest.approx(np.histogram(DATA[feature], edges, density=True)[0])
     assert np.trapezoid(*total[::-1]) == pytest.approx(1, abs=0.01)
     for name, (grid, density) in zip(res.classes, parts, strict=True):
         mean, sd = res.params.loc[(name, feature), ["mean", "sd"]]

@@ -14,7 +14,10 @@ from ssmbc._runtime.convergence import inner_fits
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Ints
 
-FOLDS = 5
+FOLDS = 4
+# A fit's own folds share its choice of features, which flatters it when labels are few (benchmarks/inference.py,
+# held_out). It is then refitted, unless it has so many values that a summary would take more than a few seconds.
+FEW_LABELS, MOST_REFITTED_VALUES = 100, 300_000
 
 
 class CrossValidated(Classified):
@@ -24,7 +27,7 @@ class CrossValidated(Classified):
     def held_out_accuracy(self) -> float:
         """The share of the labeled rows that get their class with their label hidden; NaN if none can be tried.
 
-        The default model knows it from its fit. Any other is refitted five times on first use.
+        It takes four refits on first use. With many labels or values, the default model knows it from its fit.
         """
         counts = self.held_out_confusion.to_numpy()
         return float(counts.trace() / counts.sum()) if counts.any() else np.nan
@@ -37,7 +40,10 @@ class CrossValidated(Classified):
         """
         self._require_rows()
         found = getattr(self.estimator, "held_out_", None)
-        found = self._cross_validate() if found is None else found
+        if found is None or (
+            self._tally.n_labeled.sum() < FEW_LABELS and self.model_data.X.size <= MOST_REFITTED_VALUES
+        ):
+            found = self._cross_validate()
         codes, n_known = self.model_data.labels.codes, len(self.known_classes)
         tried = np.flatnonzero((found >= 0) & (codes >= 0))
         counts = np.zeros((n_known, max(len(self.classes), found.max() + 1)), dtype=np.int64)
@@ -63,7 +69,8 @@ class CrossValidated(Classified):
             kept = rows[~np.isin(codes[rows], codes[others])]
             if len(rows := rows[~np.isin(resampler.units[rows], resampler.units[kept])]):
                 hidden.append(rows)
-        n_jobs, progress = self.estimator.n_jobs, getattr(self.estimator, "progress", True)
+        n_jobs = 1 if self.model_data.X.size <= MOST_REFITTED_VALUES else self.estimator.n_jobs  # workers start slowly
+        progress = getattr(self.estimator, "progress", True)
         refits = run_fits(partial(_refit, resampler), hidden, n_jobs, progress, "Cross-validating")
         for rows, classes in zip(hidden, refits, strict=True):
             found[rows] = classes
@@ -71,11 +78,10 @@ class CrossValidated(Classified):
 
     @property
     def _is_cross_validated(self) -> bool:
-        """Whether the held-out classes can be had without a refit."""
+        """Whether the held-out classes are at hand, or quickly had."""
         return "held_out_confusion" in vars(self) or getattr(self.estimator, "held_out_", None) is not None
 
     def _describe_accuracy(self) -> list[str]:
-        """Reading a summary starts no refit."""
         if not self.has_rows or len(self.classes) < 2 or not self._tally.n_labeled.any():
             return []
         if not self._is_cross_validated:

@@ -23,7 +23,7 @@ FEWEST_PANELS, MOST_PANELS, PANELS_PER_ROW = 6, 12, 3
 MOST_BARS = 10  # numbers with no more distinct values get bars, as do so many of the commonest categories
 N_BINS = 600
 MOST_ROWS, FEWEST_ROWS_PER_CLASS = 20_000, 2_000  # with more rows, a curve hardly changes
-SIMULATED_ROWS, SIMULATED_CELLS, BATCH_CELLS = 50_000, 10_000_000, 1_000_000  # fewer leave ripples in a curve
+SIMULATED_ROWS, SIMULATED_CELLS, BATCH_CELLS = 50_000, 3_000_000, 1_000_000  # fewer leave ripples in a curve
 FEW_CLASSES = 7  # of more, only those that stand apart on a feature are drawn
 FAINT, MOST_TICKS = 0.05, 100  # a curve below this share of the panel gets a tick for each row, up to so many
 PALE = "#D8D8D8"
@@ -103,7 +103,7 @@ def _draw_curves(fit: Fitted, codes: list[int], data: Rows, fitted: Rows, ax: "A
     width = step * np.ceil((high - low) / np.clip(np.sqrt(len(data.values)) * 1.5, 10, 60) / step)
     edges = low + width * np.arange(np.ceil((high - low) / width) + 1)
     heights = np.histogram(data.values, edges, weights=data.weight)[0] / width
-    ax.bar(edges[:-1], heights, width, align="edge", color=PALE, linewidth=0)
+    ax.stairs(heights, edges, fill=True, color=PALE, linewidth=0)
 
     edges = np.linspace(low - (high - low) / 6, high + (high - low) / 6, N_BINS + 1)
     grid, present = (edges[:-1] + edges[1:]) / 2, np.unique(fitted.classes).tolist()

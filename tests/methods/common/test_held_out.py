@@ -35,6 +35,12 @@ def test_on_noise_it_is_near_chance_even_if_each_row_has_a_copy(options):
     assert fit(np.tile(X, (2, 1)), np.tile(y, 2), **options).held_out_accuracy < 0.67
 
 
+def test_few_labels_on_many_features_do_not_flatter_the_fit():
+    fits = [fit(*draw((30, 30), n_features=150, shift=0, fraction=0.4, seed=seed)[:2]) for seed in range(6)]
+
+    assert np.mean([res.held_out_accuracy for res in fits]) < 0.56
+
+
 def test_a_wrong_label_is_counted_under_the_class_that_its_row_gets():
     X, y, _ = draw()
     y[-1] = 0
@@ -52,7 +58,7 @@ def test_a_classs_only_label_is_not_tried_and_no_labels_give_no_accuracy():
     assert pd.isna(fit(X, np.full(100, -1)).held_out_accuracy)
 
 
-def test_a_summary_starts_no_refit(monkeypatch):
+def test_a_hard_methods_summary_starts_no_refit(monkeypatch):
     monkeypatch.delattr(held_out, "_refit")
 
     assert "see .held_out_accuracy" in fit(*draw()[:2], method="clwc").summary().findings[-1]
