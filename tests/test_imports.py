@@ -24,7 +24,7 @@ LAYERS = [
     ["_runtime", "_ext"],
     ["exceptions", "_typing"],
 ]
-USERS_EXTRAS = ["neurons", "excel", "parquet"]
+USERS_EXTRAS = ["neurons", "excel", "parquet", "dask"]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 ROOT = Path(ssmbc.__file__).parent
 SOURCES = {".".join(["ssmbc", *path.relative_to(ROOT).with_suffix("").parts]): path for path in ROOT.rglob("*.py")}
@@ -95,7 +95,8 @@ def test_the_declared_dependencies_are_the_imported_ones():
 
 
 def modules_of(requirements):
-    return {re.match(r"[\w-]+", line)[0].replace("scikit-learn", "sklearn").replace("-", "_") for line in requirements}
+    names = {re.match(r"[\w-]+", line)[0].replace("scikit-learn", "sklearn").replace("-", "_") for line in requirements}
+    return names | ({"distributed"} if "dask" in names else set())
 
 
 def loaded_by(code):
@@ -113,4 +114,4 @@ def test_every_public_name_loads_without_matplotlib_or_an_extra():
     loaded = loaded_by("from ssmbc import *; fit, neurons.discover, exceptions.FormulaError, results.Results")
 
     assert "sklearn" in loaded
-    assert loaded & {"matplotlib", "neurom", "morphio", "openpyxl"} == set()
+    assert loaded & {"matplotlib", "neurom", "morphio", "openpyxl", "dask"} == set()

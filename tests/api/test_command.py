@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,6 +96,49 @@ def test_predict_rejects_unless_it_is_told_not_to(table, capsys):
     assert "--no-reject" in complaint(capsys)
     assert main(["predict", "f", "units.csv", "--out", "out.csv", "--no-reject"]) == 0
     assert "unknown" not in set(written()["ssmbc_class"])
+
+
+@pytest.fixture
+def folder(table):
+    """The table as three Parquet files, of which one has no rows."""
+    os.mkdir("parts")
+    for number, part in enumerate([table[:50], table[:0], table[50:]]):
+        part.assign(id="=" + part["id"]).astype({"type": "string", "id": "string"}).to_parquet(
+            f"parts/{number}.parquet", index=False
+        )
+    return "parts"
+
+
+def test_a_folder_of_parquet_files_is_one_table(table, folder):
+    flags = ["--out", "out.csv", "--report", "r.html", "--save", "f", "--id", "id"]
+
+    assert main(["fit", folder, "--formula", FORMULA, "--seed", "0", *flags]) == 0
+    assert main(["predict", "f", folder, "--out", "new.csv"]) == 0
+
+    assert written().columns.tolist() == written("new.csv").columns.tolist()
+    for out in (written(), written("new.csv")):
+        assert out["ssmbc_class"].tolist() == ["Bé", "HT", "MT"] * 40
+        assert out["id"].tolist() == ("'=" + table["id"]).tolist()
+    with open("r.html", encoding="utf-8") as page:
+        assert ">=0" in page.read()
+
+
+def test_a_folder_is_fitted_on_the_cluster_that_is_named(folder, dask_client):
+    from distributed import get_task_stream
+
+    with get_task_stream(dask_client) as stream, dask.config.set(scheduler="synchronous"):
+        status = main(["fit", folder, "--formula", FORMULA, "--scheduler", dask_client.scheduler.address])
+
+    assert (status, bool(stream.data)) == (0, True)
+
+
+def test_nothing_is_written_into_the_folder_and_an_empty_one_is_named(folder, capsys):
+    os.mkdir("empty")
+
+    assert fit(folder, "--out", "parts/out.csv") == 1
+    assert "inside the input" in complaint(capsys)
+    assert fit("empty") == 1
+    assert "Parquet" in complaint(capsys)
 
 
 def save_with_title(table, path):
@@ -213,6 +257,7 @@ def test_a_point_beside_decimal_commas_is_not_guessed_at(table, capsys):
         (["--formula", "type ~ . - idd"], "no column 'idd'. Did you mean 'id'?"),
         (["--method", "magic"], "--method magic is unknown"),
         (["--models", "VVV"], "has no option --models. It belongs to --method gaussian."),
+        (["--scheduler", "nowhere"], "needs a folder"),
         (["--categorical", "typ"], "Did you mean 'type'?"),
         (["--encoding", "klingon"], "unknown encoding"),
     ],
@@ -236,7 +281,7 @@ def test_a_row_of_totals_is_named_in_words(table, capsys):
 
 
 def test_a_late_failure_leaves_the_old_result(table, tmp_path, monkeypatch, capsys):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError("No space left on device")
 
     (tmp_path / "out.csv").write_text("old")

@@ -52,6 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
     fit.add_argument("--formula", required=True, help="the label column, ~, and the features; . is every other column")
     fit.add_argument("--report", type=Path, metavar="HTML", help="write a report, to read in a browser or to send")
     fit.add_argument("--save", type=Path, metavar="FILE", help="save the fit, with its rows, for ssmbc predict")
+    fit.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, for a folder (default: this machine)")
     options = fit.add_argument_group("options of the fit")
     for name, (flag, settings) in FIT_FLAGS.items():
         options.add_argument(flag, dest=name, **settings)
@@ -66,7 +67,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _add_table(parser: argparse.ArgumentParser, must_write: bool) -> None:
-    parser.add_argument("table", type=Path, metavar="TABLE", help="a CSV, TSV, Excel or Parquet file")
+    parser.add_argument("table", type=Path, metavar="TABLE", help="CSV, TSV, Excel or Parquet, or a folder of Parquet")
     parser.add_argument(
         "--out", type=Path, required=must_write, metavar="CSV", help="write the table with each row's class beside it"
     )

@@ -1,16 +1,18 @@
 """A table's file, read both as it is written and as values."""
 
+import re
 from argparse import Namespace
 from collections.abc import Hashable, Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
 from ssmbc._data import did_you_mean
 from ssmbc.exceptions import FileError, InputError
 
+PREFIX = "ssmbc_"  # of the columns of results
 EXCEL, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
 UNREAD = (".xls", ".xlsb", ".ods")
 # What programs write for a missing value. pandas would add "None", which is as often a category.
@@ -24,11 +26,15 @@ class Sheet(NamedTuple):
     cells: pd.DataFrame
     values: pd.DataFrame
 
+    @classmethod
+    def of(cls, values: pd.DataFrame) -> Self:
+        """From a file that holds typed values."""
+        return cls(values.astype("string").fillna(""), values)
+
     def with_names(self, columns: Iterable[Hashable], categorical: Iterable[str]) -> pd.DataFrame:
         """``values``, but for ``columns`` that hold names, in which ``007`` is not 7 and ``NA`` is not a blank."""
         data, categories = self.values.copy(deep=False), set(categorical)
-        for name in categories.difference(data.columns):
-            raise InputError(f"--categorical names {name!r}, which is no column.{did_you_mean(name, data.columns)}")
+        require_columns("--categorical", categories, data.columns)
         for position in data.columns.get_indexer_for(data.columns.intersection([*columns, *categories])):
             column = data.iloc[:, position]
             if not isinstance(column.dtype, pd.CategoricalDtype):
@@ -54,13 +60,25 @@ def read_sheet(args: Namespace) -> Sheet:
     is_filled = values.notna().any(axis=1).to_numpy() | (cells != "").any(axis=1).to_numpy()
     index: pd.Index = pd.RangeIndex(1, is_filled.sum() + 1)
     if args.id is not None:
-        if args.id not in values:
-            raise InputError(f"--id names {args.id!r}, which is no column.{did_you_mean(args.id, values.columns)}")
+        require_columns("--id", [args.id], values.columns)
         index = pd.Index(cells.iloc[is_filled, list(values).index(args.id)].tolist())
-    sheet = Sheet(cells[is_filled].set_axis(index), values[is_filled].set_axis(index))
+    is_own = [not is_result(name) for name in values.columns]
+    sheet = Sheet(*(part.loc[is_filled, is_own].set_axis(index) for part in (cells, values)))
     if args.decimal == "," and args.thousands is None:
         _refuse_points(sheet.values)
     return sheet
+
+
+def is_result(name: str) -> bool:
+    """Whether a column is from an earlier run. It would give the classes away, and be written twice."""
+    return bool(re.fullmatch(f"{PREFIX}(class|labeled|uncertainty|outlier|p_.*)", name))
+
+
+def require_columns(flag: str, names: Iterable[str], columns: pd.Index) -> None:
+    """Refuse a name that the table lacks."""
+    for name in names:
+        if name not in columns:
+            raise InputError(f"{flag} names {name!r}, which is no column.{did_you_mean(name, columns)}")
 
 
 def _read_grid(path: Path, args: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -88,8 +106,7 @@ def _spell(value: object) -> str:
 
 def _read_parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     values = pd.read_parquet(path.absolute(), dtype_backend="numpy_nullable").rename(columns=str)
-    values = values.reset_index(drop=not any(values.index.names), allow_duplicates=True)
-    return values.astype("string").fillna(""), values
+    return Sheet.of(values.reset_index(drop=not any(values.index.names), allow_duplicates=True))
 
 
 def _as_names(cells: pd.Series) -> pd.Series:

@@ -1,7 +1,7 @@
 """The command's files: never an input, and safe to open in a spreadsheet."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -21,14 +21,16 @@ def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> Non
         for other, owner in taken.items():
             if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
                 raise FileError(f"{flag} {path} would overwrite {owner}. Give another name.")
+            if path.resolve().is_relative_to(other.resolve()):
+                raise FileError(f"{flag} {path} is inside {owner}. Give a name outside that folder.")
         (check_report_target if flag == "--report" else check_target)(path)
         if flag == "--out" and path.suffix.lower() in EXCEL + PARQUET + UNREAD:
             raise FileError(f"--out writes CSV, so name the file {path.with_suffix('.csv')}.")
         taken[path] = f"the file of {flag}"
 
 
-def write_table(path: Path, table: pd.DataFrame, decimal: str, thousands: str | None) -> None:
-    """Write ``table`` as CSV. Text that a spreadsheet would run gets a ``'`` in front; numbers have these marks."""
+def write_table(path: Path, parts: Iterable[pd.DataFrame], decimal: str, thousands: str | None) -> None:
+    """Write a new CSV file. Text that a spreadsheet would run gets a ``'`` in front; numbers have these marks."""
     digits = rf"[0-9][0-9{re.escape(thousands or '')}]*"
     point = f"[.{decimal}]"
     harmless = re.compile(rf"[=@+-]|[+-](({digits}({point}[0-9]*)?|{point}[0-9]+)(e[+-]?[0-9]+)?|inf)\s*", re.I)
@@ -38,12 +40,14 @@ def write_table(path: Path, table: pd.DataFrame, decimal: str, thousands: str | 
         is_live[is_live] = [not harmless.fullmatch(cell) for cell in cells[is_live].tolist()]
         return cells.mask(is_live, "'" + cells) if is_live.any() else cells
 
-    columns = [column if column.dtype.kind in "bf" else as_text(column) for _, column in table.items()]
-    # With both characters in the line end, a cell that holds either is quoted.
-    pd.concat(columns, axis=1).to_csv(
-        path,
-        sep="\t" if path.suffix.lower() == ".tsv" else ",",
-        header=as_text(table.columns.to_series()).tolist(),
-        index=False,
-        lineterminator="\r\n",
-    )
+    for number, table in enumerate(parts):
+        columns = [column if column.dtype.kind in "bf" else as_text(column) for _, column in table.items()]
+        # With both characters in the line end, a cell that holds either is quoted.
+        pd.concat(columns, axis=1).to_csv(
+            path,
+            sep="\t" if path.suffix.lower() == ".tsv" else ",",
+            header=False if number else as_text(table.columns.to_series()).tolist(),
+            index=False,
+            mode="a",
+            lineterminator="\r\n",
+        )
