@@ -8,8 +8,7 @@ from ssmbc._discovery.geometry import SHRINK, Cloud, discriminant
 from ssmbc._typing import Bools, Floats
 
 ROUNDS = 4  # more let a class reach further along the graph, into its own rows and then into others
-LOCAL = 0.7  # the neighbors' share of the vote: more follows curved classes, and less is steadier with few rows
-STEPS = 2
+EVEN_RATE = 0.2  # of labels, at which neighbors get half the vote: less follows curved classes, and chance gaps too
 
 
 def redraw(cloud: Cloud, step: csr_array, shares: Floats, labeled: Bools, free: Bools, region: Floats) -> Floats:
@@ -22,10 +21,8 @@ def redraw(cloud: Cloud, step: csr_array, shares: Floats, labeled: Bools, free: 
         targets = np.column_stack([shares * (1 - new[:, None]), new])
         slopes, intercepts = discriminant(cloud, targets, SHRINK)
         linear = softmax(slopes.T @ cloud.points.T + (intercepts + np.log(targets.sum(axis=0) + 1e-9))[:, None], 0)[-1]
-        near = total = step @ np.column_stack([new, labeled / rate + taken])
-        for _ in range(STEPS - 1):
-            near = step @ near
-            total = total + near
-        chance = LOCAL * total[:, 0] / np.maximum(total.sum(axis=1), 1e-9) + (1 - LOCAL) * linear
+        near = step @ np.column_stack([new, labeled / rate + taken])
+        total = near + step @ near
+        chance = (rate * total[:, 0] / np.maximum(total.sum(axis=1), 1e-9) + EVEN_RATE * linear) / (rate + EVEN_RATE)
         new = chance / (chance + (1 - chance) * (1 - rate)) * free
     return np.where(labeled, chance, new)

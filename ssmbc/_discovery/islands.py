@@ -45,13 +45,14 @@ def measure_links(islands: Groups, shares: Floats) -> Floats:
     return np.array(links)
 
 
-def weigh_islands(islands: Groups, links: Floats, classes: Ints, labeled: Bools, counted: Bools) -> Iterator[Candidate]:
+def weigh_islands(islands: Groups, links: Floats, classes: Ints, shares: Floats, counted: Bools) -> Iterator[Candidate]:
     """Each island that has no label."""
+    labeled = shares.any(axis=1)
     known = [name for name, rows in islands.members.items() if labeled[rows].any()]
     for name, rows in islands.members.items():
         if name not in known:
             region = np.isin(np.arange(len(labeled)), rows).astype(np.float32)
-            labeling = model_labeling(islands.cloud, classes, labeled, counted, region)
+            labeling = model_labeling(islands.cloud, classes, shares, counted, region)
             evidence = GapTest(Regions(region[None], np.zeros(1)), labeled, labeling).evidence[0]
             apart = islands.closest(name, known)[1]
             yield Candidate(rows, chance_of_island(apart, links, np.exp(-max(evidence, 0))), "apart")

@@ -28,10 +28,11 @@ class Labeling(NamedTuple):
         return not self.stratum.any() and bool(np.isin(self.tilt, (0, 1)).all())
 
 
-def model_labeling(cloud: Cloud, classes: Ints, labeled: Bools, counted: Bools, region: Floats) -> Labeling:
+def model_labeling(cloud: Cloud, classes: Ints, shares: Floats, counted: Bools, region: Floats) -> Labeling:
     """The model for the ``counted`` rows, with these guessed ``classes``, as far as it shows outside a soft region."""
-    outside = counted * np.maximum(1 - region, 0)
+    labeled, outside = shares.any(axis=1), counted * np.maximum(1 - region, 0)
     own = _own_rates(*(np.bincount(classes, outside * side) for side in (labeled, ~labeled)))
+    own |= _is_quota(shares.sum(axis=0), np.bincount(classes, outside * ~labeled, shares.shape[1]))
     tilt, lean = _fit_tilt(cloud, classes, labeled, outside, counted * region)
     return Labeling(tilt * counted, (own * own.cumsum())[classes], lean)
 
@@ -62,6 +63,12 @@ def _own_rates(n_labeled: Floats, n_unlabeled: Floats) -> Bools:
     common = xlogy(n_labeled, rate) + xlogy(n_unlabeled, 1 - rate)
     alone = betaln(n_labeled + 1, n_unlabeled + 1) + logit(OWN_RATE)
     return alone > common[np.logaddexp(common, alone).sum(axis=1).argmax()]
+
+
+def _is_quota(n_labeled: Floats, n_unlabeled: Floats) -> bool:
+    """Whether every class got about as many labels as the others, rather than its share by size."""
+    sizes = n_labeled + n_unlabeled
+    return bool(-xlogy(n_labeled, sizes / sizes.mean()).sum() > -logit(OWN_RATE))
 
 
 def _fit_tilt(cloud: Cloud, classes: Ints, labeled: Bools, outside: Floats, region: Floats) -> tuple[Floats, float]:

@@ -88,7 +88,7 @@ def _add_islands(
     has_bare_piece = any(len(rows) >= FEWEST_ROWS and not labeled[rows].any() for rows in split_by(pieces, outside))
     islands = find_islands(cloud, pieces * (has_bare_piece or len(parts) > 1), outside, level)
     links = measure_links(islands, shares)
-    for island in weigh_islands(islands, links, classes, labeled, owner < 0):
+    for island in weigh_islands(islands, links, classes, shares, owner < 0):
         island = island._replace(p_value=min(island.p_value / (1 - GAP_SHARE), 1), accepted=island.p_value <= level)
         (accepted if island.accepted else leads).append(island)
         parts += [island.rows] if island.accepted else []

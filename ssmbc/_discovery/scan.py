@@ -32,29 +32,27 @@ def scan(
     membership, sizes = regions.membership, regions.membership.sum(axis=1)
     # A region that holds most labels of some class is that class, however few they are.
     is_known = (membership[:, labeled] @ shares[labeled] >= shares.sum(axis=0) / 2).any(axis=1)
-    is_open = (sizes >= FEWEST_ROWS - 0.5) & ~is_known
+    cores = (membership > 0.5).astype(np.float32)
     counted, free, passing, even = np.ones(len(shares), dtype=bool), ~labeled, True, None
-    doubt = 0.0 if together == 1 else np.inf
-    while is_open.any():
+    is_open, doubt = ~is_known, 0.0 if together == 1 else np.inf
+    while (is_open := is_open & (cores @ free.astype(np.float32) >= FEWEST_ROWS)).any():
         test = even = even or GapTest(regions, labeled, Labeling(counted * 1.0, 0 * classes))
-        labeling = model_labeling(cloud, classes, labeled, counted, _strongest(regions, test, is_open)[0])
+        labeling = model_labeling(cloud, classes, shares, counted, _strongest(regions, test, is_open)[0])
         if not labeling.is_even:
             test = GapTest(regions, labeled, labeling)
         region, alike = _strongest(regions, test, is_open)
         p_value = test.p_value(np.logaddexp.reduce(test.evidence[is_open]) / together)
-        redrawn = redraw(cloud, step, likely, labeled, free, region) > 0.5
-        passing &= p_value <= level
-        rows = redrawn if (redrawn & free).sum() >= FEWEST_ROWS else (region > 0.5) & (free | labeled)
-        if (rows & free).sum() >= FEWEST_ROWS:
-            ground = "gap" if labeling.is_even and together == 1 else "uneven"
-            if passing:
-                doubt = max(doubt, labeling.lean if labeling.is_even else np.inf)
-                if _is_slice(cloud, known, counted, rows := rows & free, doubt):
-                    ground, doubt = "slice", np.inf
-                counted, even = counted & ~rows, None
-                likely = np.column_stack([likely * ~rows[:, None], rows])
-            yield Candidate(np.flatnonzero(rows), p_value, ground, passing and ground != "slice")
-            free = free & ~rows
+        edges = (redraw(cloud, step, likely, labeled, free, region), region, membership[alike].max(axis=0))
+        rows = next(rows for edge in edges if ((rows := (edge > 0.5) & (free | labeled)) & free).sum() >= FEWEST_ROWS)
+        ground = "gap" if labeling.is_even and together == 1 else "uneven"
+        if passing := passing and p_value <= level:
+            doubt = max(doubt, labeling.lean if labeling.is_even else np.inf)
+            if _is_slice(cloud, known, counted, rows := rows & free, doubt):
+                ground, doubt = "slice", np.inf
+            counted, even = counted & ~rows, None
+            likely = np.column_stack([likely * ~rows[:, None], rows])
+        yield Candidate(np.flatnonzero(rows), p_value, ground, passing and ground != "slice")
+        free = free & ~rows
         is_open &= ~alike & (membership @ (free | labeled).astype(np.float32) > sizes / 2)
 
 

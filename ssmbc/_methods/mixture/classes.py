@@ -61,11 +61,11 @@ def add_stand_ins(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
 
 
 def confirm_rows(anchored: Fit, space: Space, new_class: Ints) -> Ints:
-    """``new_class`` less the rows that the likelihood gives back, unless they are most of a class."""
+    """``new_class`` less the rows that the likelihood gives back, unless too few of a class would stay."""
     free = _release(anchored, space, FREE_SWEEPS)
     stays = (new_class >= 0) & (free.mixture.owner[free.component] == NEW - new_class)
     sizes, kept = np.bincount(new_class + 1), np.bincount(new_class + 1, stays)
-    return np.where(stays | (kept < np.maximum(sizes / 2, 2))[new_class + 1], new_class, -1)
+    return np.where(stays | (kept < np.maximum(sizes / 3, 2))[new_class + 1], new_class, -1)
 
 
 def _release(anchored: Fit, space: Space, sweeps: int) -> Fit:

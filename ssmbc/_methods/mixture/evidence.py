@@ -41,7 +41,7 @@ def record_step(fit: Fit, makes_class: bool = False) -> Step:
     class_of, weight = classes_of((number_new_components(fit) if makes_class else fit).mixture), fit.space.weight
     membership, bic = np.eye(class_of.max() + 1)[class_of], -2 * fit.score
     blocks = (slice(start, start + 4096) for start in range(0, len(weight), 4096))
-    entropy = -sum(weight[rows] @ np.log((fit.out.resp[rows] @ membership).max(axis=1)) for rows in blocks)
+    entropy = -sum(weight[rows] @ np.log((membership.T @ fit.out.resp[rows].T).max(axis=0)) for rows in blocks)
     return Step(class_of.max() + 1, fit.size, fit.loglik, fit.df, bic, bic + 2 * max(entropy, 0), len(weight))
 
 

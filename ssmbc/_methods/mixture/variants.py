@@ -23,6 +23,8 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 ROUGH_TOL = 1e-3  # per row, for EM within the search: less settles each step further, and takes longer
+SETTLED = 0.02  # of the rows: if more change their class under a new view, it is chosen again. Less suits few labels
+MOST_VIEWS = 3  # in a row: more settle a start from few labels further, and cost time on tables of mixed classes
 
 
 @dataclass(frozen=True)
@@ -146,11 +148,14 @@ class Adaptive(Diagonal):
 
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
-        mixture, out = replace(fit.mixture, nu=choose_tails(fit)), fit.out
-        for view in choose_views(self.sample, out.resp, out.precision):
-            space = fit.space.but(projection=project(self.sample, view))
-            refit = space.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision)
-            fit = max(fit, refit, key=lambda fit: fit.score)
+        for _ in range(MOST_VIEWS):
+            before, mixture = fit, replace(fit.mixture, nu=choose_tails(fit))
+            for view in choose_views(self.sample, before.out.resp, before.out.precision):
+                space = fit.space.but(projection=project(self.sample, view))
+                refit = space.fit(mixture.copy(), before.out.resp.copy(), self.sweeps, before.out.precision)
+                fit = max(fit, refit, key=lambda fit: fit.score)
+            if np.mean(fit.mixture.owner[fit.component] != before.mixture.owner[before.component]) <= SETTLED:
+                break
         return fit
 
     def name_classes(self, fit: Fit, blocks: Blocks) -> Named:
