@@ -8,12 +8,12 @@ from ssmbc._data.design import Design
 from ssmbc._data.frame import Frame
 from ssmbc._data.inverse import restore_table
 from ssmbc._data.wording import quote_name
-from ssmbc._typing import Floats
+from ssmbc._typing import Bools, Floats
 from ssmbc.exceptions import FeatureError
 
 
 def fill_table(data: pd.DataFrame, design: Design, X: Floats) -> pd.DataFrame:
-    """A copy of ``data`` in which each gap in a column of the features holds its value from the complete ``X``."""
+    """A copy of ``data`` in which each gap in a column of the features holds its value from ``X``."""
     frame, restored = Frame(data, design.missing), restore_table(design, X)
     features = [*design.features, *(constant.feature for constant in design.constants if not np.isnan(constant.value))]
     filled = data.copy()
@@ -27,20 +27,21 @@ def fill_table(data: pd.DataFrame, design: Design, X: Floats) -> pd.DataFrame:
                 f"+ {quote_name(name)} to the formula."
             )
         filled.isetitem(positions[str(name)], _fill_column(column, is_gap, restored[name]).set_axis(data.index))
-    return filled
+    return filled.copy()  # in one piece again
 
 
-def _find_gaps(column: pd.Series) -> np.ndarray:
+def _find_gaps(column: pd.Series) -> Bools:
     if column.dtype.kind in "fiub":
         return column.isna().to_numpy()
     return (column.isna() | (column.astype(str).str.strip() == "")).to_numpy()
 
 
-def _fill_column(column: pd.Series, is_gap: np.ndarray, values: pd.Series) -> pd.Series:
+def _fill_column(column: pd.Series, is_gap: Bools, values: pd.Series) -> pd.Series:
     """An expectation is a fraction, so numbers come back as floats. Categories keep their dtype."""
     if not isinstance(values.dtype, pd.CategoricalDtype):
         numbers = pd.Series(np.where(is_gap, values, read_numbers(column)))
         return numbers.astype(column.dtype) if column.dtype.kind == "f" else numbers
+    is_gap = is_gap & values.notna().to_numpy()
     filled, levels = column.reset_index(drop=True), values[is_gap].astype(object).tolist()
     if isinstance(column.dtype, pd.CategoricalDtype):
         filled = filled.cat.add_categories(

@@ -45,14 +45,16 @@ class Imputer(NamedTuple):
     ranges: list[tuple[slice, Normals]]
     low: Floats
     high: Floats
+    is_empty: Bools  # by column of the matrix: nothing is known of it
 
     def fill(self, X: Floats) -> Floats:
-        """``X`` with no NaN."""
+        """``X`` with its gaps filled, except in an empty column."""
         filled, gappy = X.copy(), np.flatnonzero(np.isnan(X).any(axis=1))
         points = self.coding.encode(X[gappy])
         for columns, normals in self.ranges:
             points[:, columns] = normals.fill(points[:, columns])
-        filled[gappy] = np.where(np.isnan(X[gappy]), self.coding.decode(points.clip(self.low, self.high)), X[gappy])
+        expected = self.coding.decode(points.clip(self.low, self.high))
+        filled[gappy] = np.where(np.isnan(X[gappy]) & ~self.is_empty, expected, X[gappy])
         return filled
 
 
@@ -68,4 +70,5 @@ def fit_imputer(X: Floats, component: Ints, is_categorical: Bools) -> Imputer:
     step = -(-width // -(-width // MOST_COLUMNS))
     ranges = [slice(start, start + step) for start in range(0, width, step)]
     fitted = [(columns, fit_normals(points[:, columns], component[rows], sizes / len(X))) for columns in ranges]
-    return Imputer(coding, fitted, *np.nan_to_num([np.fmin.reduce(points), np.fmax.reduce(points)]))
+    low, high = np.nan_to_num([np.fmin.reduce(points), np.fmax.reduce(points)])
+    return Imputer(coding, fitted, low, high, np.isnan(np.fmax.reduce(X[rows])))

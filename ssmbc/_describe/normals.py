@@ -9,7 +9,7 @@ from scipy.special import softmax
 from ssmbc._typing import Bools, Floats, Ints
 
 BLOCK_CELLS = 1 << 20  # the most numbers in a temporary array
-ROUNDS = 6  # of EM; more change the error of benchmarks/impute.py by under 1%
+ROUNDS = 6  # of EM; more take longer, and hardly change the error in benchmarks/impute.py
 RIDGES = np.array([0.001, 0.01, 0.1, 1, 10])  # times the pooled variances; rows that are left out choose one
 # For each column, so many rows of the pooled covariance join a component's own. More suit small components.
 POOLED_ROWS = 1.0

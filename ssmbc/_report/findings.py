@@ -191,7 +191,9 @@ def _describe_unseen(search: Search) -> str:
 def _introduce(candidate: Any) -> str:
     chance = "" if np.isnan(candidate.p_value) else f" ({_format_p(candidate.p_value)})"
     text = f"{candidate.Index} has {count_of(candidate.size, 'row')}{chance}"
-    return text if np.isnan(candidate.distance) else f"{text}, {candidate.distance:.1f} sd from {candidate.nearest}"
+    if not np.isfinite(candidate.distance):
+        return text
+    return f"{text}, {candidate.distance:.1f} sd from {candidate.nearest}"
 
 
 def _name_marks(params: pd.DataFrame) -> str:

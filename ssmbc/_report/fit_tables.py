@@ -22,7 +22,7 @@ def check_feature_limit(max_features: int | None) -> None:
 
 
 def tabulate_classes(
-    relevance: pd.DataFrame, n_known: int, sizes: Ints, n_labeled: Ints, doubt: Floats | None
+    relevance: pd.DataFrame, n_known: int, sizes: Ints, n_labeled: Ints, doubt: np.ndarray | None
 ) -> Table:
     """One row for each class. ``doubt`` is the total uncertainty of its rows, if they are at hand."""
     columns = {

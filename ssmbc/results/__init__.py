@@ -3,7 +3,8 @@
 from ssmbc._methods.common.bootstrap import Bootstrap
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.constrained.results import CLWCResults, MPCKMResults
+from ssmbc._methods.gaussian.results import GaussianResults
 from ssmbc._methods.kmf.results import KMFResults
 from ssmbc._methods.mixture.results import MixtureResults
 
-__all__ = ["Bootstrap", "CLWCResults", "KMFResults", "MPCKMResults", "MixtureResults", "Results"]
+__all__ = ["Bootstrap", "CLWCResults", "GaussianResults", "KMFResults", "MPCKMResults", "MixtureResults", "Results"]

@@ -111,6 +111,12 @@ def test_a_wide_table_does_as_well_as_its_means_and_better_if_its_columns_go_tog
     assert error(filled, truth, is_gap) < most * error(gappy.fillna(gappy.mean()), truth, is_gap)
 
 
+def test_a_column_that_a_query_lacks_is_not_made_up(res):
+    filled = res.annotate(GAPPY.drop(columns="b")).impute()
+
+    assert filled.isna().mean().to_dict() == {"a": 0, "b": 1, "c": 0, "d": 0}
+
+
 def test_what_cannot_be_filled_is_named(res, tmp_path):
     res.save(tmp_path / "model", rows=False)
 

@@ -233,7 +233,8 @@ class Weighed(Classified):
 
 def _find_group(name: Hashable, names: list[Hashable]) -> int:
     """Its position. A class that is a number goes by its text too, as in ``to_frame``."""
-    for known in (names, list(map(str, names))):
-        if isinstance(name, Hashable) and name in known:
-            return known.index(name)
+    if isinstance(name, Hashable) and name in names:
+        return names.index(name)
+    if isinstance(name, str) and name in (texts := list(map(str, names))):
+        return texts.index(name)
     raise OptionError(f"{name!r} is no class or lead.{did_you_mean(name, names)} See .classes and .candidates.")

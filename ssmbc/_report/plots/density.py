@@ -66,9 +66,8 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
 
     drawn: set[int] = set()
     for at, (panel, j, name) in enumerate(zip(panels, shown, fit.feature_names(shown), strict=True)):
-        drawn |= _draw_feature(
-            fit, j, *(part.column(at, *tame_range(fit.profile, j)) for part in (data, fitted)), panel
-        )
+        reach = tame_range(fit.profile, j)
+        drawn |= _draw_feature(fit, j, data.column(at, *reach), fitted.column(at, *reach), panel)
         panel.set_xlabel(name, fontsize="small", **style.PLAIN_TEXT)
     codes, names = sorted(drawn, key=lambda code: (code < 0, code)), style.names_of(fit.classes)
     handles = [panels[0].plot([], [], **_line_of(fit, code))[0] for code in codes]
