@@ -13,9 +13,9 @@ from ssmbc._ext.em.em_sweep cimport (EM_LOG_2PI, em_emission, em_larger, em_log,
 
 
 cdef enum:
-    CHUNK_ROWS = 2048   # a chunk has at least this many rows
+    CHUNK_ROWS = 512    # a chunk has at least this many rows
     MOST_CHUNKS = 64
-    CELLS_PER_SUM = 4   # and at least this many values and posteriors for each sum in its buffer
+    CELLS_PER_SUM = 16  # and at least this many values and posteriors for each sum in its buffer
     MOST_BLOCKS = 32
 
 

@@ -8,6 +8,7 @@ from scipy.special import gammaln
 
 from ssmbc._data.numeric.columns import column_blocks
 from ssmbc._data.numeric.transforms import choose_transforms
+from ssmbc._discovery.separation import GOLDEN
 from ssmbc._ext.em import _structure
 from ssmbc._methods.mixture.model.em import Fit
 from ssmbc._methods.mixture.model.sample import Sample
@@ -45,18 +46,14 @@ def choose_views(sample: Sample, resp: Floats, precision: Floats) -> list[View]:
 
 
 def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) -> View:
-    """Regress each column on a few others, within components.
-
-    Columns that separate the components come first or, if there is only one, those that most others go with."""
+    """Regress each column on a few others, within components. Columns that separate the components come first."""
     usable, n_rows = np.flatnonzero(np.isnan(sample.columns.point)), sample.weight.sum()
     if len(usable) < 2:
         return view
     within = _find_within(sample, view.transform, usable, resp, sample.weight * precision)
     spread = np.maximum(within.length**2 / within.count + (within.shifts * within.doubt).sum(axis=1), 0)
     spread += view.floor[usable]
-    order = np.argsort(
-        -(within.between / spread if resp.shape[1] > 1 else _centrality(within.residuals)), kind="stable"
-    )
+    order = np.argsort(-within.between / spread, kind="stable") if resp.shape[1] > 1 else _shuffle(within.residuals)
     within = Within(*(part[order] for part in within))  # so that not even rounding depends on the table's order
     cross, rows = _covariances(within, sample.weight)
     parents, slopes = np.full((len(order), MOST_PARENTS), -1), np.zeros((len(order), MOST_PARENTS))
@@ -95,16 +92,14 @@ def _find_within(sample: Sample, transform: Ints, which: Ints, resp: Floats, wei
         residuals[block] = z.T
     count = np.maximum(n.sum(axis=0), 1e-12)
     shifts = means - (n * means).sum(axis=0) / count
-    doubt = (np.diag(damped.sum(axis=1)) - damped @ resp) @ shifts / weight.sum()
+    doubt = (damped.sum(axis=1, keepdims=True) * shifts - np.linalg.multi_dot([damped, resp, shifts])) / weight.sum()
     return Within(residuals, observed, length, count, (n * shifts**2).sum(axis=0) / count, shifts.T, doubt.T)
 
 
-def _centrality(residuals: Floats) -> Floats:
-    """Each column's loading on the first principal axis, roughly, and whatever the order and signs of the columns."""
+def _shuffle(residuals: Floats) -> Ints:
+    """An order that takes columns of every sort in turn, and owes nothing to their own order or signs."""
     loadings = np.einsum("ji,i->j", residuals, np.einsum("ji,ji->i", residuals, residuals, dtype=float))
-    for _ in range(2):
-        loadings = np.einsum("ji,i->j", residuals, np.einsum("ji,j->i", residuals, loadings))
-    return np.abs(loadings)
+    return np.argsort(np.abs(loadings), kind="stable")[np.argsort(np.arange(len(loadings)) * GOLDEN % 1)]
 
 
 def _covariances(within: Within, weight: Floats) -> tuple[Floats, Floats]:

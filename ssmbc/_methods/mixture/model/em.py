@@ -17,7 +17,8 @@ from ssmbc._typing import Floats, Ints
 
 NEW = -1  # the owner of a component that belongs to no known class
 BURST_CELLS = 100_000_000  # compiled code returns after about this much work, so that Ctrl-C is seen
-THREADED_CELLS = 1_500_000  # a sweep smaller than this is not worth spreading over threads
+ROW_CELLS = 30  # a row's density and posterior in one component cost about as much as so many of its values
+THREADED_CELLS = 2_000_000  # a sweep smaller than this is not worth spreading over threads
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Space:
             *(x, gaps, view.floor, view.order, view.first_parent, view.parent, view.slope),
             *(levels, first_level, labels.code, labels.soft, weight),
         )
-        self.cells = len(x) * (x.shape[1] + levels.shape[1] + 1)
+        self.cells = len(x) * (x.shape[1] + levels.shape[1] + ROW_CELLS)
 
     def but(self, **changes: Any) -> "Space":
         """The same space with another ``projection``, ``labels``, ``weight`` or ``rules``."""
@@ -167,11 +168,15 @@ class Space:
         n = len(resp)
         return Outputs(resp, np.empty(n), np.empty(n), np.ones(n) if precision is None else precision.copy())
 
+    def _is_spread(self, engine: _em.Engine, work: int) -> bool:
+        """Whether a sweep is made in parts: for other threads to help, or for Ctrl-C to be seen between them."""
+        return engine.n_chunks > 1 and work >= (THREADED_CELLS if self.threads.count > 1 else BURST_CELLS)
+
     def _sweep(self, engine: _em.Engine, n_components: int) -> None:
-        if engine.n_chunks == 1 or self.work(n_components) < THREADED_CELLS:
+        if not self._is_spread(engine, work := self.work(n_components)):
             engine.sweep(0, engine.n_chunks)
         else:
-            parts = max(self.threads.count, self.work(n_components) // BURST_CELLS)
+            parts = min(max(self.threads.count, work // BURST_CELLS), engine.n_chunks)
             bounds = [engine.n_chunks * part // parts for part in range(parts + 1)]
             self.threads.map(lambda chunks: engine.sweep(*chunks), pairwise(bounds))
         engine.collect()
@@ -181,7 +186,7 @@ class Space:
         while engine.n_iter < sweeps and not (engine.n_iter and engine.done):
             if self.threads.closing:
                 raise CancelledError
-            if engine.n_chunks == 1 or work < THREADED_CELLS:
+            if not self._is_spread(engine, work):
                 engine.run(min(sweeps - engine.n_iter, 1 + BURST_CELLS // work))
             else:
                 engine.maximize()
@@ -190,6 +195,6 @@ class Space:
     def _result(self, engine: _em.Engine, mixture: Mixture, out: Outputs, n_iter: int) -> Fit:
         n, tails = self.total_weight, int(mixture.nu < np.inf)
         score = engine.score + self.jacobian - self.view.penalty(n) - 0.5 * tails * np.log(n)
-        mixture = replace(mixture, error=engine.error)
+        mixture.error = engine.error
         df = engine.df + self.view.df + tails
         return Fit(self, mixture, out, engine.loglik + self.jacobian, df, score, n_iter, engine.converged)
