@@ -12,8 +12,9 @@ VIGNETTES = Path(__file__).parents[1] / "vignettes"
 
 
 @pytest.fixture
-def run(monkeypatch):
+def run(monkeypatch, tmp_path):
     """Runs a vignette with no window, and returns its variables."""
+    monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
     monkeypatch.setattr(plt, "show", lambda: plt.close("all"))
     with joblib.parallel_config(backend="sequential"):
@@ -28,6 +29,7 @@ def test_quickstart(run):
     names = run("quickstart")
 
     assert names["res"].new_classes == ["new_1"]
+    assert "Found 1 new class" in Path("wine.html").read_text(encoding="utf-8")
     assert adjusted_rand_score(names["truth"], names["res"].classification) > 0.9
 
 

@@ -13,11 +13,15 @@ import ssmbc
 # |---|---|---|
 # | To classify, and to find new classes | [The default](../docs/models.md) | Found, with evidence for each |
 # | A plain model of independent normals | `model="diagonal"` | Found; skew or correlation adds false ones |
-# | 3SMBC as published | `model="thesis", search="thesis"` | Found; a class in few features is missed |
+# | The thesis's mixture as published | `model="thesis", search="thesis"` | Found; may miss a class in few features |
+# | To repeat an analysis from mclust | [`method="gaussian"`](from_mclust.py) | By the BIC, with a verdict on each |
 # | To plug in your own selector or clusterer | [`method="kmf"`](../docs/kmf.md) | Found, with evidence for each |
-# | To give pairs of rows as soft hints | [`MPCKMeans`](../docs/mpckm.md) | Give it; its own rule finds too many |
+# | To give pairs of rows as soft hints | [`MPCKMeans`](../docs/mpckm.md) | Found, with evidence for each; or give it |
 # | To give pairs that must hold | [`CLWC`](../docs/clwc.md) | Give it |
 # | Only to classify, with labels for every class | `max_new_classes=0`, or a classifier | The known ones |
+#
+# The default's name, 3SMBC, stands for semi-supervised subspace model-based clustering. KMF is the knowledge mapping
+# framework, MPCKM is metric pairwise constrained K-means, and CLWC is constrained locally weighted clustering.
 
 # %% Try them on a table whose classes you know
 # Each method gets the same draws of 20% of the labels, with no class hidden and with one. Three repeats keep this page

@@ -28,6 +28,11 @@ res.plot("classification", ax=left)
 res.plot("density", features=[strongest], ax=right)
 plt.show()
 
+# %% Send it to a colleague
+# [The report](../docs/report.md) is one HTML file, and `to_frame()` has each row's class and probabilities.
+res.report("wine.html")
+print(res.to_frame().tail(3).round(3))
+
 # %% Compare with the truth
 # The fit never saw the name `barbera`, so it calls that class `new_1`. This is one draw of the labels;
 # [Choosing a method](choosing_a_method.py) averages several. With your own data there is no truth to look at, so see

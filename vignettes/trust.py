@@ -15,22 +15,24 @@ data = wine.assign(cultivar=ssmbc.hide_labels(truth, fraction=0.2, hidden=["barb
 res = ssmbc.fit("cultivar ~ .", data, random_state=0)
 
 # %% 1. How strong is the evidence?
-# `bic_gain` is how much worse the fit is without the class, and `distance` is in standard deviations. `p_unlabeled` is
-# the chance that so many rows of a known class would hold no label. It assumes that rows were labeled at random within
-# their class, so discount it if yours were picked by batch or by eye.
-print(res.evidence)
+# `p_value` is the chance that the search would find so strong a group in a table with no new class, and `distance` is
+# in standard deviations. Leads are the groups that were weighed and not accepted.
+# [New classes](../docs/new-classes.md) has the test, and what it assumes about how rows came to be labeled.
+print(res.candidates.drop(columns="reason"))
+print(res.candidates.loc["new_1", "reason"])
 
 # %% 2. Does it come back in other samples?
-# Each resample is searched afresh. From a stability of 0.75, call a class stable. Ten resamples keep this page quick;
-# use 200 for a result that you report.
-boot = res.bootstrap(10, random_state=0)
+# Each resample is searched afresh. From a stability of 0.75, call a class stable. Fifty resamples keep this page
+# quick; use 200 for a result that you report.
+boot = res.bootstrap(50, random_state=0)
 print(pd.DataFrame({"stability": boot.stability, "found": boot.found}).round(2))
 
 # %% 3. Do its features make sense?
 # Look for a mode of its own, and on several features. A class that is only the tail of another, or that stands apart on
 # one feature alone, deserves doubt.
-strongest = res.params.loc["new_1", "effect"].abs().nlargest(3).index
-res.plot("density", features=list(strongest))
+contrast = res.contrast("new_1").head(3)  # against its nearest class
+print(contrast.round(2))
+res.plot("density", features=list(contrast.index))
 plt.show()
 
 # %% 4. Does the method invent classes in data like mine?
@@ -43,7 +45,7 @@ print(control.table[["n_new_classes", "right_count", "false_new"]])
 # %% 5. What does an expert say?
 # A few labels settle it. The first suggestions are typical members of the new class. If they turn out to be of a known
 # class, label them so and fit again. Here they give the class its name.
-asked = res.suggest_labels(2)
+asked = res.suggest_labels(5)
 print(asked[["class", "reason"]].assign(answer=truth))
 data.loc[asked.index, "cultivar"] = truth[asked.index]
 named = ssmbc.fit("cultivar ~ .", data, random_state=0)
@@ -56,9 +58,10 @@ second_lab = (known["cultivar"] == "grignolino") & (known.index % 2 == 0)
 mixed = known.assign(cultivar=known["cultivar"].where(~second_lab & (known.index % 3 == 0)))
 mixed.loc[second_lab, ["ash", "hue"]] *= 10
 artifact = ssmbc.fit("cultivar ~ .", mixed, random_state=0)
-print(artifact.evidence)
+print(artifact.candidates.drop(columns="reason"))
 print(artifact.bootstrap(10, random_state=0).stability.round(2))
 
 # %% Only your records can show it
-# Cross each new class with the lab, day, animal or instrument before you name it.
+# Cross each new class with the lab, day, animal or instrument before you name it. Where you know of such a
+# cause, give it to the fit as `adjust=` or `groups=`.
 print(pd.crosstab(second_lab.rename("second lab"), artifact.classification.rename("found")))
