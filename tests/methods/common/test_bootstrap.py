@@ -57,7 +57,7 @@ def test_classes_forced_on_one_blob_are_unstable():
 @pytest.mark.parametrize("options", [{}, {"method": "clwc", "n_clusters": 4}])
 def test_a_row_counts_as_often_as_it_is_drawn(options):
     res = ssmbc.fit("class ~ .", FULL, random_state=0, **options)
-    refit = Resampler.of(res.estimator, res.model_data.X, res.model_data.labels)
+    refit = Resampler.of(res.estimator, res.model_data)
     resample = FULL.loc[FULL.index.repeat(refit.draw_weights(np.random.default_rng(7)))].groupby("class")
 
     draw = refit(7)
@@ -87,7 +87,7 @@ def test_copies_of_rows_do_not_narrow_the_intervals():
 def test_no_resample_loses_a_class_with_one_label_or_one_vote():
     codes, votes = np.append(np.arange(9), np.full(31, -1)), np.zeros((40, 10))
     votes[9, [0, 9]] = 0.9, 0.1
-    refit = Resampler(None, np.empty((40, 1)), Labels(codes, list(range(10)), {}, votes), codes, 10, np.arange(40))
+    refit = Resampler(None, np.empty((40, 1)), Labels(codes, list(range(10)), {}, votes), codes, 10, np.arange(40), {})
 
     assert all(refit.draw_weights(np.random.default_rng(seed))[:10].all() for seed in range(20))
 
