@@ -21,7 +21,7 @@ def reference(request, tmp_path_factory):
 
 
 def test_known_classes_keep_their_names_and_a_new_one_is_found(reference):
-    before = joblib.hash(reference.estimator)
+    before = list(map(joblib.hash, vars(reference.estimator).values()))
 
     res = reference.annotate(QUERY)
 
@@ -31,7 +31,7 @@ def test_known_classes_keep_their_names_and_a_new_one_is_found(reference):
     assert res.relevance.loc["new_1", "x2"] > 0.9
     np.testing.assert_allclose(res.adjustment_scale.loc["query"], 1.5, rtol=0.2)
     pd.testing.assert_frame_equal(res.params.loc[["A", "B"]], reference.params, check_index_type=False)
-    assert joblib.hash(reference.estimator) == before
+    assert list(map(joblib.hash, vars(reference.estimator).values())) == before
 
 
 @pytest.mark.parametrize("sizes", [(100, 20, 0), (0, 100, 0), (8, 8, 0)])
