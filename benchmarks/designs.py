@@ -54,7 +54,7 @@ def stacked(reference: pd.DataFrame, query: pd.DataFrame, **options: str) -> np.
 
 def adjusted(reference: pd.DataFrame, query: pd.DataFrame) -> np.ndarray:
     """The same with the batch as a covariate."""
-    return stacked(reference.assign(lab="a"), query.assign(lab="b"), adjust="C(lab)")
+    return stacked(reference.copy().assign(lab="a"), query.copy().assign(lab="b"), adjust="C(lab)")
 
 
 def trees(reference: pd.DataFrame, query: pd.DataFrame) -> np.ndarray:

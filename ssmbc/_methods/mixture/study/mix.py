@@ -15,7 +15,8 @@ def unlabeled_shares(probabilities: Floats, sizes: Floats) -> Floats:
     further class is new, and keeps its probability."""
     factor, n_known = np.ones(probabilities.shape[1]), len(sizes)
     for _ in range(ROUNDS):
-        counts = factor * ((1 / (probabilities @ factor)) @ probabilities)
+        # Sums of probabilities would let a rare class grow on the little that every row gives it.
+        counts = np.bincount((probabilities * factor).argmax(axis=1), minlength=len(factor))
         odds = 1 / label_rates(sizes, counts[:n_known] + 1) - 1
         factor[:n_known] = odds / odds.max()
     return factor[:n_known]

@@ -1,7 +1,7 @@
 """Whether the unlabeled rows are a batch of their own: the known classes under one common shift and scale."""
 
 from collections.abc import Callable
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from ssmbc._discovery.separation import separate, split_by
 from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.study.align import Aligned
 from ssmbc._methods.mixture.study.effects import Rows
-from ssmbc._typing import Bools, Floats
+from ssmbc._typing import Bools, Floats, Ints
 
 # In standard errors, for any table and for a query, which is known to be another batch. Less spends time on tables
 # with no shift, and more misses small ones.
-DISPLACED, QUERY_DISPLACED = 4.0, 2.0
+DISPLACED, QUERY_DISPLACED = 3.5, 2.0
 FAR_SIDE = 0.75  # of a class's labeled rows: less has little power, and more lets a new class nearby pass for a shift
 VALLEY = 0.01  # the p-value of one between two classes of a batch: more takes a ragged new class for two known ones
 DESERTED = 0.1  # of the unlabeled rows that the table's rate of labels would give a class
@@ -77,19 +77,29 @@ def _score_edge(position: Floats, labeled: Bools) -> tuple[Floats, float]:
 
 
 def _is_common(groups: Aligned, least: float) -> bool:
-    """Whether the shift brings two classes nearer, by more than ``least``. With one, a new class is just as simple."""
-    shares = groups.shares
-    labeled, classes, served = shares.any(axis=1), groups.resp.argmax(axis=1), []
-    for rows in split_by(classes, np.flatnonzero(~labeled & (classes < shares.shape[1]))):
-        share = shares[:, classes[rows[0]]] + 1e-300
-        before, after = (
-            np.linalg.norm(points[rows].mean(axis=0) - np.average(points, axis=0, weights=share))
-            for points in (groups.before, groups.after)
-        )
-        if len(rows) >= FEWEST_ROWS and after + least < before:
+    """Whether the shift is simpler than new classes: it brings two classes nearer, by more than ``least``.
+
+    One will do if the batch has some other group too, and that class lay too near to be told from its own."""
+    shares, classes = groups.shares, groups.resp.argmax(axis=1)
+    labeled, n_known, served, spares, is_slight = shares.any(axis=1), shares.shape[1], [], [], False
+    for rows in split_by(classes, np.flatnonzero(~labeled)):
+        if len(rows) < FEWEST_ROWS:
+            continue
+        if (code := classes[rows[0]]) >= n_known:
+            spares.append(rows)
+            continue
+        before, after = (_gap(points, rows, shares[:, code]) for points in (groups.before, groups.after))
+        noise = groups.after.shape[1] * (1 / len(rows) + 1 / shares[:, code].sum())
+        if after + least < before and before**2 > 2 * noise:
             served.append(rows)
-    cloud = Cloud(groups.after, np.zeros(groups.after.shape[1:] * 2))
+            is_slight |= 2 * after < before < SEPARATE
     # A single class can be laid across two that touch. So a valley must part them, unless the batch has every class.
-    has_all = (groups.resp[~labeled, : shares.shape[1]].mean(axis=0) > shares[labeled].mean(axis=0) / 2).all()
-    pairs = (separate(cloud, *pair) for pair in combinations(served, 2))
-    return any(apart.gain > SLICE and (has_all or apart.p_value <= VALLEY) for apart in pairs)
+    has_all = (groups.resp[~labeled, :n_known].mean(axis=0) > shares[labeled].mean(axis=0) / 2).all()
+    cloud = Cloud(groups.after, np.zeros(groups.after.shape[1:] * 2))
+    pairs = [*combinations(served, 2), *product(served, spares if is_slight else [])]
+    found = (separate(cloud, *pair) for pair in pairs)
+    return any(apart.gain > SLICE and (has_all or apart.p_value <= VALLEY) for apart in found)
+
+
+def _gap(points: Floats, rows: Ints, share: Floats) -> float:
+    return float(np.linalg.norm(points[rows].mean(axis=0) - share @ points / share.sum()))
