@@ -1,6 +1,5 @@
 # Build with: pip install ".[docs]" && mkdocs build
 # The build runs every vignette and every Python block, and fails on a broken example, link or anchor.
-# To remake the README's figure afterward: cp site/vignettes/quickstart-1.png docs/images/quickstart.png
 site_name: ssmbc
 site_description: Classify a partly labeled table, find the classes nobody labeled, and see which features set each apart.
 strict: true
