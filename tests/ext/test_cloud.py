@@ -64,6 +64,21 @@ def test_an_array_that_is_cut_short_is_refused():
                 _cloud.run_gaussians(**given | {name: np.delete(array, -1, axis).copy()}, sweeps=1, simd=True)
 
 
+@pytest.mark.parametrize("simd", [True, False])
+@pytest.mark.parametrize("n", [1, 7, 64, 1003])
+def test_the_odds_give_the_likelihood_ratio_of_any_labels(n, simd):
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(-0.2, 1.2, (4, n)).clip(1e-9, 0.9999).astype(np.float32)
+    labels, slope, base = rng.random(n) < 0.3, np.empty_like(chance[1:]), np.empty(3)
+
+    _cloud.label_odds(chance[1:], chance[0], slope, base, simd)
+
+    loglik = stats.bernoulli.logpmf(labels, chance.astype(float)).sum(axis=1)
+    assert_allclose(base + slope.astype(float) @ labels, loglik[1:] - loglik[0], atol=2e-4)
+    with pytest.raises(ValueError, match="The kernel needs"):
+        _cloud.label_odds(chance, chance[0], slope, base, simd)
+
+
 def test_a_run_of_ties_is_spread_over_the_nearer_step():
     ordered, variance = np.array([[0, 0, 0, 2, 3, 3], [1, 2, 3, 4, 5, 6], [7] * 6], dtype=np.float32), np.empty(3)
 

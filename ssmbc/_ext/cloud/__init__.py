@@ -1,1 +1,1 @@
-"""Loops over a cloud of points: small Gaussian mixtures, and what rounding hides."""
+"""Loops over a cloud of points: small Gaussian mixtures, the odds of labels, and what rounding hides."""

@@ -1,9 +1,11 @@
-"""Loops over a cloud of points: EM for a small Gaussian mixture, and the variance that rounding hides."""
+"""Loops over a cloud of points: EM for a small Gaussian mixture, the odds of labels, and what rounding hides."""
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport calloc, free
 
 from ssmbc._ext.checks cimport require
+
+import numpy as np
 
 
 cdef extern from "cloud_gaussians.h" nogil:
@@ -28,6 +30,11 @@ cdef extern from "cloud_gaussians.h" nogil:
         uint8_t *rest
 
     void cloud_run(bint simd, const cloud_mixture *m, int64_t sweeps, double *loglik)
+
+
+cdef extern from "cloud_gap.h" nogil:
+    void cloud_odds(bint simd, int64_t n, const float *chance, const float *null, float *ratio, float *slope,
+                    double *base)
 
 TILE_ROWS = CLOUD_TILE
 
@@ -63,6 +70,19 @@ def run_gaussians(const float[:, :, ::1] terms, const double[:, ::1] total, cons
         cloud_run(simd, &m, sweeps, &loglik)
     free(block)
     return loglik if own_shapes else NAN
+
+
+def label_odds(const float[:, ::1] chance, const float[::1] null, float[:, ::1] slope, double[::1] base, bint simd):
+    """Each model's log likelihood ratio against the ``null``: ``base``, plus the ``slope`` of each row with a label.
+
+    ``chance`` is models x rows. Every chance of a label is from 1e-9 to 0.9999."""
+    cdef int64_t model, n = null.shape[0]
+    require(chance.shape[1] == slope.shape[1] == n, "the same rows throughout")
+    require(chance.shape[0] == slope.shape[0] == base.shape[0], "slopes and a base for each model")
+    cdef float[::1] ratio = np.empty(n, dtype=np.float32)
+    with nogil:
+        for model in range(chance.shape[0]):
+            cloud_odds(simd, n, &chance[model, 0], &null[0], &ratio[0], &slope[model, 0], &base[model])
 
 
 def rounding_variance(const float[:, ::1] ordered, double[::1] variance):

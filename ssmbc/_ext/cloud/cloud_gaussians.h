@@ -127,7 +127,8 @@ SSMBC_INLINE void add_tile(const float *restrict x, int64_t T, const float *rest
     EACH_ROW r[i] = resp[i];
     for (int64_t term = 0; term < T; term++, x += CLOUD_TILE, sums += CLOUD_LANES) EM_EACH(CLOUD_LANES) {
         const float low = r[i] * x[i] + r[i + 8] * x[i + 8] + r[i + 16] * x[i + 16] + r[i + 24] * x[i + 24];
-        sums[i] = low + (sums[i] + r[i + 32] * x[i + 32] + r[i + 40] * x[i + 40] + r[i + 48] * x[i + 48] + r[i + 56] * x[i + 56]);
+        const float high = r[i + 32] * x[i + 32] + r[i + 40] * x[i + 40] + r[i + 48] * x[i + 48] + r[i + 56] * x[i + 56];
+        sums[i] += low + high;
     }
 }
 
