@@ -15,14 +15,13 @@ from ssmbc._report.fit_tables import tabulate_doubtful_labels
 from ssmbc._report.page_candidates import describe_candidates
 from ssmbc._report.page_figures import draw_figures
 from ssmbc._report.plots.style import color_of
-from ssmbc._report.summary import Summary
 from ssmbc._report.table import Grid, Table, format_value, list_names, printable
 from ssmbc._runtime.files import check_target, drafting
 from ssmbc.exceptions import FileError, OptionError
 
 SUFFIXES = (".html", ".htm")
 DOCTYPE = b"<!doctype html>"
-MOST_REFITTED_VALUES = 1_000_000  # in a larger table, the held-out accuracy is not worth five more fits unasked
+LARGE_TABLE = 1_000_000  # values; past that, the held-out accuracy is not worth several more fits unasked
 MANY_CLASSES = 12  # with more, each shows three features instead of five
 MOST_DOUBTFUL_ROWS = 30
 RETOLD = ("candidates", "labels")  # the topics on which the page says more than the summary's tables
@@ -70,7 +69,7 @@ def render_page(results: Any) -> str:
     return environment.get_template("page.html").render(
         formula=printable(" ".join(results.formula.split())),
         headline=headline.removesuffix("."),
-        scope=_describe_scope(results, summary),
+        scope=_describe_scope(results),
         findings=list(filter(None, [details, *findings])),
         converged=results.converged,
         plain_classes=printable(list_names(results.relevance.index[results.relevance.max(axis=1) < RELEVANT_FROM])),
@@ -94,14 +93,14 @@ def _tabulate_rows(results: Any) -> list[Table]:
         tabulate_doubtful_labels(results.doubtful_labels(), MOST_DOUBTFUL_ROWS),
         page_tables.tabulate_suggestions(results.suggest_labels()),
     ]
-    if len(results.classes) > 1 and (results._is_cross_validated or results.model_data.X.size <= MOST_REFITTED_VALUES):
+    if len(results.classes) > 1 and (results._is_cross_validated or results.model_data.X.size <= LARGE_TABLE):
         with suppress(OptionError):  # a loaded fit that had code for an option cannot be refitted
             tables.append(page_tables.tabulate_accuracy(results.held_out_confusion))
     return tables
 
 
-def _describe_scope(results: Any, summary: Summary) -> str:
-    n_labeled, n_known = count_of(summary.facts["Labeled rows"], "row"), len(results.known_classes)
+def _describe_scope(results: Any) -> str:
+    n_labeled, n_known = count_of(results._tally.n_labeled.sum(), "row"), len(results.known_classes)
     labels = f"The labels of {n_labeled} name {count_of(n_known, 'class')}." if n_known else "No row has a label."
     return (
         f"The table has {count_of(results.nobs, 'row')} and {count_of(results.relevance.shape[1], 'feature')}. {labels}"

@@ -103,7 +103,7 @@ def test_every_method_reports_its_accuracy(method, options, tmp_path):
 
 
 def test_a_large_table_is_not_refitted(monkeypatch, tmp_path):
-    monkeypatch.setattr(page, "MOST_REFITTED_VALUES", 100)
+    monkeypatch.setattr(page, "LARGE_TABLE", 100)
 
     assert "accuracy" not in read(quick_fit(), tmp_path)
 
