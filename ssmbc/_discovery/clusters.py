@@ -7,22 +7,20 @@ from ssmbc._discovery.geometry import Cloud, principal_axes
 from ssmbc._discovery.islands import find_islands
 from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._discovery.separation import Groups, split_by
-from ssmbc._discovery.touching import chance_of_blob, partition, sharpen
+from ssmbc._discovery.touching import chance_of_blob, halve, partition, sharpen
 from ssmbc._typing import Floats, Ints
-
-TOUCHING = 2.0  # two like normals that lie nearer than this have one mode, so their centers tell nothing apart
 
 
 def cluster(z: Floats, cloud: Cloud, pieces: Ints, alpha: float, fewest: int, most: int) -> list[Candidate]:
     """From ``fewest`` to ``most`` classes that hold every row."""
     rows, sharp = np.arange(len(z)), sharpen(cloud)
-    parts, found = partition(sharp), []
+    parts, found = partition(sharp, pieces), []
     islands = find_islands(cloud, pieces * (parts.max() + 1) + parts, rows, alpha / 2)
     for name, members in islands.members.items():
         others = [other for other in islands.members if other != name]
         p_valley = islands.closest(name, others)[1].p_value if others else np.nan
         cells = Groups(cloud, split_by(parts, members))
-        cells = list(cells.join(lambda apart, size: size < FEWEST_ROWS or apart.distance < TOUCHING).members.values())
+        cells = list(cells.join(lambda apart, size: size < FEWEST_ROWS or apart.gain < 0).members.values())
         members, cell = np.concatenate(cells), np.repeat(np.arange(len(cells)), list(map(len, cells)))
         p_blob = chance_of_blob(z[members], sharp.take(members), cell) * len(islands.members) if len(cells) > 1 else 1
         if p_blob <= alpha / 2:
@@ -46,7 +44,7 @@ def meet_count(cloud: Cloud, found: list[Candidate], fewest: int) -> list[Candid
             break
         rows = found.pop(np.argmax(scatter)).rows
         part = cloud.take(rows)
-        side = partition(sharpen(part), 2) if len(rows) >= 4 * FEWEST_ROWS else np.zeros(len(rows))
+        side = halve(sharpen(part)) if len(rows) >= 4 * FEWEST_ROWS else np.zeros(len(rows))
         if not len(rows) / 10 <= side.sum() <= 0.9 * len(rows):  # a few stray rows are no answer to a request
             side = part.points @ principal_axes(part.points)[:, 0] > 0
         found += [Candidate(rows[side == half], np.nan, "asked", True) for half in (0, 1)]

@@ -47,7 +47,7 @@ def scan(
         ground = "gap" if labeling.is_even and together == 1 else "uneven"
         if passing := passing and p_value <= level:
             doubt = max(doubt, labeling.lean if labeling.is_even else np.inf)
-            if _is_slice(cloud, known, counted, rows := rows & free, doubt):
+            if _is_slice(cloud, known, labeled, counted, rows := rows & free, doubt):
                 ground, doubt = "slice", np.inf
             counted, even = counted & ~rows, None
             likely = np.column_stack([likely * ~rows[:, None], rows])
@@ -56,14 +56,16 @@ def scan(
         is_open &= ~alike & (membership @ (free | labeled).astype(np.float32) > sizes / 2)
 
 
-def _is_slice(cloud: Cloud, classes: Ints, counted: Bools, rows: Bools, doubt: float) -> bool:
+def _is_slice(cloud: Cloud, classes: Ints, labeled: Bools, counted: Bools, rows: Bools, doubt: float) -> bool:
     """Whether ``rows`` are better seen as an unlabeled part of the class that would take most of them.
 
     A new class adds rows where there were none, and uneven labels do not. So two normals must beat one by as much as
-    the odds favor uneven labels, given the log Bayes factor ``doubt``; the BIC's price of a normal always suffices."""
+    the odds favor uneven labels, given the log Bayes factor ``doubt``; the BIC's price of a normal always suffices,
+    and a class with too few labels to show its rate asks for that much."""
     both = counted & (classes == np.bincount(classes[rows]).argmax())
     gain = separate(cloud, np.flatnonzero(both & rows), np.flatnonzero(both & ~rows)).gain
-    return gain < min(doubt - TRUST, 1.5 * np.log(both.sum()))
+    price = 1.5 * np.log(both.sum())
+    return gain < (min(doubt - TRUST, price) if (both & labeled).sum() >= FEWEST_ROWS else price)
 
 
 def _strongest(regions: Regions, test: GapTest, is_open: Bools) -> tuple[Floats, Bools]:

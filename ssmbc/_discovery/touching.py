@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import gammaln, ndtri, xlogy
+from scipy.special import chdtrc, gammaln, ndtri, xlogy
 from scipy.stats import rankdata
 
 from ssmbc._discovery.gaussians import Gaussians
@@ -13,7 +13,7 @@ from ssmbc._typing import Floats, Ints
 
 AXES = 5  # more see finer classes in a wide table, and spend more parameters on each
 MOST_COMPONENTS = 16  # and no more than one for twice ROWS_PER_AXIS rows
-PRICE = 0.03  # per row, for each component: less lets a long table's shapes become classes, and more misses small ones
+PRICE = 0.1  # per row, for each component: less lets a long table's shapes become classes, and more misses small ones
 
 
 def sharpen(cloud: Cloud) -> Cloud:
@@ -27,13 +27,22 @@ def sharpen(cloud: Cloud) -> Cloud:
     return cloud.first(min(AXES, max(len(points) // 10, 1)))
 
 
-def partition(cloud: Cloud, count: int | None = None) -> Ints:
-    """Each row's component in the mixture with the best AIC at that price, or in the one with ``count`` components."""
-    n = len(cloud.points)
-    most = max(min(MOST_COMPONENTS, n // (2 * ROWS_PER_AXIS)), count or 1)
-    path = list(_merge_path(cloud, _k_means(cloud.points, most), count or 1))
-    best = path[-1] if count else max(path, key=lambda step: step[0] - step[1] - PRICE * n * len(step[2]))
-    return best[2].argmax(axis=0)
+def partition(cloud: Cloud, pieces: Ints) -> Ints:
+    """Each row's component in the best mixture that has at least as many as there are ``pieces``, one of its starts.
+
+    A mixture pays the corrected AIC's price for its parameters, or PRICE for its components if that is more."""
+    n, given = len(pieces), pieces == np.unique(pieces)[:, None]
+    start = _k_means(cloud.points, min(MOST_COMPONENTS, n // (2 * ROWS_PER_AXIS)))
+    fewest = min(len(given), len(start))
+    path = [*_merge_path(cloud, start, fewest), *_merge_path(cloud, given, fewest)]
+    scores = [loglik - max(df * n / max(n - df - 1, 1), PRICE * n * len(resp)) for loglik, df, resp in path]
+    return path[np.argmax(scores)][2].argmax(axis=0)
+
+
+def halve(cloud: Cloud) -> Ints:
+    """Each row's component in a mixture of two."""
+    start = _k_means(cloud.points, max(min(MOST_COMPONENTS, len(cloud.points) // (2 * ROWS_PER_AXIS)), 2))
+    return list(_merge_path(cloud, start, 2))[-1][2].argmax(axis=0)
 
 
 def _merge_path(cloud: Cloud, resp: Floats, fewest: int) -> Iterator[tuple[float, int, Floats]]:
@@ -71,16 +80,16 @@ def _k_means(points: Floats, count: int) -> Floats:
 
 
 def chance_of_blob(z: Floats, cloud: Cloud, parts: Ints) -> float:
-    """One over the Bayes factor, by the BIC, for these ``parts`` or unions of them against one t distribution.
+    """The p-value of one t distribution, against these ``parts`` or unions of them.
 
-    The rows get the benefit of the doubt between ``cloud`` and the normal scores of their coordinates ``z``."""
-    gain, resp = np.inf, parts == np.unique(parts)[:, None]
-    for scored in (True, False):
-        view = sharpen(embed(ndtri(rankdata(z, axis=0) / (len(z) + 1)).astype(np.float32))[0]) if scored else cloud
-        *several, one = (loglik - 0.5 * df * np.log(len(z)) for loglik, df, _ in _merge_path(view, resp, 1))
-        if (gain := min(gain, max(several) - one - _gain_from_tails(view))) <= 0:
-            return 1.0
-    return float(np.exp(-gain))
+    The likelihood ratio gets twice the degrees of freedom that the components add (Wolfe 1971), and the rows get the
+    benefit of the doubt between ``cloud`` and the normal scores of their coordinates ``z``."""
+    chance, resp = 0.0, parts == np.unique(parts)[:, None]
+    for view in (cloud, sharpen(embed(ndtri(rankdata(z, axis=0) / (len(z) + 1)).astype(np.float32))[0])):
+        loglik, df = np.array([step[:2] for step in _merge_path(view, resp, 1)]).T
+        gain = np.maximum(loglik[:-1] - loglik[-1] - _gain_from_tails(view), 0)
+        chance = max(chance, len(gain) * chdtrc(2 * (df[:-1] - df[-1]), 2 * gain).min())
+    return min(chance, 1.0)
 
 
 def _gain_from_tails(cloud: Cloud) -> float:
