@@ -34,7 +34,9 @@ class Partitions:
 
     @classmethod
     def measure(cls, table: Any, look: Callable[[pd.DataFrame], Result]) -> tuple["Partitions", list[Result]]:
-        """The first pass, which takes a ``look`` at each partition too."""
+        """The first pass, which takes a ``look`` at each partition too.
+
+        It reads the very frames that later passes do, since Dask may cut a choice of fewer columns otherwise."""
         import dask
 
         frames = table.to_delayed()

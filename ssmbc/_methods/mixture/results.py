@@ -8,6 +8,7 @@ import pandas as pd
 
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.mixture import tables as mixture_tables
+from ssmbc._methods.mixture.long.held import size_seen_in_sample
 from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._methods.mixture.study.results import Adjusted
 from ssmbc._report import Table, findings, list_names
@@ -77,6 +78,14 @@ class MixtureResults(Adjusted):
         model = self.estimator.model_
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
             return model.class_of, model.components(self.model_data.X, self.estimator.labels_, threads)
+
+    @cached_property
+    def _search(self) -> findings.Search:
+        search, nobs = super()._search, self.bic_path["nobs"]
+        if nobs.min() == nobs.max():
+            return search
+        size = size_seen_in_sample(nobs.min(), self.nobs - search.n_unlabeled, self.nobs, search.alpha)
+        return search._replace(detectable_size=max(size, search.detectable_size))
 
     def _is_tested(self) -> bool:
         return super()._is_tested() and self.estimator.model == "auto"

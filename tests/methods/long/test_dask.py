@@ -192,6 +192,7 @@ def put(column, rows, value):
         (put("x2", 30_001, np.nan), {"formula": "type ~ x1 + x2", "model": "diagonal"}, r"'x2' has missing.*30001"),
         (put("x2", 30_001, np.nan), {"adjust": "x2"}, r"covariate x2 is missing.*30001"),
         (put("x2", 30_001, -1e-3), {"weights": "x2"}, "weights has -"),
+        (lambda table: table.assign(w=1.0 * (table["type"] != "B")), {"weights": "w"}, "labeled 'B'.*weight of 0"),
         (put("type", 30_001, "a"), {}, "'A' and 'a'"),
         (put("type", 30_001, "unknown"), {}, "may mean unlabeled"),
         (lambda table: table.assign(cell=np.arange(len(table))), {}, "- cell"),

@@ -113,3 +113,9 @@ def test_a_lead_takes_in_the_rows_that_were_not_searched():
 
     assert np.mean((res.candidate_membership == lead) == (truth == 2)) > 0.98
     assert res.candidates["size"].to_dict() == res.candidate_membership.value_counts().to_dict()
+
+
+def test_the_detectable_size_allows_for_the_search_seeing_only_a_sample():
+    sizes = [fit(*draw((n, n), fraction=1 / 3)[:2]).detectable_size for n in (1250, 12_500)]
+
+    assert sizes[1] == pytest.approx(10 * sizes[0], rel=0.1)

@@ -48,7 +48,7 @@ def fit_in_memory(
     if len(X) <= 2 * SAMPLE_ROWS:
         return fit_mixture(X, labels, weight, study, kind, options, threads, tick)
     table = Rows(X, labels, weight, study, *[pd.RangeIndex(len(X))] * 2)
-    codes = np.minimum(labels.code, labels.n_classes)
+    codes = np.where(weight > 0, np.minimum(labels.code, labels.n_classes), -1)
     lottery = Lottery.plan(np.bincount(codes + 1), X.shape[1], rng)
     is_held, drawn = lottery.chances.min() == 1, lottery.draw(codes)
     held, sheet = Held(table if is_held else table.take(drawn), 1 / lottery.chances[codes[drawn] + 1]), _Sheet(table)
@@ -134,7 +134,7 @@ def _scan_held(outcome: Outcome, judge: Judge, rows: Rows, threads: Threads) -> 
 
 def _is_listed(rows: Rows, fit: LongFit) -> bool:
     """Whether the rows are most of a candidate, or mostly in a new class."""
-    member = fit.judge.say(rows, fit.judge.scout.look(rows)).candidate_of
+    member = fit.judge.say(rows).candidate_of
     shared, n_new = fit.judge.count_members(member, rows.labeled)[0], len(fit.outcome.evidence.size)
     return bool((2 * shared > fit.outcome.candidates.size).any() or 2 * shared[:n_new].sum() > len(rows))
 
@@ -155,7 +155,7 @@ class _Sheet:
         self.n_rows, self.labeled = len(table), np.flatnonzero(table.labeled)
 
     def begin(self, judge: Judge) -> Callable[[Rows, Said], None]:
-        width = judge.model.n_classes
+        width, self.said = judge.model.n_classes, ()  # an earlier pass makes room first
         self.said = Said(
             *(np.empty((height, width), dtype=np.float32) for height in (self.n_rows, len(self.labeled))),
             *(np.empty(self.n_rows, dtype=dtype) for dtype in (bool, np.int16)),

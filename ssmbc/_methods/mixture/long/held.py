@@ -11,6 +11,7 @@ from ssmbc._data.numeric.columns import Survey, row_blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import evenly
 from ssmbc._discovery.regions import NEIGHBORS
+from ssmbc._discovery.rule import detectable_size
 from ssmbc._discovery.separation import split_by
 from ssmbc._methods.mixture.classes import STAND_INS, Named, add_stand_ins, classes_of
 from ssmbc._methods.mixture.fit import find_classes
@@ -94,20 +95,31 @@ def fit_held(
 
 
 def draw_sample(order: Ints, label: Ints, rng: np.random.Generator) -> Ints:
-    """The rows to search, in ``order``: all, or evenly spaced ones that keep enough of each class's labeled rows.
-
-    Labeled rows get a third of the places if they can, since the test of a new class is as strong as they are many."""
+    """The rows to search, in ``order``: all, or evenly spaced ones that keep enough of each class's labeled rows."""
     n_classes = label.max() + 1
     size = max(SAMPLE_ROWS, 4 * NEIGHBORS * n_classes)
     if len(order) <= 2 * size:
         return order
-    n_labeled, kept = np.count_nonzero(label >= 0), np.zeros(len(order), dtype=bool)
-    quota = min(n_labeled, max(size / 3, size * n_labeled / len(order)))
+    n_labeled, kept = np.count_nonzero(label[order] >= 0), np.zeros(len(order), dtype=bool)
+    labeled, unlabeled = _share_places(size, n_labeled, len(order))
     for places in split_by(label[order], np.arange(len(order))):
-        share = quota * len(places) / n_labeled if label[order[places[0]]] >= 0 else max(size - quota, size / 3)
+        share = labeled * len(places) / n_labeled if label[order[places[0]]] >= 0 else unlabeled
         count = min(max(round(share), NEIGHBORS), len(places))
         kept[places[((np.arange(count) + rng.random()) * len(places) / count).astype(np.int64)]] = True
     return order[kept]
+
+
+def size_seen_in_sample(n_searched: int, n_labeled: int, n_rows: int, alpha: float) -> float:
+    """The fewest rows of a table that give its sample enough for their lack of labels to name them."""
+    labeled, unlabeled = _share_places(n_searched, n_labeled, n_rows)
+    fewest = detectable_size(labeled / (labeled + unlabeled), (1 - RARE_SHARE) * alpha)
+    return float(np.ceil(fewest * max((n_rows - n_labeled) / unlabeled, 1)))
+
+
+def _share_places(size: int, n_labeled: int, n_rows: int) -> tuple[float, float]:
+    """Labeled rows get a third if they can, since the test of a new class is as strong as they are many."""
+    labeled = min(n_labeled, max(size / 3, size * n_labeled / n_rows))
+    return labeled, max(size - labeled, size / 3)
 
 
 def _lift(fit: Fit, whole: Sample, members: list[Ints], variant: Diagonal) -> Fit:

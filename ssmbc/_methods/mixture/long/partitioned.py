@@ -22,6 +22,7 @@ from ssmbc._methods.mixture.study.adjust import Study
 from ssmbc._methods.mixture.variants import Diagonal, Options
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc.exceptions import LabelError
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ def fit_partitioned(estimator: SubspaceMixture, data: PartitionedData) -> Partit
         PartitionedTable(data.partitions, data.reader),
         Held(as_rows(data.held, data.position), 1 / data.chance),
     )
+    for code in np.flatnonzero(held.rows.labels.take(np.flatnonzero(held.rows.weight)).totals() == 0)[:1]:
+        raise LabelError(
+            f"Every row labeled {data.reader.classes[code]!r} that was drawn has a weight of 0. Leave such rows out."
+        )
     fits = []
 
     def recipe(

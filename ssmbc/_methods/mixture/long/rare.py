@@ -121,7 +121,7 @@ class Hunt(NamedTuple):
 
 def _count(scout: Scout, bumps: list[Mixture], most: int, rows: Rows) -> list[Top]:
     seen = scout.look(rows)
-    return [Top.of(rows, seen.odds(bump), most) for bump in bumps]
+    return [Top.of(rows, seen.odds(bump)[0], most) for bump in bumps]
 
 
 def _list_seeds(seen: Sighting, n_worst: int, is_tried: Bools) -> Iterator[Ints]:
@@ -147,7 +147,7 @@ def _grow(seen: Sighting, bump: Mixture, n_rows: int, n_counted: int | None = No
     Only the first ``n_counted`` rows take part, of a table of ``n_rows``."""
     size = FEWEST_ROWS
     for _ in range(GROWTH_STEPS):
-        extent, odds = Extent(bump, np.log(n_rows / size)), seen.odds(bump)[:n_counted]
+        extent, odds = Extent(bump, np.log(n_rows / size)), seen.odds(bump)[0, :n_counted]
         if not (size := len(group := np.flatnonzero(odds >= extent.bar))):
             break
         bump = seen.bump(group)

@@ -49,7 +49,7 @@ class _Speaker:
         return ask(results)
 
     def _say(self, rows: Rows) -> list[Said]:
-        return [self.judge.say(rows, self.judge.scout.look(rows))]
+        return [self.judge.say(rows)]
 
 
 def _lazy(name: str) -> Any:

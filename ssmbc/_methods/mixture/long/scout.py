@@ -14,6 +14,10 @@ from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._typing import Floats, Ints
 
 
+NEGLIGIBLE = 1e-30  # a sweep does not resolve a smaller posterior
+_AXES = {"owner": 0, "weight": 0, "mean": 1, "var": 1, "rho": 0, "log_level": 0}  # along which components lie
+
+
 class Extent(NamedTuple):
     """The rows whose odds for a ``bump`` reach the ``bar``."""
 
@@ -34,9 +38,15 @@ class Sighting(NamedTuple):
         misfit[gaps] += np.isnan(x[gaps]) @ (mixture.weight @ np.log(2 * np.pi * np.e * mixture.var[0]) / 2)
         return misfit
 
-    def odds(self, bump: Mixture) -> Floats:
-        """The log of the ``bump``'s density over the model's."""
-        return self.fit.space.but(rules=Rules()).resume(bump, 0).out.density - self.fit.out.density
+    def odds(self, *bumps: Mixture) -> Floats:
+        """Bumps x rows: the log of each one's density over the model's. It is -inf where another bump is far likelier."""
+        joined = {
+            name: np.concatenate([getattr(bump, name) for bump in bumps], axis=axis) for name, axis in _AXES.items()
+        }
+        mixture = replace(bumps[0], **joined, own=np.ones((len(bumps), bumps[0].own.shape[1]), dtype=np.uint8))
+        out = self.fit.space.but(rules=Rules()).resume(mixture, 0).out
+        shares = np.log(out.resp.T * len(bumps), where=out.resp.T > NEGLIGIBLE, out=np.full(out.resp.T.shape, -np.inf))
+        return shares + (out.density - self.fit.out.density)
 
     def bump(self, rows: Ints, has_own_spread: bool = False) -> Mixture:
         """One component on these rows. Unless it has its own spread, it takes that of the model's nearest."""

@@ -15,7 +15,7 @@ from ssmbc._typing import Bools, Floats, Ints
 
 Result = TypeVar("Result")
 
-CHUNK_CELLS = 1 << 18  # fewer spend more time in Python, and more leave the cache
+CHUNK_ROWS, CHUNK_CELLS = 1 << 14, 1 << 18  # fewer spend more time in Python, and more leave the cache
 
 
 class Table(Protocol):
@@ -73,7 +73,7 @@ class Rows:
         self, task: Callable[["Rows"], Result], combine: Callable[[Result, Result], Result], threads: Threads
     ) -> Result:
         """As ``Table.fold``."""
-        height = max(CHUNK_CELLS // self.X.shape[1], 256)
+        height = min(max(CHUNK_CELLS // self.X.shape[1], 256), CHUNK_ROWS)
         starts, done = range(0, len(self), height), []
         for first in range(0, len(starts), threads.count):  # a round at a time, so that few results are held at once
             chunks = (self.take(slice(start, start + height)) for start in starts[first : first + threads.count])
@@ -99,6 +99,8 @@ class Top(NamedTuple):
 
     def merge(self, other: "Top") -> "Top":
         """The top of both."""
+        if len(self.rows) == self.most and other.score.max(initial=-np.inf) < self.score[-1]:
+            return self
         return Top.of(self.rows.join(other.rows), np.append(self.score, other.score), self.most)
 
 

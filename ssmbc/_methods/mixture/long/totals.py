@@ -13,11 +13,14 @@ from ssmbc._methods.mixture.long.held import HeldFit
 from ssmbc._methods.mixture.long.rare import WORST_ROWS
 from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
 from ssmbc._methods.mixture.long.table import Rows, Top
-from ssmbc._methods.mixture.model.em import Rules
+from ssmbc._methods.mixture.model.em import Rules, Space
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
+
+
+ROUNDING = 1e-3  # more than the odds of a row differ from one sweep to another
 
 
 class Said(NamedTuple):
@@ -65,15 +68,25 @@ class Judge:
         scout, leads, n_new = Scout.of(model, len(member)), [], len(fit.outcome.evidence.size)
         seen, is_free = scout.look(held.take(fit.searched)), (member < 0) | (member >= n_new)
         for lead in range(n_new, len(fit.outcome.candidates.size)):
-            odds = seen.odds(bump := seen.bump(rows := np.flatnonzero(member == lead), has_own_spread=True))
-            leads.append(Extent(bump, bar := np.sort(odds[is_free])[-len(rows)] - 1e-9))
+            odds = seen.odds(bump := seen.bump(rows := np.flatnonzero(member == lead), has_own_spread=True))[0]
+            leads.append(Extent(bump, bar := np.sort(odds[is_free])[-len(rows)] - ROUNDING))
             is_free &= odds < bar
         n_distinct = round(model.n_rows * n_rows / len(held))
         return cls(replace(model, n_rows=n_distinct), scout, leads, fit.survey, fit.rules)
 
-    def say(self, rows: Rows, seen: Sighting) -> Said:
+    def look(self, rows: Rows) -> tuple[Sighting, Sighting]:
+        """The rows under the scout, and under the whole model, for which wild values are missing. Often they are one."""
+        seen = self.scout.look(rows)
+        if seen.sample.scaled.wild.any():
+            return seen, Sighting(*self.model._expect(seen.sample.X))
+        if seen.fit.size < len(self.model.class_of):
+            return seen, seen._replace(fit=seen.fit.space.resume(self.model.mixture, 0))
+        return seen, seen
+
+    def say(self, rows: Rows, looks: tuple[Sighting, Sighting] | None = None) -> Said:
         """As for the rows of a table that is held whole."""
-        (posterior, outliers), labeled = self.model.judge(seen.sample.X, Threads())[:2], rows.labeled
+        seen, whole = looks or self.look(rows)
+        (posterior, outliers, _), labeled = self.model.weigh(*whole), rows.labeled
         questioned = self.model.question(posterior[labeled], rows.labels.take(labeled).shares())
         self.model.condition(posterior, rows.labels)
         return Said(posterior, questioned, outliers, self.name_candidates(posterior.argmax(axis=1), seen))
@@ -82,8 +95,9 @@ class Judge:
         """Each row's position among the new classes and then the leads, or -1."""
         n_known = len(self.model.label_rate)
         member = np.maximum(classes - n_known, -1)
-        for number, (bump, bar) in enumerate(self.leads, self.model.n_classes - n_known):
-            member[(member < 0) & (seen.odds(bump) >= bar)] = number
+        odds = seen.odds(*(lead.bump for lead in self.leads)) if self.leads else []
+        for number, (own, lead) in enumerate(zip(odds, self.leads, strict=True), self.model.n_classes - n_known):
+            member[(member < 0) & (own >= lead.bar)] = number
         return member
 
     def count_members(self, member: Ints, labeled: Bools) -> Ints:
@@ -93,13 +107,14 @@ class Judge:
 
     def add_up(self, rows: Rows, keep: Callable[[Rows, Said], None] | None = None) -> Totals:
         """The totals of a chunk. What is said of its rows goes to ``keep``, if that is given."""
-        said = self.say(rows, seen := self.scout.look(rows))
+        seen, whole = looks = self.look(rows)
+        said = self.say(rows, looks)
         if keep is not None:
             keep(rows, said)
         X, classes = seen.sample.X, said.posterior.argmax(axis=1)
         members = Members(said.posterior, classes, rows.weight)
         return Totals(
-            *(rows.weight.sum(), *self._score(rows, seen), np.count_nonzero(said.outliers)),
+            *(rows.weight.sum(), *self._score(rows, whole.fit.space), np.count_nonzero(said.outliers)),
             np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1], dtype=np.int64),
             np.bincount(classes, minlength=self.model.n_classes),
             self.count_members(said.candidate_of, rows.labeled),
@@ -120,12 +135,11 @@ class Judge:
         profile = replace(outcome.profile, mean=mean, sd=sd, effect=effects(sums, encode(self.survey)))
         return with_members(replace(outcome, model=self.model, path=path, profile=profile), totals.members)
 
-    def _score(self, rows: Rows, seen: Sighting) -> tuple[float, float]:
+    def _score(self, rows: Rows, blind: Space) -> tuple[float, float]:
         """The log-likelihood of a chunk with its labels, and the entropy of its classes."""
         if not rows.weight.any():
             return 0.0, 0.0
-        blind = self.model._expect(seen.sample.X)[1] if seen.sample.scaled.wild.any() else seen.fit
-        space = blind.space.but(labels=rows.labels, weight=rows.weight, rules=self.rules)
+        space = blind.but(labels=rows.labels, weight=rows.weight, rules=self.rules)
         step = record_step(space.resume(self.model.mixture, 0))
         return step.loglik, (step.icl - step.bic) / 2
 
