@@ -77,7 +77,11 @@ def watch(work: Callable[[], object]) -> tuple[object, float, float, float]:
 def cluster(options: argparse.Namespace) -> None:
     """A tenth of the rows and then all, on two workers of 1 GB; and a fit during which a worker ends."""
     settings = {"threads_per_worker": 1, "memory_limit": "1GB", "host": "127.0.0.1", "dashboard_address": None}
-    with tempfile.TemporaryDirectory() as folder, LocalCluster(2, **settings) as workers, Client(workers) as client:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalCluster(n_workers=2, **settings) as workers,
+        Client(workers) as client,
+    ):
         client.run(lambda: ssmbc.fit.__name__)  # the workers' imports are no part of a fit
         print("| Rows | Fit | `mean()` | Ratio (in processor time) | Client | New classes | ARI |\n|" + "---|" * 7)
         fits = []

@@ -5,6 +5,16 @@ from ssmbc._methods.common.results import Results
 from ssmbc._methods.constrained.results import CLWCResults, MPCKMResults
 from ssmbc._methods.gaussian.results import GaussianResults
 from ssmbc._methods.kmf.results import KMFResults
+from ssmbc._methods.mixture.long.results import PartitionedResults
 from ssmbc._methods.mixture.results import MixtureResults
 
-__all__ = ["Bootstrap", "CLWCResults", "GaussianResults", "KMFResults", "MPCKMResults", "MixtureResults", "Results"]
+__all__ = [
+    "Bootstrap",
+    "CLWCResults",
+    "GaussianResults",
+    "KMFResults",
+    "MPCKMResults",
+    "MixtureResults",
+    "PartitionedResults",
+    "Results",
+]
