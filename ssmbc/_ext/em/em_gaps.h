@@ -72,7 +72,8 @@ SSMBC_INLINE void correct_distances(const em_rows *rows, const em_model *m, cons
                 distance[i] += em_unless_nan(x[i], error * error * inverse - taken * taken * precision);
                 product[i] *= x[i] == x[i] ? own_var * inverse : 1.0;
             }
-            if (++n_factors % EM_FACTORS == 0) EM_EACH(EM_HALF) half_log_det[i] -= 0.5 * em_log(product[i]), product[i] = 1.0;
+            if (++n_factors % EM_FACTORS == 0)
+                EM_EACH(EM_HALF) half_log_det[i] -= 0.5 * em_log(product[i]), product[i] = 1.0;
         }
         if (n_factors % EM_FACTORS) EM_EACH(EM_HALF) half_log_det[i] -= 0.5 * em_log(product[i]);
     }
