@@ -38,30 +38,33 @@ def choose_transforms(z: Floats, columns: Columns, group: Ints, weight: Floats) 
 
     Rows of a negative group are left out. Returns the choices, the variance floor under them, and their gain in
     log-likelihood, net of half a log of the total weight for each."""
-    allowed = ~np.isnan(columns.origin)
-    group, total = group.astype(np.int64, copy=False), weight[group >= 0].sum()
-    if not allowed.any() or total == 0:
-        return np.zeros(len(allowed), dtype=np.int64), plain_floor(columns), 0.0
-    low, origin = np.where(allowed, columns.low, 0), np.where(allowed, columns.origin, 1)
-    floors = _floors(z, columns, np.flatnonzero(allowed & (columns.step > 0)))
-    loglik = np.empty_like(floors)
-    _transforms.score(np.ascontiguousarray(z), group, weight, low, origin, columns.bend, floors, loglik, use_simd())
-    loglik[1:] = np.where(allowed, loglik[1:] - 0.5 * np.log(total), -np.inf)
-    choices = loglik.argmax(axis=0)
-    return choices, floors[choices, np.arange(len(choices))], float((loglik.max(axis=0) - loglik[0]).sum())
+    allowed, floor = np.flatnonzero(~np.isnan(columns.origin)), plain_floor(columns)
+    choices, total = np.zeros(len(floor), dtype=np.int64), weight[group >= 0].sum()
+    if not len(allowed) or total == 0:
+        return choices, floor, 0.0
+    z = np.ascontiguousarray(z) if len(allowed) == len(floor) else z.take(allowed, axis=1)
+    low, origin, floors = columns.low[allowed], columns.origin[allowed], _floors(z, columns, allowed)
+    loglik, group = np.empty_like(floors), group.astype(np.int64, copy=False)
+    _transforms.score(z, group, weight, low, origin, columns.bend, floors, loglik, use_simd())
+    loglik[1:] -= 0.5 * np.log(total)
+    choices[allowed] = best = loglik.argmax(axis=0)
+    floor[allowed] = floors[best, np.arange(len(best))]
+    return choices, floor, float((loglik.max(axis=0) - loglik[0]).sum())
 
 
-def _floors(z: Floats, columns: Columns, rounded: Ints) -> Floats:
-    """Transforms x F. The floor follows the widest of the common steps, where a component would otherwise collapse."""
-    floors = np.tile(plain_floor(columns), (len(NAMES), 1))
+def _floors(z: Floats, columns: Columns, which: Ints) -> Floats:
+    """Transforms x ``which``, the columns that ``z`` holds.
+
+    The floor follows the widest of the common steps, where a component would otherwise collapse."""
+    floors, rounded = np.tile(plain_floor(columns)[which], (len(NAMES), 1)), np.flatnonzero(columns.step[which] > 0)
     rank, width = int(RARE_SHARE * (len(z) - 1)), max(1, BLOCK_CELLS // len(z))
     for start in range(0, len(rounded), width):
         block = rounded[start : start + width]
         values = z.take(block, axis=1)
         values[np.isnan(values)] = 0
-        ordered = sorted_columns(values)
+        ordered, low, origin = sorted_columns(values), columns.low[which[block]], columns.origin[which[block]]
         # The root and the log are steepest at the low end, the square at the high end, and the asinh at the center.
-        log_slope = -np.log1p(np.maximum(ordered[:, rank], columns.low[block]) / columns.origin[block])
+        log_slope = -np.log1p(np.maximum(ordered[:, rank], low) / origin)
         floors[ROOT, block] *= np.exp(log_slope)
         floors[LOG, block] *= np.exp(2 * log_slope)
         floors[SQUARE, block] *= (1 + np.maximum(ordered[:, -1 - rank], 0) / columns.bend) ** 2

@@ -40,7 +40,7 @@ def choose_views(sample: Sample, resp: Floats, precision: Floats) -> list[View]:
     views = [choose_parents(sample, replace(plain, transform=transform, floor=floor), resp, precision)]
     if 0 < gain < CLEAR_GAIN * len(sample):
         rival = choose_parents(sample, plain, resp, precision)
-        if transform[rival.parent].any() or transform[np.diff(rival.first_parent) > 0].any():
+        if transform[rival.is_related].any():
             views.append(rival)
     return views
 

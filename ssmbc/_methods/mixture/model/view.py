@@ -12,7 +12,7 @@ from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.transforms import apply_transforms, plain_floor, undo_transforms
 from ssmbc._ext.em import _structure
 from ssmbc._methods.mixture.model.sample import Sample
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class View:
     def df(self) -> int:
         """Free parameters."""
         return len(self.parent) + int(np.count_nonzero(self.transform))
+
+    @property
+    def is_related(self) -> Bools:
+        """Per column: whether it has a parent or is one."""
+        return np.diff(self.first_parent) + np.bincount(self.parent, minlength=len(self.transform)) > 0
 
     def penalty(self, n_rows: float) -> float:
         """Half of what the view adds to the BIC: its parameters, and the naming of each parent."""
