@@ -10,6 +10,8 @@ import numpy as np
 
 from ssmbc._discovery.labeling import Labeling
 from ssmbc._discovery.regions import Regions
+from ssmbc._ext.cloud import _cloud
+from ssmbc._runtime.threads import use_simd
 from ssmbc._typing import Bools, Floats
 
 STRAY = 0.02  # of the usual rate of labels, inside a new class: more forgives wrong labels, and weakens the test
@@ -30,14 +32,11 @@ class GapTest:
             return np.clip(tilt, 1e-9, 1 - STRAY / 4, out=tilt)
 
         self._null, self._log_weight = chances(tilt[None].copy())[0], regions.log_weight
-        inside = regions.membership * (tilt * np.float32(STRAY - 1))
+        inside = np.multiply(regions.membership, tilt * np.float32(STRAY - 1), dtype=np.float32, order="C")
         self._chance = chances(np.add(inside, tilt, out=inside))
-        absent = 1 - self._chance  # in place from here on: these arrays are large
-        self._slope = self._chance / absent
-        self._slope *= (1 - self._null) / self._null
-        np.log(self._slope, out=self._slope)
-        absent *= 1 / (1 - self._null)
-        self._base = np.log(absent, out=absent).sum(axis=1) + regions.log_weight
+        self._slope, self._base = np.empty_like(self._chance), np.empty(len(self._chance))
+        _cloud.label_odds(self._chance, self._null, self._slope, self._base, use_simd())
+        self._base += regions.log_weight
         self.evidence = self._base + self._slope @ labeled.astype(np.float32)
         """Per region: the log of its likelihood ratio times its weight."""
 
@@ -56,6 +55,6 @@ class GapTest:
         sources = np.searchsorted(np.exp(self._log_weight).cumsum(), (np.arange(half) + 0.5) / half)
         luck = rng.random((half, len(self._null)), dtype=np.float32)
         labels = np.vstack([luck < self._chance[sources], luck < self._null], dtype=np.float32)
-        evidence = self._base + labels @ self._slope.T
+        evidence = self._base.astype(np.float32) + labels @ self._slope.T
         top = evidence.max(axis=1)
-        return top + np.log(np.exp(evidence - top[:, None]).sum(axis=1))
+        return top + np.log(np.exp(np.maximum(evidence - top[:, None], -30)).sum(axis=1, dtype=float))  # tiny is slow

@@ -1,5 +1,4 @@
 """The loops of a neighbor graph: each point's nearest others, the links that a growing region cuts, and distances."""
-from libc.math cimport INFINITY
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t
 
@@ -9,10 +8,11 @@ import numpy as np
 cdef extern from "graph.h" nogil:
     void add_block_distances(int simd, const float *a, const float *b, ptrdiff_t width, ptrdiff_t m, float *out)
     int any_below(const float *values, const float *offset, ptrdiff_t n, float bound)
+    float bound_least(const float *values, const float *offset, ptrdiff_t n, ptrdiff_t k)
 
 
 cdef enum:
-    RUN = 32  # values that are compared with the bound at once
+    RUN = 16  # values that are compared with the bound at once
 
 
 def smallest(const float[:, ::1] values, const float[::1] offset, int64_t[:, ::1] found):
@@ -24,8 +24,9 @@ def smallest(const float[:, ::1] values, const float[::1] offset, int64_t[:, ::1
     cdef float[::1] kept = np.empty(k, dtype=np.float32)
     with nogil:
         for i in range(values.shape[0]):
+            value = bound_least(&values[i, 0], &offset[0], n, k)
             for j in range(k):
-                kept[j], found[i, j] = INFINITY, j
+                kept[j], found[i, j] = value, j
             start = 0
             while start < n:
                 stop = min(start + RUN, n)

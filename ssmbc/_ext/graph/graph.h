@@ -25,4 +25,23 @@ static inline int any_below(const float *values, const float *offset, ptrdiff_t 
     return below;
 }
 
+#define GRAPH_LANES 32
+
+/* A bound that at least k of those sums are below, and few more: just over the kth of the least in each lane. */
+static inline float bound_least(const float *values, const float *offset, ptrdiff_t n, ptrdiff_t k) {
+    float least[GRAPH_LANES], bound = -INFINITY;
+    for (int j = 0; j < GRAPH_LANES; j++) least[j] = INFINITY;
+    for (ptrdiff_t start = 0; start + GRAPH_LANES <= n; start += GRAPH_LANES)
+        for (int j = 0; j < GRAPH_LANES; j++) {
+            const float value = values[start + j] + offset[start + j];
+            least[j] = value < least[j] ? value : least[j];
+        }
+    for (int j = 0; j < GRAPH_LANES; j++) {
+        int rank = 0;
+        for (int other = 0; other < GRAPH_LANES; other++) rank += least[other] < least[j];
+        bound = rank < k && least[j] > bound ? least[j] : bound;
+    }
+    return k <= GRAPH_LANES ? nextafterf(bound, INFINITY) : INFINITY;
+}
+
 #endif

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ssmbc._data.numeric.columns import sorted_columns
 from ssmbc._ext.em import _structure
 from ssmbc._typing import Bools, Floats
 
@@ -14,12 +15,12 @@ def propose_cuts(residuals: Floats, points: Floats, misfit: Floats) -> Iterator[
     """The best cuts along the principal axis of ``points``, toward the worst row, by misfit, and in one column."""
     z = points - points.mean(axis=0)
     axes = [_principal_scores(z), z @ z[misfit.argmax()], misfit]
-    values = np.vstack([axes, residuals.T])
-    gain, threshold = np.empty(len(values)), np.empty(len(values))
-    _structure.best_cuts(np.sort(np.ascontiguousarray(values), axis=1), gain, threshold)
+    values = np.column_stack([*axes, residuals])
+    gain, threshold = np.empty((2, values.shape[1]))
+    _structure.best_cuts(sorted_columns(values), gain, threshold)
     for j in [0, 1, 2, *(3 + np.argsort(-gain[3:], kind="stable")[:1])]:
         if not np.isnan(threshold[j]):
-            yield values[j] > threshold[j]
+            yield values[:, j] > threshold[j]
 
 
 def _principal_scores(z: Floats) -> Floats:
