@@ -96,7 +96,7 @@ def _add_islands(
     def is_one(apart: Separation, size: int) -> bool:
         """A lack of labels parts a group from the known classes, but not from another new one."""
         pieces_apart = np.append(links, SEPARATE) if size < least else links
-        return max(apart.p_value, chance_of_piece(apart.distance, pieces_apart)) > level
+        return apart.distance < SEPARATE or max(apart.p_value, chance_of_piece(apart.distance, pieces_apart)) > level
 
     parts = list(Groups(cloud, parts).join(is_one).members.values()) if parts else []
     return [max(accepted, key=lambda one: np.isin(rows, one.rows).sum())._replace(rows=rows) for rows in parts] + leads

@@ -29,6 +29,7 @@ SHRINKS = np.array([0.003, 0.03, 0.3])  # the choices for the discriminant
 FLOORS = np.array([0.1, 0.01])  # of the model at most, and of the discriminant: less lets one overrule the others
 VOTE_PRIOR = 0.6  # the precision with which votes are drawn toward each other: more suits few labels, and less many
 BY_COLUMN = 0.3  # of the smooth kernel's distance, for single columns: more suits wide tables, and less thin classes
+IDLE = 0.005  # a boundary that moves a smaller share of the rows is left out: more saves its time in prediction
 FOLDS = 4
 
 
@@ -86,7 +87,7 @@ def fit_boundary(
     scores = np.stack([smooth.scores, *(voter[rows] for voter in voters)], axis=-1)
     votes = _weigh_votes(scores, labels)
     held_out = softmax(scores @ votes, axis=1)
-    if _is_idle(model, np.tensordot(votes[1:], voters, 1), held_out, labels):
+    if np.mean(np.tensordot(votes[1:], voters, 1).argmax(axis=1) != model.argmax(axis=1)) < IDLE:
         return Drawn(None, model[rows])
     boundary = Boundary(
         *(used, center, scale, anchors, *metric, votes[0] * smooth.coefficients),
@@ -94,14 +95,6 @@ def fit_boundary(
         *(votes[0] * smooth.intercept + votes[1] * block.intercept, votes[2:] * trust, floors),
     )
     return Drawn(boundary, held_out)
-
-
-def _is_idle(model: Floats, scores: Floats, held_out: Floats, labels: Labeled) -> bool:
-    """Whether the vote, with these ``scores``, moves next to no row, or loses to the model on plenty of labels."""
-    rows, shares, weight = labels
-    own, voted = (-weight @ np.log(_chance_right(shares, p) + 1e-3) for p in (model[rows], held_out))
-    moved = np.mean(scores.argmax(axis=1) != model.argmax(axis=1))
-    return moved < 0.005 or (own <= voted + 1 and len(rows) >= MOST_ANCHORS)
 
 
 def _chance_right(shares: Floats, probabilities: Floats) -> Floats:

@@ -12,7 +12,7 @@ from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Space
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._typing import Ints
 
-STAND_INS = 60  # for a new class, or its share of labels if that is more: more hold it closer to the rows found
+STAND_INS = 800  # for all new classes, or their share of labels if that is more: fewer are faster, and less stable
 FREE_SWEEPS = 8  # without stand-ins: more let the likelihood correct a class's edge further, and then drift
 
 
@@ -27,7 +27,7 @@ class Named(NamedTuple):
     @classmethod
     def from_anchored(cls, fit: Fit, space: Space, candidates: list[Candidate], speakers: Ints) -> "Named":
         """From a fit to the stand-ins, judged by the true labels of ``space``."""
-        judged = _release(fit, space, 0)
+        judged = release(fit, space, 0)
         return cls(replace(judged, n_iter=fit.n_iter, converged=fit.converged), candidates, fit.space.labels, speakers)
 
 
@@ -56,19 +56,18 @@ def add_stand_ins(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
     shares = np.pad(labels.shares(), [(0, 0), (0, len(members))])
     rate = (labels.code >= 0).sum() / max(len(shares) - sum(map(len, members)), 1)
     for column, rows in enumerate(members, labels.n_classes):
-        shares[rows[evenly(len(rows), max(round(rate * len(rows)), STAND_INS))], column] = 1
+        shares[rows[evenly(len(rows), max(round(rate * len(rows)), STAND_INS // len(members)))], column] = 1
     return LabelCodes.from_shares(shares)
 
 
-def confirm_rows(anchored: Fit, space: Space, new_class: Ints) -> Ints:
-    """``new_class`` less the rows that the likelihood gives back, unless too few of a class would stay."""
-    free = _release(anchored, space, FREE_SWEEPS)
+def confirm_rows(free: Fit, new_class: Ints) -> Ints:
+    """``new_class`` less the rows that a fit without stand-ins gives back, unless too few of a class would stay."""
     stays = (new_class >= 0) & (free.mixture.owner[free.component] == NEW - new_class)
     sizes, kept = np.bincount(new_class + 1), np.bincount(new_class + 1, stays)
     return np.where(stays | (kept < np.maximum(sizes / 3, 2))[new_class + 1], new_class, -1)
 
 
-def _release(anchored: Fit, space: Space, sweeps: int) -> Fit:
+def release(anchored: Fit, space: Space, sweeps: int = FREE_SWEEPS) -> Fit:
     """EM from a fit to stand-ins, under the true labels of ``space``."""
     n_known, owner = space.labels.n_classes, anchored.mixture.owner
     owner = np.where(owner < n_known, owner, NEW + n_known - owner)

@@ -11,7 +11,7 @@ from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import complete, embed, guess_classes
 from ssmbc._discovery.rule import Wanted, discover
-from ssmbc._methods.mixture.classes import Named, confirm_rows, give_components, number_new_components
+from ssmbc._methods.mixture.classes import Named, confirm_rows, give_components, number_new_components, release
 from ssmbc._methods.mixture.model.adapt import choose_tails, choose_views
 from ssmbc._methods.mixture.model.em import NEW, Fit, Rules, Space
 from ssmbc._methods.mixture.model.points import choose_coordinates
@@ -174,10 +174,18 @@ class Adaptive(Diagonal):
         new_class[labels.code >= 0] = -1
         if new_class.max() < (0 if labels.n_classes else 1):
             return Named(self.finish(fit), found, labels.take(slice(None)), speakers)
-        new_class = confirm_rows(self.settle(give_components(fit, new_class, speakers)), fit.space, new_class)
-        start = self.settle(give_components(fit, new_class, speakers))
+        free = release(self.settle(give_components(fit, new_class, speakers)), fit.space)
+        if not labels.n_classes:
+            fit = free = max(free, self._start_afresh(new_class), key=lambda one: one.score)
+        start = self.settle(give_components(fit, confirm_rows(free, new_class), speakers))
         anchored = max([start, *search(start, self._points, self, most_depth=1)], key=lambda step: step.score)
         return Named.from_anchored(self.finish(anchored), fit.space, found, speakers)
+
+    def _start_afresh(self, new_class: Ints) -> Fit:
+        """A fit from the plain view. Without labels, the first view took the classes' own gaps for skew and tails."""
+        plain, numbers = self._space(ROUGH_TOL), np.arange(new_class.max() + 1)
+        resp = (new_class[:, None] == numbers).astype(float)
+        return self.settle(plain.fit(plain.blank(NEW - numbers), resp, Diagonal.sweeps))
 
 
 VARIANTS: dict[str, type[Diagonal]] = {"auto": Adaptive, "diagonal": Diagonal, "thesis": Thesis}

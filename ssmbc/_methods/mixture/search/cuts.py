@@ -12,20 +12,22 @@ FEWEST_ROWS = 3  # on each side of a cut, as in the kernel
 
 
 def propose_cuts(residuals: Floats, points: Floats, misfit: Floats) -> Iterator[Bools]:
-    """The best cuts along the principal axis of ``points``, toward the worst row, by misfit, and in one column."""
+    """The best cuts along two principal axes of ``points``, toward the worst row, by misfit, and in one column."""
     z = points - points.mean(axis=0)
-    axes = [_principal_scores(z), z @ z[misfit.argmax()], misfit]
+    z /= np.sqrt(np.einsum("ij,ij->j", z, z)) + np.float32(1e-3)
+    axes = [*_principal_scores(z), z @ z[misfit.argmax()], misfit]
     values = np.column_stack([*axes, residuals])
     gain, threshold = np.empty((2, values.shape[1]))
     _structure.best_cuts(sorted_columns(values), gain, threshold)
-    for j in [0, 1, 2, *(3 + np.argsort(-gain[3:], kind="stable")[:1])]:
+    for j in [*range(len(axes)), *(len(axes) + np.argsort(-gain[len(axes) :], kind="stable")[:1])]:
         if not np.isnan(threshold[j]):
             yield values[:, j] > threshold[j]
 
 
 def _principal_scores(z: Floats) -> Floats:
-    """Centered rows along their first principal axis, roughly: a few power iterations from the farthest rows."""
-    scores = z @ z[np.argsort(-np.einsum("ij,ij->i", z, z))[:3]].T
-    for _ in range(4):
-        scores = z @ (z.T @ scores / np.sqrt((scores.T @ scores).diagonal() + 1e-30))
-    return scores[:, (scores.T @ scores).diagonal().argmax()]
+    """Centered rows along their first two principal axes, roughly: subspace iteration from the farthest rows."""
+    scores = z @ z[np.argsort(-np.einsum("ij,ij->i", z, z))[:4]].T
+    for _ in range(2):
+        basis = np.linalg.qr(scores)[0]
+        scores = z @ (axes := z.T @ basis)
+    return (scores @ np.linalg.eigh(axes.T @ axes)[1][:, -2:]).T

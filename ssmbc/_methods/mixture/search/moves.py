@@ -81,8 +81,8 @@ def _weigh(fit: Fit, component: int, rows: Ints, space: Space, starts: list[Floa
     nu, precision, owner = fit.mixture.nu, fit.out.precision[rows], np.array([0, NEW])
     sweeps = TRIAL_SWEEPS if space.rules.thesis or nu < np.inf else 1
     one = space.fit(space.blank(owner[:1], nu), np.ones((len(rows), 1)), sweeps, precision)
-    trials = [(space.fit(space.blank(owner, nu), resp.copy(), 1, precision), resp) for resp in starts]
-    two = max(trials, key=lambda trial: trial[0].score)[0]
+    trials = [space.fit(space.blank(owner, nu), resp.copy(), 1, precision) for resp in starts]
+    two = max(trials, key=lambda trial: (trial.df > one.df + 1, trial.score))  # halves that do not differ lead nowhere
     two = space.fit(two.mixture, two.out.resp, TRIAL_SWEEPS, two.out.precision)
     # The whole table charges more for a parameter, and twice for a distribution of their own that the halves share.
     log_n, shared = np.log(fit.space.total_weight), fit.mixture.own[component] > two.mixture.own.any(axis=0)

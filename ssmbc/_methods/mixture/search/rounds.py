@@ -12,6 +12,7 @@ from ssmbc._methods.mixture.search.moves import TRIAL_SWEEPS, Pair, make_merges,
 from ssmbc._typing import Floats
 
 SHAPE_PRICE = 0.25  # per row of the smaller half and per round: less spends more time on shape that changes no class
+NEAR = 0.6  # of its price, by which a first split may fall short and still be tried: more finds more, in more time
 
 
 class Searcher(Protocol):
@@ -58,7 +59,7 @@ def _split(fit: Fit, points: Floats, model: Searcher) -> Iterator[Fit]:
         price = 0 if model.makes_class else SHAPE_PRICE * depth
         splits = [(k, pair) for k, pair in ranked if pair.gain > price * pair.resp.sum(axis=0).min()]
         # A split that nearly pays may do so once the whole fit has settled around it.
-        is_near = not depth and any(pair.gain > -pair.price / 2 for _, pair in ranked[:1])
+        is_near = not depth and any(pair.gain > -NEAR * pair.price for _, pair in ranked[:1])
         if not (splits := (splits or ranked[: is_short or is_near or misses < model.patience])[:room]):
             return
         settled = model.settle(grown := make_splits(fit, dict(splits), model.makes_class, 1))
