@@ -149,12 +149,17 @@ class Adaptive(Diagonal):
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
         for _ in range(MOST_VIEWS):
-            before, mixture = fit, replace(fit.mixture, nu=choose_tails(fit))
-            for view in choose_views(self.sample, before.out.resp, before.out.precision):
+            mixture, out, classes = (
+                replace(fit.mixture, nu=choose_tails(fit)),
+                fit.out,
+                fit.mixture.owner[fit.component],
+            )
+            for view in choose_views(self.sample, out.resp, out.precision):
                 space = fit.space.but(projection=project(self.sample, view))
-                refit = space.fit(mixture.copy(), before.out.resp.copy(), self.sweeps, before.out.precision)
+                refit = space.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision)
                 fit = max(fit, refit, key=lambda fit: fit.score)
-            if np.mean(fit.mixture.owner[fit.component] != before.mixture.owner[before.component]) <= SETTLED:
+                del space, refit  # each view holds a copy of the table
+            if np.mean(fit.mixture.owner[fit.component] != classes) <= SETTLED:
                 break
         return fit
 
