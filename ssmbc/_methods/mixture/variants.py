@@ -149,11 +149,8 @@ class Adaptive(Diagonal):
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
         for _ in range(MOST_VIEWS):
-            mixture, out, classes = (
-                replace(fit.mixture, nu=choose_tails(fit)),
-                fit.out,
-                fit.mixture.owner[fit.component],
-            )
+            mixture, out = replace(fit.mixture, nu=choose_tails(fit)), fit.out
+            classes = mixture.owner[fit.component]
             for view in choose_views(self.sample, out.resp, out.precision):
                 space = fit.space.but(projection=project(self.sample, view))
                 refit = space.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision)

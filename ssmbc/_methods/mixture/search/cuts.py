@@ -26,8 +26,8 @@ def propose_cuts(residuals: Floats, points: Floats, misfit: Floats) -> Iterator[
 
 def _principal_scores(z: Floats) -> Floats:
     """Centered rows along their first two principal axes, roughly: subspace iteration from the farthest rows."""
-    scores = z @ z[np.argsort(-np.einsum("ij,ij->i", z, z))[:4]].T
+    scores = z @ z[np.argsort(-np.einsum("ij,ij->i", z, z))[:6]].T
     for _ in range(2):
-        basis = np.linalg.qr(scores)[0]
-        scores = z @ (axes := z.T @ basis)
-    return (scores @ np.linalg.eigh(axes.T @ axes)[1][:, -2:]).T
+        scores = z @ (z.T @ (scores / (np.abs(scores).max() + 1e-30)))
+    axes = z.T @ np.linalg.qr(z @ (z.T @ np.linalg.qr(scores)[0]))[0]
+    return (z @ (axes @ np.linalg.eigh(axes.T @ axes)[1][:, -2:])).T
