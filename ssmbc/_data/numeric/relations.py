@@ -7,6 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from ssmbc._data.numeric.columns import FEW_VALUES, Survey, row_blocks
+from ssmbc._data.numeric.curves import find_curves
 from ssmbc._typing import Floats, Ints
 
 # A column within this share of its spread of a combination of others is that combination. It passes the errors of
@@ -47,7 +48,7 @@ class Links(NamedTuple):
 
 @np.errstate(over="ignore", invalid="ignore")
 def find_relations(X: Floats, survey: Survey, wanted: bool) -> Relations:
-    """The columns that are another one in other units, or an exact linear combination of others."""
+    """The columns that are another one in other units or on another scale, or an exact linear combination of others."""
     center, scale = survey.facts[:2]
     usable = np.flatnonzero((survey.family != "constant") & (survey.family != "categorical"))
     if not wanted or len(usable) < 2 or len(X) < FEW_VALUES:
@@ -55,11 +56,13 @@ def find_relations(X: Floats, survey: Survey, wanted: bool) -> Relations:
     moments = _moments(X, survey)
     usable = usable[moments.norm[usable] > 0]
     copies = _copies(X, survey, moments, usable)
-    sums = _combinations(X, survey, moments, np.setdiff1d(usable, copies.target, assume_unique=True))
-    target, source = np.append(sums.target, copies.target), np.append(sums.source, copies.source)
-    slope = np.append(sums.slope, copies.slope) * scale[target] / scale[source]
-    constant = center + (sums.shift + copies.shift) * scale - np.bincount(target, slope * center[source], len(center))
-    return Relations(constant, target, source, slope)
+    sums = _combinations(X, survey, moments, usable := usable[~np.isin(usable, copies.target)])
+    curves = _curves(X, survey, moments, usable[~np.isin(usable, sums.target)])
+    target, source, slope = (np.concatenate(parts) for parts in zip(curves[:3], sums[:3], copies[:3], strict=True))
+    slope, shift = slope * scale[target] / scale[source], curves.shift + sums.shift + copies.shift
+    return Relations(
+        center + shift * scale - np.bincount(target, slope * center[source], len(center)), target, source, slope
+    )
 
 
 def _moments(X: Floats, survey: Survey) -> Moments:
@@ -108,6 +111,18 @@ def _copies(X: Floats, survey: Survey, moments: Moments, usable: Ints) -> Links:
     target = np.flatnonzero(origin != np.arange(len(origin)))
     source, shift = origin[target], np.zeros(len(origin))
     slope = sign[target] * moments.norm[target] / moments.norm[source]
+    shift[target] = moments.mean[target] - slope * moments.mean[source]
+    return Links(target, source, slope, shift)
+
+
+def _curves(X: Floats, survey: Survey, moments: Moments, usable: Ints) -> Links:
+    """Each column that is a monotone function of another. The one that is kept has the fewest wild values, and then
+    the most skew to the right, which the model's powers can undo."""
+    usable = usable[np.isin(survey.family[usable], ("continuous", "count", "inflated"))]
+    target, source = find_curves(X, usable[np.lexsort((-moments.skew[usable], -moments.n[usable]))])
+    slope, shift = moments.norm[target] / moments.norm[source], np.zeros(X.shape[1])
+    if len(target):
+        slope *= _correlations(X, survey, moments, source, target)
     shift[target] = moments.mean[target] - slope * moments.mean[source]
     return Links(target, source, slope, shift)
 

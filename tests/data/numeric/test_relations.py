@@ -70,3 +70,23 @@ def test_a_column_that_differs_in_one_row_of_many_is_no_copy(row):
     X[row, 1] += 1
 
     assert left_out(X) == set()
+
+
+@pytest.mark.parametrize("curve", [np.log, np.sqrt, lambda x: -np.log(x), lambda x: x / (1 + x)])
+def test_a_column_on_another_scale_is_left_out_wherever_it_stands(curve):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(sigma=0.5, size=(300, 3)).round(2)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    X = np.column_stack([X, curve(X[:, 1])])
+
+    assert relations_of(X).target.tolist() == [3]
+    assert relations_of(X[::-1, ::-1].copy()).target.tolist() == [0]
+
+
+def test_a_column_is_kept_if_its_order_differs_in_one_row_or_could_agree_by_chance():
+    x = np.sort(np.random.default_rng(0).lognormal(size=300))
+    swapped, tied, gappy = np.log(x), np.sqrt(x), np.cbrt(x)
+    swapped[[100, 101]], tied[100], gappy[150] = swapped[[101, 100]], tied[101], np.nan
+
+    assert not len(relations_of(np.column_stack([x, swapped, tied, gappy])).target)
+    assert not len(relations_of(np.column_stack([x, np.log(x)])[::20]).target)

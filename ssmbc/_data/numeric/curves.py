@@ -1,0 +1,50 @@
+"""Columns that put the rows in the same order, as a measurement and its logarithm do."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from ssmbc._data.numeric.columns import FEW_VALUES, row_blocks
+from ssmbc._typing import Floats, Ints
+
+PROBE_ROWS = 64  # that rule out nearly every column; their number changes only the time
+
+
+def find_curves(X: Floats, usable: Ints) -> tuple[Ints, Ints]:
+    """Each of the ``usable`` columns that is a strictly monotone function of an earlier one, and the first such one.
+
+    They have the same gaps, and too many distinct values to agree by chance."""
+    for rows in (X[:: max(len(X) // PROBE_ROWS, 1)], X):
+        _, group, size = np.unique(_sum_steps(rows, usable), return_inverse=True, return_counts=True)
+        if not len(usable := usable[size[group] > 1]):
+            return usable, usable
+    by_ranks = defaultdict(list)
+    for block in row_blocks(len(usable), len(X)):
+        values = X.take(usable[block], axis=1).T
+        for column, ranks, gaps in zip(usable[block], _signed_ranks(values), np.isnan(values), strict=True):
+            by_ranks[min(ranks.tobytes(), (-ranks).tobytes()), gaps.tobytes()].append(column)
+    pairs = [
+        (target, source)
+        for source, *others in by_ranks.values()
+        if others and len(np.unique(X[:, source])) > 2 * FEW_VALUES
+        for target in others
+    ]
+    target, source = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
+    return target, source
+
+
+def _signed_ranks(values: Floats) -> Ints:
+    """For each value, how many more in its row are below it than above it; 0 for NaN."""
+    ranks, places = np.empty((2, *values.shape), dtype=np.int32), np.arange(values.shape[1])
+    np.put_along_axis(ranks, np.argsort([values, -values], kind="stable"), places, axis=2)
+    return ranks[0] - ranks[1]
+
+
+def _sum_steps(X: Floats, columns: Ints) -> Floats:
+    """The size of a random, exact sum of the signs of the steps from row to row. No monotone function changes it."""
+    rng, total = np.random.default_rng(0), np.zeros(len(columns))
+    for rows in row_blocks(len(X), len(columns)):
+        values = X[rows].take(columns, axis=1)
+        signs = np.subtract(values[1:] > values[:-1], values[1:] < values[:-1], dtype=float)
+        total += rng.integers(2**32, size=len(signs)) @ signs
+    return np.abs(total)
