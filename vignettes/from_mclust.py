@@ -30,6 +30,8 @@ iris = ssmbc.datasets.load_iris()
 # | Classes | `m$classification` | `m.classification` |
 # | Probabilities | `m$z`, `m$uncertainty` | `m.posterior`, `m.uncertainty` |
 # | Plot | `plot(m, what = "BIC")` | `m.plot("bic")`; also `"classification"`, `"uncertainty"`, `"density"` |
+# | Directions that part the classes | `MclustDR(m)` | `m.directions()`, `m.plot("directions")` |
+# | Fill in missing values | `imputeData(X)` | `ssmbc.fit("~ .", data).impute()` |
 # | Classify new rows | `predict(m, newdata)` | `m.predict(newdata)`, `m.predict_proba(newdata)` |
 # | Density | `predict(densityMclust(X), newdata)` | `np.exp(m.score_samples(newdata))` |
 # | Test the number of classes | `mclustBootstrapLRT(X, "VEV")` | `ssmbc.lrt("~ .", data, "VEV")` |
@@ -77,7 +79,8 @@ print(s.means.round(2))
 # rows is NaN in the table. [Gaussian mixtures](../docs/gaussian.md) has the rules.
 
 # %% A component is not a class
-# mclust reports each component as a cluster, though one skewed class can take several. ssmbc's
+# mclust reports each component as a cluster, though one skewed class can take several. Here,
+# `m.candidates` says which components pass the test for a class. ssmbc's
 # [default method](../docs/models.md) reports a new class only where the labels or a gap in the data call for one. It
 # also takes missing values, categories and more features than rows. With no labels, versicolor and virginica touch, and
 # so are one class unless you ask for three.

@@ -109,7 +109,7 @@ def test_the_components_of_one_skewed_class_do_not_pass():
     table = pd.DataFrame(np.random.default_rng(0).lognormal(size=(400, 2)), columns=["a", "b"])
     res = ssmbc.fit("~ .", table, "gaussian")
     assert len(res.new_classes) > 2
-    assert str(res.summary()).count("Not shown to be a class  ") == len(res.new_classes)
+    assert str(res.summary()).count("not shown to be a class") == len(res.new_classes)
     assert not res.findings[0].startswith("Found")
 
 

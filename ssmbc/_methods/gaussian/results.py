@@ -13,7 +13,7 @@ from ssmbc._methods.gaussian.models import describe, spell
 from ssmbc._methods.gaussian.plot import plot_criteria
 from ssmbc._methods.gaussian.saved import SAVED
 from ssmbc._report import Table, list_names
-from ssmbc._report.findings import SMALLEST_P, count_of
+from ssmbc._report.findings import count_of
 from ssmbc._typing import Bools, Floats
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class GaussianResults(LikelihoodResults):
 
     def _tables(self, max_features: int | None) -> list[Table]:
         classes, *descriptions = super()._tables(max_features)
-        return [classes, self._tabulate_best(), self._tabulate_verdicts(), *descriptions]
+        return [classes, self._tabulate_best(), *descriptions]
 
     def _is_tested(self) -> bool:
         return False
@@ -108,23 +108,6 @@ class GaussianResults(LikelihoodResults):
             )
         return [found, *others]
 
-    def _tabulate_verdicts(self) -> Table:
-        """What the test for a class says of each unlabeled component."""
-        found = self.candidates.loc[self.new_classes]
-        columns = {
-            "Component": self.new_classes,
-            "Verdict": np.where(self._passed, "A class", "Not shown to be a class"),
-            "p-value": [
-                "" if np.isnan(p) else f"{p:.2g}" if p >= SMALLEST_P else f"< {SMALLEST_P}" for p in found["p_value"]
-            ],
-            "Nearest": ["" if pd.isna(name) else str(name) for name in found["nearest"]],
-        }
-        note = (
-            "A component need not be a class: one skewed or heavy-tailed class can take several. Each is put to the "
-            f"default method's test, at alpha={self.estimator.alpha:g} (see .candidates)."
-        )
-        return Table("Unlabeled components", pd.DataFrame(columns), note=note)
-
     def _tabulate_best(self) -> Table:
         """The best few fits. Of the models that coincide with one component, only the first shows."""
         bic, icl = self.bic_table, self.icl_table
@@ -142,6 +125,11 @@ class GaussianResults(LikelihoodResults):
 
     def _notes(self) -> list[str]:
         notes = super()._notes() + self._describe_outliers()
+        if self.new_classes:
+            notes.append(
+                "A component need not be a class: one skewed or heavy-tailed class can take several. Each is put to "
+                f"the default method's test, at alpha={self.estimator.alpha:g} (see .candidates)."
+            )
         if (self._candidates["ground"] == "capped").any():
             notes.append("A group that passes the test for a class has no component. Try more with n_classes.")
         counts = self.bic_table.index
