@@ -3,23 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.optimize import linear_sum_assignment
 
-from ssmbc._data.sampling import code_groups
 from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import BLOCK_CELLS, Cloud, complete, embed, evenly, guess_classes, nearest
 from ssmbc._discovery.regions import FEWEST_ROWS, NEIGHBORS
-from ssmbc._discovery.report import report
+from ssmbc._discovery.report import Candidates, report
 from ssmbc._discovery.rule import Wanted, discover
 from ssmbc._discovery.separation import split_by
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Floats, Ints
-from ssmbc.exceptions import OptionError
 
 MOST_ROWS = 3000  # that the rule sees: more show it smaller classes, and Ward's method takes time as their square
 DOUBT = 1e-3  # the chance of a known class from which a row is doubtful: more keeps more of the rule's errors
@@ -51,10 +47,8 @@ class Verdict(NamedTuple):
                 extended[self.searched[rows[likeness[rows] > bound]]] = -1
         return extended
 
-    def tabulate(
-        self, classes: Ints, codes: Ints, n_classes: int, otherwise: str = "asked"
-    ) -> tuple[pd.DataFrame, Ints]:
-        """``candidates_`` and ``candidate_of_``, once a method has given each row one of the ``classes`` 0, 1, ...
+    def tabulate(self, classes: Ints, codes: Ints, n_classes: int, otherwise: str) -> tuple[Candidates, Ints]:
+        """The candidates and each row's, once a method has given each row one of the ``classes`` 0, 1, ...
 
         A new class gets the p-value of the candidate that it stands for. Its ground is ``otherwise`` unless the rule
         accepted that one. An accepted candidate that no class stands for is a lead."""
@@ -68,8 +62,7 @@ class Verdict(NamedTuple):
                 one = leads.pop(at)
                 new[k] = one if one.accepted else one._replace(ground=otherwise, accepted=True)
         rest = [one._replace(ground="capped", accepted=False) if one.accepted else one for one in leads.values()]
-        table, member = report(self.cloud, self.searched, new + rest, classes, codes >= 0, n_known)
-        return pd.DataFrame(table._asdict()), member
+        return report(self.cloud, self.searched, new + rest, classes, codes >= 0, n_known)
 
 
 class Inquiry(NamedTuple):
@@ -102,15 +95,6 @@ class Inquiry(NamedTuple):
             found = [one._replace(rows=np.flatnonzero(np.isin(copy_of, one.rows))) for one in found]
             cloud = embed(z)[0]
         return Verdict(self.searched, rows, cloud._replace(points=cloud.points[copy_of]), found)
-
-
-def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
-    """A code for each row's group."""
-    if groups is None:
-        return None
-    if np.shape(groups) != (n_rows,):
-        raise OptionError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows. Give one per row.")
-    return code_groups(pd.Series(groups))
 
 
 def distinct_rows(X: Floats, codes: Ints) -> tuple[Ints, Ints]:

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn.utils.validation import check_is_fitted
 
-from ssmbc._discovery.partition import Verdict, read_groups
+from ssmbc._discovery.partition import Verdict
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._methods.common.verdict import list_candidates, read_groups
 from ssmbc._methods.constrained.clusters import Clusters, NearestCenter
 from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.inputs import naming_columns, read_rows
@@ -95,8 +96,7 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         classes = np.empty(len(rows), dtype=np.int64)
         classes[table.order] = positions[solution.labels]
         self.labels_ = self.classes_[classes]
-        weighed = verdict and verdict.tabulate(classes, codes, len(self.classes_))
-        self.candidates_, self.candidate_of_ = weighed or (None, None)
+        self.candidates_, self.candidate_of_ = list_candidates(verdict, classes, codes, len(self.classes_))
         clusters = solution.clusters.take(kept)
         self.cluster_centers_, self.scale_ = table.origin + table.scale * clusters.centers, table.scale
         self._keep_metrics(table, solution, clusters)

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from pandas.api.types import is_list_like
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ssmbc._discovery.partition import Inquiry, read_groups
+from ssmbc._discovery.partition import Inquiry
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._methods.common.verdict import list_candidates, read_groups
 from ssmbc._methods.gaussian.mixture import row_blocks
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.rows import Rows
@@ -173,11 +174,11 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         return self._answer[1]
 
     @cached_property
-    def _answer(self) -> tuple[pd.DataFrame, Ints]:
+    def _answer(self) -> tuple[Any, Any]:
         """The test can take longer than the whole grid, so it waits until it is wanted."""
         inquiry, codes, alpha = self._question
-        classes = self.posterior_.argmax(axis=1)
-        return inquiry.judge(alpha, None, self.n_jobs).tabulate(classes, codes, len(self.classes_), "component")
+        verdict = inquiry.judge(alpha, None, self.n_jobs)
+        return list_candidates(verdict, self.posterior_.argmax(axis=1), codes, len(self.classes_), "component")
 
     @property
     def bic_table_(self) -> pd.DataFrame:

@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from ssmbc._discovery.partition import Inquiry, distinct_rows, read_groups
+from ssmbc._discovery.partition import Inquiry, distinct_rows
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._methods.common.verdict import list_candidates, read_groups
 from ssmbc._methods.constrained.inputs import naming_columns, read_rows, standardize
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
 from ssmbc._methods.kmf.genuine import GenuineCluster, find_genuine
@@ -155,8 +156,7 @@ class KMF(SemiSupervisedClusterer):
             found = classes[part.clusters]
             positions[part.rows[found >= 0]] = found[found >= 0]
         self.labels_, self.claims_ = self.classes_[positions[sources]], claims[sources]
-        weighed = verdict and verdict.tabulate(positions[sources], given, len(self.classes_))
-        self.candidates_, self.candidate_of_ = weighed or (None, None)
+        self.candidates_, self.candidate_of_ = list_candidates(verdict, positions[sources], given, len(self.classes_))
         self.memberships_ = self.labels_[:, None] == self.classes_
         if self.overlap:
             self.memberships_[:, : len(known)] |= self.claims_
