@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.optimize import linear_sum_assignment
+from scipy.special import chdtrc
 
 from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks
@@ -19,6 +20,8 @@ from ssmbc._typing import Floats, Ints
 
 MOST_ROWS = 3000  # that the rule sees: more show it smaller classes, and Ward's method takes time as their square
 DOUBT = 1e-3  # the chance of a known class from which a row is doubtful: more keeps more of the rule's errors
+CHANCE_COLUMNS = 0.2  # of noise that are expected to pass for telling: fewer drop weak features too
+FEWEST_COLUMNS = 5  # kept if they look like noise: among many, the known classes' axes would fit the labeled rows alone
 MOVES = 3  # steps of k-means: without them, a piece that straddles a valley joins two classes
 
 
@@ -116,7 +119,7 @@ def _thin(order: Ints, codes: Ints) -> Ints:
     """Of too many rows, evenly spaced ones. The test is as strong as the labels are many, so they get a third."""
     if len(order) <= MOST_ROWS:
         return order
-    n_labeled, places = np.count_nonzero(codes >= 0), []
+    n_labeled, places = int(np.count_nonzero(codes >= 0)), []
     quota = min(n_labeled, max(MOST_ROWS // 3, MOST_ROWS * n_labeled // len(order)))
     for rows in split_by(codes[order], np.arange(len(order))):
         count = quota * len(rows) // n_labeled if codes[order[rows[0]]] >= 0 else max(MOST_ROWS - quota, MOST_ROWS // 3)
@@ -136,11 +139,13 @@ def _speakers(units: Ints, codes: Ints) -> tuple[Ints, Ints]:
 
 
 def _find_pieces(values: Floats, codes: Ints) -> tuple[Floats, Ints]:
-    """The standardized columns that tell any rows apart, and clusters in them. A first cut shows which those are."""
-    rough = _cut(complete(values, np.zeros(len(values), dtype=np.int64)), codes)
-    z = complete(values, rough)
-    z = z[:, _telling_columns(z, rough, codes)]
-    return z, _cut(z, codes)
+    """The standardized columns that tell any rows apart, and clusters in them. Each shows the other more clearly."""
+    pieces = _cut(complete(values, np.zeros(len(values), dtype=np.int64)), codes)
+    z, used = complete(values, pieces), np.empty(0, dtype=np.int64)
+    for _ in range(2):
+        if not np.array_equal(used, used := _telling_columns(z, pieces, codes)):
+            pieces = _cut(z[:, used], codes)
+    return z[:, used], pieces
 
 
 def _cut(z: Floats, codes: Ints) -> Ints:
@@ -157,11 +162,18 @@ def _cut(z: Floats, codes: Ints) -> Ints:
 
 
 def _telling_columns(z: Floats, pieces: Ints, codes: Ints) -> Ints:
-    """The columns in which some piece or known class lies farther out than the farthest would by chance; else all.
+    """The columns in which the pieces or the known classes, alone or together, lie farther out than by chance.
 
-    Many columns of noise would swamp a distance."""
-    groups = split_by(pieces, np.arange(len(z))) + split_by(codes, np.flatnonzero(codes >= 0))
-    centered = z - z.mean(axis=0)
-    scores = np.max([len(rows) * centered[rows].mean(axis=0) ** 2 for rows in groups], axis=0)
-    is_telling = scores > 2 * np.log(len(groups) * z.shape[1]) * centered.var(axis=0)
-    return np.flatnonzero(is_telling | ~is_telling.any())
+    Many columns of noise would swamp a distance. The best of those are not chosen by the labels, which would set the
+    labeled rows apart from the others."""
+    scaled = (z - z.mean(axis=0)) / np.maximum(z.std(axis=0), 1e-9)
+
+    def chance_of(groups: list[Ints]) -> Floats:
+        scores = np.array([len(rows) * scaled[rows].mean(axis=0, dtype=float) ** 2 for rows in groups])
+        return np.minimum(len(groups) * chdtrc(1, scores.max(axis=0)), chdtrc(len(groups), scores.sum(axis=0)))
+
+    chance, level = chance_of(split_by(pieces, np.arange(len(z)))), CHANCE_COLUMNS / z.shape[1]
+    is_telling = chance <= max(level, np.sort(chance)[:FEWEST_COLUMNS].max())
+    if known := split_by(codes, np.flatnonzero(codes >= 0)):
+        is_telling |= chance_of(known) <= level
+    return np.flatnonzero(is_telling)

@@ -72,6 +72,14 @@ def test_the_order_of_the_rows_changes_nothing(estimator):
     assert_array_equal(clone(estimator).fit_predict(X[order], y[order]), clone(estimator).fit_predict(X, y)[order])
 
 
+def test_thousands_of_noise_columns_make_no_class():
+    truth = np.arange(60) % 3
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(60, 2000)) + 3 * (np.arange(2000) // 5 == truth[:, None])
+        assert MPCKMeans(n_jobs=1).fit(X, np.where(np.arange(60) < 18, truth, -1)).n_clusters_ == 3
+
+
 @each_decider
 def test_a_wild_value_hides_no_class(estimator):
     X = np.random.default_rng(0).normal(size=(300, 3))

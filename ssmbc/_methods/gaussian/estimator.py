@@ -119,13 +119,12 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         groups : array of shape (n_samples,), optional
             Rows that depend on each other, such as one animal's. A class must be more than their quirk.
         """
-        X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
-        units = read_groups(groups, len(X))
-        self._fit_weighted(X, y, None)
-        codes = encode_labels(y, len(X))[0]
-        self._question = Inquiry.of(X, codes, units), codes, self.alpha
+        rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        codes, units = encode_labels(y, len(rows))[0], read_groups(groups, len(rows))
+        self._fit_weighted(rows, y, None)
+        self._question = Inquiry.of(rows, codes, units), codes, self.alpha
         for name in ("_answer", "candidates_", "candidate_of_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if not self.converged_:
             warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
         return self
@@ -204,7 +203,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
     def covariances_(self) -> Floats:
         """Classes × features × features."""
         covariances = np.zeros((len(self.classes_), len(self.varies_), len(self.varies_)))
-        covariances[:, *np.ix_(self.varies_, self.varies_)] = self.mixture_.matrices
+        covariances[:, np.outer(self.varies_, self.varies_)] = self.mixture_.matrices.reshape(len(covariances), -1)
         return covariances
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -233,8 +232,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
 
     def _judge(self, X: ArrayLike) -> tuple[Floats, Floats, Floats]:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, dtype=np.float64)
-        return self.mixture_.judge(self._varying(X))
+        return self.mixture_.judge(self._varying(validate_data(self, X, reset=False, dtype=np.float64)))
 
     def _varying(self, X: Floats) -> Floats:
         return X if self.varies_.all() else X[:, self.varies_]

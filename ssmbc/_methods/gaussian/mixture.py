@@ -84,7 +84,7 @@ def row_blocks(n_rows: int, n_features: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
-def tile(values: Floats, padding: float = 0.0) -> Floats:
+def tile(values: Floats | Ints, padding: float = 0.0) -> Floats:
     """Rows x features as tiles x features x TILE, or a value for each row as tiles x TILE."""
     padded = np.full((-(-len(values) // TILE) * TILE, *values.shape[1:]), padding)
     padded[: len(values)] = values

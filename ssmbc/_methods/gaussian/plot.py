@@ -1,6 +1,6 @@
 """The BIC of each covariance model, by the number of classes."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ def plot_criteria(bic_table: pd.DataFrame, chosen: tuple[int, str], ax: "Axes | 
     ax = axes_for(ax, 5.4, 3.8)
     lines = []
     for position, (model, values) in enumerate(bic_table.items()):
-        look = {"color": style.color_of(position), "marker": style.marker_of(position), "markersize": 4}
+        look: dict[str, Any] = {"color": style.color_of(position), "marker": style.marker_of(position), "markersize": 4}
         lines += ax.plot(bic_table.index, values.to_numpy(), linewidth=1.2, label=model, **look)
     ax.scatter(chosen[0], bic_table.at[chosen], s=200, facecolors="none", edgecolors=style.INK, zorder=3)
     ax.set_xticks(bic_table.index[:: -(-len(bic_table) // MOST_TICKS)])

@@ -29,7 +29,7 @@ class Rows:
         self.blocks = row_blocks(*X.shape)
         with np.errstate(over="ignore", invalid="ignore"):
             self.center = X[0] + sum(weight[rows] @ (X[rows] - X[0]) for rows in self.blocks) / self.n
-            self.variance = sum(weight[rows] @ self.centered(rows) ** 2 for rows in self.blocks) / self.n
+            self.variance = np.sum([weight[rows] @ self.centered(rows) ** 2 for rows in self.blocks], axis=0) / self.n
         self.sd = np.sqrt(self.variance)
         for column in np.flatnonzero(~((self.sd > 1 / WIDEST) & (self.sd < WIDEST)))[:1]:
             raise FeatureError(
@@ -44,7 +44,8 @@ class Rows:
     @cached_property
     def covariance(self) -> Floats:
         """Of all rows."""
-        return sum((self.weight[rows] * (part := self.centered(rows)).T) @ part for rows in self.blocks) / self.n
+        parts = ((self.weight[rows] * (part := self.centered(rows)).T) @ part for rows in self.blocks)
+        return sum(parts, np.zeros((self.d, self.d))) / self.n
 
     @cached_property
     def log_volume(self) -> float:

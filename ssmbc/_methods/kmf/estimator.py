@@ -145,7 +145,7 @@ class KMF(SemiSupervisedClusterer):
         genuine = [self._map_class(rows, owners, code, finder) for code in range(len(known))]
         claims = np.array([cluster.members for cluster in genuine], dtype=bool).reshape(-1, len(rows)).T
         claims[owners >= len(known)] = False
-        rounds = self._run_phase_2(rows, ~claims.any(axis=1), owners, len(known), finder, indices)
+        rounds = self._run_phase_2(rows, claims.sum(axis=1) == 0, owners, len(known), finder, indices)
 
         self._keep_stages(genuine, rounds, known)
         self.index_names_ = np.array([getattr(index, "__name__", str(index)) for index in indices])

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.metrics import silhouette_samples
+from sklearn.metrics.cluster import contingency_matrix
 
 from ssmbc._discovery.geometry import evenly
 from ssmbc._discovery.partition import Inquiry
+from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._methods.kmf.stage import Stage, cluster_means
 from ssmbc._methods.kmf.subspaces import SubspaceFinder, is_different, is_tighter
 from ssmbc._methods.kmf.voting import Index, hold_vote, propose_partitions
@@ -54,20 +56,16 @@ class Discovery:
             is_wanted = np.isin(owners, wanted)
             members, test = (is_wanted, is_tighter) if self.repeat else (remains, is_different)
             subspace = self.finder.find(X, members, ~members, test)
-            rows, seen = np.flatnonzero(remains), np.flatnonzero(is_wanted)
-            voted, votes = self._vote(X[seen], subspace, len(wanted) + SPARE_CLUSTERS)[1:]
-            cells, parts = np.unique(voted * len(X) + owners[seen] - wanted[0], return_inverse=True)
-            others = np.flatnonzero((owners >= 0) & ~np.isin(owners, np.arange(n_known, wanted[-1] + 1)))
-            rivals = (
-                cluster_means(X[others], np.unique(owners[others], return_inverse=True)[1]) if len(others) else X[:0]
-            )
-            stage = _stage(subspace, np.vstack([cluster_means(X[seen], parts), rivals]))
-            clusters = stage.nearest(X[rows])
+            _, voted, votes = self._vote(X[is_wanted], subspace, len(wanted) + SPARE_CLUSTERS)
+            parts, classes = _cross(owners[is_wanted] - wanted[0], voted)
+            rivals = [X[owners == code].mean(axis=0) for code in [*range(n_known), *new[new > wanted[-1]]]]
+            stage = _stage(subspace, np.vstack([cluster_means(X[is_wanted], parts), *rivals]))
+            classes, rows = np.append(classes, np.full(len(rivals), -1)), np.flatnonzero(remains)
+            # A row that belongs to another class stays with a rival.
+            clusters = np.where(owners[rows] < 0, stage.nearest(X[rows]), len(classes) - 1)
             clusters[is_wanted[rows]] = parts
-            classes = np.append(cells % len(X), np.full(len(rivals), -1))
-            is_open = is_wanted[rows] | (owners[rows] < 0)
-            rounds.append(Round(stage, rows, np.where(is_open, clusters, len(classes) - 1), classes, votes))
-            remains[rows[classes[rounds[-1].clusters] >= 0]] = False
+            rounds.append(Round(stage, rows, clusters, classes, votes))
+            remains[rows[classes[clusters] >= 0]] = False
         return rounds
 
     def run(self, X: Floats, is_unclaimed: Bools, most: int) -> list[Round]:
@@ -102,6 +100,14 @@ class Discovery:
         verdict = Inquiry.of(features, np.full(len(labels), -1), None).judge(self.alpha, None, self.n_jobs)
         widths = np.bincount(labels, silhouette_samples(features, labels)) / np.bincount(labels)
         return np.where((np.arange(len(widths)) == widths.argmax()) | (len(verdict.candidates) == 1), 0, -1)
+
+
+def _cross(classes: Ints, clusters: Ints) -> tuple[Ints, Ints]:
+    """Each row's part, where the clusters cut the classes, and each part's class. Scraps join their class's largest."""
+    counts = contingency_matrix(classes, clusters)
+    clusters = np.where(counts[classes, clusters] < FEWEST_ROWS, counts.argmax(axis=1)[classes], clusters)
+    cells, parts = np.unique(classes * counts.shape[1] + clusters, return_inverse=True)
+    return parts, cells // counts.shape[1]
 
 
 def _stage(subspace: Bools, centers: Floats) -> Stage:
