@@ -98,7 +98,7 @@ class NaiveBayesWrapper(Wrapper):
 
 
 class LogisticWrapper(Wrapper):
-    """``LogisticRegression`` at the optimum of its objective, which scikit-learn's solvers approach as ``tol`` falls.
+    """``LogisticRegression``'s classes at the optimum, which scikit-learn's solvers approach as ``tol`` falls.
 
     The kernel sees standardized features whatever their units, which only rescales each feature's penalty.
     """

@@ -116,7 +116,8 @@ def _covariances(within: Within, weight: Floats) -> tuple[Floats, Floats]:
         rows = pairs.mean(axis=1)
     cross *= sd[:, None]
     cross *= sd[first]
-    return cross + within.shifts @ within.doubt[first].T, rows
+    cross += within.shifts @ within.doubt[first].T
+    return cross, rows
 
 
 def choose_tails(fit: Fit) -> float:
