@@ -27,7 +27,7 @@ class Within(NamedTuple):
     residuals: Floats  # x rows: weighted, 0 where missing, at a length of 1 and in single precision
     observed: Bools  # x rows
     length: Floats  # that the residuals had
-    count: Floats  # the weight of the rows that hold the column
+    total: Floats  # the weight of the rows that hold the column
     between: Floats  # the variance of the components' means
     shifts: Floats  # x components: those means, less their own mean
     doubt: Floats  # x components: times the shifts, it gives the covariance from rows that lie between components
@@ -51,10 +51,10 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
     if len(usable) < 2:
         return view
     within = _find_within(sample, view.transform, usable, resp, sample.weight * precision)
-    spread = np.maximum(within.length**2 / within.count + (within.shifts * within.doubt).sum(axis=1), 0)
+    spread = np.maximum(within.length**2 / within.total + (within.shifts * within.doubt).sum(axis=1), 0)
     spread += view.floor[usable]
     order = np.argsort(-within.between / spread, kind="stable") if resp.shape[1] > 1 else _shuffle(within.residuals)
-    within = Within(*(part[order] for part in within))  # so that not even rounding depends on the table's order
+    within = Within._make(part[order] for part in within)  # so that not even rounding depends on the table's order
     cross, rows = _covariances(within, sample.weight)
     parents, slopes = np.full((len(order), MOST_PARENTS), -1), np.zeros((len(order), MOST_PARENTS))
     least, cost = np.maximum(view.floor[usable], 1e-4 * spread), 0.5 * np.log(n_rows) + np.log(len(view.transform))
@@ -74,7 +74,7 @@ def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) 
 
 
 def _find_within(sample: Sample, transform: Ints, which: Ints, resp: Floats, weight: Floats) -> Within:
-    """A block of columns at a time, so that a wide table is read once and never copied whole."""
+    """A block of columns at a time, so that a wide table is read once, in the cache."""
     damped, root = resp.T * weight, np.sqrt(weight)[:, None]
     residuals, observed = (np.empty((len(which), len(resp)), dtype=kind) for kind in (np.float32, bool))
     n, means, length = np.empty((len(damped), len(which))), np.empty((len(damped), len(which))), np.empty(len(which))
@@ -90,10 +90,10 @@ def _find_within(sample: Sample, transform: Ints, which: Ints, resp: Floats, wei
         length[block] = np.sqrt(np.einsum("ij,ij->j", z, z))
         z *= 1 / np.maximum(length[block], 1e-150)
         residuals[block] = z.T
-    count = np.maximum(n.sum(axis=0), 1e-12)
-    shifts = means - (n * means).sum(axis=0) / count
+    total = np.maximum(n.sum(axis=0), 1e-12)
+    shifts = means - (n * means).sum(axis=0) / total
     doubt = (damped.sum(axis=1, keepdims=True) * shifts - np.linalg.multi_dot([damped, resp, shifts])) / weight.sum()
-    return Within(residuals, observed, length, count, (n * shifts**2).sum(axis=0) / count, shifts.T, doubt.T)
+    return Within(residuals, observed, length, total, (n * shifts**2).sum(axis=0) / total, shifts.T, doubt.T)
 
 
 def _shuffle(residuals: Floats) -> Ints:
@@ -105,7 +105,7 @@ def _shuffle(residuals: Floats) -> Ints:
 def _covariances(within: Within, weight: Floats) -> tuple[Floats, Floats]:
     """Of each column with those that can be parents; and for each column, the rows that they rest on."""
     first = slice(CANDIDATE_PARENTS)
-    z, sd, n_rows = within.residuals, within.length / np.sqrt(within.count), weight.sum()
+    z, sd, n_rows = within.residuals, within.length / np.sqrt(within.total), weight.sum()
     cross, rows = (z @ z[first].T).astype(float), np.full(len(z), n_rows)
     if not within.observed.all():
         # Correlations over the rows that hold both columns. They need not agree with each other, hence a ridge.
