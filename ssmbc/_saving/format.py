@@ -61,8 +61,10 @@ EVERY_METHOD: Entries = {
     "digest.most_misfit": Entry(float, optional=True),
 }
 
-_GROUNDS = ("gap", "uneven", "slice", "apart", "shape", "bic", "component", "whole", "asked", "capped")
-_GROUNDS += ("batch", "group", "one_group")
+_GROUNDS = (
+    *("gap", "uneven", "slice", "apart", "batch", "group", "one_group", "shape"),
+    *("bic", "component", "whole", "asked", "capped"),
+)
 _CANDIDATES: Entries = {
     "candidates.size": Entry(int, "candidates", "0:rows+1", optional=True),
     "candidates.n_labeled": Entry(int, "candidates", "0:rows+1", optional=True),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -165,7 +165,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.n_known_classes_, self.classes_ = len(known), extend_classes(known, outcome.model.n_classes)
         self.posterior_, self.outliers_ = outcome.posterior, outcome.outliers
         self.labels_ = self.classes_[outcome.posterior.argmax(axis=1)]
-        self._questioned = np.flatnonzero(labels.code >= 0), outcome.questioned
+        self._questioned: tuple[Ints, Floats] | Floats = np.flatnonzero(labels.code >= 0), outcome.questioned
         self.bic_path_ = pd.DataFrame(outcome.path).rename_axis("step")
         self.evidence_ = pd.DataFrame(outcome.evidence._asdict())
         self.candidates_ = pd.DataFrame(outcome.candidates._asdict())
@@ -178,8 +178,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
     def label_posterior_(self) -> Floats:
         """Made on first use, since it takes as much room as ``posterior_``."""
         if isinstance(self._questioned, tuple):
-            (rows, values), self._questioned = self._questioned, self.posterior_.copy()
-            self._questioned[rows] = values
+            (rows, values), whole = self._questioned, self.posterior_.copy()
+            whole[rows], self._questioned = values, whole
         return self._questioned
 
     @label_posterior_.setter
@@ -330,8 +330,9 @@ def _read_counts(n_classes: int | Iterable[int] | None, n_known: int) -> list[in
     """The numbers of classes to choose from, in rising order; none if any will do."""
     if n_classes is None:
         return []
-    counts = list(n_classes) if isinstance(n_classes, Iterable) and not isinstance(n_classes, str) else [n_classes]
-    for count in counts or [n_classes]:
+    given: Any = n_classes
+    counts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for count in counts or [given]:
         check_count("n_classes", count, 1)
     if max(counts) < n_known:
         raise OptionError(f"n_classes={n_classes}, but the labels already name {n_known} classes.")

@@ -101,9 +101,9 @@ def _judge_rows(table: Prepared, model: Model, checked: Validated | None, search
         held_out[rows] = np.where(labeled[rows], checked.held_out.argmax(axis=1), -1)
         if checked.boundary is not None:
             posterior[rows] = checked.held_out
-    questioned = model.question(posterior[labeled], table.labels.take(labeled).shares())
+    questioned = model.question(posterior[labeled], table.labels.take(np.flatnonzero(labeled)).shares())
     if model.boundary is not None and _has_bare_batch(table):  # the mixture's own rates would follow its quirks
-        sizes = np.bincount(model.class_of, model.mixture.weight)[: table.labels.n_classes] * model.n_rows
+        sizes = model.sizes[: table.labels.n_classes]
         model = replace(model, label_rate=1 - unlabeled_shares(posterior[~labeled], sizes))
     model.condition(posterior, table.rows.all_labels)
     return Judged(model, posterior, questioned, outliers, held_out)

@@ -21,7 +21,8 @@ def reference(request, tmp_path_factory):
 
 
 def test_known_classes_keep_their_names_and_a_new_one_is_found(reference):
-    before = list(map(joblib.hash, vars(reference.estimator).values()))
+    reference.predict(QUERY)  # which fills its caches
+    before = joblib.hash(reference.estimator.model_), str(reference.summary())
 
     res = reference.annotate(QUERY)
 
@@ -31,7 +32,7 @@ def test_known_classes_keep_their_names_and_a_new_one_is_found(reference):
     assert res.relevance.loc["new_1", "x2"] > 0.9
     np.testing.assert_allclose(res.adjustment_scale.loc["query"], 1.5, rtol=0.2)
     pd.testing.assert_frame_equal(res.params.loc[["A", "B"]], reference.params, check_index_type=False)
-    assert list(map(joblib.hash, vars(reference.estimator).values())) == before
+    assert (joblib.hash(reference.estimator.model_), str(reference.summary())) == before
 
 
 @pytest.mark.parametrize("sizes", [(100, 20, 0), (0, 100, 0), (8, 8, 0)])
@@ -52,7 +53,17 @@ def test_the_references_own_batch_is_classified_as_by_predict(reference, n_rows)
     res = reference.annotate(query)
 
     pd.testing.assert_series_equal(res.classification, reference.predict(query, reject=False))
-    assert np.abs(res.adjustment).max(axis=None) < 0.2
+    assert np.abs(res.adjustment).max(axis=None) < 3 * np.sqrt(2 / 200)  # standard errors of a difference in means
+
+
+@pytest.mark.parametrize("scale", [1000, [1000, 1, 1, 0.01, 1, 1]])
+def test_other_units_are_a_scale_like_any_other(reference, scale):
+    query = batch((100, 60, 0), seed=1, shift=1, scale=np.array(scale))
+
+    res = reference.annotate(query)
+
+    assert accuracy(query, res.classification) > 0.98
+    assert res.adjustment_scale.loc["query", "x0"] == pytest.approx(1000, rel=0.1)
 
 
 def test_absent_columns_count_as_missing_and_are_listed(reference):
@@ -63,6 +74,10 @@ def test_absent_columns_count_as_missing_and_are_listed(reference):
     assert agreement(query, res) > 0.95
     assert "lacks these features, which count as missing: x3, x5" in " ".join(str(res.summary()).split())
     assert (res.predict(query, reject=False) == res.classification).mean() > 0.98
+
+
+def test_a_query_of_one_row_many_times_is_that_row(reference):
+    assert set(reference.annotate(batch().iloc[[0] * 50]).classification) == {"A"}
 
 
 def test_a_query_with_nothing_to_read_is_refused(reference):

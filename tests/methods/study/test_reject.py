@@ -46,7 +46,7 @@ def test_a_column_in_other_units_is_named(factor, is_alone, tmp_path):
 
     for call in (res.predict, res.predict_proba):
         for rows in (new, new[::4]):
-            with pytest.raises(FeatureError, match="'proline' seems to be in other units.*reject=False"):
+            with pytest.raises(FeatureError, match=r"'proline' seems to be in other units.*reject=False"):
                 call(rows)
         assert len(call(new, reject=False)) == len(WINE)
         assert len(call(new[:19])) == 19

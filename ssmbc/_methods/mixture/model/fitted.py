@@ -55,6 +55,11 @@ class Model:
         """Known and new classes."""
         return int(self.class_of.max()) + 1
 
+    @property
+    def sizes(self) -> Floats:
+        """The fitted rows that each class is expected to have."""
+        return self.n_rows * self.mixture.weight @ np.eye(self.n_classes)[self.class_of]
+
     def adjusted(self, X: Floats, covariates: Floats | None = None, labeled: Bools | None = None) -> Floats:
         """The rows as they would be under the reference's conditions. Only fitted rows say which are ``labeled``."""
         return X if self.adjustment is None else self.adjustment.remove(X, self.conditions(X, covariates, labeled))

@@ -21,7 +21,8 @@ class Study(NamedTuple):
 
     def take(self, rows: Ints | slice) -> "Study":
         """The same for some of the rows."""
-        return Study(*(None if part is None else part[rows] for part in self))
+        groups, covariates = self
+        return Study(None if groups is None else groups[rows], None if covariates is None else covariates[rows])
 
 
 def find_adjustment(

@@ -63,7 +63,7 @@ def find_groups(points: Floats, shares: Floats) -> Floats:
     labeled = shares.any(axis=1)
     points = points @ _whiten((points - shares @ _means(points, shares))[labeled], shares.shape[1])
     means = _add_spares(points[~labeled], _means(points, shares))
-    return _settle(points, points, means, np.empty((len(points), 0)), _indicators(labeled), shares).resp
+    return _settle(points, points, means, np.empty((len(points), 0)), _indicators(np.where(labeled, 0, 1)), shares).resp
 
 
 def _add_spares(points: Floats, means: Floats) -> Floats:
@@ -78,6 +78,8 @@ def _cut(points: Floats, most: int) -> Floats:
     """Rows x pieces, by k-means from halvings of the widest piece. The order of the rows plays no part."""
     piece, waste = np.zeros(len(points), dtype=np.int64), np.zeros(most)
     for new in range(1, min(most, len(points) // (2 * FEWEST_ROWS))):
+        if new > 1 and waste.max() < 1e-6:
+            break
         rows = np.flatnonzero(piece == (old := int(np.argmax(waste))))
         centered = points[rows] - points[rows].mean(axis=0)
         position = centered @ centered[np.einsum("ij,ij->i", centered, centered).argmax()]

@@ -66,8 +66,8 @@ def annotate(
         cloud, stack.labels, blocks, wanted, SEPARATE if reference.rows else MARGIN * max(reference.unlike, SEPARATE)
     )
     model = add_classes(known, fit, [one.rows for one in found if one.accepted])
-    verdict, sizes = model.judge(X, threads), np.bincount(known.class_of, known.mixture.weight) * reference.model.n_rows
-    model = replace(model, label_rate=1 - unlabeled_shares(posterior := verdict.probabilities, sizes))
+    posterior, outliers, _ = model.judge(X, threads)
+    model = replace(model, label_rate=1 - unlabeled_shares(posterior, reference.model.sizes))
     model.condition(posterior, LabelCodes.none(len(X), known.n_classes))
 
     classes = np.append(stack.labels.code[:n_stood], posterior.argmax(axis=1))
@@ -77,7 +77,7 @@ def annotate(
         shares = np.vstack([np.eye(model.n_classes)[classes[:n_stood]], posterior])[at]
         profile = _extend(profile, profile_classes(stack.X, shares, stack.weight, survey, threads))
     step, evidence = _weigh(model, known, X, posterior, candidates, threads)
-    judged = (model, posterior, posterior[:0], verdict.outlier, None)
+    judged = (model, posterior, posterior[:0], outliers, None)
     return Outcome(*judged, candidates, candidate_of[n_stood:], [step], evidence, profile, 1, True)
 
 
@@ -195,5 +195,5 @@ def _weigh(
         gain[0] = 2 * (loglik - known.log_density(X, threads).sum()) - class_df * np.log(len(X))
     bic, entropy = df * np.log(len(X)) - 2 * loglik, -np.log(posterior.max(axis=1)).sum()
     step = Step(model.n_classes, len(model.class_of), loglik, df, bic, bic + 2 * entropy, len(X), True)
-    size, nearest, distance = (part[:n_new] for part in (candidates.size, candidates.nearest, candidates.distance))
-    return step, Evidence(size, gain, np.full(n_new, np.nan), nearest, distance)
+    new, chance = slice(n_new), np.full(n_new, np.nan)
+    return step, Evidence(candidates.size[new], gain, chance, candidates.nearest[new], candidates.distance[new])

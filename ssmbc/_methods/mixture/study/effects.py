@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ssmbc._data.numeric.columns import FAMILIES, Survey
+from ssmbc._data.ranges import FACTOR
 from ssmbc._discovery.geometry import evenly
 from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._discovery.separation import split_by
@@ -18,9 +19,9 @@ from ssmbc._typing import Bools, Floats, Ints
 
 NUMERIC = ("continuous", "count", "inflated")
 MOST_ROWS = 3000  # that effects are estimated from, and more for many batches: more cost time for little accuracy
-# Root mean squares of a batch's log scales. Less of either spends more time on scales that move no row to another group.
-OTHER_UNITS = 0.4  # of the columns as they stand, from which equal spreads are a second start
-RESCALED = 0.15  # of the change in a round, from which the groups are sought again
+# A batch's log scales. Less of either spends time on scales that move no row to another group.
+OTHER_UNITS = 0.4  # the median as the columns stand, from which equal spreads are a second start
+RESCALED = 0.15  # the root mean square of a round's change, from which the groups are sought again
 
 
 class Rows(NamedTuple):
@@ -43,7 +44,9 @@ class Rows(NamedTuple):
 
     def take(self, rows: Ints) -> "Rows":
         """Some of them."""
-        return Rows(self.z[rows], self.at_point[rows], self.scale, *(part[rows] for part in self[3:]))
+        return Rows(
+            self.z[rows], self.at_point[rows], self.scale, self.shares[rows], self.weight[rows], self.units[rows]
+        )
 
 
 def declared_families(family: NDArray[np.str_]) -> dict[int, str]:
@@ -55,7 +58,8 @@ def no_effects(survey: Survey) -> Adjustment:
     """An adjustment of the numeric columns that has yet to get a covariate."""
     columns = np.flatnonzero(np.isin(survey.family, NUMERIC))
     center, point = survey.facts[[[0], [-1]], columns]
-    return Adjustment(columns, center, point, *np.zeros((2, 1, len(columns))), np.zeros((1, 0)))
+    shift, log_scale = np.zeros((2, 1, len(columns)))
+    return Adjustment(columns, center, point, shift, log_scale, np.zeros((1, 0)))
 
 
 def pick_rows(order: Ints, cells: Ints, most: int = MOST_ROWS) -> Ints:
@@ -76,26 +80,28 @@ def estimate(rows: Rows, covariates: Floats, blank: Adjustment) -> tuple[Adjustm
 
     def improve(log_scale: Floats) -> tuple[Effects, Aligned]:
         groups = align(np.where(rows.at_point, rows.z, rows.z * np.exp(-log_scale)[batch]), design, batch, rows.shares)
-        return regress(np.where(rows.at_point, np.nan, rows.z), design, groups.resp, rows.weight), groups
+        return regress(np.where(rows.at_point, np.nan, rows.z), design, groups.resp, rows.weight, log_scale), groups
 
-    spread = _log_spreads(np.where(rows.at_point, np.nan, rows.z), batch)
-    is_off = _size(spread)[:, None] > OTHER_UNITS
+    spread = log_spreads(rows, batch)
+    is_off = in_other_units(spread)
     starts = [0 * spread, spread * is_off][: 1 + is_off.any()]
     tried = ((*improve(start), start) for start in starts)
     effects, groups, start = max(tried, key=lambda found: found[0].loglik - found[1].price)
     for _ in range(2):
-        if _size(levels @ effects.log_scale - start).max() > RESCALED:
+        if np.square(levels @ effects.log_scale - start).mean(axis=1).max() > RESCALED**2:
             effects, groups = improve(start := levels @ effects.log_scale)
     shift, log_scale = effects.shift * rows.scale / sd[:, None], np.vstack([blank.log_scale, effects.log_scale])
     return replace(blank, shift=np.vstack([-mean @ shift, shift]), log_scale=log_scale, usual=levels + mean), groups
 
 
-def _size(log_scale: Floats) -> Floats:
-    return np.sqrt(np.square(log_scale).mean(axis=1))
+def in_other_units(spread: Floats) -> Bools:
+    """Which of these log spreads no mix of classes is likely to explain."""
+    return (np.abs(np.median(spread, axis=1, keepdims=True)) > OTHER_UNITS) | (np.abs(spread) > np.log(FACTOR))
 
 
-def _log_spreads(z: Floats, batch: Ints) -> Floats:
+def log_spreads(rows: Rows, batch: Ints) -> Floats:
     """Batches x columns: the log of the standard deviation over the first batch's, or 0 where there are few values."""
+    z = np.where(rows.at_point, np.nan, rows.z)
     member, present = np.eye(batch.max() + 1)[batch].T, ~np.isnan(z)
     counts = member @ present
     z = np.nan_to_num(z - (member @ np.nan_to_num(z) / np.maximum(counts, 1))[batch])

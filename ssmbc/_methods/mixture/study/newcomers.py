@@ -1,4 +1,4 @@
-"""New classes in a query. It has no label at all, so a class must lie far from the reference's rows."""
+"""New classes in a batch without labels. Their lack proves nothing there, so a class must lie far from the others."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,16 +8,17 @@ from scipy.special import bdtr
 
 from ssmbc._discovery.blocks import Blocks, review
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import Cloud
-from ssmbc._discovery.islands import chance_of_island, chance_of_piece
+from ssmbc._discovery.geometry import Cloud, embed
+from ssmbc._discovery.islands import SEPARATE, chance_of_island, chance_of_piece
 from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
-from ssmbc._discovery.rule import SHOWN, Wanted
+from ssmbc._discovery.rule import SHOWN, Wanted, discover
 from ssmbc._discovery.separation import Groups, split_by
 from ssmbc._methods.mixture.model.em import NEW, Fit
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.study.align import find_groups
-from ssmbc._typing import Ints
+from ssmbc._runtime.threads import Threads
+from ssmbc._typing import Floats, Ints
 
 MOST_STRAYS = (
     0.1  # of the reference rows that a piece would hold in a known class: more, and the reference has its like
@@ -25,12 +26,24 @@ MOST_STRAYS = (
 
 
 class Piece(NamedTuple):
-    """Some rows of the query that form a group of their own, and the class that they lie nearest to."""
+    """Some rows of a batch that form a group of their own, and the class that they lie nearest to."""
 
     rows: Ints
     nearest: int
     distance: float
     p_value: float  # the larger of two: for the valley around them, and for the lack of reference rows among them
+
+
+def discover_across(
+    z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads, blocks: Blocks
+) -> list[Candidate]:
+    """As ``discover``, which serves unless each batch is wholly labeled or wholly unlabeled, and no count is set."""
+    labeled = shares.sum(axis=1) > 0
+    batches = np.zeros(len(z), dtype=np.int64) if blocks.batches is None else blocks.batches
+    if wanted.fewest or labeled.all() or not labeled.any() or np.isin(batches[~labeled], batches[labeled]).any():
+        return discover(z, shares, pieces, wanted, threads, blocks)
+    labels = LabelCodes(np.where(labeled, shares.argmax(axis=1), -1), shares[:0])
+    return find_newcomers(embed(z)[0], labels, blocks, wanted, SEPARATE) if wanted.most else []
 
 
 def find_pieces(cloud: Cloud, labels: LabelCodes) -> tuple[list[Piece], Ints]:

@@ -22,17 +22,18 @@ class Effects(NamedTuple):
     loglik: float
 
 
-def regress(z: Floats, design: Floats, resp: Floats, weight: Floats) -> Effects:
+def regress(z: Floats, design: Floats, resp: Floats, weight: Floats, log_scale: Floats) -> Effects:
     """The effects that best fit groups with these posteriors, each with a mean and a variance on each column.
 
-    ``z`` is standardized, and may hold NaN. An effect is shrunk as far as chance explains it (James and Stein 1961)."""
+    ``z`` is standardized, and may hold NaN. ``log_scale`` is a first guess for each batch. An effect
+    is shrunk as far as chance explains it (James and Stein 1961)."""
     levels, batch = find_batches(design)
     present, member = ~np.isnan(z) * weight[:, None], np.eye(len(levels))[batch].T
     root, counts = np.sqrt(member @ weight), member @ present + 1e-9
     by_term = np.linalg.pinv(with_constant(levels) * root[:, None])[1:] * root
     size = resp.T @ present
     n_free = np.maximum(size.sum(axis=0) - len(size), 1)
-    z, log_scale, precision = np.nan_to_num(z), np.zeros_like(counts), present
+    z, precision = np.nan_to_num(z), present
     for _ in range(ROUNDS):
         scaled = z * np.exp(-log_scale)[batch]
         shift, means, _ = _solve(scaled, design, resp, precision)

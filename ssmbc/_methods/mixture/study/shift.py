@@ -12,13 +12,14 @@ from ssmbc._discovery.rule import SLICE
 from ssmbc._discovery.separation import separate, split_by
 from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.study.align import Aligned
-from ssmbc._methods.mixture.study.effects import Rows
+from ssmbc._methods.mixture.study.effects import Rows, in_other_units, log_spreads
 from ssmbc._typing import Bools, Floats, Ints
 
 # In standard errors, for any table and for a query, which is known to be another batch. Less spends time on tables
 # with no shift, and more misses small ones.
-DISPLACED, QUERY_DISPLACED = 3.5, 2.0
+DISPLACED, QUERY_DISPLACED = 2.5, 2.0
 FAR_SIDE = 0.75  # of a class's labeled rows: less has little power, and more lets a new class nearby pass for a shift
+BEYOND_NOISE = 3.0  # times the squared shift that chance gives a class: less takes chance for a batch
 VALLEY = 0.01  # the p-value of one between two classes of a batch: more takes a ragged new class for two known ones
 DESERTED = 0.1  # of the unlabeled rows that the table's rate of labels would give a class
 
@@ -27,9 +28,12 @@ def find_shift(rows: Rows, estimate: Callable[[], tuple[Adjustment, Aligned]], i
     """The ``estimate`` of the unlabeled rows' shift, if they have one. Most tables need no estimate to tell."""
     evidence, is_deserted = _measure_displacement(rows)
     is_displaced = evidence > (QUERY_DISPLACED if is_query else DISPLACED)
-    if not (is_displaced or is_deserted):
+    # A column that is stretched a lot has rows on both sides of every class.
+    is_stretched = is_query and in_other_units(log_spreads(rows, np.where(rows.shares.any(axis=1), 0, 1))).any()
+    if not (is_displaced or is_deserted or is_stretched):
         return None
     adjustment, groups = estimate()
+    is_displaced |= is_stretched and np.abs(adjustment.log_scale).max() > np.log(2)
     # A far shift can lay one class just on another, and leave no trace but the empty place of the first.
     is_taken = (is_displaced and is_query) or _is_common(groups, 0 if is_displaced else SEPARATE)
     return adjustment if is_taken else None
@@ -40,7 +44,7 @@ def _measure_displacement(rows: Rows) -> tuple[float, bool]:
 
     A new class only adds rows. A shift also takes them away, from the far side of each class. So on that side, along
     a direction that the other half of the rows chose, labels must grow more common toward the edge."""
-    labeled, z = rows.shares.any(axis=1), rows.z.clip(-4 * CLIP, 4 * CLIP)
+    labeled, z = rows.shares.sum(axis=1) > 0, rows.z.clip(-4 * CLIP, 4 * CLIP)
     if min(labeled.sum(), (~labeled).sum()) < 2 * FEWEST_ROWS:
         return 0.0, False
     z[np.isnan(z)] = 0
@@ -70,7 +74,7 @@ def _score_edge(position: Floats, labeled: Bools) -> tuple[Floats, float]:
     scores, ordered = np.zeros(len(position)), np.sort(position[behind])
     if not len(behind):
         return scores, 0.0
-    rank = sum(np.searchsorted(ordered, position[behind], side) for side in ("left", "right")) / len(behind)
+    rank = (ordered.searchsorted(position[behind]) + ordered.searchsorted(position[behind], "right")) / len(behind)
     depth, has_label = (1 - rank) * min(position.std(), 1), labeled[behind] - labeled[behind].mean()
     scores[behind] = has_label * depth
     return scores, (has_label @ has_label) * (depth @ depth) / max(len(behind) - 1, 1)
@@ -90,7 +94,7 @@ def _is_common(groups: Aligned, least: float) -> bool:
             continue
         before, after = (_gap(points, rows, shares[:, code]) for points in (groups.before, groups.after))
         noise = groups.after.shape[1] * (1 / len(rows) + 1 / shares[:, code].sum())
-        if after + least < before and before**2 > 2 * noise:
+        if after + least < before and before**2 > BEYOND_NOISE * noise:
             served.append(rows)
             is_slight |= 2 * after < before < SEPARATE
     # A single class can be laid across two that touch. So a valley must part them, unless the batch has every class.

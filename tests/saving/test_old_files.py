@@ -1,12 +1,13 @@
-"""Files that ssmbc 0.1.0 wrote give back what it said of them. saved/write_v1.py made both."""
+"""Files of each format give back what their writer said of them. The scripts in saved/ made both."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from saved_files import V1, V1_NAMES, reloaded
+from saved_files import V1, V1_NAMES, V2, V2_NAMES, reloaded
 
 import ssmbc
 
+STEMS = [V1 / name for name in V1_NAMES] + [V2 / name for name in V2_NAMES]
 STORED = {
     "posterior": lambda res: res.posterior,
     "doubtful": lambda res: res.doubtful_labels()["probability"],
@@ -19,11 +20,11 @@ STORED = {
 
 
 @pytest.mark.parametrize("is_saved_again", [False, True], ids=["as written", "saved again"])
-@pytest.mark.parametrize("name", V1_NAMES)
-def test_a_file_gives_back_all_that_it_stores_and_predicts_the_same(name, is_saved_again, path):
-    expected, new = dict(np.load(V1 / f"{name}.npz")), pd.read_csv(V1 / f"{name}.new.csv")
+@pytest.mark.parametrize("stem", STEMS, ids=lambda stem: f"{stem.parent.name} {stem.name}")
+def test_a_file_gives_back_all_that_it_stores_and_predicts_the_same(stem, is_saved_again, path):
+    expected, new = dict(np.load(f"{stem}.npz")), pd.read_csv(f"{stem}.new.csv")
 
-    res = ssmbc.load(V1 / f"{name}.ssmbc")
+    res = ssmbc.load(f"{stem}.ssmbc")
     res = reloaded(res, path) if is_saved_again else res
 
     assert list(map(repr, res.classes)) == expected.pop("classes").tolist()
@@ -32,6 +33,22 @@ def test_a_file_gives_back_all_that_it_stores_and_predicts_the_same(name, is_sav
         found, tolerance = (STORED[call](res), 0) if call in STORED else (getattr(res, call)(new), 1e-3)
         np.testing.assert_allclose(np.asarray(found, float), values, rtol=1e-12, atol=tolerance, err_msg=call)
     assert res.summary().facts["Rows"] == 180
+
+
+@pytest.mark.parametrize("name", V2_NAMES)
+def test_a_model_that_was_saved_alone_predicts_the_same(name):
+    found = ssmbc.load(V2 / f"{name}.alone.ssmbc").predict_proba(pd.read_csv(V2 / f"{name}.new.csv"))
+
+    np.testing.assert_allclose(found, np.load(V2 / f"{name}.npz")["predict_proba"], atol=1e-3)
+
+
+def test_the_files_of_version_2_cover_what_it_adds():
+    fits = {name: ssmbc.load(V2 / f"{name}.ssmbc") for name in V2_NAMES}
+
+    assert fits["boundary"].estimator.model_.boundary.block_coefficients.any()
+    assert [fits[name].adjustment.index[-1] for name in ("shifted", "annotation")] == ["unlabeled", "query"]
+    assert (fits["study"].adjustment_scale != 1).any(axis=None)
+    assert fits["annotation"].new_classes == ["new_1"]
 
 
 @pytest.mark.parametrize("method", ["3smbc", "kmf", "mpckm", "clwc"])
