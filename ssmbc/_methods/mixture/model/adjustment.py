@@ -1,4 +1,4 @@
-"""How covariates move the numeric columns, and the estimate of that from rows whose classes are known or guessed.
+"""How covariates move the numeric columns.
 
 A row with covariates d would have shown, under the reference's conditions,
 

@@ -30,14 +30,16 @@ class Aligned(NamedTuple):
 
     resp: Floats
     shares: Floats  # the labels
-    before: Floats  # the shifts are taken out
+    before: Floats  # the shifts and scales are taken out
     after: Floats
     price: float  # what the log-likelihood owes for the choice of a group, and for the rows of spare ones
 
 
-def align(z: Floats, design: Floats, batch: Ints, shares: Floats) -> Aligned:
-    """The groups of rows ``z``, which may hold NaN. ``shares`` are their labels; with none, the largest batch leads."""
-    points, offsets = _embed(z, design, batch, shares)
+def align(measured: Floats, z: Floats, design: Floats, batch: Ints, shares: Floats) -> Aligned:
+    """The groups of rows ``z``, which are the ``measured`` ones under a guess at each batch's scale, and may hold NaN.
+
+    ``shares`` are their labels. With none, the largest batch leads."""
+    points, offsets, axes = _embed(z, design, batch, shares)
     is_blind = not shares.any()
     if is_blind:
         pieces = _cut(points[largest := batch == np.bincount(batch).argmax()], 2 * SPARE_PIECES)
@@ -55,7 +57,8 @@ def align(z: Floats, design: Floats, batch: Ints, shares: Floats) -> Aligned:
     for bare in np.flatnonzero(labeled @ member == 0):
         points[batch == bare] -= _register(points[batch == bare], means, doubt)
     means = means if is_blind else _add_spares(points[~labeled], means)
-    return _settle(raw, points, means, design, member, shares * (not is_blind))
+    found = _settle(raw, points, means, design, member, shares * (not is_blind))
+    return found._replace(before=raw + np.nan_to_num(measured - z) @ (axes @ white))
 
 
 def find_groups(points: Floats, shares: Floats) -> Floats:
@@ -96,8 +99,8 @@ def _waste(points: Floats) -> float:
     return float(np.vdot(points, points) - np.square(points.sum(axis=0)).sum() / max(len(points), 1))
 
 
-def _embed(z: Floats, design: Floats, batch: Ints, shares: Floats) -> tuple[Floats, Floats]:
-    """Two parts that sum to the rows on principal axes. The second is a first guess at what the covariates add."""
+def _embed(z: Floats, design: Floats, batch: Ints, shares: Floats) -> tuple[Floats, Floats, Floats]:
+    """Two parts that sum to the rows on principal axes, and those axes. The second guesses what covariates add."""
     missing, member = np.isnan(z), np.eye(batch.max() + 1)[batch]
     z = np.where(missing, 0, z)
     centers = member @ (member.T @ z / np.maximum(member.T @ ~missing, 1))
@@ -109,7 +112,7 @@ def _embed(z: Floats, design: Floats, batch: Ints, shares: Floats) -> tuple[Floa
     sd = np.sqrt(np.einsum("ij,ij->j", rest, rest) / len(rest)) + 1e-9
     rest = np.clip(rest / sd, -CLIP, CLIP)
     axes = principal_axes(rest)
-    return rest @ axes, (centers + trend) / sd @ axes
+    return rest @ axes, (centers + trend) / sd @ axes, axes / sd[:, None]
 
 
 def _whiten(residuals: Floats, n_classes: int) -> Floats:

@@ -44,9 +44,8 @@ class Rows(NamedTuple):
 
     def take(self, rows: Ints) -> "Rows":
         """Some of them."""
-        return Rows(
-            self.z[rows], self.at_point[rows], self.scale, self.shares[rows], self.weight[rows], self.units[rows]
-        )
+        by_row = {name: part[rows] for name, part in self._asdict().items() if name != "scale"}
+        return self._replace(**by_row)
 
 
 def declared_families(family: NDArray[np.str_]) -> dict[int, str]:
@@ -79,7 +78,8 @@ def estimate(rows: Rows, covariates: Floats, blank: Adjustment) -> tuple[Adjustm
     design = (covariates - mean) / sd
 
     def improve(log_scale: Floats) -> tuple[Effects, Aligned]:
-        groups = align(np.where(rows.at_point, rows.z, rows.z * np.exp(-log_scale)[batch]), design, batch, rows.shares)
+        scaled = np.where(rows.at_point, rows.z, rows.z * np.exp(-log_scale)[batch])
+        groups = align(rows.z, scaled, design, batch, rows.shares)
         return regress(np.where(rows.at_point, np.nan, rows.z), design, groups.resp, rows.weight, log_scale), groups
 
     spread = log_spreads(rows, batch)

@@ -20,9 +20,7 @@ from ssmbc._methods.mixture.study.align import find_groups
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
-MOST_STRAYS = (
-    0.1  # of the reference rows that a piece would hold in a known class: more, and the reference has its like
-)
+MOST_STRAYS = 0.1  # of the labeled rows that so much of a known class would hold: with more, a piece is known
 
 
 class Piece(NamedTuple):
@@ -49,10 +47,8 @@ def discover_across(
 def find_pieces(cloud: Cloud, labels: LabelCodes) -> tuple[list[Piece], Ints]:
     """The pieces of the unlabeled rows that the labeled ones lack, and every row's nearest class."""
     labeled, n_known = labels.code >= 0, labels.n_classes
-    group, known = (
-        find_groups(cloud.points, labels.shares()).argmax(axis=1),
-        split_by(labels.code, np.flatnonzero(labeled)),
-    )
+    group = find_groups(cloud.points, labels.shares()).argmax(axis=1)
+    known = split_by(labels.code, np.flatnonzero(labeled))
     spares = [rows for rows in split_by(group, np.flatnonzero(group >= n_known)) if not labeled[rows].all()]
     groups = Groups(cloud, known + [rows[~labeled[rows]] for rows in spares])
     pieces, classes, rate = [], np.where(labeled, labels.code, group), labeled.mean()

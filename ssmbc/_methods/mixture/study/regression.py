@@ -25,8 +25,8 @@ class Effects(NamedTuple):
 def regress(z: Floats, design: Floats, resp: Floats, weight: Floats, log_scale: Floats) -> Effects:
     """The effects that best fit groups with these posteriors, each with a mean and a variance on each column.
 
-    ``z`` is standardized, and may hold NaN. ``log_scale`` is a first guess for each batch. An effect
-    is shrunk as far as chance explains it (James and Stein 1961)."""
+    ``z`` is standardized, and may hold NaN. ``log_scale`` is a first guess for each batch. An effect is shrunk as far
+    as chance explains it (James and Stein 1961)."""
     levels, batch = find_batches(design)
     present, member = ~np.isnan(z) * weight[:, None], np.eye(len(levels))[batch].T
     root, counts = np.sqrt(member @ weight), member @ present + 1e-9
@@ -43,9 +43,8 @@ def regress(z: Floats, design: Floats, resp: Floats, weight: Floats, log_scale: 
         var = resp @ ((waste + PRIOR_ROWS * pooled) / (size + PRIOR_ROWS))
         loglik = -(present * (0.5 * np.log(var) + log_scale[batch])).sum()
         precision = present / (TAILS * var + squares)
-        precision *= (n_free + 1) / (
-            np.einsum("ij,ij->j", precision, squares) + 1 / TAILS
-        )  # which keeps scales unbiased
+        # The weights of a t add up to too little on normal rows, which would shrink every scale.
+        precision *= (n_free + 1) / (np.einsum("ij,ij->j", precision, squares) + 1 / TAILS)
         own, doubt = _fit_scales(z, expected, member, precision, counts)
         log_scale = levels @ (stretch := by_term @ own)
     stretch *= np.maximum(1 - SCALE_DOUBT * by_term**2 @ doubt / (stretch**2 + 1e-18), 0)

@@ -1,6 +1,6 @@
 """The part of a mixture's results that speaks of covariates and batches, and that annotates a query."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +15,8 @@ from ssmbc._data.sampling import code_groups, find_row_values
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.common.mapping import Named
+from ssmbc._methods.common.resample import Resampler
+from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.study.annotate import Reference, annotate, measure_unlike
 from ssmbc._report import list_names
@@ -104,7 +106,7 @@ class Adjusted(LikelihoodResults):
         """The features that a query has no value of."""
         return self.model_data.design.names[self.model_data.n_missing == self.nobs]
 
-    def _by_term(self, read: Any, default: float) -> pd.DataFrame:
+    def _by_term(self, read: Callable[[Adjustment], Floats], default: float) -> pd.DataFrame:
         found, features = self.estimator.model_.adjustment, self.model_data.design.names
         terms = [*self._covariate_names, "query" if self._is_annotation else "unlabeled"]
         values = np.full((len(terms) - 1 if found is None else found.usual.shape[1], len(features)), default)
@@ -134,9 +136,8 @@ class Adjusted(LikelihoodResults):
         return pd.concat([table, pd.DataFrame(np.nan, table.index, absent)], axis=1) if absent else table
 
     def _read_rows(self, newdata: pd.DataFrame) -> Floats:
-        X = self.model_data.design.transform(
-            self._fill_columns(newdata, self._lacking) if self._is_annotation else newdata
-        )
+        newdata = self._fill_columns(newdata, self._lacking) if self._is_annotation else newdata
+        X = self.model_data.design.transform(newdata)
         if self.estimator.model != "auto":
             self.model_data.require_complete(X, newdata.index, f'model="{self.estimator.model}"')
         return X
@@ -155,7 +156,7 @@ class Adjusted(LikelihoodResults):
         filled = model.adjustment.restore(super()._fill(model.adjusted(X, given), table), given)
         return np.where(np.isnan(X), filled, X)
 
-    def _resampler(self) -> Any:
+    def _resampler(self) -> Resampler:
         if self._is_annotation:
             raise OptionError(
                 "An annotation keeps no reference to refit. Fit the reference and the query as one table instead."
