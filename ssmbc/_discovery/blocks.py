@@ -23,11 +23,13 @@ class Blocks(NamedTuple):
     groups: Ints | None = None
     batches: Ints | None = None
     unlike: float = 0.0  # how far apart the batches would lie without any quirk, as drawn rows and real ones do
+    stands_for: Ints | None = None  # how many replicates each row speaks for
 
     def take(self, rows: Ints | slice) -> "Blocks":
         """Those of some rows."""
-        groups, batches = (None if codes is None else codes[rows] for codes in (self.groups, self.batches))
-        return Blocks(self.units[rows], groups, batches, self.unlike)
+        parts = (self.groups, self.batches, self.stands_for)
+        groups, batches, stands_for = (None if codes is None else codes[rows] for codes in parts)
+        return Blocks(self.units[rows], groups, batches, self.unlike, stands_for)
 
 
 def review(
