@@ -94,6 +94,7 @@ _MIXTURE: Entries = {
     "model.relations.target": Entry(int, "relations", "0:features"),
     "model.relations.source": Entry(int, "relations", "0:features"),
     "model.relations.slope": Entry(float, "relations"),
+    "model.relations.knots": Entry(float, "curves 2 knots", optional=True),
     "model.view.transform": Entry(int, "numeric", "0:5"),  # none, square root, log, asinh, square
     "model.view.floor": Entry(float, "numeric"),
     "model.view.order": Entry(int, "numeric", "0:numeric", "distinct"),

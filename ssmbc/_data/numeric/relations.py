@@ -14,6 +14,7 @@ from ssmbc._typing import Floats, Ints
 # single precision; with more, a small but real difference between two columns is lost.
 EXACT = 1e-5
 MOST_COLUMNS = 500  # beyond plain copies, relations are sought among this many columns: the cost grows as the cube
+KNOTS = 64  # of the broken line that stands for a curve: more follow it closer, and hold more of the rows' values
 PROBES = 3  # random projections that pair columns up for comparison; their number changes only the time
 
 
@@ -25,6 +26,14 @@ class Relations:
     target: Ints  # per slope; a column is filled before it serves as a source
     source: Ints
     slope: Floats
+    knots: Floats | None = None  # curves x 2 x KNOTS: the first few sources pass through these broken lines
+
+    def fill(self, X: Floats) -> None:
+        """Complete in place some rows that hold the constants, and the values of the columns that are modeled."""
+        curves = iter(() if self.knots is None else self.knots)
+        for target, source, slope in zip(self.target, self.source, self.slope, strict=True):
+            knots = next(curves, None)
+            X[:, target] += slope * (X[:, source] if knots is None else np.interp(X[:, source], *knots))
 
 
 class Moments(NamedTuple):
@@ -57,12 +66,13 @@ def find_relations(X: Floats, survey: Survey, wanted: bool) -> Relations:
     usable = usable[moments.norm[usable] > 0]
     copies = _copies(X, survey, moments, usable)
     sums = _combinations(X, survey, moments, usable := usable[~np.isin(usable, copies.target)])
-    curves = _curves(X, survey, moments, usable[~np.isin(usable, sums.target)])
-    target, source, slope = (np.concatenate(parts) for parts in zip(curves[:3], sums[:3], copies[:3], strict=True))
-    slope, shift = slope * scale[target] / scale[source], curves.shift + sums.shift + copies.shift
-    return Relations(
-        center + shift * scale - np.bincount(target, slope * center[source], len(center)), target, source, slope
-    )
+    target, source = np.append(sums.target, copies.target), np.append(sums.source, copies.source)
+    slope = np.append(sums.slope, copies.slope) * scale[target] / scale[source]
+    constant = center + (sums.shift + copies.shift) * scale - np.bincount(target, slope * center[source], len(center))
+    curved, along = _curves(X, survey, moments, usable[~np.isin(usable, sums.target)])
+    constant[curved], slope = 0, np.append(np.ones(len(curved)), slope)
+    knots = np.array([_knots(X[:, pair]) for pair in np.column_stack([along, curved])]) if len(curved) else None
+    return Relations(constant, np.append(curved, target), np.append(along, source), slope, knots)
 
 
 def _moments(X: Floats, survey: Survey) -> Moments:
@@ -115,16 +125,20 @@ def _copies(X: Floats, survey: Survey, moments: Moments, usable: Ints) -> Links:
     return Links(target, source, slope, shift)
 
 
-def _curves(X: Floats, survey: Survey, moments: Moments, usable: Ints) -> Links:
-    """Each column that is a monotone function of another. The one that is kept has the fewest wild values, and then
-    the most skew to the right, which the model's powers can undo."""
+def _curves(X: Floats, survey: Survey, moments: Moments, usable: Ints) -> tuple[Ints, Ints]:
+    """Each column that is a monotone function of another, and that one.
+
+    The kept one has the fewest wild values, and then the most skew to the right, which the model's powers can undo."""
     usable = usable[np.isin(survey.family[usable], ("continuous", "count", "inflated"))]
-    target, source = find_curves(X, usable[np.lexsort((-moments.skew[usable], -moments.n[usable]))])
-    slope, shift = moments.norm[target] / moments.norm[source], np.zeros(X.shape[1])
-    if len(target):
-        slope *= _correlations(X, survey, moments, source, target)
-    shift[target] = moments.mean[target] - slope * moments.mean[source]
-    return Links(target, source, slope, shift)
+    return find_curves(X, usable[np.lexsort((-moments.skew[usable], -moments.n[usable]))])
+
+
+def _knots(pairs: Floats) -> Floats:
+    """2 x KNOTS points along the curve of two columns, evenly spaced among the distinct values of the first."""
+    points = np.unique(pairs[~np.isnan(pairs[:, 0])], axis=0)
+    return np.array(
+        [np.interp(np.linspace(0, len(points) - 1, KNOTS), np.arange(len(points)), side) for side in points.T]
+    )
 
 
 def _correlations(X: Floats, survey: Survey, moments: Moments, first: Ints, second: Ints) -> Floats:

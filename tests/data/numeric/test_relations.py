@@ -29,8 +29,7 @@ def test_the_relations_restore_the_columns_left_out(related):
     relations, filled = relations_of(related), related.copy()
 
     filled[:, relations.target] = relations.constant[relations.target]
-    for target, source, slope in zip(relations.target, relations.source, relations.slope, strict=True):
-        filled[:, target] += slope * filled[:, source]
+    relations.fill(filled)
 
     assert set(relations.target) == {5, 6, 7}
     assert_allclose(filled, related, atol=1e-9)
@@ -90,3 +89,14 @@ def test_a_column_is_kept_if_its_order_differs_in_one_row_or_could_agree_by_chan
 
     assert not len(relations_of(np.column_stack([x, swapped, tied, gappy])).target)
     assert not len(relations_of(np.column_stack([x, np.log(x)])[::20]).target)
+
+
+def test_a_curve_is_restored_before_the_columns_that_rest_on_it():
+    x = np.random.default_rng(0).lognormal(sigma=0.5, size=500)
+    X = np.column_stack([x, -np.log(x), 2 - 3 * np.log(x)])
+    relations = relations_of(X)
+    filled = np.column_stack([x, np.tile(relations.constant[1:], (len(x), 1))])
+
+    relations.fill(filled)
+
+    assert (np.abs(filled - X).mean(axis=0) < 0.005 * X.std(axis=0)).all()

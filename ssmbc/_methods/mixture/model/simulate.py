@@ -19,8 +19,7 @@ def simulate(model: Model, n: int, rng: np.random.Generator) -> tuple[Floats, In
         below = np.exp(mixture.log_level[:, levels]).cumsum(axis=1)[component, :-1]
         value = columns.level_value[levels][(rng.random((n, 1)) > below).sum(axis=1)]
         X[:, j] = np.where(np.isnan(value), X[:, j], value)
-    for target, source, slope in zip(relations.target, relations.source, relations.slope, strict=True):
-        X[:, target] += slope * X[:, source]
+    relations.fill(X)
     return X, model.class_of[component]
 
 
