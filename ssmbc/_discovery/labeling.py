@@ -49,6 +49,12 @@ def rows_per_choice(neighbors: Ints, labeled: Bools) -> float:
     return float(1 + excess.mean() / (1 - beyond.mean() / half))
 
 
+def exposure(stands_for: Ints, labeled: Bools) -> Floats:
+    """Each row's relative chance of a label, if it stands for several rows and has one whenever any of them does."""
+    size = np.log2(stands_for).round().astype(np.int64)
+    return ((np.bincount(size, labeled) + 1) / (np.bincount(size) + 1 / labeled.mean()))[size]
+
+
 def label_rates(n_labeled: Floats, n_unlabeled: Floats) -> Floats:
     """Each class's rate of labels: the common one, unless its counts show one of its own."""
     own, sizes = _own_rates(n_labeled, n_unlabeled), n_labeled + n_unlabeled

@@ -48,7 +48,8 @@ def discover(
         return _bound(cloud, labeled, [], wanted)
     guess, alpha = guess_classes(cloud, shares), wanted.alpha
     classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
-    found = _take_gaps(scan(cloud, shares, guess, pieces, GAP_SHARE * alpha, threads), alpha, wanted.fewest)
+    stands_for = np.ones_like(pieces) if blocks is None or blocks.stands_for is None else blocks.stands_for
+    found = _take_gaps(scan(cloud, shares, guess, pieces, stands_for, GAP_SHARE * alpha, threads), alpha, wanted.fewest)
     found = _add_islands(cloud, shares, guess.argmax(axis=1), pieces, found, alpha)
     if blocks is not None:
         found = review(cloud, classes, labeled, found, blocks, alpha)
@@ -81,7 +82,8 @@ def _add_islands(
     for number, candidate in enumerate(accepted):
         owner[candidate.rows] = number
     least = detectable_size(labeled[owner < 0].mean(), alpha)
-    parts = _own_parts(cloud, np.where(labeled, shares.argmax(axis=1), classes), pieces, owner, least, level)
+    enough = least if all(one.ground == "gap" for one in accepted) else np.inf
+    parts = _own_parts(cloud, np.where(labeled, shares.argmax(axis=1), classes), pieces, owner, enough, level)
     owner[np.setdiff1d(np.arange(len(owner)), np.concatenate([owner[:0], *parts]))] = -1
     leads += [one._replace(ground="slice", accepted=False) for one in accepted if (owner[one.rows] < 0).all()]
     outside = np.flatnonzero(owner < 0)
@@ -105,7 +107,7 @@ def _add_islands(
 def _own_parts(cloud: Cloud, classes: Ints, pieces: Ints, owner: Ints, least: float, level: float) -> list[Ints]:
     """The islands among the rows that have an ``owner``, less those that the features give back to a known class.
 
-    One that came along with a larger one must be large enough to pass alone and no slice, or else behind a valley."""
+    One that came along with a larger one must hold ``least`` rows and be no slice, or else lie behind a valley."""
     if not (cells := split_by(pieces * (owner.max() + 1) + owner, np.flatnonzero(owner >= 0))):
         return []
     joined = Groups(cloud, cells).join(lambda apart, size: apart.p_value > level and apart.distance < 2 * SEPARATE)

@@ -9,7 +9,7 @@ from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.edge import redraw
 from ssmbc._discovery.geometry import Cloud
 from ssmbc._discovery.label_gap import GapTest
-from ssmbc._discovery.labeling import Labeling, model_labeling, rows_per_choice
+from ssmbc._discovery.labeling import Labeling, exposure, model_labeling, rows_per_choice
 from ssmbc._discovery.regions import FEWEST_ROWS, Regions, propose_regions
 from ssmbc._discovery.separation import separate
 from ssmbc._runtime.threads import Threads
@@ -19,7 +19,7 @@ TRUST = 3.5  # the prior log odds that labels are even: more finds more classes 
 
 
 def scan(
-    cloud: Cloud, shares: Floats, guess: Floats, pieces: Ints, level: float, threads: Threads
+    cloud: Cloud, shares: Floats, guess: Floats, pieces: Ints, stands_for: Ints, level: float, threads: Threads
 ) -> Iterator[Candidate]:
     """Groups that do not overlap, strongest first, given each row's label ``shares`` and a ``guess`` at its class.
 
@@ -28,7 +28,7 @@ def scan(
     labeled, classes = shares.any(axis=1), guess.argmax(axis=1)
     likely = np.where(labeled[:, None], shares, guess)
     regions, step, neighbors = propose_regions(cloud, known := likely.argmax(axis=1), pieces, threads)
-    together = rows_per_choice(neighbors, labeled)
+    together, exposed = rows_per_choice(neighbors, labeled), exposure(stands_for, labeled)
     membership, sizes = regions.membership, regions.membership.sum(axis=1)
     # A region that holds most labels of some class is that class, however few they are.
     is_known = (membership[:, labeled] @ shares[labeled] >= shares.sum(axis=0) / 2).any(axis=1)
@@ -36,10 +36,10 @@ def scan(
     counted, free, passing, even = np.ones(len(shares), dtype=bool), ~labeled, True, None
     is_open, doubt = ~is_known, 0.0 if together == 1 else np.inf
     while (is_open := is_open & (cores @ free.astype(np.float32) >= FEWEST_ROWS)).any():
-        test = even = even or GapTest(regions, labeled, Labeling(counted * 1.0, 0 * classes))
+        test = even = even or GapTest(regions, labeled, Labeling(counted * exposed, 0 * classes))
         labeling = model_labeling(cloud, classes, shares, counted, _strongest(regions, test, is_open)[0])
         if not labeling.is_even:
-            test = GapTest(regions, labeled, labeling)
+            test = GapTest(regions, labeled, labeling._replace(tilt=labeling.tilt * exposed))
         region, alike = _strongest(regions, test, is_open)
         p_value = test.p_value(np.logaddexp.reduce(test.evidence[is_open]) / together)
         edges = (redraw(cloud, step, likely, labeled, free, region), region, membership[alike].max(axis=0))
@@ -47,7 +47,7 @@ def scan(
         ground = "gap" if labeling.is_even and together == 1 else "uneven"
         if passing := passing and p_value <= level:
             doubt = max(doubt, labeling.lean if labeling.is_even else np.inf)
-            if _is_slice(cloud, known, labeled, counted, rows := rows & free, doubt):
+            if _is_slice(cloud, known, labeled, counted, rows := rows & free, doubt, together):
                 ground, doubt = "slice", np.inf
             counted, even = counted & ~rows, None
             likely = np.column_stack([likely * ~rows[:, None], rows])
@@ -56,14 +56,16 @@ def scan(
         is_open &= ~alike & (membership @ (free | labeled).astype(np.float32) > sizes / 2)
 
 
-def _is_slice(cloud: Cloud, classes: Ints, labeled: Bools, counted: Bools, rows: Bools, doubt: float) -> bool:
+def _is_slice(
+    cloud: Cloud, classes: Ints, labeled: Bools, counted: Bools, rows: Bools, doubt: float, together: float
+) -> bool:
     """Whether ``rows`` are better seen as an unlabeled part of the class that would take most of them.
 
     A new class adds rows where there were none, and uneven labels do not. So two normals must beat one by as much as
     the odds favor uneven labels, given the log Bayes factor ``doubt``; the BIC's price of a normal always suffices,
     and a class with too few labels to show its rate asks for that much."""
     both = counted & (classes == np.bincount(classes[rows]).argmax())
-    gain = separate(cloud, np.flatnonzero(both & rows), np.flatnonzero(both & ~rows)).gain
+    gain = separate(cloud, np.flatnonzero(both & rows), np.flatnonzero(both & ~rows)).gain / together
     price = 1.5 * np.log(both.sum())
     return gain < (min(doubt - TRUST, price) if (both & labeled).sum() >= FEWEST_ROWS else price)
 

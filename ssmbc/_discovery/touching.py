@@ -85,11 +85,21 @@ def chance_of_blob(z: Floats, cloud: Cloud, parts: Ints) -> float:
     The likelihood ratio gets twice the degrees of freedom that the components add (Wolfe 1971), and the rows get the
     benefit of the doubt between ``cloud`` and the normal scores of their coordinates ``z``."""
     chance, resp = 0.0, parts == np.unique(parts)[:, None]
-    for view in (cloud, sharpen(embed(ndtri(rankdata(z, axis=0) / (len(z) + 1)).astype(np.float32))[0])):
+    for view in (cloud, sharpen(embed(_normal_scores(z))[0])):
         loglik, df = np.array([step[:2] for step in _merge_path(view, resp, 1)]).T
         gain = np.maximum(loglik[:-1] - loglik[-1] - _gain_from_tails(view), 0)
         chance = max(chance, len(gain) * chdtrc(2 * (df[:-1] - df[-1]), 2 * gain).min())
     return min(chance, 1.0)
+
+
+def _normal_scores(z: Floats) -> Floats:
+    """Each column made exactly normal. Ties are broken at random, with a seed that the column itself gives."""
+    low, high = rankdata(z, "min", axis=0), rankdata(z, "max", axis=0)
+    ranks = low.astype(float)
+    for j in np.flatnonzero((low < high).any(axis=0)):
+        rng = np.random.default_rng(int(ranks[:, j] @ np.arange(len(z))))
+        ranks[:, j] += rng.random(len(z)) * (high[:, j] - low[:, j])
+    return ndtri(ranks / (len(z) + 1)).astype(np.float32)
 
 
 def _gain_from_tails(cloud: Cloud) -> float:

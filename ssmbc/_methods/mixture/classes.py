@@ -42,6 +42,18 @@ def number_new_components(fit: Fit) -> Fit:
     return replace(fit, mixture=replace(fit.mixture, owner=np.where(owner <= NEW, -np.cumsum(owner <= NEW), owner)))
 
 
+def follow_labels(fit: Fit) -> Ints:
+    """Each component's owner: the class with most of its labels, unless that would leave a class with no component."""
+    owner, labels = fit.mixture.owner.copy(), fit.space.labels
+    if (owner < 0).any() or len(owner) == labels.n_classes:
+        return owner
+    counts = fit.out.resp[labels.code >= 0].T @ labels.take(labels.code >= 0).shares()
+    for k in np.flatnonzero(counts.max(axis=1) > counts[np.arange(len(owner)), owner] + 1):
+        if np.count_nonzero(owner == owner[k]) > 1:
+            owner[k] = counts[k].argmax()
+    return owner
+
+
 def as_known(mixture: Mixture) -> Mixture:
     """The mixture as if its new classes had labels too."""
     owner = classes_of(mixture)

@@ -10,8 +10,15 @@ import numpy as np
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import complete, embed, guess_classes
-from ssmbc._discovery.rule import Wanted, discover
-from ssmbc._methods.mixture.classes import Named, confirm_rows, give_components, number_new_components, release
+from ssmbc._discovery.rule import Wanted
+from ssmbc._methods.mixture.classes import (
+    Named,
+    confirm_rows,
+    follow_labels,
+    give_components,
+    number_new_components,
+    release,
+)
 from ssmbc._methods.mixture.model.adapt import choose_tails, choose_views
 from ssmbc._methods.mixture.model.em import NEW, Fit, Rules, Space
 from ssmbc._methods.mixture.model.points import choose_coordinates
@@ -19,6 +26,7 @@ from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._methods.mixture.model.view import plain_view, project
 from ssmbc._methods.mixture.search.rounds import count_new, search
 from ssmbc._methods.mixture.search.thesis import search_as_published
+from ssmbc._methods.mixture.study.newcomers import discover_across
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
@@ -68,19 +76,19 @@ class Diagonal:
         return Rules(tol=tol, fewest_new=self.fewest_new)
 
     def steps(self) -> Iterator[Fit]:
-        """The search."""
+        """The search. If the thesis's cannot reach a count that was asked for, the usual one follows."""
         plain = self._space(ROUGH_TOL)
         shares = plain.labels.shares() if plain.labels.n_classes else np.ones((len(self.sample), 1))
         owner = np.arange(plain.labels.n_classes) if plain.labels.n_classes else np.array([NEW])
         if self.options.search == "thesis":
-            yield from search_as_published(
-                self._space(self.options.tol), shares, owner, self.options.n_candidates, self.options.max_iter, self
-            )
-        else:
-            yield (
-                fit := max(self.threads.map(self.settle, self.starts(plain, shares, owner)), key=lambda fit: fit.score)
-            )
-            yield from search(fit, self._points, self)
+            space, options = self._space(self.options.tol), self.options
+            for fit in search_as_published(space, shares, owner, options.n_candidates, options.max_iter, self):
+                yield fit
+            if count_new(fit) >= self.fewest_new:
+                return
+        fit = max(self.threads.map(self.settle, self.starts(plain, shares, owner)), key=lambda start: start.score)
+        yield fit
+        yield from search(fit, self._points, self)
 
     def starts(self, plain: Space, shares: Floats, owner: Ints) -> list[Fit]:
         """A component for each class, from its labeled rows, and from a discriminant's guesses for the others too."""
@@ -127,7 +135,7 @@ class Thesis(Diagonal):
 
     def rules(self, tol: float) -> Rules:
         """Its theta and lambda creep along a ridge long after the classes have settled, so it stops far sooner."""
-        return replace(super().rules(min(100 * tol, max(tol, 0.01))), thesis=True)
+        return replace(super().rules(min(100 * tol, max(tol, ROUGH_TOL))), thesis=True)
 
     def starts(self, plain: Space, shares: Floats, owner: Ints) -> list[Fit]:
         """From the labeled rows alone."""
@@ -149,8 +157,8 @@ class Adaptive(Diagonal):
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
         for _ in range(MOST_VIEWS):
-            mixture, out = replace(fit.mixture, nu=choose_tails(fit)), fit.out
-            classes = mixture.owner[fit.component]
+            mixture, out = replace(fit.mixture, owner=follow_labels(fit), nu=choose_tails(fit)), fit.out
+            classes = fit.mixture.owner[fit.component]
             for view in choose_views(self.sample, out.resp, out.precision):
                 space = fit.space.but(projection=project(self.sample, view))
                 refit = space.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision)
@@ -162,15 +170,8 @@ class Adaptive(Diagonal):
 
     def name_classes(self, fit: Fit, blocks: Blocks) -> Named:
         """Ask the rule which groups are classes, and give those components of their own."""
-        labels, pieces, units = self.sample.labels, fit.component, blocks.units
-        order = np.lexsort((labels.code < 0, pieces, units))  # a unit's labeled row speaks for it
-        _, first, cell = np.unique((units * fit.size + pieces)[order], return_index=True, return_inverse=True)
-        speakers, speaker_of = np.sort(order[first]), order[first][cell][np.argsort(order)]
-        z = complete(self.sample.points(fit.space.view.transform, choose_coordinates(self.sample, fit)), pieces)
-        shares, wanted = labels.take(speakers).shares(), self.options.wanted
-        found = discover(z[speakers], shares, pieces[speakers], wanted, self.threads, blocks.take(speakers))
-        found = [one._replace(rows=np.flatnonzero(np.isin(speaker_of, speakers[one.rows]))) for one in found]
-        new_class = np.full(len(pieces), -1)
+        labels, (found, speakers) = self.sample.labels, self._discover(fit, blocks)
+        new_class = np.full(len(self.sample), -1)
         for number, candidate in enumerate(one for one in found if one.accepted):
             new_class[candidate.rows] = number
         new_class[labels.code >= 0] = -1
@@ -182,6 +183,19 @@ class Adaptive(Diagonal):
         start = self.settle(give_components(fit, confirm_rows(free, new_class), speakers))
         anchored = max([start, *search(start, self._points, self, most_depth=1)], key=lambda step: step.score)
         return Named.from_anchored(self.finish(anchored), fit.space, found, speakers)
+
+    def _discover(self, fit: Fit, blocks: Blocks) -> tuple[list[Candidate], Ints]:
+        """The candidates, and the rows that spoke: one for each unit in each component, a labeled one if it can be."""
+        labels, pieces = self.sample.labels, fit.component
+        order = np.lexsort((labels.code < 0, pieces, blocks.units))
+        _, first, cell = np.unique((blocks.units * fit.size + pieces)[order], return_index=True, return_inverse=True)
+        speaker_of = order[first][cell][np.argsort(order)]
+        speakers, stands_for = np.unique(speaker_of, return_counts=True)
+        z = complete(self.sample.points(fit.space.view.transform, choose_coordinates(self.sample, fit)), pieces)
+        spoken = z[speakers], labels.take(speakers).shares(), pieces[speakers]
+        blocks = blocks.take(speakers)._replace(stands_for=stands_for)
+        found = discover_across(*spoken, self.options.wanted, self.threads, blocks)
+        return [one._replace(rows=np.flatnonzero(np.isin(speaker_of, speakers[one.rows]))) for one in found], speakers
 
     def _start_afresh(self, new_class: Ints) -> Fit:
         """A fit from the plain view. Without labels, the first view took the classes' own gaps for skew and tails."""

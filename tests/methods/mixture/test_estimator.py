@@ -62,7 +62,7 @@ def test_a_bad_option_is_named(options, message):
     [
         ({"sample_weight": np.ones(3)}, OptionError, "150 finite numbers"),
         ({"sample_weight": np.linspace(-1, 1, 150)}, OptionError, "0 or more"),
-        ({"sample_weight": np.full(150, 1 / 150)}, OptionError, "add up to 1"),
+        ({"sample_weight": np.arange(150) == 0}, OptionError, "at least two that are not zero"),
         ({"sample_weight": np.arange(150) >= 50}, LabelError, "labeled 0 has a weight of 0"),
         ({"label_probabilities": np.ones((150, 1))}, LabelError, "a column for each class"),
         ({"label_probabilities": np.full((150, 2), np.nan)}, LabelError, "finite"),
@@ -157,7 +157,16 @@ def test_max_new_classes_is_only_a_bound(model, most, found):
     assert len(SubspaceMixture(model, max_new_classes=most).fit(X, y).classes_) == 2 + found
 
 
-@pytest.mark.parametrize("model", MODELS)
+def test_the_thesis_search_serves_the_default_model_too():
+    X, y, truth = draw((60, 60, 40))
+
+    mixture = SubspaceMixture(search="thesis").fit(X, y)
+
+    assert_array_equal(mixture.labels_, truth)
+    assert mixture.bic_path_["n_components"].tolist()[:3] == [2, 3, 4]
+
+
+@pytest.mark.parametrize("model", MODELS[1:])
 def test_the_thesis_search_stops_at_the_first_step_without_a_gain(model):
     X, y, truth = draw((60, 60, 40))
 
@@ -176,7 +185,10 @@ def test_a_row_of_weight_zero_is_classified_but_not_fitted_to(model):
     X[120:, 7] += 3
     kept = np.arange(150) < 120
 
-    weighted, without = SubspaceMixture(model).fit(X, y, sample_weight=kept), SubspaceMixture(model).fit(X[kept], y[kept])
+    weighted, without = (
+        SubspaceMixture(model).fit(X, y, sample_weight=kept),
+        SubspaceMixture(model).fit(X[kept], y[kept]),
+    )
 
     assert weighted.bic_ == pytest.approx(without.bic_)
     assert_allclose(weighted.profile_.mean, without.profile_.mean)

@@ -221,11 +221,11 @@ def test_a_wild_value_is_an_outlier_in_a_short_table():
 
 
 @pytest.mark.parametrize("code", [-999, 9999])
-def test_a_code_for_not_measured_is_wild_wherever_it_stands(code):
+def test_a_far_value_that_is_said_to_be_no_code_is_wild_wherever_it_stands(code):
     X, y, truth = draw((100, 100, 100))
     coded = np.random.default_rng(0).random(X.shape) < 0.02
 
-    res = fit(np.where(coded, code, X), y)
+    res = fit(np.where(coded, code, X), y, missing=[])
 
     assert_recovers(res, truth)
     assert_array_equal(res.outliers, coded.any(axis=1))

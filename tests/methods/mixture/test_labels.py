@@ -61,8 +61,13 @@ def test_the_core_and_the_halo_of_a_hidden_class_come_back_as_one(seed):
 
     res = fit(X, y)
 
-    assert res.estimator.components_per_class_[2] > 1
+    assert len(fit(X, y, model="diagonal").new_classes) > 1
     assert_recovers(res, truth)
+
+
+def lack_of_labels(size):
+    """The log likelihood ratio of 12 labels among 60 + size rows, against 12 among 60."""
+    return sum(sign * (12 * np.log(12 / n) + (n - 12) * np.log(1 - 12 / n)) for sign, n in ((1, 60 + size), (-1, 60)))
 
 
 def test_new_classes_are_named_by_size_and_each_has_its_evidence():
@@ -71,7 +76,8 @@ def test_new_classes_are_named_by_size_and_each_has_its_evidence():
     evidence = fit(X, y).evidence
 
     assert evidence["size"].to_dict() == {"new_1": 90, "new_2": 20}
-    assert (evidence["bic_gain"] > 50).all()
+    # A known class could own the same component, so the gain is what the lack of labels is worth.
+    assert_allclose(evidence["bic_gain"], [-2 * lack_of_labels(size) for size in (90, 20)], atol=3)
     assert evidence["p_unlabeled"].iloc[0] < 1e-4 < evidence["p_unlabeled"].iloc[1] < 0.05
     assert_allclose(evidence["distance"], 14, rtol=0.2)
 
@@ -150,7 +156,7 @@ def test_the_slices_of_a_hidden_class_come_back_as_one(shape, seed):
 
     res = fit(X, y)
 
-    assert res.estimator.components_per_class_[2] > 1
+    assert len(fit(X, y, model="diagonal").new_classes) > 1
     assert_recovers(res, truth)
 
 
