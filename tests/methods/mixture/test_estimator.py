@@ -17,7 +17,8 @@ from ssmbc.exceptions import ConvergenceWarning, FeatureError, LabelError, Optio
 @pytest.mark.filterwarnings("ignore::ssmbc.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("model", MODELS)
 def test_scikit_learns_checks_pass(model):
-    check_estimator(SubspaceMixture(model, n_jobs=1), on_skip=None)
+    relative = {"check_sample_weight_equivalence_on_dense_data": "weights are relative, not counts of rows"}
+    check_estimator(SubspaceMixture(model, n_jobs=1), expected_failed_checks=relative, on_skip=None)
 
 
 @pytest.mark.parametrize("model", MODELS)
