@@ -78,3 +78,13 @@ def test_neurons(run, data_dir):
     assert names["two_classes"].accuracy > 0.85
     assert names["comparison"].best["accuracy"] > 0.7
     assert len(names["study"].table) == 4
+
+
+def test_annotate(run, data_dir):
+    names = run("annotate")
+
+    truth = names["truth"]
+    for name in ("annotated", "shared", "joint"):
+        assert names[name].new_classes == []
+        assert (names[name].classification[truth.index] == truth).mean() > (names["predicted"] == truth).mean()
+    assert adjusted_rand_score(truth == "Pvalb", names["found"].classification == "new_1") > 0.8

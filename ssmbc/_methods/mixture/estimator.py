@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
-from ssmbc._data.sampling import code_groups
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
+from ssmbc._methods.common.verdict import read_groups
 from ssmbc._methods.mixture.long.fit import fit_in_memory
 from ssmbc._methods.mixture.model.fitted import Verdict
 from ssmbc._methods.mixture.model.sample import LabelCodes
@@ -154,7 +154,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         X = self._validate(X, reset=True)
         weight = _read_weights(sample_weight, len(X))
         labels, known = _read_labels(y, label_probabilities, weight)
-        study = _read_study(groups, covariates, len(X))
+        study = Study(read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
         self._keep(self._search(partial(fit_in_memory, X, labels, weight, study), X, labels, weight), known, labels)
         if not self.converged_:
             warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
@@ -346,12 +346,6 @@ def _read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
             f"sample_weight must hold {n_rows} finite numbers of 0 or more, and at least two that are not zero."
         )
     return weight / weight.max()
-
-
-def _read_study(groups: ArrayLike | None, covariates: ArrayLike | None, n_rows: int) -> Study:
-    if groups is not None and np.shape(groups) != (n_rows,):
-        raise OptionError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows. Give one value for each.")
-    return Study(None if groups is None else code_groups(pd.Series(groups)), _read_covariates(covariates, n_rows, True))
 
 
 def _read_covariates(covariates: ArrayLike | None, n_rows: int, is_complete: bool) -> Floats | None:

@@ -188,6 +188,13 @@ def test_a_hidden_class_is_no_shift(apart, is_all_labeled):
     assert res.adjustment.empty
 
 
+def test_the_unclear_rows_that_experts_skip_are_no_shift():
+    table = batch((200, 200, 200), apart=4)
+    margin = np.ptp(np.sort(table[FEATURES[:3]])[:, 1:], axis=1)
+
+    assert fit(table.assign(type=table["type"].where(margin > np.quantile(margin, 0.75)))).adjustment.empty
+
+
 def test_with_one_known_class_the_reason_says_that_nothing_can_tell():
     res = fit(stack(batch((80, 0, 0)), batch((80, 0, 0), seed=1, shift=2 * SHIFT)))
 

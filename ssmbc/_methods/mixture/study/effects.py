@@ -38,8 +38,11 @@ class Rows(NamedTuple):
     def read(cls, sample: Sample, survey: Survey, blank: Adjustment, units: Ints) -> "Rows":
         """From rows in the user's units."""
         center, scale = survey.facts[:2, blank.columns]
-        z = survey.tame(sample.X).take(blank.columns, axis=1) + (center - blank.center) / scale
-        at_point = is_at(sample.X.take(blank.columns, axis=1), blank.point)
+        z, inflated = survey.tame(sample.X), np.flatnonzero(~np.isnan(blank.point))
+        z = z if len(blank.columns) == z.shape[1] else z.take(blank.columns, axis=1)
+        z += (center - blank.center) / scale
+        at_point = np.zeros(z.shape, dtype=bool)
+        at_point[:, inflated] = is_at(sample.X.take(blank.columns[inflated], axis=1), blank.point[inflated])
         return cls(z, at_point, scale, sample.labels.shares(), sample.weight / sample.weight.mean(), units)
 
     def take(self, rows: Ints) -> "Rows":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,15 +55,18 @@ def _measure_displacement(rows: Rows) -> tuple[float, bool]:
     var = (waste + FEWEST_ROWS * (means.var(axis=0) + 1e-3)) / labeled.sum()
     lengths = (means**2 / var).sum(axis=1) - z.shape[1] / np.maximum(n_labels, 1)  # less what noise adds
     classes = (z @ (means / var).T - lengths / 2).argmax(axis=1)
+    _, first, unit = np.unique(rows.units, return_index=True, return_inverse=True)
+    half = first[unit] % 2  # which owes nothing to the labels, and splits no unit
     scores, variance, is_deserted = np.zeros(len(z)), 1e-12, False
     for members in split_by(classes, np.arange(len(z))):
         known, others = members[labeled[members]], members[~labeled[members]]
         is_deserted |= len(others) + 1 < DESERTED * len(known) * (1 / labeled.mean() - 1)
-        for half in (0, 1) if min(len(known), len(others)) >= 4 else ():
-            toward = (z[others[1 - half :: 2]].mean(axis=0) - z[known[1 - half :: 2]].mean(axis=0)) / var
-            tried = np.append(known[half::2], others[half::2])
-            scores[tried], own = _score_edge(z[tried] @ toward, labeled[tried])
-            variance += own
+        halves = [(known[half[known] == side], others[half[others] == side]) for side in (0, 1)]
+        if min(len(part) for both in halves for part in both) >= 2:
+            for tried, (start, end) in zip(map(np.concatenate, halves), halves[::-1], strict=True):
+                toward = (z[end].mean(axis=0) - z[start].mean(axis=0)) / var
+                scores[tried], own = _score_edge(z[tried] @ toward, labeled[tried])
+                variance += own
     dependence = max(np.square(np.bincount(rows.units, scores)).sum() / (scores @ scores + 1e-12), 1)
     return float(scores.sum() / np.sqrt(variance * dependence)), is_deserted
 
@@ -80,30 +84,44 @@ def _score_edge(position: Floats, labeled: Bools) -> tuple[Floats, float]:
     return scores, (has_label @ has_label) * (depth @ depth) / max(len(behind) - 1, 1)
 
 
+class Served(NamedTuple):
+    """A class's unlabeled rows, which the shift brings nearer to its labeled ones."""
+
+    rows: Ints
+    center: Floats  # of the labeled rows
+    move: Floats  # from there to the others, as they were measured
+    is_slight: bool  # they lay too near to be told from the class, and the shift explains most of that
+
+
 def _is_common(groups: Aligned, least: float) -> bool:
     """Whether the shift is simpler than new classes: it brings two classes nearer, by more than ``least``.
 
-    One will do if the batch has some other group too, and that class lay too near to be told from its own."""
+    A slight shift of one will do, if the batch has some other group too."""
     shares, classes = groups.shares, groups.resp.argmax(axis=1)
-    labeled, n_known, served, spares, is_slight = shares.any(axis=1), shares.shape[1], [], [], False
-    for rows in split_by(classes, np.flatnonzero(~labeled)):
-        if len(rows) < FEWEST_ROWS:
-            continue
-        if (code := classes[rows[0]]) >= n_known:
-            spares.append(rows)
-            continue
-        before, after = (_gap(points, rows, shares[:, code]) for points in (groups.before, groups.after))
-        noise = groups.after.shape[1] * (1 / len(rows) + 1 / shares[:, code].sum())
-        if after + least < before and before**2 > BEYOND_NOISE * noise:
-            served.append(rows)
-            is_slight |= 2 * after < before < SEPARATE
+    labeled, n_known = shares.sum(axis=1) > 0, shares.shape[1]
+    parts = [rows for rows in split_by(classes, np.flatnonzero(~labeled)) if len(rows) >= FEWEST_ROWS]
+    known = (_serve(groups, rows, classes[rows[0]], least) for rows in parts if classes[rows[0]] < n_known)
+    served, spares = list(filter(None, known)), [rows for rows in parts if classes[rows[0]] >= n_known]
+    pairs = [(a.rows, b.rows) for a, b in combinations(served, 2) if not _are_unclear_cases(a, b)]
+    pairs += product([one.rows for one in served if one.is_slight], spares)
     # A single class can be laid across two that touch. So a valley must part them, unless the batch has every class.
     has_all = (groups.resp[~labeled, :n_known].mean(axis=0) > shares[labeled].mean(axis=0) / 2).all()
     cloud = Cloud(groups.after, np.zeros(groups.after.shape[1:] * 2))
-    pairs = [*combinations(served, 2), *product(served, spares if is_slight else [])]
     found = (separate(cloud, *pair) for pair in pairs)
     return any(apart.gain > SLICE and (has_all or apart.p_value <= VALLEY) for apart in found)
 
 
-def _gap(points: Floats, rows: Ints, share: Floats) -> float:
-    return float(np.linalg.norm(points[rows].mean(axis=0) - share @ points / share.sum()))
+def _serve(groups: Aligned, rows: Ints, code: int, least: float) -> Served | None:
+    share = groups.shares[:, code]
+    center, settled = (share @ points / share.sum() for points in (groups.before, groups.after))
+    move = groups.before[rows].mean(axis=0) - center
+    before, after = np.linalg.norm(move), np.linalg.norm(groups.after[rows].mean(axis=0) - settled)
+    if after + least >= before or before**2 <= BEYOND_NOISE * len(move) * (1 / len(rows) + 1 / share.sum()):
+        return None
+    return Served(rows, center, move, bool(2 * after < before < SEPARATE))
+
+
+def _are_unclear_cases(a: Served, b: Served) -> bool:
+    """Whether each lies a little toward the other, as the rows do that an expert leaves unlabeled."""
+    is_near = max(np.linalg.norm(a.move), np.linalg.norm(b.move)) < SEPARATE
+    return bool(is_near and a.move @ (b.center - a.center) > 0 and b.move @ (a.center - b.center) > 0)
