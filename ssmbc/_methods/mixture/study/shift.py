@@ -96,14 +96,16 @@ class Served(NamedTuple):
 def _is_common(groups: Aligned, least: float) -> bool:
     """Whether the shift is simpler than new classes: it brings two classes nearer, by more than ``least``.
 
-    A slight shift of one will do, if the batch has some other group too."""
+    A slight shift of one will do, if the batch also has a group far from every class."""
     shares, classes = groups.shares, groups.resp.argmax(axis=1)
     labeled, n_known = shares.sum(axis=1) > 0, shares.shape[1]
     parts = [rows for rows in split_by(classes, np.flatnonzero(~labeled)) if len(rows) >= FEWEST_ROWS]
     known = (_serve(groups, rows, classes[rows[0]], least) for rows in parts if classes[rows[0]] < n_known)
-    served, spares = list(filter(None, known)), [rows for rows in parts if classes[rows[0]] >= n_known]
+    served, centers = list(filter(None, known)), shares.T @ groups.before / (shares.sum(axis=0)[:, None] + 1e-9)
+    gaps = [np.linalg.norm(groups.before[rows].mean(axis=0) - centers, axis=1).min() for rows in parts]
+    far = [rows for rows, gap in zip(parts, gaps, strict=True) if gap > 2 * SEPARATE]
     pairs = [(a.rows, b.rows) for a, b in combinations(served, 2) if not _are_unclear_cases(a, b)]
-    pairs += product([one.rows for one in served if one.is_slight], spares)
+    pairs += product([one.rows for one in served if one.is_slight], far)
     # A single class can be laid across two that touch. So a valley must part them, unless the batch has every class.
     has_all = (groups.resp[~labeled, :n_known].mean(axis=0) > shares[labeled].mean(axis=0) / 2).all()
     cloud = Cloud(groups.after, np.zeros(groups.after.shape[1:] * 2))
