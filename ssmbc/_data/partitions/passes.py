@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from ssmbc._typing import Ints
 from ssmbc.exceptions import InputError
 
 Result = TypeVar("Result")
@@ -61,7 +62,7 @@ class Partitions:
         return level[0].compute()
 
 
-def read_in_place(read: Callable[[pd.DataFrame], Result], frame: pd.DataFrame, positions: Sequence[int]) -> Result:
+def read_in_place(read: Callable[[pd.DataFrame], Result], frame: pd.DataFrame, positions: range | Ints) -> Result:
     """``read(frame)``. An error gives its row's position in the table too, as each partition may count from 0 again."""
     try:
         return read(frame)

@@ -33,7 +33,8 @@ class Gathered(NamedTuple):
 
     def join(self, later: "Gathered") -> "Gathered":
         """The same for both."""
-        return Gathered(stack([self.frame, later.frame]), *map(np.append, self[1:], later[1:])).thin()
+        position, is_drawn = np.append(self.position, later.position), np.append(self.is_drawn, later.is_drawn)
+        return Gathered(stack([self.frame, later.frame]), position, is_drawn).thin()
 
 
 def find_witnesses(column: pd.Series) -> Ints:

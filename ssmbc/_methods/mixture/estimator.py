@@ -15,7 +15,7 @@ from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.common.verdict import read_groups
-from ssmbc._methods.mixture.long.fit import fit_in_memory
+from ssmbc._methods.mixture.long.in_memory import fit_in_memory
 from ssmbc._methods.mixture.model.fitted import Verdict
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.model.simulate import simulate

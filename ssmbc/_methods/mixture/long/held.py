@@ -100,7 +100,7 @@ def draw_sample(order: Ints, label: Ints, rng: np.random.Generator) -> Ints:
     size = max(SAMPLE_ROWS, 4 * NEIGHBORS * n_classes)
     if len(order) <= 2 * size:
         return order
-    n_labeled, kept = np.count_nonzero(label[order] >= 0), np.zeros(len(order), dtype=bool)
+    n_labeled, kept = int(np.count_nonzero(label[order] >= 0)), np.zeros(len(order), dtype=bool)
     labeled, unlabeled = _share_places(size, n_labeled, len(order))
     for places in split_by(label[order], np.arange(len(order))):
         share = labeled * len(places) / n_labeled if label[order[places[0]]] >= 0 else unlabeled

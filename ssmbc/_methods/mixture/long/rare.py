@@ -64,7 +64,7 @@ class Hunt(NamedTuple):
         weighed = (self._weigh(census.rows, bump, len(table)) for census, bump in zip(censuses, bumps, strict=True))
         found: list[Island] = []
         for island in sorted(filter(None, weighed), key=lambda island: island.p_value):
-            if not any(island.rows.position.isin(other.rows.position).any() for other in found):
+            if not any(island.rows.overlaps(other.rows) for other in found):
                 found.append(island)
         return found
 
@@ -131,10 +131,8 @@ def _list_seeds(seen: Sighting, n_worst: int, is_tried: Bools) -> Iterator[Ints]
     neighbors = nearest(points, points, 2 * FEWEST_ROWS - 1)
     misfit = np.nan_to_num((seen.fit.space.x[:n_worst] - mixture.mean[0, best]) / np.sqrt(mixture.var[0, best]))
     shared = np.median(misfit[neighbors], axis=1, keepdims=True)
-    far, scatter = (
-        np.square(shared).sum(axis=(1, 2)),
-        np.median(np.square(misfit[neighbors] - shared).sum(axis=2), axis=1),
-    )
+    far = np.square(shared).sum(axis=(1, 2))
+    scatter = np.median(np.square(misfit[neighbors] - shared).sum(axis=2), axis=1)
     rankings = chain([-np.arange(n_worst)], cycle([far / (scatter + misfit.shape[1] + 1) ** 2, far]))
     for merit in islice(rankings, SEEDS):
         if len(fresh := np.flatnonzero(is_tried[neighbors].mean(axis=1) < 0.5)):
@@ -157,7 +155,7 @@ def _grow(seen: Sighting, bump: Mixture, n_rows: int, n_counted: int | None = No
 def _lacks_labels(rows: Rows, group: Ints, rest: Ints) -> bool:
     """Whether the group is large enough, and has no more labels than stray ones would give it."""
     labeled = rows.labeled
-    if min(np.count_nonzero(~labeled[group]), len(rest)) < FEWEST_ROWS:
+    if min(int(np.count_nonzero(~labeled[group])), len(rest)) < FEWEST_ROWS:
         return False
     return bool(labeled[group].mean() <= STRAY_LABELS * labeled[rest].mean())
 

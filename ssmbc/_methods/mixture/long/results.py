@@ -88,7 +88,8 @@ class PartitionedResults(MixtureResults):
         results = without_rows(held, cls)
         sizes = np.append(totals.sizes[: len(data.n_labeled)], fit.outcome.evidence.size)
         results._tally = Tally(sizes, np.pad(data.n_labeled, (0, len(fit.outcome.evidence.size))))
-        bare = replace(fit.outcome, held_out=None, **dict.fromkeys(Said._fields))
+        no_rows: dict[str, Any] = dict.fromkeys([*Said._fields, "held_out"])
+        bare = replace(fit.outcome, **no_rows)
         results._table, results._speaker = data.table, _Speaker(data.reader, fit.judge, bare, for_workers(results))
         results._held, results._position, results._n_outliers = held, fit.held.position.to_numpy(), totals.n_outliers
         return results

@@ -1,7 +1,7 @@
 """Two scores for any row: how badly it fits the classes, and how much better it fits a given group of rows."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Rules
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._typing import Floats, Ints
-
 
 NEGLIGIBLE = 1e-30  # a sweep does not resolve a smaller posterior
 _AXES = {"owner": 0, "weight": 0, "mean": 1, "var": 1, "rho": 0, "log_level": 0}  # along which components lie
@@ -32,15 +31,15 @@ class Sighting(NamedTuple):
     fit: Fit
 
     def misfit(self) -> Floats:
-        """Less the log density, in which a missing value counts as a typical one."""
+        """Minus the log density, in which a missing value counts as a typical one."""
         mixture, x, gaps = self.fit.mixture, self.fit.space.x, np.flatnonzero(self.fit.space.projection.gaps)
         misfit = -self.fit.out.density
-        misfit[gaps] += np.isnan(x[gaps]) @ (mixture.weight @ np.log(2 * np.pi * np.e * mixture.var[0]) / 2)
+        misfit[gaps] += np.isnan(x[gaps]) @ (mixture.weight @ (1 + np.log(2 * np.pi * mixture.var[0])) / 2)
         return misfit
 
     def odds(self, *bumps: Mixture) -> Floats:
-        """Bumps x rows: the log of each one's density over the model's. It is -inf where another bump is far likelier."""
-        joined = {
+        """Bumps x rows: the log of each one's density over the model's. It is -inf where another is far likelier."""
+        joined: dict[str, Any] = {
             name: np.concatenate([getattr(bump, name) for bump in bumps], axis=axis) for name, axis in _AXES.items()
         }
         mixture = replace(bumps[0], **joined, own=np.ones((len(bumps), bumps[0].own.shape[1]), dtype=np.uint8))

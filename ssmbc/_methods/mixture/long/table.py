@@ -11,7 +11,7 @@ import pandas as pd
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.study.adjust import Study
 from ssmbc._runtime.threads import Threads
-from ssmbc._typing import Bools, Floats, Ints
+from ssmbc._typing import Bools, Floats
 
 Result = TypeVar("Result")
 
@@ -48,10 +48,14 @@ class Rows:
         """Which rows have a label, certain or not."""
         return self.labels.code >= 0
 
-    def take(self, rows: Ints | Bools | slice) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> "Rows":
         """Some of the rows."""
         fitted = self.X[rows], self.labels.take(rows), self.weight[rows], self.study.take(rows)
         return Rows(*fitted, self.position[rows], self.index[rows])
+
+    def overlaps(self, other: "Rows") -> bool:
+        """Whether the two share a row."""
+        return bool(self.position.isin(other.position).any())
 
     def join(self, other: "Rows") -> "Rows":
         """These rows, and then others of the same table."""
@@ -74,7 +78,8 @@ class Rows:
     ) -> Result:
         """As ``Table.fold``."""
         height = min(max(CHUNK_CELLS // self.X.shape[1], 256), CHUNK_ROWS)
-        starts, done = range(0, len(self), height), []
+        starts = range(0, len(self), height)
+        done: list[Result] = []
         for first in range(0, len(starts), threads.count):  # a round at a time, so that few results are held at once
             chunks = (self.take(slice(start, start + height)) for start in starts[first : first + threads.count])
             done = [reduce(combine, done + threads.map(task, chunks))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
-
 
 ROUNDING = 1e-3  # more than the odds of a row differ from one sweep to another
 
@@ -47,8 +46,8 @@ class Totals(NamedTuple):
 
     def add(self, other: "Totals") -> "Totals":
         """The totals of both."""
-        plain = map(np.add, self[:-2], other[:-2])
-        return Totals(*plain, Sums(*map(np.add, self.sums, other.sums)), self.worst.merge(other.worst))
+        plain: dict[str, Any] = {name: getattr(self, name) + getattr(other, name) for name in self._fields[:-2]}
+        return Totals(**plain, sums=Sums(*map(np.add, self.sums, other.sums)), worst=self.worst.merge(other.worst))
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class Judge:
         return cls(replace(model, n_rows=n_distinct), scout, leads, fit.survey, fit.rules)
 
     def look(self, rows: Rows) -> tuple[Sighting, Sighting]:
-        """The rows under the scout, and under the whole model, for which wild values are missing. Often they are one."""
+        """The rows under the scout, and under the whole model, for which wild values are missing."""
         seen = self.scout.look(rows)
         if seen.sample.scaled.wild.any():
             return seen, Sighting(*self.model._expect(seen.sample.X))
@@ -87,7 +86,7 @@ class Judge:
         """As for the rows of a table that is held whole."""
         seen, whole = looks or self.look(rows)
         (posterior, outliers, _), labeled = self.model.weigh(*whole), rows.labeled
-        questioned = self.model.question(posterior[labeled], rows.labels.take(labeled).shares())
+        questioned = self.model.question(posterior[labeled], rows.labels.take(np.flatnonzero(labeled)).shares())
         self.model.condition(posterior, rows.labels)
         return Said(posterior, questioned, outliers, self.name_candidates(posterior.argmax(axis=1), seen))
 
@@ -95,7 +94,7 @@ class Judge:
         """Each row's position among the new classes and then the leads, or -1."""
         n_known = len(self.model.label_rate)
         member = np.maximum(classes - n_known, -1)
-        odds = seen.odds(*(lead.bump for lead in self.leads)) if self.leads else []
+        odds = seen.odds(*(lead.bump for lead in self.leads)) if self.leads else np.empty(0)
         for number, (own, lead) in enumerate(zip(odds, self.leads, strict=True), self.model.n_classes - n_known):
             member[(member < 0) & (own >= lead.bar)] = number
         return member
@@ -114,7 +113,9 @@ class Judge:
         X, classes = seen.sample.X, said.posterior.argmax(axis=1)
         members = Members(said.posterior, classes, rows.weight)
         return Totals(
-            *(rows.weight.sum(), *self._score(rows, whole.fit.space), np.count_nonzero(said.outliers)),
+            rows.weight.sum(),
+            *self._score(rows, whole.fit.space),
+            int(said.outliers.sum()),
             np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1], dtype=np.int64),
             np.bincount(classes, minlength=self.model.n_classes),
             self.count_members(said.candidate_of, rows.labeled),
