@@ -144,7 +144,7 @@ NOISES = {
 
 
 def rare(options: argparse.Namespace) -> None:
-    """150,000 rows × 6 with 1% labels: how often 30 rows at 15 sd are a class or a lead, and one is invented."""
+    """150,000 rows × 6 with 1% labels: how often 30 rows at 15 sd are a class or a lead, but for outliers."""
     print("| Noise | Found | Only a lead | Invented |\n|---|---|---|---|")
     for name, noise in NOISES.items():
         counts = np.zeros(3, dtype=int)
@@ -154,8 +154,11 @@ def rare(options: argparse.Namespace) -> None:
             X = noise(rng, (len(truth), 6)) - 15 / np.sqrt(2) * (np.arange(6) // 2 == truth[:, None])
             labels = np.where((rng.random(len(truth)) < 0.01) & (truth < 2), truth, -1)
             fitted = ssmbc.SubspaceMixture(random_state=seed, n_jobs=1, progress=False).fit(X, labels)
-            shared = np.bincount(fitted.candidate_of_[-30:] + 1, minlength=len(fitted.candidates_) + 1)[1:]
-            is_it, n_new = shared > np.maximum(fitted.candidates_["size"].to_numpy(), 30) / 3, len(fitted.evidence_)
+            member, n_new = np.where(fitted.outliers_, -1, fitted.candidate_of_) + 1, len(fitted.evidence_)
+            sizes, shared = (
+                np.bincount(rows, minlength=len(fitted.candidates_) + 1)[1:] for rows in (member, member[-30:])
+            )
+            is_it = shared > (sizes + 30 - shared) / 2
             counts += [is_it[:n_new].any(), is_it[n_new:].any(), not is_it[:n_new].all()]
         print(f"| {name} | " + " | ".join(f"{count} of {options.draws}" for count in counts) + " |", flush=True)
 

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from mixture_data import MODELS, assert_recovers, draw, fit
 
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._methods.mixture.long import held
+
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_long_table_is_searched_on_a_sample_and_fitted_whole(model):
@@ -60,6 +63,32 @@ def test_a_rare_class_is_found_among_as_many_outliers():
 
     assert res.new_classes == ["new_1"]
     assert (res.classification[truth == 2] == "new_1").all()
+
+
+def test_outliers_do_not_widen_a_rare_class():
+    X, y, _ = draw((15_000, 15_000, 30), shift=12.0, fraction=0.05)
+    X[5000:5060] *= 15
+
+    res = fit(X, y)
+
+    assert res.new_classes == ["new_1"]
+    assert res.outliers[5000:5060].mean() > 0.9
+
+
+@pytest.mark.parametrize(("p_value", "sizes"), [(0.1, [2500, 7500]), (0.9, [2500])])
+def test_a_lead_that_comes_near_earns_a_larger_search_within_alpha(monkeypatch, p_value, sizes):
+    find_classes, searches = held.find_classes, []
+
+    def find_a_lead(variant, blocks):
+        searches.append((len(variant.sample), variant.options.wanted.alpha))
+        found = find_classes(variant, blocks)
+        return found._replace(named=found.named._replace(candidates=[Candidate(np.arange(30), p_value, "gap")]))
+
+    monkeypatch.setattr(held, "find_classes", find_a_lead)
+    fit(*draw((8000, 8000))[:2], alpha=0.01)
+
+    assert [size for size, _ in searches] == pytest.approx(sizes, abs=3)
+    assert sum(alpha for _, alpha in searches) <= 0.01 * (1 - held.RARE_SHARE)
 
 
 def test_a_rare_island_that_may_be_a_piece_of_a_class_is_a_lead():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data.numeric.columns import Survey, row_blocks
+from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import evenly
 from ssmbc._discovery.regions import NEIGHBORS
@@ -26,7 +27,9 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 SAMPLE_ROWS = 2500  # a table of twice as many is searched on about so many: more see smaller classes, in more time
-RARE_SHARE = 0.2  # of alpha, for the classes that are too rare for the search
+LOOKS = ((1, 0.5), (3, 0.3))  # the size of each search, in samples, and its share of alpha
+RARE_SHARE = 0.2  # the rest of alpha, for the classes that are too rare for a search
+NEAR = 0.4  # the p-value of a lead that earns the second search: more finds a few more classes, and is often slower
 RARE_ROWS = 1000  # the most that are held of such a class
 
 
@@ -74,19 +77,14 @@ def fit_held(
     whole, fitted = table.sample, np.arange(len(rows))[table.rows.rows]
     members = [np.flatnonzero(rows.position[fitted].isin(rare.rows.position)) for rare in held.rare]
     order = table.order[~np.isin(table.order, np.concatenate([fitted[:0], *members]))]
-    searched = draw_sample(order, np.minimum(whole.labels.code, whole.labels.n_classes), np.random.default_rng(seed))
+    fewest = max(options.wanted.fewest - len(members), int(not whole.labels.n_classes))
+    wanted = options.wanted._replace(fewest=fewest, most=options.wanted.most - len(members))
+    variant = kind(whole, replace(options, wanted=wanted), threads, tick)
+    found, searched = _search(variant, order, table.blocks, np.random.default_rng(seed))
     is_all = len(searched) == len(whole)
-
-    wanted, share = options.wanted, 1 if is_all else 1 - RARE_SHARE
-    fewest, most = max(wanted.fewest - len(members), int(not whole.labels.n_classes)), wanted.most - len(members)
-    wanted = wanted._replace(alpha=share * wanted.alpha, fewest=fewest, most=most)
-    variant = kind(whole.take(searched), replace(options, wanted=wanted), threads, tick)
-    found = find_classes(variant, table.blocks.take(searched))
     if not is_all:
-        named = found.named
-        candidates = [one._replace(p_value=np.minimum(one.p_value / share, 1)) for one in named.candidates]
-        fit = _lift(named.fit, whole, members, variant)
-        named = named._replace(fit=_undo_sampling(fit, held.stands_for[fitted]), candidates=candidates)
+        fit = _lift(found.named.fit, members, variant)
+        named = found.named._replace(fit=_undo_sampling(fit, held.stands_for[fitted]))
         for rare, own in zip(held.rare, members, strict=True):
             named, searched = _add_class(named, searched, own[evenly(len(own), STAND_INS)], rare.p_value)
         found = Found(named, found.path, None)
@@ -94,11 +92,25 @@ def fit_held(
     return HeldFit(outcome, fitted[searched], not is_all, table.survey, found.named.fit.space.rules)
 
 
-def draw_sample(order: Ints, label: Ints, rng: np.random.Generator) -> Ints:
-    """The rows to search, in ``order``: all, or evenly spaced ones that keep enough of each class's labeled rows."""
-    n_classes = label.max() + 1
-    size = max(SAMPLE_ROWS, 4 * NEIGHBORS * n_classes)
-    if len(order) <= 2 * size:
+def _search(variant: Diagonal, order: Ints, blocks: Blocks, rng: np.random.Generator) -> tuple[Found, Ints]:
+    """The classes in a sample of the variant's rows, and that sample. A lead that comes near earns a larger one."""
+    labels, wanted = variant.sample.labels, variant.options.wanted
+    size = max(SAMPLE_ROWS, 4 * NEIGHBORS * labels.n_classes)
+    for times, share in LOOKS if len(order) > 2 * size else [(2, 1.0)]:
+        searched = _draw_sample(order, np.minimum(labels.code, labels.n_classes), times * size, rng)
+        options = replace(variant.options, wanted=wanted._replace(alpha=share * wanted.alpha))
+        found = find_classes(
+            replace(variant, sample=variant.sample.take(searched), options=options), blocks.take(searched)
+        )
+        candidates = [one._replace(p_value=np.minimum(one.p_value / share, 1)) for one in found.named.candidates]
+        if not any(wanted.alpha < one.p_value <= NEAR and one.ground != "asked" for one in candidates):
+            break
+    return found._replace(named=found.named._replace(candidates=candidates)), searched
+
+
+def _draw_sample(order: Ints, label: Ints, size: int, rng: np.random.Generator) -> Ints:
+    """About ``size`` evenly spaced rows, in ``order``, with enough of each class's labeled ones."""
+    if len(order) <= size:
         return order
     n_labeled, kept = int(np.count_nonzero(label[order] >= 0)), np.zeros(len(order), dtype=bool)
     labeled, unlabeled = _share_places(size, n_labeled, len(order))
@@ -112,7 +124,7 @@ def draw_sample(order: Ints, label: Ints, rng: np.random.Generator) -> Ints:
 def size_seen_in_sample(n_searched: int, n_labeled: int, n_rows: int, alpha: float) -> float:
     """The fewest rows of a table that give its sample enough for their lack of labels to name them."""
     labeled, unlabeled = _share_places(n_searched, n_labeled, n_rows)
-    fewest = detectable_size(labeled / (labeled + unlabeled), (1 - RARE_SHARE) * alpha)
+    fewest = detectable_size(labeled / (labeled + unlabeled), LOOKS[0][1] * alpha)
     return float(np.ceil(fewest * max((n_rows - n_labeled) / unlabeled, 1)))
 
 
@@ -122,20 +134,25 @@ def _share_places(size: int, n_labeled: int, n_rows: int) -> tuple[float, float]
     return labeled, max(size - labeled, size / 3)
 
 
-def _lift(fit: Fit, whole: Sample, members: list[Ints], variant: Diagonal) -> Fit:
-    """The sample's fit, run on every held row, with one more class for each set of ``members``."""
-    options, threads = variant.options, variant.threads
-    rules = replace(fit.space.rules, tol=variant.rules(options.tol).tol, fewest_new=1)
-    space = Space(_project(whole, fit.space.view, threads), whole.labels, whole.weight, rules, threads)
+def _lift(fit: Fit, members: list[Ints], variant: Diagonal) -> Fit:
+    """The sample's fit, run on all the variant's rows; and then one more class for each set of ``members``.
+
+    Those take no part in EM, which would widen such a class until it held all the outliers."""
+    whole, options, threads = variant.sample, variant.options, variant.threads
+    weight, rules = whole.weight.copy(), replace(fit.space.rules, tol=variant.rules(options.tol).tol, fewest_new=1)
+    for rows in members:
+        weight[rows] = 0
+    space = Space(_project(whole, fit.space.view, threads), whole.labels, weight, rules, threads)
+    fit = space.resume(fit.mixture, options.max_iter)
     if not members:
-        return space.resume(fit.mixture, options.max_iter)
-    seen = space.resume(fit.mixture, 0)
-    mixture = fit.mixture.take(np.append(np.arange(fit.size), [seen.component[rows[0]] for rows in members]))
+        return fit
+    mixture = fit.mixture.take(np.append(np.arange(fit.size), [fit.component[rows[0]] for rows in members]))
     mixture.owner[fit.size :] = min(fit.mixture.owner.min(), 0) - 1 - np.arange(len(members))
-    resp = np.pad(seen.out.resp, [(0, 0), (0, len(members))])
+    resp, precision = np.pad(fit.out.resp, [(0, 0), (0, len(members))]), fit.out.precision.copy()
     for component, rows in enumerate(members, fit.size):
-        resp[rows], seen.out.precision[rows] = np.eye(len(mixture.owner))[component], 1
-    return space.fit(mixture, resp, options.max_iter, seen.out.precision)
+        resp[rows], precision[rows] = np.eye(len(mixture.owner))[component], 1
+    grown = space.but(weight=whole.weight).fit(mixture, resp, 1, precision)
+    return replace(grown, n_iter=fit.n_iter, converged=fit.converged)
 
 
 def _project(whole: Sample, view: View, threads: Threads) -> Projection:

@@ -9,7 +9,7 @@ from itertools import chain, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, chdtri
 
 from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks, review
@@ -23,6 +23,7 @@ from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
 from ssmbc._methods.mixture.long.table import Rows, Table, Top, merge_tops
 from ssmbc._methods.mixture.model.adjustment import find_batches
 from ssmbc._methods.mixture.model.em import Mixture
+from ssmbc._methods.mixture.model.fitted import WIDE
 from ssmbc._methods.mixture.model.points import choose_coordinates
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
@@ -38,7 +39,7 @@ PROMISING = 0.05  # the p-value of a valley that earns a pass: more spends passe
 class Island(NamedTuple):
     """A group with a valley around it. It is a class if its ``p_value`` is within alpha, and else a lead."""
 
-    rows: Rows  # all that it has in the table, but for the labeled ones
+    rows: Rows  # all that it has in the table, but for labeled ones and outliers
     p_value: float
     ground: str
     nearest: int  # a class
@@ -100,7 +101,8 @@ class Hunt(NamedTuple):
         p_value = chance_of_island(valley._replace(distance=distance, p_value=p_valley), np.empty(0), chance)
         found = Candidate(np.arange(len(own)), p_value, "apart", p_value <= RARE_SHARE * self.alpha)
         found = self._review(found, pool.take(np.append(own, others)), labeled.mean())
-        rows, nearest = census.take(group[~labeled[group]]), self.scout.model.class_of[nearest]
+        group = group[_is_central(seen, extent.bump, group) & ~labeled[group]]
+        rows, nearest = census.take(group), self.scout.model.class_of[nearest]
         return Island(rows, min(found.p_value / RARE_SHARE, 1), found.ground, nearest, distance, extent)
 
     def _review(self, found: Candidate, rows: Rows, label_rate: float) -> Candidate:
@@ -140,16 +142,25 @@ def _list_seeds(seen: Sighting, n_worst: int, is_tried: Bools) -> Iterator[Ints]
 
 
 def _grow(seen: Sighting, bump: Mixture, n_rows: int, n_counted: int | None = None) -> tuple[Extent, Ints, Ints]:
-    """Move the bump to the rows that it would take as a component. Returns those, and the others from the nearest on.
+    """Move the bump to the rows that it would take as a component. Returns those, and the others that face them.
 
-    Only the first ``n_counted`` rows take part, of a table of ``n_rows``."""
+    They come from the nearest on, less the outliers that lie farther off than most rows. Only the first ``n_counted``
+    rows take part, of a table of ``n_rows``."""
     size = FEWEST_ROWS
     for _ in range(GROWTH_STEPS):
         extent, odds = Extent(bump, np.log(n_rows / size)), seen.odds(bump)[0, :n_counted]
         if not (size := len(group := np.flatnonzero(odds >= extent.bar))):
             break
         bump = seen.bump(group)
-    return extent, group, np.argsort(-odds, kind="stable")[size:]
+    rest, likeness = np.argsort(-odds, kind="stable")[size:], odds + seen.fit.out.density[:n_counted]
+    return extent, group, rest[likeness[rest] >= np.median(likeness)]
+
+
+def _is_central(seen: Sighting, bump: Mixture, group: Ints) -> Bools:
+    """Which rows of a group are not outliers that came along, and would widen its class."""
+    squares = np.nan_to_num((seen.fit.space.x[group] - bump.mean[0]) ** 2 / bump.var[0])
+    distance, dims = squares.sum(axis=1), max(squares.shape[1], 1)
+    return distance <= max(np.median(distance), dims) * max(chdtri(dims, 1e-4) / dims, WIDE)
 
 
 def _lacks_labels(rows: Rows, group: Ints, rest: Ints) -> bool:
