@@ -14,7 +14,7 @@ from ssmbc._discovery.geometry import evenly
 from ssmbc._discovery.regions import NEIGHBORS
 from ssmbc._discovery.rule import detectable_size
 from ssmbc._discovery.separation import split_by
-from ssmbc._methods.mixture.classes import STAND_INS, Named, add_stand_ins, classes_of
+from ssmbc._methods.mixture.classes import Named, add_stand_ins, classes_of
 from ssmbc._methods.mixture.fit import find_classes
 from ssmbc._methods.mixture.long.table import Rows
 from ssmbc._methods.mixture.model.em import Fit, Rules, Space
@@ -30,7 +30,7 @@ SAMPLE_ROWS = 2500  # a table of twice as many is searched on about so many: mor
 LOOKS = ((1, 0.5), (3, 0.3))  # the size of each search, in samples, and its share of alpha
 RARE_SHARE = 0.2  # the rest of alpha, for the classes that are too rare for a search
 NEAR = 0.4  # the p-value of a lead that earns the second search: more finds a few more classes, and is often slower
-RARE_ROWS = 1000  # the most that are held of such a class
+RARE_ROWS, RARE_STAND_INS = 1000, 60  # of such a class: the most rows that are held, and that join the sample
 
 
 class Rare(NamedTuple):
@@ -86,7 +86,7 @@ def fit_held(
         fit = _lift(found.named.fit, members, variant)
         named = found.named._replace(fit=_undo_sampling(fit, held.stands_for[fitted]))
         for rare, own in zip(held.rare, members, strict=True):
-            named, searched = _add_class(named, searched, own[evenly(len(own), STAND_INS)], rare.p_value)
+            named, searched = _add_class(named, searched, own[evenly(len(own), RARE_STAND_INS)], rare.p_value)
         found = Found(named, found.path, None)
     outcome = conclude(table, found, searched, whole.take(searched))
     return HeldFit(outcome, fitted[searched], not is_all, table.survey, found.named.fit.space.rules)
