@@ -67,7 +67,7 @@ def test_a_rare_class_is_found_among_as_many_outliers():
 
 def test_outliers_do_not_widen_a_rare_class():
     X, y, _ = draw((15_000, 15_000, 30), shift=12.0, fraction=0.05)
-    X[5000:5060] *= 15
+    X[5000:5060] = np.random.default_rng(1).normal(0, 15, (60, 8))
 
     res = fit(X, y)
 

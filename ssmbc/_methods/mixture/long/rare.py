@@ -93,8 +93,8 @@ class Hunt(NamedTuple):
         valley = _separate(seen, own, facing)
         if (p_valley := SEEDS * valley.p_value) > RARE_SHARE * self.alpha:
             return None
-        nearest = np.bincount(seen.fit.component[group]).argmax()
         others = len(census) + np.flatnonzero(~self.typical.position.isin(census.position[group]))
+        nearest = _find_nearest(seen, group, others)
         distance = _separate(seen, own, others[seen.fit.component[others] == nearest]).distance
         n_distinct = round(len(group) * len(own) / min(len(group), TESTED_ROWS))
         chance = bdtr(min(labeled[group].sum(), n_distinct), n_distinct, labeled.mean())
@@ -154,6 +154,12 @@ def _grow(seen: Sighting, bump: Mixture, n_rows: int, n_counted: int | None = No
         bump = seen.bump(group)
     rest, likeness = np.argsort(-odds, kind="stable")[size:], odds + seen.fit.out.density[:n_counted]
     return extent, group, rest[likeness[rest] >= np.median(likeness)]
+
+
+def _find_nearest(seen: Sighting, group: Ints, others: Ints) -> int:
+    """Of the components that some of the ``others`` show: the one with most of the group's rows, or else of theirs."""
+    own, shown = (np.bincount(seen.fit.component[rows], minlength=seen.fit.size) for rows in (group, others))
+    return int(np.lexsort((shown, own, shown >= FEWEST_ROWS))[-1])
 
 
 def _is_central(seen: Sighting, bump: Mixture, group: Ints) -> Bools:

@@ -31,9 +31,9 @@ class Sighting(NamedTuple):
     fit: Fit
 
     def misfit(self) -> Floats:
-        """Minus the log density, in which a missing value counts as a typical one."""
+        """Minus the log density within the row's component, however small. A missing value counts as a typical one."""
         mixture, x, gaps = self.fit.mixture, self.fit.space.x, np.flatnonzero(self.fit.space.projection.gaps)
-        misfit = -self.fit.out.density
+        misfit = self.fit.out.resp @ np.log(mixture.weight) - self.fit.out.density
         misfit[gaps] += np.isnan(x[gaps]) @ (mixture.weight @ (1 + np.log(2 * np.pi * mixture.var[0])) / 2)
         return misfit
 
