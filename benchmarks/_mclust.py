@@ -1,9 +1,10 @@
 """R's mclust as a peer."""
 
+import resource
 import shutil
 import subprocess
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -58,26 +59,33 @@ def has_mclust() -> bool:
 def mclust_ssc(X: np.ndarray, y: np.ndarray, most_new: int, models: list[str]) -> tuple[float, int, np.ndarray | None]:
     """MclustSSC's best fit by BIC with 0 to ``most_new`` new classes: the CPU seconds in R, the new classes, and the
     classification, which is None if every fit fails."""
-    seconds, *found = _run(SCRIPT, np.column_stack([y, X]), most_new, *models)
+    seconds, *found = run_r(SCRIPT, np.column_stack([y, X]), most_new, *models)
     return float(seconds), int(found[0]) if found else 0, np.array(found[1:], dtype=int) if found else None
 
 
 def mclust_bic(X: np.ndarray) -> tuple[float, float]:
     """mclustBIC's default grid: the CPU seconds in R, and the best BIC with our sign."""
-    seconds, bic = map(float, _run(GRID, X))
+    seconds, bic = map(float, run_r(GRID, X))
     return seconds, bic
 
 
 def mclust_lrt(X: np.ndarray, model: str, max_classes: int, n: int) -> float:
     """The CPU seconds in R of mclustBootstrapLRT."""
-    return float(_run(RATIO_TEST, X, model, max_classes, n)[-1])
+    return float(run_r(RATIO_TEST, X, model, max_classes, n)[-1])
 
 
-def _run(script: str, table: np.ndarray, *arguments: object) -> list[str]:
-    """The words that a script prints. Its first argument is the path of the table."""
+def run_r(script: str, table: np.ndarray, *arguments: object, most_seconds: int | None = None) -> list[str]:
+    """The words that a script prints. Its first argument is the path of the table.
+
+    R is stopped after ``most_seconds`` of CPU time, with a TimeoutError."""
+    limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (most_seconds, most_seconds)) if most_seconds else None
     with tempfile.TemporaryDirectory() as folder:
         table_path, script_path = Path(folder, "table.csv"), Path(folder, "fit.R")
         np.savetxt(table_path, table, delimiter=",")
         script_path.write_text(script)
         command = ["Rscript", script_path, table_path, *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+        done = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
+    if limit and done.returncode < 0:
+        raise TimeoutError(f"R took over {most_seconds} s")
+    done.check_returncode()
+    return done.stdout.split()
