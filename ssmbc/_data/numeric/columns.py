@@ -1,7 +1,7 @@
 """What kind of values each column holds, and their encoding as scaled numbers and discrete levels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -127,6 +127,12 @@ class Survey:
         levels = slice(self.n_levels[: columns.start].sum(), self.n_levels[: columns.stop].sum())
         return Survey(self.family[columns], self.facts[:, columns], self.n_levels[columns], self.level_value[levels])
 
+    def without(self, screened: Ints) -> "Survey":
+        """The survey in which some columns are marked as screened out."""
+        family = self.family.copy()
+        family[screened] = "screened"
+        return replace(self, family=family)
+
     def tame(self, X: Floats) -> Floats:
         """Every column centered and scaled, with NaN for a wild value. A point mass is a value like any other."""
         z = np.empty(X.shape)
@@ -189,8 +195,8 @@ def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads:
 
 @np.errstate(over="ignore")
 def encode(survey: Survey, redundant: Ints | None = None) -> Columns:
-    """The encoding of the columns that vary, less the ``redundant`` ones."""
-    family, used = survey.family.copy(), survey.family != "constant"
+    """The encoding of the columns that vary and were not screened out, less the ``redundant`` ones."""
+    family, used = survey.family.copy(), np.isin(survey.family, FAMILIES)
     if redundant is not None:
         family[redundant], used[redundant] = "redundant", False
     numeric = np.flatnonzero(used & ((survey.n_levels == 0) | (family == "inflated")))

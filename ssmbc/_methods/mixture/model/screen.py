@@ -1,0 +1,73 @@
+"""Which columns of a very wide table the mixture models. Nothing here looks at where labels are lacking."""
+
+import numpy as np
+from scipy.special import fdtri
+
+from ssmbc._data.numeric.columns import Survey, column_blocks
+from ssmbc._discovery.geometry import CLIP, column_moments, evenly, principal_axes, whitening
+from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._typing import Floats, Ints
+
+WIDE = 3000  # numeric columns: up to this many are all modeled
+KEPT = 1000  # of more than that: more keep weaker columns, and cost time in proportion
+MOST_ROWS = 2000  # that the columns are judged on, beside the labeled ones: more show the columns of a rarer class
+SLICES = 16  # of a column's sorted values, whose means describe its shape: more see a smaller class, and more noise
+
+
+def screen_columns(sample: Sample, survey: Survey, order: Ints) -> Ints:
+    """The table's numeric columns to leave out. Three rankings take turns to keep one, since a class can show in any.
+
+    ``order`` is one of the rows that owes nothing to the table's."""
+    numeric = sample.columns.numeric
+    if len(numeric) <= WIDE:
+        return numeric[:0]
+    labeled = order[sample.labels.code[order] >= 0]
+    labeled = labeled[evenly(len(labeled), MOST_ROWS)]
+    z = _standardized(sample.X, order[evenly(len(order), MOST_ROWS)], survey, numeric)
+    parting = _part_classes(_standardized(sample.X, labeled, survey, numeric), sample.labels.take(labeled).shares())
+    scores = np.array([_share_axes(z, np.argsort(unusual := _differ_in_shape(z))), unusual, parting])
+    ranks = np.where(scores > 0, np.argsort(-scores, kind="stable").argsort(), len(numeric))
+    return np.sort(numeric[np.lexsort((-scores[0], ranks.min(axis=0)))[KEPT:]])
+
+
+def _standardized(X: Floats, rows: Ints, survey: Survey, numeric: Ints) -> Floats:
+    """Columns x rows in standard deviations, clipped and centered. A missing or wild value lies at the mean."""
+    z = np.empty((X.shape[1], len(rows)), dtype=np.float32)
+    for block in column_blocks(len(rows), X.shape[1]) if len(rows) else ():
+        values = survey.part(block).tame(X[rows, block])
+        center, scale = column_moments(values)
+        values -= center
+        values /= scale
+        values[np.isnan(values)] = 0
+        z[block] = np.clip(values, -CLIP, CLIP, out=values).T
+    z = z[numeric]
+    z -= z.sum(axis=1, keepdims=True) / max(len(rows), 1)
+    return z
+
+
+def _share_axes(z: Floats, order: Ints) -> Floats:
+    """Each column's part in the principal axes, as far as these stand out from the least of them."""
+    loadings = z @ principal_axes(z[order])  # it starts from some of the columns
+    lengths = np.square(loadings).sum(axis=0) + 1e-12
+    return np.square(loadings) @ ((1 - lengths.min() / lengths) / lengths)
+
+
+def _differ_in_shape(z: Floats) -> Floats:
+    """How far each column's distribution lies from those of the others. It shows a class with few columns."""
+    slices = np.eye(SLICES, dtype=np.float32)[np.arange(z.shape[1]) * SLICES // z.shape[1]]
+    shapes = (np.sort(z) @ slices).astype(float)
+    shapes -= shapes.mean(axis=0)
+    return np.square(shapes @ whitening(shapes.T @ shapes / len(z))).sum(axis=1)
+
+
+def _part_classes(z: Floats, shares: Floats) -> Floats:
+    """Each column's F ratio among the labeled rows, less that which chance gives to one of all the columns.
+
+    Columns that part those rows by chance would set them apart from the unlabeled ones, like a new class."""
+    counts = shares.sum(axis=0)
+    among, within = np.count_nonzero(counts) - 1, len(shares) - np.count_nonzero(counts)
+    if min(among, within) < 1:
+        return np.zeros(len(z))
+    between = np.square(z @ shares.astype(np.float32)) @ (1 / np.maximum(counts, 1e-12))
+    rest = np.maximum(np.einsum("ij,ij->i", z, z) - between, 1e-6)
+    return between / among / (rest / within) - fdtri(among, within, 1 - 1 / len(z))
