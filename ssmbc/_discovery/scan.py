@@ -15,7 +15,7 @@ from ssmbc._discovery.separation import separate
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
-TRUST = 3.5  # the prior log odds that labels are even: more finds more classes that overlap, and more slices
+TRUST = 4.5  # the prior log odds that labels are even: more finds more classes that overlap, and more slices
 
 
 def scan(
