@@ -76,15 +76,15 @@ def coverage(rng: np.random.Generator, quick: bool) -> None:
         selected = boot.relevance.to_numpy()
         runs.append(
             {
-                "Means covered (target 0.90 to 0.98)": covered["mean"].mean(),
+                "Means covered": covered["mean"].mean(),
                 "... on the class's relevant features": covered["mean"][is_relevant.ravel()].mean(),
                 "Standard deviations covered": covered["sd"].mean(),
                 "Proportions covered": covered["proportion"].mean(),
-                "Noise features selected (target ≤ 0.05)": selected[:, ~is_relevant.any(axis=0)].mean(),
+                "Noise features selected": selected[:, ~is_relevant.any(axis=0)].mean(),
                 "... where at least two classes are noise": selected[~is_relevant & ((~is_relevant).sum(0) > 1)].mean(),
                 "Relevant features selected": selected[is_relevant].mean(),
                 "Resamples with the one new class": boot.n_new_classes.get(1, 0),
-                "Least stability (target ≥ 0.75)": boot.stability.min(),
+                "Least stability": boot.stability.min(),
             }
         )
     rows = [

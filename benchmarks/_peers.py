@@ -1,0 +1,91 @@
+"""The methods that accuracy.py compares. Each takes features, label codes (-1 for none) and a seed."""
+
+import random
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from _mclust import run_r
+from _suite import with_labels
+from sklearn.decomposition import PCA
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.neighbors import kneighbors_graph
+from sklearn.preprocessing import scale
+
+import ssmbc
+
+NEW = 1000  # the code of the first new class
+MCLUST = """
+suppressMessages(library(mclust))
+arguments <- commandArgs(TRUE)
+table <- as.matrix(read.csv(arguments[1], header = FALSE))
+labels <- factor(ifelse(table[, 1] < 0, NA, table[, 1]))
+models <- c("EEI", "VEI", "VVI", "EEE", "VVV")
+set.seed(as.integer(arguments[2]))
+fits <- if (nlevels(labels) == 0) list(Mclust(table[, -1], modelNames = models, verbose = FALSE)) else
+  lapply(nlevels(labels) + 0:2, function(G) tryCatch(
+    MclustSSC(table[, -1], labels, G = G, modelNames = models, verbose = FALSE), error = function(e) NULL))
+fits <- Filter(function(fit) isTRUE(is.finite(fit$bic)), fits)
+if (length(fits)) cat(as.integer(factor(fits[[which.max(sapply(fits, `[[`, "bic"))]]$classification)))
+"""
+
+
+class Answer(NamedTuple):
+    """Each row's class: a label code, or one from ``NEW`` up."""
+
+    classes: np.ndarray
+    posterior: pd.DataFrame | None = None  # its columns are those codes
+    leads: tuple[np.ndarray, ...] = ()  # a mask for each of the first three candidates
+    p_value: float = np.nan  # the smallest of any candidate
+
+
+def fit_ssmbc(X: pd.DataFrame, y: np.ndarray, seed: int) -> Answer:
+    """The defaults."""
+    res = ssmbc.fit("label ~ .", with_labels(X, y), random_state=seed, n_jobs=1)
+    codes = {name: int(name.removeprefix("c")) for name in res.known_classes}
+    codes |= {name: code for code, name in enumerate(res.new_classes, NEW)}
+    leads = tuple(res.candidate_membership.eq(name).to_numpy(bool) for name in res.candidates.index[:3])
+    classes, p_value = res.classification.map(codes).to_numpy(int), np.nanmin([1, *res.candidates["p_value"]])
+    return Answer(classes, res.posterior.rename(columns=codes), leads, p_value)
+
+
+def fit_trees(X: pd.DataFrame, y: np.ndarray, seed: int) -> Answer:
+    """300 extra trees on the labeled rows. They find no class."""
+    matrix = _filled(X)
+    trees = ExtraTreesClassifier(300, random_state=seed).fit(matrix[y >= 0], y[y >= 0])
+    posterior = pd.DataFrame(trees.predict_proba(matrix), columns=trees.classes_)
+    return Answer(np.where(y >= 0, y, posterior.idxmax(axis=1)), posterior)
+
+
+def fit_leiden(X: pd.DataFrame, y: np.ndarray, seed: int) -> Answer:
+    """Leiden communities of the graph of 15 neighbors, on up to 30 principal components of the scaled features."""
+    import igraph
+
+    matrix = scale(_filled(X))
+    points = PCA(min(30, *matrix.shape), random_state=seed).fit_transform(matrix)
+    graph = igraph.Graph(len(points), np.transpose(kneighbors_graph(points, 15).nonzero()).tolist()).simplify()
+    random.seed(seed)  # igraph draws from this generator
+    return _name_clusters(np.array(graph.community_leiden("modularity").membership), y)
+
+
+def fit_mclust(X: pd.DataFrame, y: np.ndarray, seed: int, most_seconds: int) -> Answer:
+    """The best BIC of five models, with up to two new classes, or 1 to 9 classes if there are no labels."""
+    found = run_r(MCLUST, np.column_stack([y, _filled(X)]), seed, most_seconds=most_seconds)
+    if not found:
+        raise TimeoutError("mclust fitted no model")
+    return _name_clusters(np.array(found, dtype=int), y)
+
+
+def _filled(X: pd.DataFrame) -> np.ndarray:
+    """Indicators for categories, medians for missing values, and no constant column."""
+    table = pd.get_dummies(X, drop_first=True).astype(float)
+    table = table.fillna(table.median())
+    return table.loc[:, table.std() > 0].to_numpy()
+
+
+def _name_clusters(clusters: np.ndarray, y: np.ndarray) -> Answer:
+    """A cluster takes its most common label, and is a new class if it has none. Labeled rows keep theirs."""
+    names = NEW + np.arange(clusters.max() + 1)
+    for cluster in np.unique(clusters[y >= 0]):
+        names[cluster] = np.bincount(y[(clusters == cluster) & (y >= 0)]).argmax()
+    return Answer(np.where(y >= 0, y, names[clusters]))
