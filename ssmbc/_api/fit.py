@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, overload
 
+import numpy as np
 import pandas as pd
 
 from ssmbc._data import Markers, Missing, ModelData, did_you_mean, read_model_data
@@ -23,7 +24,7 @@ from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.long.results import PartitionedResults
 from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._runtime.seeding import make_rng
-from ssmbc.exceptions import OptionError
+from ssmbc.exceptions import LabelError, OptionError
 
 
 def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
@@ -34,6 +35,9 @@ def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
 
 def _fit_mixture(estimator: Any, data: ModelData) -> None:
     _ready_mixture(estimator, data)
+    if data.weights is not None and data.labels.probabilities is None:
+        for code in np.setdiff1d(np.arange(len(data.labels.classes)), data.labels.codes[data.weights > 0])[:1]:
+            raise LabelError(f"Every row labeled {data.labels.classes[code]!r} has a weight of 0. Give one a weight.")
     estimator.fit(data.X, data.labels.codes, **data.study)
 
 

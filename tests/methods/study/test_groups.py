@@ -81,6 +81,11 @@ def test_weights_move_the_estimates_and_their_scale_does_not():
     assert "w" not in res.relevance
 
 
+def test_a_class_with_no_weight_is_named():
+    with pytest.raises(ValueError, match="labeled 'B' has a weight of 0"):
+        fit(batch().assign(w=np.repeat([1, 0, 1], 80)), weights="w")
+
+
 def test_the_bootstrap_keeps_the_weights():
     table = batch().assign(w=np.repeat([8, 1, 1], 80))
     table.loc[::7, "w"] = 0

@@ -17,6 +17,6 @@ def unlabeled_shares(probabilities: Floats, sizes: Floats) -> Floats:
     for _ in range(ROUNDS):
         # Sums of probabilities would let a rare class grow on the little that every row gives it.
         counts = np.bincount((probabilities * factor).argmax(axis=1), minlength=len(factor))
-        odds = 1 / label_rates(sizes, counts[:n_known] + 1.0) - 1
+        odds = 1 / label_rates(sizes, counts[:n_known].astype(np.float64) + 1) - 1
         factor[:n_known] = odds / odds.max()
     return factor[:n_known]

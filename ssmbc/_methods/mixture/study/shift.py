@@ -16,9 +16,8 @@ from ssmbc._methods.mixture.study.align import Aligned
 from ssmbc._methods.mixture.study.effects import Rows, in_other_units, log_spreads
 from ssmbc._typing import Bools, Floats, Ints
 
-# In standard errors, for any table and for a query, which is known to be another batch. Less spends time on tables
-# with no shift, and more misses small ones.
-DISPLACED, QUERY_DISPLACED = 2.5, 2.0
+DISPLACED = 2.5  # standard errors: less spends time on tables with no shift, and more misses small ones
+SURELY_DISPLACED = 3.5  # from which a query needs no second class to show it: less moves a query of the same batch
 FAR_SIDE = 0.75  # of a class's labeled rows: less has little power, and more lets a new class nearby pass for a shift
 BEYOND_NOISE = 3.0  # times the squared shift that chance gives a class: less takes chance for a batch
 VALLEY = 0.01  # the p-value of one between two classes of a batch: more takes a ragged new class for two known ones
@@ -28,16 +27,16 @@ DESERTED = 0.1  # of the unlabeled rows that the table's rate of labels would gi
 def find_shift(rows: Rows, estimate: Callable[[], tuple[Adjustment, Aligned]], is_query: bool) -> Adjustment | None:
     """The ``estimate`` of the unlabeled rows' shift, if they have one. Most tables need no estimate to tell."""
     evidence, is_deserted = _measure_displacement(rows)
-    is_displaced = evidence > (QUERY_DISPLACED if is_query else DISPLACED)
+    is_displaced = evidence > DISPLACED
     # A column that is stretched a lot has rows on both sides of every class.
     is_stretched = is_query and in_other_units(log_spreads(rows, np.where(rows.shares.any(axis=1), 0, 1))).any()
     if not (is_displaced or is_deserted or is_stretched):
         return None
     adjustment, groups = estimate()
-    is_displaced |= is_stretched and np.abs(adjustment.log_scale).max() > np.log(2)
+    if (is_query and evidence > SURELY_DISPLACED) or (is_stretched and np.abs(adjustment.log_scale).max() > np.log(2)):
+        return adjustment
     # A far shift can lay one class just on another, and leave no trace but the empty place of the first.
-    is_taken = (is_displaced and is_query) or _is_common(groups, 0 if is_displaced else SEPARATE)
-    return adjustment if is_taken else None
+    return adjustment if _is_common(groups, 0 if is_displaced else SEPARATE) else None
 
 
 def _measure_displacement(rows: Rows) -> tuple[float, bool]:
