@@ -54,19 +54,23 @@ nav:
       - vignettes/from_mclust.md
       - vignettes/messy_csv.md
       - vignettes/trust.md
+      - vignettes/annotate.md
       - vignettes/choosing_a_method.md
       - vignettes/neurons.md
   - Fitting:
       - formula.md
       - results.md
+      - designs.md
       - plots.md
       - report.md
       - command.md
       - inference.md
       - saving.md
+      - dask.md
   - Methods:
       - models.md
       - new-classes.md
+      - gaussian.md
       - kmf.md
       - mpckm.md
       - clwc.md
@@ -77,9 +81,9 @@ nav:
       - selection.md
       - metrics.md
       - datasets.md
-      - dask.md
   - Measurements:
       - benchmarks.md
+      - speed.md
       - thesis.md
       - "Chapter 3: indices": thesis-indices.md
       - "Chapter 4: KMF": thesis-kmf.md
