@@ -8,6 +8,7 @@ from ssmbc._discovery.geometry import SHRINK, Cloud, discriminant
 from ssmbc._typing import Bools, Floats
 
 ROUNDS = 4  # more let a class reach further along the graph, into its own rows and then into others
+STILL = 0.02  # of the class: a round that moves less is the last. Less only takes longer
 EVEN_RATE = 0.2  # of labels, at which neighbors get half the vote: less follows curved classes, and chance gaps too
 
 
@@ -24,5 +25,7 @@ def redraw(cloud: Cloud, step: csr_array, shares: Floats, labeled: Bools, free: 
         near = step @ np.column_stack([new, labeled / rate + taken])
         total = near + step @ near
         chance = (rate * total[:, 0] / np.maximum(total.sum(axis=1), 1e-9) + EVEN_RATE * linear) / (rate + EVEN_RATE)
-        new = chance / (chance + (1 - chance) * (1 - rate)) * free
+        last, new = new, chance / (chance + (1 - chance) * (1 - rate)) * free
+        if ((new > 0.5) == (last > 0.5)).all() and np.abs(new - last).sum() < STILL * new.sum():
+            break
     return np.where(labeled, chance, new)

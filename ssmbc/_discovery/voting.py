@@ -72,6 +72,8 @@ def fit_boundary(
 
     cloud, axes = embed(filled)
     slopes, offsets, linear = _fit_discriminant(cloud, labels)
+    if accuracy == 1 and np.mean(linear.argmax(axis=1) != model.argmax(axis=1)) < IDLE:  # the kernels would be outvoted
+        return Drawn(None, model[rows])
     slopes, ratio = axes @ slopes, _telling_columns(filled[rows], shares)
     anchors, block_stretch = _place_anchors(filled, rows, ratio)
     block = _regress(*(block_kernel(some, anchors, block_stretch) for some in (filled, anchors)), rows, labels)

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import gammaln
 
 from ssmbc._data.numeric.columns import column_blocks
-from ssmbc._data.numeric.transforms import choose_transforms
 from ssmbc._discovery.separation import GOLDEN
 from ssmbc._ext.em import _structure
 from ssmbc._methods.mixture.model.em import Fit
@@ -36,7 +35,7 @@ class Within(NamedTuple):
 def choose_views(sample: Sample, resp: Floats, precision: Floats) -> list[View]:
     """The views to try. A transform can bend a straight relation, so weak ones that might do so compete with none."""
     plain = plain_view(sample.columns)
-    transform, floor, gain = choose_transforms(sample.scaled.z, sample.columns, resp.argmax(axis=1), sample.weight)
+    transform, floor, gain = sample.choose_transforms(resp.argmax(axis=1))
     views = [choose_parents(sample, replace(plain, transform=transform, floor=floor), resp, precision)]
     if 0 < gain < CLEAR_GAIN * len(sample):
         rival = choose_parents(sample, plain, resp, precision)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ssmbc._data.numeric.columns import Columns, Scaled
-from ssmbc._data.numeric.transforms import apply_transforms
+from ssmbc._data.numeric.transforms import apply_transforms, choose_transforms
 from ssmbc._typing import Floats, Ints
 
 
@@ -77,6 +78,17 @@ class Sample:
     def levels(self) -> np.ndarray:
         """The discrete columns' levels."""
         return self.columns.levels(self.X)
+
+    @cached_property
+    def _chosen(self) -> dict[bytes, tuple[Ints, Floats, float]]:
+        return {}
+
+    def choose_transforms(self, groups: Ints) -> tuple[Ints, Floats, float]:
+        """The transforms that suit these groups, their floors, and their gain. A search meets the same groups often."""
+        groups = pd.factorize(groups)[0]
+        if (key := groups.tobytes()) not in self._chosen:
+            self._chosen[key] = choose_transforms(self.scaled.z, self.columns, groups, self.weight)
+        return self._chosen[key]
 
     def transformed(self, transform: Ints, which: Ints) -> Floats:
         """A new array of the numeric columns ``which``, scaled and transformed."""
