@@ -65,12 +65,18 @@ def gather_evidence(
         gain = np.array([bic_without + 2 * fit.score])
     else:
         gain = np.array([_gain(fit, class_of, new) for new in range(n_known, len(sizes))])
-    chance = np.full(n_new, np.nan)
-    if n_known:  # beside another new class, all the known ones stand for the nearest
-        rows, labels = (np.append(n, np.full(n_new, n.sum()))[nearest] for n in (sizes[:n_known], n_labeled))
-        spare = np.maximum(rows - labels, 0) + 1
-        chance = np.exp(betaln(spare + sizes[n_known:], labels) - betaln(spare, labels))
+    chance = chance_unlabeled(sizes, n_labeled, nearest)
     return Evidence(candidates.size[:n_new], gain, chance, nearest, candidates.distance[:n_new])
+
+
+def chance_unlabeled(sizes: Ints, n_labeled: Floats, nearest: Ints) -> Floats:
+    """``Evidence.p_unlabeled``. Beside another new class, all the known ones stand for the nearest."""
+    n_known, n_new = len(n_labeled), len(nearest)
+    if not n_known:
+        return np.full(n_new, np.nan)
+    rows, labels = (np.append(n, np.full(n_new, n.sum()))[nearest] for n in (sizes[:n_known], n_labeled))
+    spare = np.maximum(rows - labels, 0) + 1
+    return np.exp(betaln(spare + sizes[n_known:], labels) - betaln(spare, labels))
 
 
 def _gain(fit: Fit, class_of: Ints, new: int) -> float:

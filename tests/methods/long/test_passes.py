@@ -26,6 +26,7 @@ def test_the_classes_are_found_and_named_by_their_size_in_the_table(fitted):
 
     assert_array_equal(res.classification, np.array(["A", "B", "new_2", "new_1", "new_3"])[truth])
     assert res.evidence["size"].tolist() == [9001, 9000, 15]
+    assert res.evidence.loc["new_3", "p_unlabeled"] == pytest.approx(0.99**15, abs=0.01)
     assert res.candidates["size"].to_dict() == res.candidate_membership.value_counts().to_dict()
     assert_array_equal(res.predict(as_table(fitted[0][-9100:]), reject=False), res.classification[-9100:])
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ssmbc._data.numeric.columns import Survey, encode
 from ssmbc._describe.sums import Members, Sums, effects, in_user_units, sum_classes
-from ssmbc._methods.mixture.evidence import record_step
+from ssmbc._methods.mixture.evidence import chance_unlabeled, record_step
 from ssmbc._methods.mixture.long.held import HeldFit
 from ssmbc._methods.mixture.long.rare import WORST_ROWS
 from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
@@ -40,6 +40,7 @@ class Totals(NamedTuple):
     n_outliers: int
     n_missing: Ints  # per column
     sizes: Ints  # per class
+    n_labeled: Floats  # per known class
     members: Ints  # 2 x candidates: rows, and labeled rows
     sums: Sums
     worst: Top
@@ -118,6 +119,7 @@ class Judge:
             int(said.outliers.sum()),
             np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1], dtype=np.int64),
             np.bincount(classes, minlength=self.model.n_classes),
+            rows.labels.totals(),
             self.count_members(said.candidate_of, rows.labeled),
             sum_classes(X, members, self.survey, encode(self.survey), None, Threads()),
             Top.of(rows, seen.misfit(), WORST_ROWS),
@@ -134,7 +136,10 @@ class Judge:
         sums = Sums(*(scale * part for part in totals.sums))
         mean, sd = in_user_units(sums.tame, self.survey)
         profile = replace(outcome.profile, mean=mean, sd=sd, effect=effects(sums, encode(self.survey)))
-        return with_members(replace(outcome, model=self.model, path=path, profile=profile), totals.members)
+        distinct = n_rows / totals.sizes.sum()
+        chance = chance_unlabeled(distinct * totals.sizes, distinct * totals.n_labeled, outcome.evidence.nearest)
+        outcome = replace(outcome, model=self.model, path=path, profile=profile)
+        return with_members(replace(outcome, evidence=outcome.evidence._replace(p_unlabeled=chance)), totals.members)
 
     def _score(self, rows: Rows, blind: Space) -> tuple[float, float]:
         """The log-likelihood of a chunk with its labels, and the entropy of its classes."""
