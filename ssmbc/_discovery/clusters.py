@@ -13,9 +13,9 @@ from ssmbc._typing import Floats, Ints
 
 def cluster(z: Floats, cloud: Cloud, pieces: Ints, alpha: float, fewest: int, most: int) -> list[Candidate]:
     """From ``fewest`` to ``most`` classes that hold every row."""
-    rows, sharp = np.arange(len(z)), sharpen(cloud)
+    sharp = sharpen(cloud)
     parts, found = partition(sharp, pieces), []
-    islands = find_islands(cloud, pieces * (parts.max() + 1) + parts, rows, alpha / 2)
+    islands = find_islands(cloud, pieces * (parts.max() + 1) + parts, np.arange(len(z)), alpha / 2)
     for name, members in islands.members.items():
         others = [other for other in islands.members if other != name]
         p_valley = islands.closest(name, others)[1].p_value if others else np.nan

@@ -14,7 +14,7 @@ from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
 from ssmbc._discovery.scan import scan
 from ssmbc._discovery.separation import Groups, Separation, split_by
 from ssmbc._runtime.threads import Threads
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 GAP_SHARE = 0.75  # of alpha, for the lack of labels; the rest is for islands
 SLICE = 2.0  # the log-likelihood that two normals must gain over one: more misses classes that overlap
@@ -57,7 +57,7 @@ def discover(
 
 
 def detectable_size(label_rate: float, alpha: float) -> float:
-    """The fewest rows whose lack of labels would pass, in a region that one in ``STARTS`` of the proposals match."""
+    """About the fewest rows whose lack of labels would pass, if one in ``STARTS`` of the proposals match them."""
     if label_rate <= 0 or alpha <= 0:
         return np.inf
     return max(np.ceil(np.log(GAP_SHARE * alpha / STARTS) / np.log(max(1 - label_rate, 1e-9))), FEWEST_ROWS)
@@ -120,7 +120,7 @@ def _own_parts(cloud: Cloud, classes: Ints, pieces: Ints, owner: Ints, least: fl
     ]
 
 
-def _bound(cloud: Cloud, labeled: Floats, found: list[Candidate], wanted: Wanted) -> list[Candidate]:
+def _bound(cloud: Cloud, labeled: Bools, found: list[Candidate], wanted: Wanted) -> list[Candidate]:
     """Strongest first and without overlaps, with as many accepted as the bounds allow or ask for."""
     free, kept = np.ones(len(labeled), dtype=bool), []
     for candidate in sorted(found, key=lambda one: (not one.accepted, one.p_value, -len(one.rows))):

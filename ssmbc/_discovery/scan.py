@@ -36,14 +36,15 @@ def scan(
     counted, free, passing, even = np.ones(len(shares), dtype=bool), ~labeled, True, None
     is_open, doubt = ~is_known, 0.0 if together == 1 else np.inf
     while (is_open := is_open & (cores @ free.astype(np.float32) >= FEWEST_ROWS)).any():
-        test = even = even or GapTest(regions, labeled, Labeling(counted * exposed, 0 * classes))
-        labeling = model_labeling(cloud, classes, shares, counted, _strongest(regions, test, is_open)[0])
-        if not labeling.is_even:
-            test = GapTest(regions, labeled, labeling._replace(tilt=labeling.tilt * exposed))
+        if even is None:
+            even = GapTest(regions, labeled, Labeling(counted * exposed, 0 * classes))
+        labeling = model_labeling(cloud, classes, shares, counted, _strongest(regions, even, is_open)[0])
+        test = even if labeling.is_even else GapTest(regions, labeled, labeling._replace(tilt=labeling.tilt * exposed))
         region, alike = _strongest(regions, test, is_open)
         p_value = test.p_value(np.logaddexp.reduce(test.evidence[is_open]) / together)
         edges = (redraw(cloud, step, likely, labeled, free, region), region, membership[alike].max(axis=0))
-        rows = next(rows for edge in edges if ((rows := (edge > 0.5) & (free | labeled)) & free).sum() >= FEWEST_ROWS)
+        edge = next(edge for edge in edges if np.count_nonzero(edge[free] > 0.5) >= FEWEST_ROWS)
+        rows = (edge > 0.5) & (free | labeled)
         ground = "gap" if labeling.is_even and together == 1 else "uneven"
         if passing := passing and p_value <= level:
             doubt = max(doubt, labeling.lean if labeling.is_even else np.inf)

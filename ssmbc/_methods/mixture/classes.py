@@ -13,6 +13,8 @@ from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._typing import Ints
 
 STAND_INS = 800  # for all new classes, or their share of labels if that is more: fewer are faster, and less stable
+FIRM_LABELS = 50  # that a class lacks: more lets the likelihood trim larger classes, which is less stable
+KEPT = 1 / 3  # of a class's rows: a fit that leaves it fewer has drifted. Less trims harder
 FREE_SWEEPS = 8  # without stand-ins: more let the likelihood correct a class's edge further, and then drift
 
 
@@ -72,11 +74,17 @@ def add_stand_ins(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
     return LabelCodes.from_shares(shares)
 
 
+def has_firm_edges(labels: LabelCodes, new_class: Ints) -> bool:
+    """Whether every new class lacks so many labels that they place its edge better than the likelihood would."""
+    rate = np.mean(labels.code[new_class < 0] >= 0) if labels.n_classes else 0
+    return bool(rate * np.bincount(new_class[new_class >= 0]).min() >= FIRM_LABELS)
+
+
 def confirm_rows(free: Fit, new_class: Ints) -> Ints:
     """``new_class`` less the rows that a fit without stand-ins gives back, unless too few of a class would stay."""
     stays = (new_class >= 0) & (free.mixture.owner[free.component] == NEW - new_class)
     sizes, kept = np.bincount(new_class + 1), np.bincount(new_class + 1, stays)
-    return np.where(stays | (kept < np.maximum(sizes / 3, 2))[new_class + 1], new_class, -1)
+    return np.where(stays | (kept < np.maximum(KEPT * sizes, 2))[new_class + 1], new_class, -1)
 
 
 def release(anchored: Fit, space: Space, sweeps: int = FREE_SWEEPS) -> Fit:

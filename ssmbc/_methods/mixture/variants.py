@@ -16,6 +16,7 @@ from ssmbc._methods.mixture.classes import (
     confirm_rows,
     follow_labels,
     give_components,
+    has_firm_edges,
     number_new_components,
     release,
 )
@@ -177,10 +178,13 @@ class Adaptive(Diagonal):
         new_class[labels.code >= 0] = -1
         if new_class.max() < (0 if labels.n_classes else 1):
             return Named(self.finish(fit), found, labels.take(slice(None)), speakers)
-        free = release(self.settle(give_components(fit, new_class, speakers)), fit.space)
-        if not labels.n_classes:
-            fit = free = max(free, self._start_afresh(new_class), key=lambda one: one.score)
-        start = self.settle(give_components(fit, confirm_rows(free, new_class), speakers))
+        start = self.settle(give_components(fit, new_class, speakers))
+        if not has_firm_edges(labels, new_class):
+            free = release(start, fit.space)
+            if not labels.n_classes:
+                fit = free = max(free, self._start_afresh(new_class), key=lambda one: one.score)
+            if ((confirmed := confirm_rows(free, new_class)) != new_class).any() or fit is free:
+                start = self.settle(give_components(fit, confirmed, speakers))
         anchored = max([start, *search(start, self._points, self, most_depth=1)], key=lambda step: step.score)
         return Named.from_anchored(self.finish(anchored), fit.space, found, speakers)
 
@@ -191,7 +195,12 @@ class Adaptive(Diagonal):
         _, first, cell = np.unique((blocks.units * fit.size + pieces)[order], return_index=True, return_inverse=True)
         speaker_of = order[first][cell][np.argsort(order)]
         speakers, stands_for = np.unique(speaker_of, return_counts=True)
-        z = complete(self.sample.points(fit.space.view.transform, choose_coordinates(self.sample, fit)), pieces)
+        used = choose_coordinates(self.sample, fit)
+        if (
+            not labels.n_classes and fit.size == 1
+        ):  # nothing ties a discrete column to another: its steps are no valleys
+            used = used[used < len(self.sample.columns.numeric)]
+        z = complete(self.sample.points(fit.space.view.transform, used), pieces)
         spoken = z[speakers], labels.take(speakers).shares(), pieces[speakers]
         blocks = blocks.take(speakers)._replace(stands_for=stands_for)
         found = discover_across(*spoken, self.options.wanted, self.threads, blocks)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -18,11 +18,20 @@ NEAR = 0.6  # of its price, by which a first split may fall short and still be t
 class Searcher(Protocol):
     """What a search needs of a model."""
 
-    makes_class: bool  # whether a further component is a new class
-    fewest_new: int  # such components
-    most_new: int
-    patience: int  # rounds that may go on without a gain
-    tick: Callable[[], object]
+    makes_class: ClassVar[bool]  # whether a further component is a new class
+    patience: ClassVar[int]  # rounds that may go on without a gain
+
+    @property
+    def fewest_new(self) -> int:
+        """The fewest components without a known class."""
+
+    @property
+    def most_new(self) -> int:
+        """And the most."""
+
+    @property
+    def tick(self) -> Callable[[], object]:
+        """Called after each step."""
 
     def settle(self, fit: Fit) -> Fit:
         """The fit, improved in whatever the model has besides its components."""
@@ -60,7 +69,9 @@ def _split(fit: Fit, points: Floats, model: Searcher) -> Iterator[Fit]:
         splits = [(k, pair) for k, pair in ranked if pair.gain > price * pair.resp.sum(axis=0).min()]
         # A split that nearly pays may do so once the whole fit has settled around it.
         is_near = not depth and any(pair.gain > -NEAR * pair.price for _, pair in ranked[:1])
-        if not (splits := (splits or ranked[: is_short or is_near or misses < model.patience])[:room]):
+        if not splits and (is_short or is_near or misses < model.patience):
+            splits = ranked[:1]
+        if not (splits := splits[:room]):
             return
         settled = model.settle(grown := make_splits(fit, dict(splits), model.makes_class, 1))
         if is_short and count_new(settled) <= count_new(fit):
