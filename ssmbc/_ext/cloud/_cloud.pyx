@@ -27,6 +27,8 @@ cdef extern from "cloud_gaussians.h" nogil:
         float *coefficients
         float *log_p
         double *square
+        double *overall
+        double *line
         uint8_t *rest
 
     void cloud_run(bint simd, const cloud_mixture *m, int64_t sweeps, double *loglik)
@@ -55,16 +57,16 @@ def run_gaussians(const float[:, :, ::1] terms, const double[:, ::1] total, cons
     require(total.shape[1] == floor.shape[0] == floor.shape[1] == mean.shape[1] == cov.shape[1] == cov.shape[2] == W,
             "the same axes throughout")
     require(size.shape[0] == mean.shape[0] == K and cov.shape[0] == (K if own_shapes else 1), "room for the moments")
-    cdef int64_t n_floats = K * (T * CLOUD_LANES + CLOUD_TILE + T)
-    cdef char *block = <char *> calloc(64 + W * W * sizeof(double) + n_floats * sizeof(float) + n_tiles * K, 1)
+    cdef int64_t n_floats = K * (T * CLOUD_LANES + CLOUD_TILE + T), n_doubles = W * (2 * W + 1)
+    cdef char *block = <char *> calloc(64 + n_doubles * sizeof(double) + n_floats * sizeof(float) + n_tiles * K, 1)
     if block == NULL:
         raise MemoryError
-    cdef float *aligned = <float *> ((<size_t> block + W * W * sizeof(double) + 63) // 64 * 64)
+    cdef float *aligned = <float *> ((<size_t> block + n_doubles * sizeof(double) + 63) // 64 * 64)
     cdef cloud_mixture m = cloud_mixture(
         N=N, K=K, W=W, T=T, own_shapes=own_shapes, terms=&terms[0, 0, 0], total=&total[0, 0], floor=&floor[0, 0],
         resp=&resp[0, 0], size=&size[0], mean=&mean[0, 0], cov=&cov[0, 0, 0], square=<double *> block, sums=aligned,
         log_p=aligned + K * T * CLOUD_LANES, coefficients=aligned + n_floats - K * T,
-        rest=<uint8_t *> (aligned + n_floats),
+        overall=<double *> block + W * W, line=<double *> block + 2 * W * W, rest=<uint8_t *> (aligned + n_floats),
     )
     with nogil:
         cloud_run(simd, &m, sweeps, &loglik)

@@ -29,7 +29,8 @@ typedef struct {
     double *size, *mean, *cov;   /* K, K x W, and W x W for each component or for all */
     float *sums, *coefficients;  /* K x T x CLOUD_LANES, and K x T */
     float *log_p;                /* K x CLOUD_TILE */
-    double *square;              /* W x W */
+    double *square, *overall;    /* W x W: scratch, and the inverse of the covariance of all the points */
+    double *line;                /* W */
     uint8_t *rest;               /* tiles x K: the sweeps that a component has yet to sit out */
 } cloud_mixture;
 
@@ -70,6 +71,26 @@ SSMBC_INLINE double invert(double *matrix, int64_t W) {
     return log_det;
 }
 
+/* The product of a symmetric matrix and a vector, in `out`. Returns its dot product with the vector. */
+SSMBC_INLINE double multiply(const double *matrix, const double *vector, int64_t W, double *restrict out) {
+    double form = 0.0;
+    memset(out, 0, W * sizeof(double));
+    for (int64_t a = 0; a < W; a++) subtract_multiple(out, -vector[a], matrix + a * W, W);
+    for (int64_t a = 0; a < W; a++) form += out[a] * vector[a];
+    return form;
+}
+
+/* The inverse of the shared covariance, which is that of all points less a term for each mean (Sherman and Morrison). */
+SSMBC_INLINE void invert_shared(const cloud_mixture *m, double *precision) {
+    const int64_t W = m->W;
+    memcpy(precision, m->overall, W * W * sizeof(double));
+    for (int64_t k = 0; k < m->K; k++) {
+        const double share = m->size[k] / m->N, form = multiply(precision, m->mean + k * W, W, m->line);
+        const double factor = -share / em_larger(1.0 - share * form, 1e-12);
+        for (int64_t a = 0; a < W; a++) subtract_multiple(precision + a * W, factor * m->line[a], m->line, W);
+    }
+}
+
 /* Take the sum of one term out of its lanes. */
 SSMBC_INLINE double take_sum(const cloud_mixture *m, int64_t k, int64_t term) {
     float *lanes = m->sums + (k * m->T + term) * CLOUD_LANES;
@@ -78,8 +99,9 @@ SSMBC_INLINE double take_sum(const cloud_mixture *m, int64_t k, int64_t term) {
     return sum;
 }
 
-/* From the sums to sizes, means and covariances. One of a component's own counts W + 2 rows of the pooled one. */
-SSMBC_INLINE void fit_moments(const cloud_mixture *m) {
+/* From the sums to sizes, means and covariances. One of a component's own counts W + 2 rows of the pooled one.
+ * A shared one is needed only at the `last`. */
+SSMBC_INLINE void fit_moments(const cloud_mixture *m, int last) {
     const int64_t W = m->W;
     double *restrict within = m->square;
     memcpy(within, m->total, W * W * sizeof(double));
@@ -87,9 +109,11 @@ SSMBC_INLINE void fit_moments(const cloud_mixture *m) {
         double *restrict mean = m->mean + k * W;
         const double size = m->size[k] = em_larger(take_sum(m, k, 0), 1e-6);
         for (int64_t a = 0; a < W; a++) mean[a] = take_sum(m, k, 1 + a) / size;
-        for (int64_t a = 0; a < W; a++) subtract_multiple(within + a * W, size * mean[a], mean, W);
+        for (int64_t a = 0; a < W && (last || m->own_shapes); a++)
+            subtract_multiple(within + a * W, size * mean[a], mean, W);
     }
-    for (int64_t cell = 0; cell < W * W && !m->own_shapes; cell++) m->cov[cell] = within[cell] / m->N + m->floor[cell];
+    if (last && !m->own_shapes)
+        for (int64_t cell = 0; cell < W * W; cell++) m->cov[cell] = within[cell] / m->N + m->floor[cell];
     for (int64_t k = 0; k < m->K && m->own_shapes; k++) {
         const double *mean = m->mean + k * W, size = m->size[k], prior = (W + 2.0) / m->N, share = 1.0 / (size + W + 2);
         double *cov = m->cov + k * W * W;
@@ -105,19 +129,17 @@ SSMBC_INLINE void fit_moments(const cloud_mixture *m) {
 SSMBC_INLINE void fit_coefficients(const cloud_mixture *m) {
     const int64_t W = m->W;
     double *precision = m->square, log_det = 0.0;
+    if (!m->own_shapes) invert_shared(m, precision);
     for (int64_t k = 0; k < m->K; k++) {
-        const double *mean = m->mean + k * W;
         float *coefficient = m->coefficients + k * m->T;
-        if (m->own_shapes || k == 0) log_det = invert(memcpy(precision, m->cov + k * W * W, W * W * sizeof(double)), W);
-        double constant = em_log(m->size[k] / m->N) - (m->own_shapes ? 0.5 * log_det : 0.0);
+        if (m->own_shapes) log_det = invert(memcpy(precision, m->cov + k * W * W, W * W * sizeof(double)), W);
+        const double form = multiply(precision, m->mean + k * W, W, m->line);
+        coefficient[0] = (float)(em_log(m->size[k] / m->N) - 0.5 * (log_det + form));
         for (int64_t a = 0, term = 1 + W; a < W; a++) {
-            double slope = 0.0;
-            for (int64_t b = 0; b < W; b++) slope += precision[a * W + b] * mean[b];
-            coefficient[1 + a] = (float)slope, constant -= 0.5 * slope * mean[a];
+            coefficient[1 + a] = (float)m->line[a];
             for (int64_t b = a; b < W && m->own_shapes; b++)
                 coefficient[term++] = (float)(precision[a * W + b] * (a == b ? -0.5 : -1.0));
         }
-        coefficient[0] = (float)constant;
     }
 }
 
@@ -186,8 +208,10 @@ SSMBC_INLINE void cloud_run_body(const cloud_mixture *m, int64_t sweeps, double 
             memcpy(resp, m->resp + k * m->N + row, (m->N - row < CLOUD_TILE ? m->N - row : CLOUD_TILE) * sizeof(float));
             if (any_above(resp, 0.0f)) add_tile(m->terms + row * m->T, m->T, resp, m->sums + k * m->T * CLOUD_LANES);
         }
+    for (int64_t cell = 0; cell < m->W * m->W; cell++) m->overall[cell] = m->total[cell] / m->N + m->floor[cell];
+    invert(m->overall, m->W);
     for (int64_t sweep = 0;; sweep++) {
-        fit_moments(m);
+        fit_moments(m, sweep == sweeps);
         if (sweep == sweeps) return;
         fit_coefficients(m);
         for (int64_t tile = 0; tile < n_tiles; tile++) *loglik += sweep_tile(m, tile, sweep == sweeps - 1);
