@@ -125,8 +125,13 @@ class MixtureResults(Adjusted):
             )
         if len(redundant := self.features.index[self.features["family"] == "redundant"]):
             notes.append(
-                "Left out of the likelihood as copies or exact linear combinations of other features, but still given "
-                f"a relevance: {list_names(redundant)}."
+                "Left out of the likelihood as copies of other features, on any scale, or as exact linear combinations "
+                f"of them, but still given a relevance: {list_names(redundant)}."
+            )
+        if n_screened := (self.features["family"] == "screened").sum():
+            notes.append(
+                f"The table is very wide, so the {n_screened} features that show the least structure are left out of "
+                "the likelihood. They are still given a relevance."
             )
         if self.estimator.model_.boundary is not None:
             notes.append(
