@@ -11,6 +11,7 @@ from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import BLOCK_CELLS, Cloud, complete, embed, evenly, guess_classes, nearest
+from ssmbc._discovery.islands import find_islands
 from ssmbc._discovery.regions import FEWEST_ROWS, NEIGHBORS
 from ssmbc._discovery.report import Candidates, report
 from ssmbc._discovery.rule import Wanted, discover
@@ -93,10 +94,11 @@ class Inquiry(NamedTuple):
             rows, copy_of = _speakers(find_units(self.values, labels=self.codes), self.codes)
             codes = self.codes[rows]
             z, pieces = _find_pieces(self.values[rows], codes)
-            shares = (codes[:, None] == np.unique(codes[codes >= 0])).astype(float)
+            cloud, shares = embed(z)[0], (codes[:, None] == np.unique(codes[codes >= 0])).astype(float)
+            if codes.max() < 0:
+                pieces = _join_pieces(cloud, pieces, alpha)
             found = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, self.groups).take(rows))
             found = [one._replace(rows=np.flatnonzero(np.isin(copy_of, one.rows))) for one in found]
-            cloud = embed(z)[0]
         return Verdict(self.searched, rows, cloud._replace(points=cloud.points[copy_of]), found)
 
 
@@ -146,6 +148,14 @@ def _find_pieces(values: Floats, codes: Ints) -> tuple[Floats, Ints]:
         if not np.array_equal(used, used := _telling_columns(z, pieces, codes)):
             pieces = _cut(z[:, used], codes)
     return z[:, used], pieces
+
+
+def _join_pieces(cloud: Cloud, pieces: Ints, alpha: float) -> Ints:
+    """Each row's island. With no labels, the rule tries no mixture that has fewer components than there are pieces."""
+    joined = np.empty_like(pieces)
+    for number, rows in enumerate(find_islands(cloud, pieces, np.arange(len(pieces)), alpha).members.values()):
+        joined[rows] = number
+    return joined
 
 
 def _cut(z: Floats, codes: Ints) -> Ints:

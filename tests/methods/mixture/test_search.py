@@ -96,8 +96,15 @@ def test_ties_in_unrelated_columns_make_no_class_without_labels(family):
     assert len(fit(X, np.full(200, -1)).classes) == 1
 
 
-def test_classes_that_touch_are_told_apart_without_labels():
-    assert agreement(*draw((200, 200), n_known=0, shift=1.6)) > 0.7
+@pytest.mark.parametrize("method", ["3smbc", "mpckm"])
+def test_classes_that_touch_are_told_apart_without_labels_and_cut_no_further(method):
+    rng, side = np.random.default_rng(0), np.arange(400) % 2
+    X = rng.normal(size=(400, 1)) * np.array([[1, 1], [1, -1]])[side] + rng.normal(1.3 * side[:, None], 0.2, (400, 2))
+
+    res = ssmbc.fit("~ .", as_table(X), method, n_jobs=1, random_state=0)
+
+    assert len(res.classes) == 2
+    assert adjusted_rand_score(side, res.classification) > 0.6
 
 
 @pytest.mark.parametrize("n_known", [0, 2])
