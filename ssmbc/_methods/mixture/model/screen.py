@@ -1,10 +1,11 @@
 """Which columns of a very wide table the mixture models. Nothing here looks at where labels are lacking."""
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.special import fdtri
 
 from ssmbc._data.numeric.columns import Survey, column_blocks
-from ssmbc._discovery.geometry import CLIP, column_moments, evenly, principal_axes, whitening
+from ssmbc._discovery.geometry import CLIP, MOST_AXES, column_moments, evenly, whitening
 from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._typing import Floats, Ints
 
@@ -25,7 +26,7 @@ def screen_columns(sample: Sample, survey: Survey, order: Ints) -> Ints:
     labeled = labeled[evenly(len(labeled), MOST_ROWS)]
     z = _standardized(sample.X, order[evenly(len(order), MOST_ROWS)], survey, numeric)
     parting = _part_classes(_standardized(sample.X, labeled, survey, numeric), sample.labels.take(labeled).shares())
-    scores = np.array([_share_axes(z, np.argsort(unusual := _differ_in_shape(z))), unusual, parting])
+    scores = np.array([_share_axes(z), _differ_in_shape(z), parting])
     ranks = np.where(scores > 0, np.argsort(-scores, kind="stable").argsort(), len(numeric))
     return np.sort(numeric[np.lexsort((-scores[0], ranks.min(axis=0)))[KEPT:]])
 
@@ -45,11 +46,12 @@ def _standardized(X: Floats, rows: Ints, survey: Survey, numeric: Ints) -> Float
     return z
 
 
-def _share_axes(z: Floats, order: Ints) -> Floats:
+def _share_axes(z: Floats) -> Floats:
     """Each column's part in the principal axes, as far as these stand out from the least of them."""
-    loadings = z @ principal_axes(z[order])  # it starts from some of the columns
-    lengths = np.square(loadings).sum(axis=0) + 1e-12
-    return np.square(loadings) @ ((1 - lengths.min() / lengths) / lengths)
+    n = z.shape[1]
+    lengths, axes = eigh(z.T @ z, subset_by_index=(max(n - MOST_AXES, 0), n - 1), check_finite=False)
+    lengths = np.maximum(lengths, 1e-3)
+    return np.square(z @ axes) @ ((1 - lengths[0] / lengths) / lengths)
 
 
 def _differ_in_shape(z: Floats) -> Floats:
