@@ -37,16 +37,18 @@ def model_labeling(cloud: Cloud, classes: Ints, shares: Floats, counted: Bools, 
     return Labeling(tilt * counted, (own * own.cumsum())[classes], lean)
 
 
-def rows_per_choice(neighbors: Ints, labeled: Bools) -> float:
+def rows_per_choice(neighbors: Ints, labeled: Bools, inside: Bools | None = None) -> float:
     """How many rows get or miss their labels together: 1, unless labels come in clumps, as loose replicates' do.
 
-    It is the excess of labels among a labeled row's nearest ``neighbors``, over those among the next nearest."""
-    half = neighbors.shape[1] // 2
-    near, beyond = labeled[neighbors[labeled, :half]].sum(axis=1), labeled[neighbors[labeled, -half:]].sum(axis=1)
+    It is the excess of labels among a labeled row's nearest ``neighbors``, over those among the next nearest.
+    Rows that touch those ``inside`` a region are left out, since a new class is a clump without labels too."""
+    half, around = neighbors.shape[1] // 2, neighbors[labeled]
+    around = around if inside is None else around[~inside[around].any(axis=1)]
+    near, beyond = labeled[around[:, :half]].sum(axis=1), labeled[around[:, -half:]].sum(axis=1)
     excess = near - beyond
     if excess.sum() <= np.sqrt(2 * np.log(len(labeled)) * np.square(excess).sum()):
         return 1.0
-    return float(1 + excess.mean() / (1 - beyond.mean() / half))
+    return float(1 + excess.mean() / (1 - labeled.mean()))
 
 
 def exposure(stands_for: Ints, labeled: Bools) -> Floats:

@@ -28,17 +28,19 @@ def scan(
     labeled, classes = shares.any(axis=1), guess.argmax(axis=1)
     likely = np.where(labeled[:, None], shares, guess)
     regions, step, neighbors = propose_regions(cloud, known := likely.argmax(axis=1), pieces, threads)
-    together, exposed = rows_per_choice(neighbors, labeled), exposure(stands_for, labeled)
+    exposed = exposure(stands_for, labeled)
     membership, sizes = regions.membership, regions.membership.sum(axis=1)
     # A region that holds most labels of some class is that class, however few they are.
     is_known = (membership[:, labeled] @ shares[labeled] >= shares.sum(axis=0) / 2).any(axis=1)
     cores = (membership > 0.5).astype(np.float32)
     counted, free, passing, even = np.ones(len(shares), dtype=bool), ~labeled, True, None
-    is_open, doubt = ~is_known, 0.0 if together == 1 else np.inf
+    is_open, doubt = ~is_known, 0.0
     while (is_open := is_open & (cores @ free.astype(np.float32) >= FEWEST_ROWS)).any():
         if even is None:
             even = GapTest(regions, labeled, Labeling(counted * exposed, 0 * classes))
-        labeling = model_labeling(cloud, classes, shares, counted, _strongest(regions, even, is_open)[0])
+        suspect = _strongest(regions, even, is_open)[0]
+        labeling = model_labeling(cloud, classes, shares, counted, suspect)
+        together = rows_per_choice(neighbors, labeled, (suspect > 0.5) | ~counted)
         test = even if labeling.is_even else GapTest(regions, labeled, labeling._replace(tilt=labeling.tilt * exposed))
         region, alike = _strongest(regions, test, is_open)
         p_value = test.p_value(np.logaddexp.reduce(test.evidence[is_open]) / together)
@@ -47,7 +49,7 @@ def scan(
         rows = (edge > 0.5) & (free | labeled)
         ground = "gap" if labeling.is_even and together == 1 else "uneven"
         if passing := passing and p_value <= level:
-            doubt = max(doubt, labeling.lean if labeling.is_even else np.inf)
+            doubt = max(doubt, labeling.lean if ground == "gap" else np.inf)
             if _is_slice(cloud, known, labeled, counted, rows := rows & free, doubt, together):
                 ground, doubt = "slice", np.inf
             counted, even = counted & ~rows, None
