@@ -19,8 +19,8 @@ def cluster(z: Floats, cloud: Cloud, pieces: Ints, alpha: float, fewest: int, mo
     for name, members in islands.members.items():
         others = [other for other in islands.members if other != name]
         p_valley = islands.closest(name, others)[1].p_value if others else np.nan
-        cells = Groups(cloud, split_by(parts, members))
-        cells = list(cells.join(lambda apart, size: size < FEWEST_ROWS or apart.gain < 0).members.values())
+        groups = Groups(cloud, split_by(parts, members))
+        cells = list(groups.join(lambda apart, size: size < FEWEST_ROWS or apart.gain < 0).members.values())
         members, cell = np.concatenate(cells), np.repeat(np.arange(len(cells)), list(map(len, cells)))
         p_blob = chance_of_blob(z[members], sharp.take(members), cell) * len(islands.members) if len(cells) > 1 else 1
         if p_blob <= alpha / 2:
@@ -44,8 +44,8 @@ def meet_count(cloud: Cloud, found: list[Candidate], fewest: int) -> list[Candid
             break
         rows = found.pop(np.argmax(scatter)).rows
         part = cloud.take(rows)
-        side = halve(sharpen(part)) if len(rows) >= 4 * FEWEST_ROWS else np.zeros(len(rows))
+        side = halve(sharpen(part)) if len(rows) >= 4 * FEWEST_ROWS else 0 * rows
         if not len(rows) / 10 <= side.sum() <= 0.9 * len(rows):  # a few stray rows are no answer to a request
-            side = part.points @ principal_axes(part.points)[:, 0] > 0
+            side = (part.points @ principal_axes(part.points)[:, 0] > 0).astype(np.int64)
         found += [Candidate(rows[side == half], np.nan, "asked", True) for half in (0, 1)]
     return found

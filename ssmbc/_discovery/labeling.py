@@ -30,10 +30,10 @@ class Labeling(NamedTuple):
 
 def model_labeling(cloud: Cloud, classes: Ints, shares: Floats, counted: Bools, region: Floats) -> Labeling:
     """The model for the ``counted`` rows, with these guessed ``classes``, as far as it shows outside a soft region."""
-    labeled, outside = shares.any(axis=1), counted * np.maximum(1 - region, 0)
-    own = _own_rates(*(np.bincount(classes, outside * side) for side in (labeled, ~labeled)))
-    own |= _is_quota(shares.sum(axis=0), np.bincount(classes, outside * ~labeled, shares.shape[1]))
-    tilt, lean = _fit_tilt(cloud, classes, labeled, outside, counted * region)
+    labeled, outside = shares.sum(axis=1) > 0, np.maximum(1 - region, 0) * counted
+    n_labeled, n_unlabeled = np.array([outside * labeled, outside * ~labeled]) @ np.eye(shares.shape[1])[classes]
+    own = _own_rates(n_labeled, n_unlabeled) | _is_quota(shares.sum(axis=0), n_unlabeled)
+    tilt, lean = _fit_tilt(cloud, classes, labeled, outside, region * counted)
     return Labeling(tilt * counted, (own * own.cumsum())[classes], lean)
 
 

@@ -36,7 +36,7 @@ def discover(
 
     ``z`` is complete and standardized. ``shares`` are the labels as rows x known classes, all zero where there is none.
     ``pieces`` are any clusters of the rows that were not steered by the lack of labels."""
-    labeled = shares.any(axis=1)
+    labeled = shares.sum(axis=1) > 0
     if labeled.all() or wanted.most == 0:
         return []
     cloud = embed(z)[0]
@@ -77,7 +77,7 @@ def _add_islands(
     cloud: Cloud, shares: Floats, classes: Ints, pieces: Ints, found: list[Candidate], alpha: float
 ) -> list[Candidate]:
     """Weigh the islands outside the accepted rows too, then let valleys say how many classes all those rows make."""
-    labeled, level, owner = shares.any(axis=1), (1 - GAP_SHARE) * alpha, np.full(len(pieces), -1)
+    labeled, level, owner = shares.sum(axis=1) > 0, (1 - GAP_SHARE) * alpha, np.full(len(pieces), -1)
     accepted, leads = ([one for one in found if one.accepted == side] for side in (True, False))
     for number, candidate in enumerate(accepted):
         owner[candidate.rows] = number
@@ -122,7 +122,8 @@ def _own_parts(cloud: Cloud, classes: Ints, pieces: Ints, owner: Ints, least: fl
 
 def _bound(cloud: Cloud, labeled: Bools, found: list[Candidate], wanted: Wanted) -> list[Candidate]:
     """Strongest first and without overlaps, with as many accepted as the bounds allow or ask for."""
-    free, kept = np.ones(len(labeled), dtype=bool), []
+    free = np.ones(len(labeled), dtype=bool)
+    kept: list[Candidate] = []
     for candidate in sorted(found, key=lambda one: (not one.accepted, one.p_value, -len(one.rows))):
         rows = candidate.rows[free[candidate.rows]]
         if len(rows) >= max(FEWEST_ROWS, len(candidate.rows) / 2):

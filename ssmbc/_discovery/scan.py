@@ -25,7 +25,7 @@ def scan(
 
     They pass up to the first whose p-value is over ``level``, and their rows then leave the test. One that passes is
     accepted unless it is a slice of a known class."""
-    labeled, classes = shares.any(axis=1), guess.argmax(axis=1)
+    labeled, classes = shares.sum(axis=1) > 0, guess.argmax(axis=1)
     likely = np.where(labeled[:, None], shares, guess)
     regions, step, neighbors = propose_regions(cloud, known := likely.argmax(axis=1), pieces, threads)
     exposed = exposure(stands_for, labeled)

@@ -87,7 +87,8 @@ class Groups:
     """Sets of rows that are joined step by step. Only neighbors are compared, and no pair twice."""
 
     def __init__(self, cloud: Cloud, members: list[Ints]) -> None:
-        self.cloud, self.members, self._known = cloud, dict(enumerate(members)), {}
+        self.cloud, self.members = cloud, dict(enumerate(members))
+        self._known: dict[tuple[int, int], Separation] = {}
         self._next, rows = len(members), np.concatenate(members)
         shares = np.repeat(np.eye(len(members)), [len(rows) for rows in members], axis=0)
         means, covariance = class_moments(Cloud(cloud.points[rows], cloud.blur), shares)

@@ -41,7 +41,7 @@ def classes_of(mixture: Mixture) -> Ints:
 def number_new_components(fit: Fit) -> Fit:
     """The fit with each component that has no known class as a class of its own."""
     owner = fit.mixture.owner
-    return replace(fit, mixture=replace(fit.mixture, owner=np.where(owner <= NEW, -np.cumsum(owner <= NEW), owner)))
+    return replace(fit, mixture=replace(fit.mixture, owner=np.where(owner <= NEW, NEW * np.cumsum(owner <= NEW, dtype=int), owner)))
 
 
 def follow_labels(fit: Fit) -> Ints:
@@ -49,7 +49,8 @@ def follow_labels(fit: Fit) -> Ints:
     owner, labels = fit.mixture.owner.copy(), fit.space.labels
     if (owner < 0).any() or len(owner) == labels.n_classes:
         return owner
-    counts = fit.out.resp[labels.code >= 0].T @ labels.take(labels.code >= 0).shares()
+    labeled = np.flatnonzero(labels.code >= 0)
+    counts = fit.out.resp[labeled].T @ labels.take(labeled).shares()
     for k in np.flatnonzero(counts.max(axis=1) > counts[np.arange(len(owner)), owner] + 1):
         if np.count_nonzero(owner == owner[k]) > 1:
             owner[k] = counts[k].argmax()
