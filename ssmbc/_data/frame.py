@@ -75,7 +75,8 @@ class Frame:
         positions = {place: at for place, name in names.items() if is_plain[at := self._positions[str(name)]]}
         places, sources = list(positions), list(positions.values())
         for rows, columns in tile(len(X), len(places)):
-            # Rows first: pandas 2 would copy whole columns.
-            block = self.data.iloc[rows].iloc[:, as_indexer(sources[columns])].to_numpy(dtype=np.float64)
+            # Rows first, or pandas 2 would copy whole columns; but a slice of rows visits every column.
+            some = self.data.iloc[rows] if rows.stop - rows.start < len(X) else self.data
+            block = some.iloc[:, as_indexer(sources[columns])].to_numpy(dtype=np.float64)
             X[rows, as_indexer(places[columns])] = blank_numbers(block, self.missing.get(None, ()))
         return set(places)

@@ -136,7 +136,7 @@ class _Space:
         half = probed.shape[1] // 2
         growth = np.median(np.log((probed[:, -1] - blur) / (probed[:, half - 1] - blur)))
         dimension = 2 * np.log(probed.shape[1] / half) / max(growth, 1 / z.shape[1])
-        return cls(z, blur, norms, probed, np.median(probed[:, half]), min(dimension, z.shape[1]))
+        return cls(z, blur, norms, probed, float(np.median(probed[:, half])), min(dimension, z.shape[1]))
 
     def chance_of_equal(self, rows: Ints) -> Floats:
         """How many rows would equal each of ``rows``, if the columns were worth ``dimension`` independent ones."""

@@ -127,7 +127,7 @@ def _pool_moments(means: Floats, sds: Floats, sizes: Ints) -> tuple[float, float
     means, sds, sizes = means[is_usable], np.nan_to_num(sds[is_usable]), sizes[is_usable]
     if sizes.sum() < 2:
         return math.nan, math.nan
-    mean = np.average(means, weights=sizes)
+    mean = float(np.average(means, weights=sizes))
     return mean, math.sqrt(((sizes - 1) @ sds**2 + sizes @ (means - mean) ** 2) / (sizes.sum() - 1))
 
 

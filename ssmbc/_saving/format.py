@@ -74,7 +74,7 @@ _CANDIDATES: Entries = {
     "candidates.ground": Entry(str, "candidates", _GROUNDS, optional=True),
     "candidate_of": Entry(int, "rows", "-1:candidates", optional=True, per_row=True),
 }
-_FAMILIES = ("continuous", "count", "inflated", "binary", "ordinal", "categorical", "constant", "redundant")
+_FAMILIES = ("continuous", "count", "inflated", "binary", "ordinal", "categorical", "constant", "redundant", "screened")
 _MIXTURE: Entries = {
     "model.columns.family": Entry(str, "features", _FAMILIES),
     "model.columns.numeric": Entry(int, "numeric", "0:features", "ascending"),
@@ -94,6 +94,7 @@ _MIXTURE: Entries = {
     "model.relations.target": Entry(int, "relations", "0:features"),
     "model.relations.source": Entry(int, "relations", "0:features"),
     "model.relations.slope": Entry(float, "relations"),
+    "model.relations.noise": Entry(float, "features", optional=True),
     "model.relations.knots": Entry(float, "curves 2 knots", optional=True),
     "model.view.transform": Entry(int, "numeric", "0:5"),  # none, square root, log, asinh, square
     "model.view.floor": Entry(float, "numeric"),

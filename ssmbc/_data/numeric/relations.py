@@ -27,6 +27,7 @@ class Relations:
     source: Ints
     slope: Floats
     knots: Floats | None = None  # curves x 2 x KNOTS: the first few sources pass through these broken lines
+    noise: Floats | None = None  # per column of the table: the standard deviation of one that was screened out, or 0
 
     def fill(self, X: Floats) -> None:
         """Complete in place some rows that hold the constants, and the values of the columns that are modeled."""

@@ -51,6 +51,8 @@ class Mpckm(Method):
             clusters.centers, metrics, offsets, ceilings, settings.must_weight, settings.cannot_weight, labels
         )
 
+        must: Floats
+        cannot: Floats
         must, cannot = np.zeros((2, self.n_clusters, metrics.shape[1]))
         n_broken = np.zeros(self.n_clusters)
         self._rows.add_broken_links(labels, must, cannot, n_broken)

@@ -188,7 +188,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
 
     @property
     def families_(self) -> list[str]:
-        """Each column's family, or why it is left out: "constant", or "redundant" if other columns determine it."""
+        """Each column's family, or why it is left out: "constant", "redundant" (others determine it) or "screened"."""
         return self.model_.columns.family.tolist()
 
     @property

@@ -11,6 +11,7 @@ from ssmbc._data.numeric.relations import Relations, find_relations
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._methods.mixture.model.adjustment import Adjustment, find_batches
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
+from ssmbc._methods.mixture.model.screen import screen_columns
 from ssmbc._methods.mixture.rows import FittedRows, order_rows, weigh_rows
 from ssmbc._methods.mixture.study.adjust import Study, find_adjustment
 from ssmbc._methods.mixture.study.effects import declared_families
@@ -50,12 +51,19 @@ def prepare(
     relations = find_relations(values, survey, is_robust)
     sample = Sample(values, encode(survey, relations.target), rows.labels, rows.weight)
     order = order_rows(values, sample.columns, np.minimum(rows.labels.code, labels.n_classes), threads)
-    adjustment, batches = find_adjustment(sample, survey, order, fitted, rows.units, is_robust), None
+    screened, batches = screen_columns(sample, survey, order) if is_robust else order[:0], None
+    adjustment = find_adjustment(sample, survey.without(screened), order, fitted, rows.units, is_robust)
+    if adjustment is not None and len(screened):  # the other columns move too
+        adjustment = find_adjustment(sample, survey, order, fitted, rows.units, is_robust)
     if adjustment is not None:
         covariates = adjustment.complete(study.covariates, rows.all_labels.code < 0)
         X, batches = adjustment.remove(X, covariates), find_batches(covariates[rows.rows])[1]
         survey = _survey_again(X[rows.rows], survey, is_robust, threads)
         sample = replace(sample, X=X[rows.rows], columns=encode(survey, relations.target))
+        screened = screen_columns(sample, survey, order) if len(screened) else screened
+    if len(screened):
+        sample = replace(sample, columns=encode(survey.without(screened), relations.target))
+        relations = replace(relations, noise=np.where(sample.columns.family == "screened", survey.facts[1], 0))
     blocks = Blocks(rows.units, fitted.groups, batches if batches is not None and batches.any() else None)
     return Prepared(X, labels, rows, survey, relations, sample, order, blocks, adjustment)
 

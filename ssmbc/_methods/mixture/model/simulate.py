@@ -19,6 +19,8 @@ def simulate(model: Model, n: int, rng: np.random.Generator) -> tuple[Floats, In
         below = np.exp(mixture.log_level[:, levels]).cumsum(axis=1)[component, :-1]
         value = columns.level_value[levels][(rng.random((n, 1)) > below).sum(axis=1)]
         X[:, j] = np.where(np.isnan(value), X[:, j], value)
+    if relations.noise is not None:
+        X += relations.noise * rng.standard_normal(X.shape)
     relations.fill(X)
     return X, model.class_of[component]
 

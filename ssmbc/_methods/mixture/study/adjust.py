@@ -44,6 +44,6 @@ def find_adjustment(
         moved = Sample(adjustment.remove(sample.X, covariates), sample.columns, sample.labels, sample.weight)
         adjusted = Rows.read(moved, survey, blank, units)
     if seeks_batch and np.bincount(batch, labeled).all():  # a batch without labels has its own shift already
-        both = np.column_stack([covariates, ~labeled[picked]])
+        both = np.column_stack([covariates, ~labeled[picked]]).astype(float)
         return find_shift(adjusted, partial(estimate, rows, both, blank), is_query=False) or adjustment
     return adjustment

@@ -137,7 +137,8 @@ def _keep_covariates(model: Model, n_declared: int) -> Model:
 def _shift_query(stack: Sample, survey: Survey, model: Model) -> Adjustment:
     """The model's adjustment, which the stack has had, followed by the query's shift and scale."""
     earlier = model.adjustment or no_effects(survey)
-    in_query, zeros = stack.labels.code < 0, np.zeros((1, len(earlier.columns)))
+    in_query = stack.labels.code < 0
+    zeros: Floats = np.zeros((1, len(earlier.columns)))
     blank, shift, log_scale = replace(earlier, shift=zeros, log_scale=zeros), zeros, zeros
     picked = pick_rows(np.arange(len(stack)), stack.labels.code, REFERENCE_ROWS[1])
     rows = Rows.read(stack, survey, blank, np.arange(len(stack)))
