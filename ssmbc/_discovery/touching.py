@@ -13,7 +13,7 @@ from ssmbc._typing import Floats, Ints
 
 AXES = 5  # more see finer classes in a wide table, and spend more parameters on each
 MOST_COMPONENTS = 16  # and no more than one for twice ROWS_PER_AXIS rows
-PRICE = 0.1  # per row, for each component: less lets a long table's shapes become classes, and more misses small ones
+PRICE = 0.06  # per row, for each component: less lets a long table's shapes become classes, and more misses small ones
 
 
 def sharpen(cloud: Cloud) -> Cloud:
