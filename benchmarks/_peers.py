@@ -58,14 +58,8 @@ def fit_trees(X: pd.DataFrame, y: np.ndarray, seed: int) -> Answer:
 
 
 def fit_leiden(X: pd.DataFrame, y: np.ndarray, seed: int) -> Answer:
-    """Leiden communities of the graph of 15 neighbors, on up to 30 principal components of the scaled features."""
-    import igraph
-
-    matrix = scale(_filled(X))
-    points = PCA(min(30, *matrix.shape), random_state=seed).fit_transform(matrix)
-    graph = igraph.Graph(len(points), np.transpose(kneighbors_graph(points, 15).nonzero()).tolist()).simplify()
-    random.seed(seed)  # igraph draws from this generator
-    return _name_clusters(np.array(graph.community_leiden("modularity").membership), y)
+    """A community is a new class if it is labeled at no more than a quarter of the table's rate."""
+    return _name_clusters(_communities(X, seed), y, stray_rate=(y >= 0).mean() / 4)
 
 
 def fit_mclust(X: pd.DataFrame, y: np.ndarray, seed: int, most_seconds: int) -> Answer:
@@ -76,6 +70,17 @@ def fit_mclust(X: pd.DataFrame, y: np.ndarray, seed: int, most_seconds: int) -> 
     return _name_clusters(np.array(found, dtype=int), y)
 
 
+def _communities(X: pd.DataFrame, seed: int) -> np.ndarray:
+    """Leiden's, in the graph of 15 neighbors on up to 30 principal components of the scaled features."""
+    import igraph
+
+    matrix = scale(_filled(X))
+    points = PCA(min(30, *matrix.shape), random_state=seed).fit_transform(matrix)
+    graph = igraph.Graph(len(points), np.transpose(kneighbors_graph(points, 15).nonzero()).tolist()).simplify()
+    random.seed(seed)  # igraph draws from this generator
+    return np.array(graph.community_leiden("modularity").membership)
+
+
 def _filled(X: pd.DataFrame) -> np.ndarray:
     """Indicators for categories, medians for missing values, and no constant column."""
     table = pd.get_dummies(X, drop_first=True).astype(float)
@@ -83,9 +88,9 @@ def _filled(X: pd.DataFrame) -> np.ndarray:
     return table.loc[:, table.std() > 0].to_numpy()
 
 
-def _name_clusters(clusters: np.ndarray, y: np.ndarray) -> Answer:
-    """A cluster takes its most common label, and is a new class if it has none. Labeled rows keep theirs."""
+def _name_clusters(clusters: np.ndarray, y: np.ndarray, stray_rate: float = 0.0) -> Answer:
+    """A cluster with labels on over ``stray_rate`` of its rows takes the most common one. Labeled rows keep theirs."""
     names = NEW + np.arange(clusters.max() + 1)
-    for cluster in np.unique(clusters[y >= 0]):
+    for cluster in np.flatnonzero(np.bincount(clusters, y >= 0) > stray_rate * np.bincount(clusters)):
         names[cluster] = np.bincount(y[(clusters == cluster) & (y >= 0)]).argmax()
     return Answer(np.where(y >= 0, y, names[clusters]))
