@@ -89,7 +89,8 @@ def embed(z: Floats) -> tuple[Cloud, Floats]:
 def principal_axes(centered: Floats) -> Floats:
     """Columns x axes. A wide table gets subspace iteration, which is exact for the axes that stand out."""
     n, width = centered.shape
-    count, basis = min(MOST_AXES, width, max(n - 1, 1)), np.eye(width if width <= 3 * MOST_AXES else 0)
+    count = min(MOST_AXES, width, max(n - 1, 1))
+    basis: Floats = np.eye(width if width <= 3 * MOST_AXES else 0)
     if not len(basis):
         basis = centered[evenly(n, 2 * count)].T
         for matrix in (centered, centered.T, centered):  # LU keeps the columns apart for less than QR does

@@ -68,7 +68,7 @@ def fit_boundary(
     z, labels = standardize(points, center, scale), Labeled(rows, shares, weight / weight.mean())
     filled, is_best = np.where(np.isnan(z), 0, z), model[rows] == model[rows].max(axis=1, keepdims=True)
     accuracy = np.average(_chance_right(shares, is_best), weights=weight)
-    floors = np.minimum(FLOORS, [1 - accuracy + 0.5 / len(rows), 1])
+    floors = np.minimum(FLOORS, np.array([1 - accuracy + 0.5 / len(rows), 1]))
 
     cloud, axes = embed(filled)
     slopes, offsets, linear = _fit_discriminant(cloud, labels)
@@ -76,7 +76,8 @@ def fit_boundary(
         return Drawn(None, model[rows])
     slopes, ratio = axes @ slopes, _telling_columns(filled[rows], shares)
     anchors, block_stretch = _place_anchors(filled, rows, ratio)
-    block = _regress(*(block_kernel(some, anchors, block_stretch) for some in (filled, anchors)), rows, labels)
+    kernel, among = (block_kernel(some, anchors, block_stretch) for some in (filled, anchors))
+    block = _regress(kernel, among, rows, labels)
     # Each voter is scaled to run from about 0 to 1. The model's folds start from a fit that saw every label.
     trust = np.array([accuracy**2, 1]) / 4
     voters = [block.scores, trust[0] * np.log(model + floors[0]), trust[1] * np.log(linear + floors[1])]
@@ -84,7 +85,8 @@ def fit_boundary(
     rounded = class_axes(cloud, (2 * voters[0] + voters[1] + voters[2]).argmax(axis=1))
     rounded *= np.sqrt((1 - BY_COLUMN) / max(2 * (cloud.points @ rounded).var(axis=0).sum(), 1e-12))
     metric = np.sqrt(ratio * BY_COLUMN / max(2 * ratio.sum(), 1e-12)), axes @ rounded
-    smooth = _regress(*(smooth_kernel(some, anchors, *metric) for some in (z[rows], anchors)), slice(None), labels)
+    kernel, among = (smooth_kernel(some, anchors, *metric) for some in (z[rows], anchors))
+    smooth = _regress(kernel, among, slice(None), labels)
 
     scores = np.stack([smooth.scores, *(voter[rows] for voter in voters)], axis=-1)
     votes = _weigh_votes(scores, labels)

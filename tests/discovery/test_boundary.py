@@ -95,3 +95,11 @@ def test_a_model_that_needs_no_help_gets_no_boundary():
     points = np.random.default_rng(0).normal(size=(400, 2)) + 10 * classes[:, None]
 
     assert draw_boundary(points, classes, np.eye(2)[classes]).boundary is None
+
+
+def test_a_model_that_is_right_on_every_label_but_not_beyond_them_gets_a_boundary():
+    classes = np.arange(400) % 2
+    points = np.random.default_rng(0).normal(size=(400, 2)) + 10 * classes[:, None]
+    model = 0.4 + 0.2 * np.eye(2)[np.where(np.arange(400) < 300, classes, 0)]
+
+    assert draw_boundary(points, classes, model).boundary is not None

@@ -88,9 +88,9 @@ def _gain(fit: Fit, class_of: Ints, new: int) -> float:
     nearest = class_of[others[((mean[others] - mean[main]) ** 2 / (var[others] + var[main])).sum(axis=1).argmin()]]
     components = np.flatnonzero((class_of == new) | (class_of == nearest))
     rows, space = np.flatnonzero(np.isin(fit.component, components)), fit.space
+    rows = rows[(space.labels.code[rows] < 0) | (space.labels.code[rows] == nearest)]
     if len(rows) < 2:
         return np.nan
-    rows = rows[(space.labels.code[rows] < 0) | (space.labels.code[rows] == nearest)]
     local = space.but(projection=space.projection.take(rows), labels=space.labels.take(rows), weight=space.weight[rows])
     both, is_other = fit.mixture.take(components), class_of[components] == nearest
     rivals = [both.take(np.flatnonzero(is_other))]

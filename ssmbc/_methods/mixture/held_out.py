@@ -47,11 +47,7 @@ def validate(fit: Fit, sample: Sample, anchors: LabelCodes, speakers: Ints | sli
         blind = refit.out.resp[fold] @ membership / (1 - refit.mixture.rate) + 1e-300
         return blind / blind.sum(axis=1, keepdims=True)
 
-    folds = (
-        [rows[start::FOLDS] for start in range(min(FOLDS, len(rows)))]
-        if len(rows) < len(sample) or len(rows) > 1
-        else []
-    )
+    folds = [rows[start::FOLDS] for start in range(min(FOLDS, len(rows)))]
     probabilities[np.concatenate([rows[:0], *folds])] = np.vstack([probabilities[:0], *threads.map(predict, folds)])
     used = choose_coordinates(sample, fit)
     weight = sample.weight[rows] / np.maximum(shares[rows] @ rate, 1e-9)

@@ -33,7 +33,8 @@ def weigh_split(fit: Fit, points: Floats, makes_class: bool, component: int) -> 
     cuts = propose_cuts(space.x, points[rows], fit.out.distance[rows])
 
     def rank(side: Bools) -> tuple[float, int]:
-        return np.count_nonzero(labeled & side) / np.count_nonzero(side), np.count_nonzero(side)
+        size = int(np.count_nonzero(side))
+        return int(np.count_nonzero(labeled & side)) / size, size
 
     sides = [min(cut, ~cut, key=rank) & ~labeled for cut in cuts]
     starts = {side.tobytes(): np.eye(2).take(side, axis=0) for side in sides if np.count_nonzero(side) > 1}
@@ -43,7 +44,7 @@ def weigh_split(fit: Fit, points: Floats, makes_class: bool, component: int) -> 
 def weigh_merge(fit: Fit, first: int, second: int, makes_class: bool) -> float:
     """What two components gain over one in their place."""
     rows = np.flatnonzero((fit.component == first) | (fit.component == second))
-    resp = fit.out.resp[np.ix_(rows, [first, second])]
+    resp = fit.out.resp[rows[:, None], [first, second]]
     return _weigh(fit, first, rows, _local_space(fit, rows, makes_class), [resp]).gain if len(rows) else -np.inf
 
 
@@ -53,7 +54,7 @@ def make_splits(fit: Fit, splits: dict[int, Pair], makes_class: bool, sweeps: in
     mixture = fit.space.blank(fit.mixture.owner[source]) if fit.space.rules.thesis else fit.mixture.take(source)
     resp = np.hstack([fit.out.resp, np.zeros((len(fit.out.resp), len(splits)))])
     for added, (component, pair) in enumerate(splits.items(), fit.size):
-        resp[np.ix_(pair.rows, [component, added])] = pair.resp * fit.out.resp[pair.rows, component, None]
+        resp[pair.rows[:, None], [component, added]] = pair.resp * fit.out.resp[pair.rows, component, None]
     if makes_class:
         mixture.owner[fit.size :] = NEW
     return fit.space.fit(mixture, resp, sweeps, fit.out.precision)
