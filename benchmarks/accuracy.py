@@ -29,6 +29,7 @@ COLUMNS = {
     "Known: invented": ("known", "invented"),
     "Hidden: found": ("hidden", "found"),
     "Hidden: lead": ("hidden", "lead"),
+    "Hidden: missed": ("hidden", "missed"),
     "Hidden: invented": ("hidden", "invented"),
     "Query: found": ("query", "found"),
     "Query: invented": ("query", "invented"),
@@ -90,10 +91,12 @@ def score(method: str, fit: Method, table: str, tasks: list[str], seeds: range) 
 
 def cells(scores: pd.DataFrame) -> list[str]:
     """Each column's mean over the tables, of the mean over a table's draws."""
+    if "found" in scores:
+        scores = scores.assign(missed=scores.found.lt(0.5).astype(float).where(scores.found.notna()))
     means, texts = scores.groupby(["task", "table"]).mean(numeric_only=True).groupby("task").mean().stack(), []
     for task, figure in COLUMNS.values():
         value = means.get((task, figure), np.nan)
-        texts.append("" if np.isnan(value) else format(value, ".1%" if figure == "invented" else ".2f"))
+        texts.append("" if np.isnan(value) else format(value, ".1%" if figure in ("invented", "missed") else ".2f"))
     return texts
 
 

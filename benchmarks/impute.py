@@ -42,7 +42,7 @@ def show(title: str, errors: dict[str, list[float]]) -> None:
         [name, *(f"{value:.3f}" for value in (ours, knn, iterative, ours / knn, ours / iterative))]
         for name, ours, knn, iterative in table.itertuples()
     ]
-    ratios = ["Ratio to KNN (target < 1)", "Ratio to iterative (target ≤ 1.05)"]
+    ratios = ["Ratio to KNN", "Ratio to iterative"]
     print_table(title, ["Table", "impute", "KNNImputer", "IterativeImputer", *ratios], rows)
 
 
