@@ -1,6 +1,6 @@
 """The second ground for a class: a valley around it, wider than those within the known classes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -9,17 +9,29 @@ from ssmbc._discovery.geometry import Cloud
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import model_labeling
 from ssmbc._discovery.regions import FEWEST_ROWS, Regions
-from ssmbc._discovery.separation import Groups, Separation, split_by
+from ssmbc._discovery.separation import Groups, Separation, separate, split_by
+from ssmbc._discovery.touching import k_means
 from ssmbc._typing import Bools, Floats, Ints
 
 # Two halves of a uniform distribution lie sqrt(12) standard deviations apart, so less than that proves nothing.
 SEPARATE = np.sqrt(12)
+WIDE_APART = 5.0  # standard deviations, for halves that the method saw as one piece: less cuts ragged classes
 RAGGED = 6  # a piece of a class lies x times as far out as another with chance x^-RAGGED: less misses far classes
 
 
 def find_islands(cloud: Cloud, pieces: Ints, rows: Ints, level: float) -> Groups:
     """The ``pieces`` of ``rows``, joined wherever no valley parts them at this ``level``."""
     return Groups(cloud, split_by(pieces, rows)).join(lambda apart, size: size < FEWEST_ROWS or apart.p_value > level)
+
+
+def cut_apart(cloud: Cloud, rows: Ints, is_one: Callable[[Separation, int], bool]) -> list[Ints]:
+    """The ``rows``, halved again and again where the halves are not one: a method's piece may hold two classes."""
+    halves = [rows[side] for side in k_means(cloud.take(rows).points, 2)] if len(rows) >= 2 * FEWEST_ROWS else []
+    if len(halves) < 2 or (size := min(map(len, halves))) < FEWEST_ROWS:
+        return [rows]
+    if (apart := separate(cloud, *halves)).distance < WIDE_APART or is_one(apart, size):
+        return [rows]
+    return [part for half in halves for part in cut_apart(cloud, half, is_one)]
 
 
 def chance_of_piece(distance: float, links: Floats) -> float:

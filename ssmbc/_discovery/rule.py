@@ -9,7 +9,7 @@ from ssmbc._discovery.blocks import Blocks, refuse_single_groups, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.clusters import cluster, meet_count
 from ssmbc._discovery.geometry import Cloud, embed, guess_classes
-from ssmbc._discovery.islands import SEPARATE, chance_of_piece, find_islands, measure_links, weigh_islands
+from ssmbc._discovery.islands import SEPARATE, chance_of_piece, cut_apart, find_islands, measure_links, weigh_islands
 from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
 from ssmbc._discovery.scan import scan
 from ssmbc._discovery.separation import Groups, Separation, split_by
@@ -101,6 +101,7 @@ def _add_islands(
         return apart.distance < SEPARATE or max(apart.p_value, chance_of_piece(apart.distance, pieces_apart)) > level
 
     parts = list(Groups(cloud, parts).join(is_one).members.values()) if parts else []
+    parts = [rows for part in parts for rows in cut_apart(cloud, part, is_one)]
     return [max(accepted, key=lambda one: np.isin(rows, one.rows).sum())._replace(rows=rows) for rows in parts] + leads
 
 

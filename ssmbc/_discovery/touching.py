@@ -32,7 +32,7 @@ def partition(cloud: Cloud, pieces: Ints) -> Ints:
 
     A mixture pays the corrected AIC's price for its parameters, or PRICE for its components if that is more."""
     n, given = len(pieces), pieces == np.unique(pieces)[:, None]
-    start = _k_means(cloud.points, min(MOST_COMPONENTS, n // (2 * ROWS_PER_AXIS)))
+    start = k_means(cloud.points, min(MOST_COMPONENTS, n // (2 * ROWS_PER_AXIS)))
     fewest = min(len(given), len(start))
     path = [*_merge_path(cloud, start, fewest), *_merge_path(cloud, given, fewest)]
     scores = [loglik - max(df * n / max(n - df - 1, 1), PRICE * n * len(resp)) for loglik, df, resp in path]
@@ -41,7 +41,7 @@ def partition(cloud: Cloud, pieces: Ints) -> Ints:
 
 def halve(cloud: Cloud) -> Ints:
     """Each row's component in a mixture of two."""
-    start = _k_means(cloud.points, max(min(MOST_COMPONENTS, len(cloud.points) // (2 * ROWS_PER_AXIS)), 2))
+    start = k_means(cloud.points, max(min(MOST_COMPONENTS, len(cloud.points) // (2 * ROWS_PER_AXIS)), 2))
     return list(_merge_path(cloud, start, 2))[-1][2].argmax(axis=0)
 
 
@@ -62,7 +62,7 @@ def _merge_path(cloud: Cloud, resp: Floats, fewest: int) -> Iterator[tuple[float
         resp = np.vstack([np.delete(resp, [a[best], b[best]], axis=0), resp[a[best]] + resp[b[best]]])
 
 
-def _k_means(points: Floats, count: int) -> Floats:
+def k_means(points: Floats, count: int) -> Floats:
     """Components x rows, from cutting the widest group across its principal axis again and again."""
     group, spread = np.zeros(len(points), dtype=np.int64), [np.inf]
     for new in range(1, count):

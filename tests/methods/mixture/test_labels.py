@@ -181,3 +181,18 @@ def test_uneven_ties_make_no_class(ties):
     X = 2 ** np.round(3 + 1.3 * z) if ties == "dilution series" else z.clip(-1, 1)
 
     assert fit(X, np.full(300, -1)).new_classes == ["new_1"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_two_hidden_classes_in_one_component_are_told_apart(seed):
+    X, y, truth = draw((80, 80, 60), n_known=1, shift=4.0, seed=seed)
+
+    assert_recovers(fit(X, y), truth, errors=0.01)
+
+
+@pytest.mark.parametrize("seed", [1, 7])
+def test_a_column_that_only_labeled_rows_hold_is_no_sign_of_a_batch(seed):
+    X, y, truth = draw((80, 80, 60), shift=4.0, seed=seed)
+    extra = np.where(y >= 0, np.random.default_rng(seed).normal(size=len(y)) + 3 * truth, np.nan)
+
+    assert_recovers(fit(np.column_stack([X, extra]), y), truth, errors=0.01)

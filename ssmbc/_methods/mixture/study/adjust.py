@@ -44,6 +44,9 @@ def find_adjustment(
         moved = Sample(adjustment.remove(sample.X, covariates), sample.columns, sample.labels, sample.weight)
         adjusted = Rows.read(moved, survey, blank, units)
     if seeks_batch and np.bincount(batch, labeled).all():  # a batch without labels has its own shift already
+        missing, is_labeled = np.isnan(adjusted.z), labeled[picked]
+        is_one_sided = np.abs(missing[is_labeled].mean(axis=0) - missing[~is_labeled].mean(axis=0)) > 0.5
+        adjusted.z[:, is_one_sided] = np.nan  # what only one side measured says nothing of a shift between them
         both = np.column_stack([covariates, ~labeled[picked]]).astype(float)
         return find_shift(adjusted, partial(estimate, rows, both, blank), is_query=False) or adjustment
     return adjustment
