@@ -18,6 +18,7 @@ from ssmbc._typing import Bools, Floats, Ints
 
 GAP_SHARE = 0.75  # of alpha, for the lack of labels; the rest is for islands
 SLICE = 2.0  # the log-likelihood that two normals must gain over one: more misses classes that overlap
+TWO_CLASSES = 4.0  # standard deviations between new ones: at SEPARATE, a chance valley would cut a uniform class
 SHOWN = 3  # candidates that the scan reports at least, if it can
 
 
@@ -98,7 +99,8 @@ def _add_islands(
     def is_one(apart: Separation, size: int) -> bool:
         """A lack of labels parts a group from the known classes, but not from another new one."""
         pieces_apart = np.append(links, SEPARATE) if size < least else links
-        return apart.distance < SEPARATE or max(apart.p_value, chance_of_piece(apart.distance, pieces_apart)) > level
+        chance = max(apart.p_value, chance_of_piece(apart.distance, pieces_apart))
+        return apart.distance < TWO_CLASSES or chance > level
 
     parts = list(Groups(cloud, parts).join(is_one).members.values()) if parts else []
     parts = [rows for part in parts for rows in cut_apart(cloud, part, is_one)]
