@@ -157,7 +157,7 @@ def test_threads_and_constant_columns():
         {"leftover_clusterer": DBSCAN(1.0)},
         {"indices": ["c_index", silhouette_score]},
     ],
-    ids=str,
+    ids=lambda parts: "-".join(parts),
 )
 def test_each_part_can_be_replaced(parts):
     X, truth = make_blobs(200, 6, centers=4, random_state=1)
