@@ -33,15 +33,16 @@ def scan(
     # A region that holds most labels of some class is that class, however few they are.
     is_known = (membership[:, labeled] @ shares[labeled] >= shares.sum(axis=0) / 2).any(axis=1)
     cores = (membership > 0.5).astype(np.float32)
-    counted, free, passing, even = np.ones(len(shares), dtype=bool), ~labeled, True, None
+    counted, free, passing = np.ones(len(shares), dtype=bool), ~labeled, True
     is_open, doubt = ~is_known, 0.0
     while (is_open := is_open & (cores @ free.astype(np.float32) >= FEWEST_ROWS)).any():
-        if even is None:
+        if passing:  # the leads after the first share its test
             even = GapTest(regions, labeled, Labeling(counted * exposed, 0 * classes))
-        suspect = _strongest(regions, even, is_open)[0]
-        labeling = model_labeling(cloud, classes, shares, counted, suspect)
-        together = rows_per_choice(neighbors, labeled, (suspect > 0.5) | ~counted)
-        test = even if labeling.is_even else GapTest(regions, labeled, labeling._replace(tilt=labeling.tilt * exposed))
+            suspect = _strongest(regions, even, is_open)[0]
+            labeling = model_labeling(cloud, classes, shares, counted, suspect)
+            together = rows_per_choice(neighbors, labeled, (suspect > 0.5) | ~counted)
+            tilted = labeling._replace(tilt=labeling.tilt * exposed)
+            test = even if labeling.is_even else GapTest(regions, labeled, tilted)
         region, alike = _strongest(regions, test, is_open)
         p_value = test.p_value(np.logaddexp.reduce(test.evidence[is_open]) / together)
         edges = (redraw(cloud, step, likely, labeled, free, region), region, membership[alike].max(axis=0))
@@ -52,7 +53,7 @@ def scan(
             doubt = max(doubt, labeling.lean if ground == "gap" else np.inf)
             if _is_slice(cloud, known, labeled, counted, rows := rows & free, doubt, together):
                 ground, doubt = "slice", np.inf
-            counted, even = counted & ~rows, None
+            counted = counted & ~rows
             likely = np.column_stack([likely * ~rows[:, None], rows])
         yield Candidate(np.flatnonzero(rows), p_value, ground, passing and ground != "slice")
         free = free & ~rows

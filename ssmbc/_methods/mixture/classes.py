@@ -41,7 +41,8 @@ def classes_of(mixture: Mixture) -> Ints:
 def number_new_components(fit: Fit) -> Fit:
     """The fit with each component that has no known class as a class of its own."""
     owner = fit.mixture.owner
-    return replace(fit, mixture=replace(fit.mixture, owner=np.where(owner <= NEW, NEW * np.cumsum(owner <= NEW, dtype=int), owner)))
+    numbered = np.where(owner <= NEW, NEW * np.cumsum(owner <= NEW, dtype=int), owner)
+    return replace(fit, mixture=replace(fit.mixture, owner=numbered))
 
 
 def follow_labels(fit: Fit) -> Ints:

@@ -185,7 +185,8 @@ class Adaptive(Diagonal):
                 fit = free = max(free, self._start_afresh(new_class), key=lambda one: one.score)
             if ((confirmed := confirm_rows(free, new_class)) != new_class).any() or fit is free:
                 start = self.settle(give_components(fit, confirmed, speakers))
-        anchored = max([start, *search(start, self._points, self, most_depth=1)], key=lambda step: step.score)
+        new = np.flatnonzero(start.mixture.owner >= labels.n_classes).tolist()
+        anchored = max([start, *search(start, self._points, self, only=new)], key=lambda step: step.score)
         return Named.from_anchored(self.finish(anchored), fit.space, found, speakers)
 
     def _discover(self, fit: Fit, blocks: Blocks) -> tuple[list[Candidate], Ints]:

@@ -12,6 +12,7 @@ from ssmbc._methods.mixture.search.moves import TRIAL_SWEEPS, Pair, make_merges,
 from ssmbc._typing import Floats
 
 SHAPE_PRICE = 0.25  # per row of the smaller half and per round: less spends more time on shape that changes no class
+MOST_ROUNDS = 100  # of splits: a bound on the time, which a search seldom comes near
 NEAR = 0.6  # of its price, by which a first split may fall short and still be tried: more finds more, in more time
 
 
@@ -37,9 +38,13 @@ class Searcher(Protocol):
         """The fit, improved in whatever the model has besides its components."""
 
 
-def search(fit: Fit, points: Floats, model: Searcher, most_depth: int = 100) -> Iterator[Fit]:
-    """Each step after ``fit``. ``points`` are the rows in standard deviations, for the directions of cuts."""
-    for step in islice(_split(fit, points, model), most_depth + model.fewest_new):
+def search(fit: Fit, points: Floats, model: Searcher, only: list[int] | None = None) -> Iterator[Fit]:
+    """Each step after ``fit``. ``points`` are the rows in standard deviations, for the directions of cuts.
+
+    Given ``only`` some components, there is one round of splits, on those."""
+    for step in islice(
+        _split(fit, points, model, only or list(range(fit.size))), 1 if only else MOST_ROUNDS + model.fewest_new
+    ):
         fit = max(fit, step, key=lambda one: merit(one, model))
         yield step
     while (merged := _merge(fit, model)) is not None:
@@ -56,8 +61,8 @@ def count_new(fit: Fit) -> int:
     return int((fit.mixture.owner[np.unique(fit.component)] <= NEW).sum())
 
 
-def _split(fit: Fit, points: Floats, model: Searcher) -> Iterator[Fit]:
-    untried, best, misses = list(range(fit.size)), fit.score, 0
+def _split(fit: Fit, points: Floats, model: Searcher, untried: list[int]) -> Iterator[Fit]:
+    best, misses = fit.score, 0
     for depth in range(len(points)):
         room = model.most_new - (fit.mixture.owner <= NEW).sum() if model.makes_class else len(untried)
         if room <= 0:
