@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import Cloud
+from ssmbc._discovery.geometry import Cloud, embed
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import model_labeling
 from ssmbc._discovery.regions import FEWEST_ROWS, Regions
@@ -24,14 +24,20 @@ def find_islands(cloud: Cloud, pieces: Ints, rows: Ints, level: float) -> Groups
     return Groups(cloud, split_by(pieces, rows)).join(lambda apart, size: size < FEWEST_ROWS or apart.p_value > level)
 
 
-def cut_apart(cloud: Cloud, rows: Ints, is_one: Callable[[Separation, int], bool]) -> list[Ints]:
-    """The ``rows``, halved again and again where the halves are not one: a method's piece may hold two classes."""
-    halves = [rows[side] for side in k_means(cloud.take(rows).points, 2)] if len(rows) >= 2 * FEWEST_ROWS else []
+def cut_apart(z: Floats, rows: Ints, is_one: Callable[[Separation, int], bool]) -> list[Ints]:
+    """The ``rows`` of ``z``, halved again and again where the halves are not one: a piece may hold two classes.
+
+    Columns with few values are left out, since a step such as that between the sexes is no valley."""
+    is_smooth = np.count_nonzero(np.diff(np.sort(z[rows], axis=0), axis=0), axis=0) >= 2 * FEWEST_ROWS
+    if not is_smooth.any():
+        return [rows]
+    cloud = embed(z[rows][:, is_smooth])[0]
+    halves = [np.flatnonzero(side) for side in k_means(cloud.points, 2)]
     if len(halves) < 2 or (size := min(map(len, halves))) < FEWEST_ROWS:
         return [rows]
     if (apart := separate(cloud, *halves)).distance < WIDE_APART or is_one(apart, size):
         return [rows]
-    return [part for half in halves for part in cut_apart(cloud, half, is_one)]
+    return [part for half in halves for part in cut_apart(z, rows[half], is_one)]
 
 
 def chance_of_piece(distance: float, links: Floats) -> float:

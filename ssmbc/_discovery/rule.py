@@ -51,7 +51,7 @@ def discover(
     classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
     stands_for = np.ones_like(pieces) if blocks is None or blocks.stands_for is None else blocks.stands_for
     found = _take_gaps(scan(cloud, shares, guess, pieces, stands_for, GAP_SHARE * alpha, threads), alpha, wanted.fewest)
-    found = _add_islands(cloud, shares, guess.argmax(axis=1), pieces, found, alpha)
+    found = _add_islands(z, cloud, shares, guess.argmax(axis=1), pieces, found, alpha)
     if blocks is not None:
         found = review(cloud, classes, labeled, found, blocks, alpha)
     return _bound(cloud, labeled, found, wanted)
@@ -75,7 +75,7 @@ def _take_gaps(gaps: Iterator[Candidate], alpha: float, fewest: int) -> list[Can
 
 
 def _add_islands(
-    cloud: Cloud, shares: Floats, classes: Ints, pieces: Ints, found: list[Candidate], alpha: float
+    z: Floats, cloud: Cloud, shares: Floats, classes: Ints, pieces: Ints, found: list[Candidate], alpha: float
 ) -> list[Candidate]:
     """Weigh the islands outside the accepted rows too, then let valleys say how many classes all those rows make."""
     labeled, level, owner = shares.sum(axis=1) > 0, (1 - GAP_SHARE) * alpha, np.full(len(pieces), -1)
@@ -103,7 +103,7 @@ def _add_islands(
         return apart.distance < TWO_CLASSES or chance > level
 
     parts = list(Groups(cloud, parts).join(is_one).members.values()) if parts else []
-    parts = [rows for part in parts for rows in cut_apart(cloud, part, is_one)]
+    parts = [rows for part in parts for rows in cut_apart(z, part, is_one)]
     return [max(accepted, key=lambda one: np.isin(rows, one.rows).sum())._replace(rows=rows) for rows in parts] + leads
 
 

@@ -19,7 +19,7 @@ def morphometrics(
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """Measure the soma, dendrites and axon of reconstructed neurons. Needs ``pip install "ssmbc[neurons]"``.
+    """Measure the soma, dendrites and axon of reconstructed neurons. Needs NeuroM, the extra ``neurons``.
 
     Parameters
     ----------
@@ -44,7 +44,7 @@ def morphometrics(
     try:
         from ssmbc.neurons._tracing.cell import column_names, measure_cell
     except ModuleNotFoundError as error:
-        raise ImportError('morphometrics needs NeuroM. Install it with: pip install "ssmbc[neurons]"') from error
+        raise ImportError("morphometrics needs NeuroM. Install it with: pip install neurom") from error
 
     files = _list_files([paths] if isinstance(paths, str | os.PathLike) else paths)
     rows, faults = [], []

@@ -298,7 +298,7 @@ def test_a_missing_reader_names_its_extra(table, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
 
     assert fit("t.xlsx") == 1
-    assert 'pip install "ssmbc[excel]"' in complaint(capsys)
+    assert "pip install openpyxl" in complaint(capsys)
 
 
 def test_help_loads_no_numerical_library():

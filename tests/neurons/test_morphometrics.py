@@ -201,7 +201,7 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "ssmbc.neurons._tracing.cell", raising=False)
     monkeypatch.setitem(sys.modules, "morphio", None)
 
-    with pytest.raises(ImportError, match=r"ssmbc\[neurons\]"):
+    with pytest.raises(ImportError, match="pip install neurom"):
         morphometrics("cells")
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from ssmbc._api.command.reading import Sheet, is_result, require_columns
 from ssmbc.exceptions import FileError, OptionError
 
-NO_DASK = 'A folder is read by Dask, which is not installed. Install it with: pip install "ssmbc[dask]"'
+NO_DASK = 'A folder is read by Dask, which is not installed. Add it with: pip install "dask[dataframe,distributed]"'
 
 
 def connect(args: Namespace) -> AbstractContextManager[Any]:

@@ -129,9 +129,9 @@ def _refuse_points(values: pd.DataFrame) -> None:
 
 
 def _explain(error: Exception, args: Namespace) -> str:
-    extra = (dict.fromkeys(EXCEL, "excel") | dict.fromkeys(PARQUET, "parquet")).get(args.table.suffix.lower())
-    if isinstance(error, ImportError) and extra:
-        return f'its reader is not installed. Install it with: pip install "ssmbc[{extra}]"'
+    reader = (dict.fromkeys(EXCEL, "openpyxl") | dict.fromkeys(PARQUET, "pyarrow")).get(args.table.suffix.lower())
+    if isinstance(error, ImportError) and reader:
+        return f"its reader is not installed. Install it with: pip install {reader}"
     if isinstance(error, UnicodeError):
         return f"its encoding is not {args.encoding}. Name it, as in --encoding cp1252 (Windows) or --encoding utf-16."
     if isinstance(error, pd.errors.ParserError):
