@@ -102,7 +102,7 @@ def modules_of(requirements):
 def loaded_by(code):
     """The libraries that a new interpreter holds once it has run `code`."""
     script = f"{code}; import sys; print(*sys.modules)"
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    printed = subprocess.run([sys.executable, "-Pc", script], capture_output=True, text=True, check=True).stdout
     return {name.partition(".")[0] for name in printed.split()}
 
 
