@@ -33,7 +33,8 @@ class Mpckm(Method):
         )
         # What the links broken by the last assignment add to each cluster's scatter.
         shape = (n_clusters, *table.floors.shape * (2 if settings.full else 1))
-        self._must_scatter, self._cannot_scatter = np.zeros(shape), np.zeros(shape)
+        self._must_scatter: Floats = np.zeros(shape)
+        self._cannot_scatter: Floats = np.zeros(shape)
 
     def start(self, centers: Floats, weights: Floats) -> Clusters:
         metric = np.diag(weights) if self.settings.full else weights
@@ -51,9 +52,8 @@ class Mpckm(Method):
             clusters.centers, metrics, offsets, ceilings, settings.must_weight, settings.cannot_weight, labels
         )
 
-        must: Floats
-        cannot: Floats
-        must, cannot = np.zeros((2, self.n_clusters, metrics.shape[1]))
+        must: Floats = np.zeros((self.n_clusters, metrics.shape[1]))
+        cannot: Floats = np.zeros_like(must)
         n_broken = np.zeros(self.n_clusters)
         self._rows.add_broken_links(labels, must, cannot, n_broken)
         if settings.full:
