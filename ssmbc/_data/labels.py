@@ -24,7 +24,8 @@ _NO_LABEL = re.compile(
     r"|no(label|class|type|data|value|call)|tobe(determined|assigned|classified|labell?ed)|do(nt|not)know"
     r"|unk|unkn|unkown|undet|undef|indeterminate|missing|none|null|nil|na|nan|nat|nd|tbd"
 )
-_NO_LABEL_SIGNS = re.compile(r"[-‐-―−_?./\s]+")  # noqa: RUF001
+# Dashes with a slash are a genotype: -/-.
+_NO_LABEL_SIGNS = re.compile(r"[-‐-―−_?.\s]+|[/_?.\s]+")  # noqa: RUF001
 
 Markers = Hashable | Iterable[Hashable]
 

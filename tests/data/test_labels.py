@@ -61,6 +61,12 @@ def test_a_slip_of_the_keyboard_makes_no_second_class(slip):
         read(["MC", slip, "LBC"])
 
 
+@pytest.mark.parametrize("knockout", ["-/-", "- / -", "\N{MINUS SIGN}/\N{MINUS SIGN}"])
+@pytest.mark.parametrize("others", [["+/+", "+/-"], ["wild type"]])
+def test_a_genotype_is_a_class(knockout, others):
+    assert set(read([knockout, *others, None] * 3).classes) == {knockout, *others}
+
+
 def test_signs_that_carry_meaning_tell_classes_apart():
     assert len(read(["CD4+", "CD4-", "CD4", "2/3", "23", "2.3"] * 3).classes) == 6
 
@@ -76,7 +82,8 @@ def test_an_ambiguous_minus_one_needs_a_decision(values):
 
 
 @pytest.mark.parametrize(
-    "word", ["UNKNOWN", "Un-assigned", "not determined", "None", "null", "#N/A", "<NA>", "n.d.", "--", "—", "??", -999]
+    "word",
+    ["UNKNOWN", "Un-assigned", "not determined", "None", "null", "#N/A", "<NA>", "n.d.", "--", "—", "??", "./.", -999],
 )
 def test_what_people_type_for_no_label_needs_a_decision(word):
     with pytest.raises(LabelError, match=re.escape(f"unlabeled=[{word!r}] if it means unlabeled, or unlabeled=[] if")):
