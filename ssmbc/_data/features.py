@@ -67,7 +67,7 @@ def learn_design(
     is_measured = varies & np.array([levels is None and not term.factors for term, levels, _ in features])
     is_swept_in = varies & np.array([name in swept_in for name in names])
     refuse_summary_rows(frame, X, is_measured)
-    refuse_codes(frame, names, X, low, high, is_measured, labels.codes)
+    refuse_codes(frame, names, X, low, high, is_measured)
 
     identifiers = find_numeric_identifiers(X, names, np.flatnonzero(is_swept_in & is_measured).tolist(), labels.codes)
     non_features |= {names[j]: reason for j, reason in identifiers}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.codes import is_conventional
+from ssmbc._data.codes import is_nines
 from ssmbc._data.levels import factorize, level_key, merge_levels, recode
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import LabelError
@@ -129,7 +129,7 @@ def _default_markers(name: Hashable, levels: list[Hashable], has_missing: bool) 
 
 def _find_doubtful_markers(levels: list[Hashable], numbers: Floats) -> list[Hashable]:
     """The words and signs for "no label", and any code such as -999 that is far from the other ``numbers``."""
-    is_code = is_conventional(numbers) & (numbers != 9)
+    is_code = is_nines(numbers) & (numbers != 9)
     if is_code.any():
         rest = np.nan_to_num(numbers[~is_code])
         is_code &= (np.abs(numbers) > 5 * np.abs(rest).max(initial=0)) | ((numbers < 0) & (rest >= 0).all())

@@ -10,20 +10,20 @@ from ssmbc._data.frame import Frame
 from ssmbc._data.missing import blank_column
 from ssmbc._data.totals import SUMMARY_NAME, find_summary_row
 from ssmbc._data.wording import name_row
-from ssmbc._typing import Bools, Floats, Ints
+from ssmbc._typing import Bools, Floats
 from ssmbc.exceptions import FeatureError, InputError
 
 _MAX_NAMED = 5
 
 
 def refuse_codes(
-    frame: Frame, names: Sequence[Hashable], X: Floats, low: Floats, high: Floats, is_measured: Bools, labels: Ints
+    frame: Frame, names: Sequence[Hashable], X: Floats, low: Floats, high: Floats, is_measured: Bools
 ) -> None:
     """Raise for values that look like codes, in the columns on which ``missing=`` has not had the last word."""
     if frame.missing.get(None) == ():
         return
     is_checked = is_measured & [str(name) not in frame.missing for name in names] if frame.missing else is_measured
-    if not (found := find_codes(X, low, high, is_checked, labels)):
+    if not (found := find_codes(X, low, high, is_checked)):
         return
     codes = {names[at]: [*map(_as_written, values)] for at, values in found.items()}
     distinct = list(dict.fromkeys(code for values in codes.values() for code in values))

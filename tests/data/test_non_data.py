@@ -29,7 +29,7 @@ def advice(table, formula="y ~ .", **options):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "Float64", object])
-@pytest.mark.parametrize("code", [-999, 9999, -9, 99, -99.9, 888, -1000, 1e30])
+@pytest.mark.parametrize("code", [-999, 9999, -9, 99, -99.9, 999.99, -9999999])
 def test_a_code_is_refused_and_both_remedies_work(code, dtype):
     clean = make()
     table = clean.assign(x1=clean.x1.mask(clean.index % 9 == 0, code).astype(dtype))
@@ -85,12 +85,18 @@ def test_missing_takes_text_and_columns_and_spares_the_labels():
         lambda t: t.x0.mask(t.index == 5, 1e6),
         lambda t: t.x0.mask(t.index < 40, 100),
         lambda t: t.x4.clip(upper=99),
+        lambda t: np.log10(t.x4).mask(t.index % 4 == 0, -2),
+        lambda t: t.x4.round().mask(t.index % 4 == 0, 32767),
+        lambda t: t.x0.mask(t.index % 9 == 0, 888),
+        lambda t: t.x0.mask(t.index % 9 == 0, 998),
+        lambda t: t.x0.mask(t.index % 9 == 0, -1000),
+        lambda t: np.resize([0, 0, 0.5, 1, 2, 4, 8, 16, 5000], len(t)),
         lambda t: np.resize([1, 3, 9], len(t)),
         lambda t: np.resize([0, 1, 10, 100, 1000], len(t)),
         lambda t: np.resize([-1, 0, 1, 2, 2], len(t)),
     ],
 )
-def test_zeros_outliers_ceilings_and_doses_are_no_codes(column):
+def test_zeros_outliers_floors_ceilings_and_doses_are_no_codes(column):
     assert not read_model_data("y ~ .", make().assign(v=column)).n_missing.any()
 
 
