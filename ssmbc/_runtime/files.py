@@ -1,5 +1,6 @@
 """Files that are written whole or not at all."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -19,11 +20,13 @@ def check_target(path: Path) -> None:
 
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
-    """A path to write to, whose file takes the place of ``path`` if the block ends without an error."""
+    """A path to write to, whose file takes the place and permissions of ``path`` if the block ends without error."""
     target = path.resolve()
     with tempfile.TemporaryDirectory(prefix=".ssmbc-", dir=target.parent) as folder:
         draft = Path(folder, path.name)
         yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)

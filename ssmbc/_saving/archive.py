@@ -2,8 +2,6 @@
 
 import json
 import os
-import secrets
-import shutil
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from ssmbc._runtime.files import check_target, drafting
 from ssmbc._saving.entry import check_values, measure
 from ssmbc._saving.format import FORMAT, FORMAT_VERSION, METHODS, entries_of
 from ssmbc._saving.header import JOINS, decode, encode, keep_options
@@ -124,23 +123,11 @@ def _explaining(complaint: str) -> Iterator[None]:
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of ``path``, with its permissions, once all of it is on disk."""
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")
-    if path.exists() and not path.is_file():
-        raise FileError(f"{path} is a folder or a device. Give the name of a file.")
+    check_target(path)
     if path.exists() and not _is_replaceable(path):
         raise FileError(f"{path} exists, and is not a saved fit. Give another name, or delete that file first.")
-    draft = path.with_name(f".ssmbc-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafting(path) as draft, draft.open("wb") as file:
+        yield file
 
 
 def _is_replaceable(path: Path) -> bool:
