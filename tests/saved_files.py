@@ -11,7 +11,8 @@ import ssmbc
 V1 = Path(__file__).parent / "saved" / "v1"
 V1_NAMES = sorted(path.stem for path in V1.glob("*.npz"))
 V2 = V1.with_name("v2")
-V2_NAMES = sorted(path.stem for path in V2.glob("*.npz"))
+V2_NAMES = sorted(path.stem for path in V2.glob("*.npz") if path.with_suffix(".ssmbc").exists())
+V2_ALONE_NAMES = sorted(path.stem for path in V2.glob("*.npz") if path.with_suffix(".alone.ssmbc").exists())
 FULL = ssmbc.datasets.make_subspace_clusters(90, 5, 3, 2, random_state=0)
 DATA = FULL.assign(**{"class": ssmbc.hide_labels(FULL["class"], 0.4, "c3", random_state=0)})
 N = len(DATA)

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from saved_files import V1, V1_NAMES, V2, V2_NAMES, reloaded
+from saved_files import V1, V1_NAMES, V2, V2_ALONE_NAMES, V2_NAMES, reloaded
 
 import ssmbc
+from ssmbc._api.fit import METHODS
 
 STEMS = [V1 / name for name in V1_NAMES] + [V2 / name for name in V2_NAMES]
 STORED = {
@@ -19,6 +20,14 @@ STORED = {
 }
 
 
+def assert_says_the_same(res, call, new, expected):
+    found = getattr(res, call)(new)
+    if call == "predict":
+        assert found.astype(str).tolist() == expected.tolist()
+    else:
+        np.testing.assert_allclose(np.asarray(found, float), expected, rtol=1e-12, atol=1e-3, err_msg=call)
+
+
 @pytest.mark.parametrize("is_saved_again", [False, True], ids=["as written", "saved again"])
 @pytest.mark.parametrize("stem", STEMS, ids=lambda stem: f"{stem.parent.name} {stem.name}")
 def test_a_file_gives_back_all_that_it_stores_and_predicts_the_same(stem, is_saved_again, path):
@@ -30,16 +39,20 @@ def test_a_file_gives_back_all_that_it_stores_and_predicts_the_same(stem, is_sav
     assert list(map(repr, res.classes)) == expected.pop("classes").tolist()
     assert list(map(repr, res.classification.index)) == expected.pop("index").tolist()
     for call, values in expected.items():
-        found, tolerance = (STORED[call](res), 0) if call in STORED else (getattr(res, call)(new), 1e-3)
-        np.testing.assert_allclose(np.asarray(found, float), values, rtol=1e-12, atol=tolerance, err_msg=call)
+        if call in STORED:
+            np.testing.assert_allclose(np.asarray(STORED[call](res), float), values, rtol=1e-12, err_msg=call)
+        else:
+            assert_says_the_same(res, call, new, values)
     assert res.summary().facts["Rows"] == 180
 
 
-@pytest.mark.parametrize("name", V2_NAMES)
+@pytest.mark.parametrize("name", V2_ALONE_NAMES)
 def test_a_model_that_was_saved_alone_predicts_the_same(name):
-    found = ssmbc.load(V2 / f"{name}.alone.ssmbc").predict_proba(pd.read_csv(V2 / f"{name}.new.csv"))
+    model, new = ssmbc.load(V2 / f"{name}.alone.ssmbc"), pd.read_csv(V2 / f"{name}.new.csv")
 
-    np.testing.assert_allclose(found, np.load(V2 / f"{name}.npz")["predict_proba"], atol=1e-3)
+    for call, values in np.load(V2 / f"{name}.npz").items():
+        if call.startswith(("predict", "score")):
+            assert_says_the_same(model, call, new, values)
 
 
 def test_the_files_of_version_2_cover_what_it_adds():
@@ -49,6 +62,9 @@ def test_the_files_of_version_2_cover_what_it_adds():
     assert [fits[name].adjustment.index[-1] for name in ("shifted", "annotation")] == ["unlabeled", "query"]
     assert (fits["study"].adjustment_scale != 1).any(axis=None)
     assert fits["annotation"].new_classes == ["new_1"]
+    assert fits["curves"].estimator.model_.relations.knots is not None
+    assert {type(res) for res in fits.values()} == {method.results for method in METHODS.values()}
+    assert "screened" in set(ssmbc.load(V2 / "screened.alone.ssmbc").features["family"])
 
 
 @pytest.mark.parametrize("method", ["3smbc", "kmf", "mpckm", "clwc"])
