@@ -1,3 +1,3 @@
-"""One traced cell, from its file to its measures. ``cell`` and ``branching`` need the extra ``neurons``."""
+"""One traced cell, from its file to its measures. Its modules need the extra ``neurons``."""
 
 SUFFIXES = (".swc", ".asc", ".h5")

@@ -7,15 +7,16 @@ import morphio
 import numpy as np
 from neurom.core.morphology import Section
 
-from ssmbc._typing import Floats
 from ssmbc.exceptions import FileError
 from ssmbc.neurons._tracing import SUFFIXES
 from ssmbc.neurons._tracing.branching import measure_branching
-from ssmbc.neurons._tracing.shape import Segments, measure_shape, measure_soma
-from ssmbc.neurons._tracing.swc import APICAL, AXON, DENDRITE, read_swc
+from ssmbc.neurons._tracing.shape import Segments, measure_shape
+from ssmbc.neurons._tracing.soma import Soma, measure_soma
+from ssmbc.neurons._tracing.swc import read_swc
+from ssmbc.neurons._tracing.trees import find_branches
 
-# Each part's type codes, and the width of its Sholl shells in µm (Guerra 2012, section 7.2.1).
-PARTS = {"axon": ((AXON,), 100), "dend": ((DENDRITE, APICAL), 50)}
+# In µm (Guerra 2012, section 7.2.1).
+SHOLL_WIDTHS = {"axon": 100, "dend": 50}
 # The smallest cell that has every part.
 _WHOLE_CELL = "1 2 0 0 0 1 -1\n2 2 0 1 0 1 1\n3 3 0 0 0 1 -1\n4 3 1 0 0 1 3\n"
 
@@ -32,38 +33,43 @@ def measure_cell(path: Path) -> dict[str, float] | str:
 
 def column_names() -> list[str]:
     """The names of all measures, whichever parts the cells at hand have."""
-    return list(_measure(np.ones((1, 4)), _parse_swc(_WHOLE_CELL)))
+    sphere = Soma(np.zeros((1, 3)), np.ones(1), np.array([-1]))
+    return list(_measure(sphere, _parse_swc(_WHOLE_CELL)))
 
 
-def _measure(soma: Floats, trees: morphio.Morphology) -> dict[str, float]:
-    sections = [Section(section) for section in trees.iter()]
-    origins = soma[:, :3] if len(soma) else [section.points[0] for section in trees.root_sections]
-    parts = {}
-    for part, (codes, shell_width) in PARTS.items():
-        own = [section for section in sections if section.type.value in codes]
-        if any(section.length > 0 for section in own):
-            segments = Segments.of([section.points for section in own], np.mean(origins, axis=0))
-            parts[part] = measure_branching(own) | measure_shape(segments, shell_width)
-    if not parts:
+def _measure(soma: Soma, trees: morphio.Morphology) -> dict[str, float]:
+    if not (np.isfinite(trees.points).all() and np.isfinite(soma.points).all()):
+        raise FileError("a point has a coordinate that is not a finite number.")
+    branches_by_part = find_branches([Section(section) for section in trees.iter()])
+    if not branches_by_part:
         raise FileError("no tree in it is marked as an axon or a dendrite (in SWC, type 2, 3 or 4).")
+    has_soma = len(soma.points) > 0
+    center = soma.center if has_soma else np.mean([section.points[0] for section in trees.root_sections], axis=0)
+    parts = {}
+    for part, branches in branches_by_part.items():
+        segments = Segments.of([branch.points for branch in branches], center)
+        parts[part] = measure_branching(branches) | measure_shape(segments, SHOLL_WIDTHS[part])
     # A cell has one axon, so that count would tell only how often the tracing broke off.
     parts.get("axon", {}).pop("n_stems", None)
-    if len(soma):
+    if has_soma:
         parts["soma"] = measure_soma(soma)
     return {f"{part}_{name}": value for part, measures in parts.items() for name, value in measures.items()}
 
 
-def _read(path: Path) -> tuple[Floats, morphio.Morphology]:
-    """The soma as rows of x, y, z and radius, and the trees."""
+def _read(path: Path) -> tuple[Soma, morphio.Morphology]:
+    """The soma and the trees."""
     path.open("rb").close()  # raises the system's own error if the file is missing or locked
     if path.suffix.lower() not in SUFFIXES:
         raise FileError(f"its name ends in none of {', '.join(SUFFIXES)}.")
     if path.suffix.lower() == ".swc":
-        spheres, text = read_swc(path)
-        return spheres, _parse_swc(text)
+        soma, text = read_swc(path)
+        return soma, _parse_swc(text)
     cell = morphio.Morphology(str(path), warning_handler=morphio.WarningHandlerCollector())
-    is_contour = len(cell.soma.points) > 2  # whose diameters are those of the pen
-    return np.c_[cell.soma.points, cell.soma.diameters * (0 if is_contour else 0.5)].astype(float), cell
+    points = cell.soma.points.astype(float)
+    # In these formats, points that are not in one line are a contour, however thick the pen.
+    is_contour = len(points) > 2 and np.linalg.matrix_rank(points - points[0]) > 1
+    radii = np.zeros(len(points)) if is_contour else cell.soma.diameters.astype(float) / 2
+    return Soma(points, radii, np.arange(len(points)) - 1), cell
 
 
 def _parse_swc(text: str) -> morphio.Morphology:

@@ -4,7 +4,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
-from scipy.spatial.distance import pdist
 
 from ssmbc._typing import Floats
 
@@ -15,11 +14,11 @@ BOX_GRIDS = np.array([4, 8, 16, 32, 64])
 
 
 class Segments(NamedTuple):
-    """Straight pieces, with the soma's center as the origin."""
+    """Straight pieces, with the soma's center as the origin, and the radius at both ends of each."""
 
     start: Floats
     step: Floats
-    diameter: Floats
+    radii: Floats
 
     @classmethod
     def of(cls, lines: list[Floats], center: Floats) -> Self:
@@ -28,7 +27,9 @@ class Segments(NamedTuple):
         last = np.concatenate([line[1:] for line in lines], dtype=float)
         step = last[:, :3] - first[:, :3]
         kept = step.any(axis=1)
-        return cls(first[kept, :3] - center, step[kept], first[kept, 3] + last[kept, 3])
+        radii = np.c_[first[kept, 3], last[kept, 3]]
+        radii[radii < 0] = np.nan  # some programs write -1 for none
+        return cls(first[kept, :3] - center, step[kept], radii)
 
     @property
     def length(self) -> Floats:
@@ -62,11 +63,13 @@ def measure_shape(segments: Segments, shell_width: int) -> dict[str, float]:
     by_axis = {"extent": high - low, "center": center, "spread": spread, "alignment": alignment}
     radii = shell_width * np.arange(N_SHELLS + 1)
     shells = np.diff([segments.length_within(radius) for radius in radii.tolist()])
-    area, perimeter = _flat_hull(ends[:, :2])
+    area, perimeter = flat_hull(ends[:, :2])
     volume, surface = _solid_hull(ends)
+    diameter = segments.radii.sum(axis=1)
+    slant = np.hypot(length, segments.radii[:, 0] - segments.radii[:, 1])
     return {
-        "diameter": np.average(segments.diameter, weights=length),
-        "surface_area": np.pi * segments.diameter @ length,
+        "diameter": np.average(diameter, weights=length),
+        "surface_area": np.pi * diameter @ slant,
         **{f"{name}_{axis}": values[at] for name, values in by_axis.items() for at, axis in enumerate("xyz")},
         "mean_distance": np.average(np.linalg.norm(points, axis=1), weights=weights),
         "max_distance": np.linalg.norm(ends, axis=1).max(),
@@ -79,21 +82,8 @@ def measure_shape(segments: Segments, shell_width: int) -> dict[str, float]:
     }
 
 
-def measure_soma(soma: Floats) -> dict[str, float]:
-    """The convex outline, in the x-y plane, of spheres given as rows of x, y, z and radius. Empty if it has no area."""
-    angles = np.radians(np.arange(0, 360, 5))
-    outline = (soma[:, None, :2] + soma[:, 3, None, None] * np.c_[np.cos(angles), np.sin(angles)]).reshape(-1, 2)
-    area, perimeter = _flat_hull(outline)
-    if not area:
-        return {}
-    if len(soma) == 1:
-        return {"area": np.pi * soma[0, 3] ** 2, "perimeter": 2 * np.pi * abs(soma[0, 3]), "compactness": 1.0}
-    across = pdist(outline[ConvexHull(outline).vertices]).max()
-    return {"area": area, "perimeter": perimeter, "compactness": np.sqrt(4 * area / np.pi) / across}
-
-
-def _flat_hull(points: Floats) -> tuple[float, float]:
-    """Area and perimeter."""
+def flat_hull(points: Floats) -> tuple[float, float]:
+    """The area and the perimeter of the convex hull of points in a plane."""
     try:
         hull = ConvexHull(points)
     except QhullError:  # the points lie on a line
@@ -108,7 +98,7 @@ def _solid_hull(points: Floats) -> tuple[float, float]:
     except QhullError:  # the points lie in a plane, which has two faces
         centered = points - points.mean(axis=0)
         plane = np.linalg.eigh(centered.T @ centered).eigenvectors[:, 1:]
-        return 0.0, 2 * _flat_hull(centered @ plane)[0]
+        return 0.0, 2 * flat_hull(centered @ plane)[0]
     return hull.volume, hull.area
 
 

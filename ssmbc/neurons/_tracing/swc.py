@@ -1,5 +1,6 @@
 """An SWC file as any tracing program writes it, brought into the strict form that MorphIO reads correctly."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,16 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FileError
+from ssmbc.neurons._tracing.soma import Soma
+from ssmbc.neurons._tracing.trees import APICAL, AXON, DENDRITE, GLIA, SOMA, UNDEFINED, UNSPECIFIED_NEURITE
 
-SOMA, AXON, DENDRITE, APICAL = 1, 2, 3, 4
-_OTHER = 0
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+_N_COLUMNS = 7
 _ROOT = -1
 
 
-def read_swc(path: Path) -> tuple[Floats, str]:
-    """The soma as rows of x, y, z and radius, and the trees that leave it as SWC text."""
+def read_swc(path: Path) -> tuple[Soma, str]:
+    """The soma, and the trees that leave it as SWC text."""
     table = _read_table(path)
     is_soma = table[:, 1] == SOMA
     order, parent = _grow_from_soma(_parent_rows(table[:, 0], table[:, 6]), is_soma)
@@ -24,27 +27,35 @@ def read_swc(path: Path) -> tuple[Floats, str]:
     if (n_somas := (is_soma & ~on_soma).sum()) > 1:
         raise FileError(f"it holds {n_somas} somas that are not joined. Save each cell, with one soma, as a file.")
 
-    soma = order[is_soma[order]]
-    if len(soma) == 3 and (parent[soma[1:]] == soma[0]).all():  # NeuroMorpho.Org's way to write a sphere
-        soma = soma[:1]
+    in_soma = order[is_soma[order]]
+    soma = Soma(table[in_soma, 2:5], table[in_soma, 5], pd.Index(in_soma).get_indexer(parent[in_soma]))
     parent[on_soma] = _ROOT
     order = order[~is_soma[order]]
-    types = _resolve_types(table[:, 1], parent, order)
+    is_standard = np.isin(table[:, 1], [AXON, DENDRITE, APICAL, UNSPECIFIED_NEURITE, GLIA])
+    types = np.where(is_standard, table[:, 1], UNDEFINED).astype(int)
     rows = zip(order.tolist(), types[order].tolist(), table[order, 2:6].tolist(), parent[order].tolist(), strict=True)
-    return table[soma, 2:6], "".join(f"{row} {kind} {x} {y} {z} {r} {up}\n" for row, kind, (x, y, z, r), up in rows)
+    return soma, "".join(f"{row} {kind} {x} {y} {z} {r} {up}\n" for row, kind, (x, y, z, r), up in rows)
 
 
 def _read_table(path: Path) -> Floats:
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").replace(",", " ").splitlines()
-    if not any(line.partition("#")[0].strip() for line in lines):
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    lines = [_without_commas(line.partition("#")[0]) for line in text.splitlines()]
+    if not any(map(str.strip, lines)):
         raise FileError("it holds no points.")
     try:
-        table = np.loadtxt(lines, usecols=range(7), ndmin=2)
+        table = np.loadtxt(lines, usecols=range(_N_COLUMNS), ndmin=2)
     except ValueError as error:
         raise FileError(f"a line is not 7 numbers, nor a comment that starts with # ({error})") from None
     if len(bad := np.flatnonzero(~np.isfinite(table).all(axis=1))):
         raise FileError(f"point {table[bad[0], 0]:.0f} has a value that is not a finite number.")
     return table
+
+
+def _without_commas(line: str) -> str:
+    """A comma between digits is a decimal one if spaces already part the columns. Any other parts columns."""
+    if "," in line and len(line.split()) >= _N_COLUMNS:
+        line = _DECIMAL_COMMA.sub(".", line)
+    return line.replace(",", " ")
 
 
 def _parent_rows(ids: Floats, parent_ids: Floats) -> Ints:
@@ -75,16 +86,3 @@ def _grow_from_soma(parent: Ints, is_soma: np.ndarray) -> tuple[Ints, Ints]:
 
 def _graph(starts: Ints, ends: Ints, n: int) -> coo_array:
     return coo_array((np.ones(len(starts)), (starts.astype(np.int32), ends.astype(np.int32))), shape=(n, n))
-
-
-def _resolve_types(codes: Floats, parent: Ints, order: Ints) -> Ints:
-    """Axon, dendrite or other. A custom code, as for a fork or an end, takes the type before it, or else after it."""
-    types = np.select([codes == AXON, np.isin(codes, [DENDRITE, APICAL])], [AXON, DENDRITE], _OTHER)
-    joined = order[parent[order] != _ROOT]
-    for point in joined[types[joined] == _OTHER]:
-        types[point] = types[parent[point]]
-    for point in joined[types[parent[joined]] == _OTHER][::-1]:
-        types[parent[point]] = types[parent[point]] or types[point]
-    for point in joined[types[joined] == _OTHER]:
-        types[point] = types[parent[point]]
-    return types
