@@ -9,18 +9,32 @@ from pathlib import Path
 
 import numpy as np
 
-SCRIPT = """
+# MclustSSC's own BIC counts the means and covariances of the known classes only, so a new class costs it one parameter.
+# It also chooses among models by that BIC, so each model is fitted alone.
+SEMI_SUPERVISED = """
 suppressMessages(library(mclust))
 arguments <- commandArgs(TRUE)
 table <- as.matrix(read.csv(arguments[1], header = FALSE))
 labels <- factor(ifelse(table[, 1] < 0, NA, table[, 1]))
-best <- NULL
-seconds <- system.time(for (G in nlevels(labels) + 0:as.integer(arguments[2])) {
-  fit <- tryCatch(MclustSSC(table[, -1], labels, G = G, modelNames = arguments[-(1:2)], verbose = FALSE),
-                  error = function(e) NULL)
-  if (isTRUE(is.finite(fit$bic)) && (is.null(best) || fit$bic > best$bic)) best <- fit
+X <- table[, -1]
+best_bic <- -Inf
+classes <- NULL
+seconds <- system.time(for (G in nlevels(labels) + 0:as.integer(arguments[2])) for (model in arguments[-(1:2)]) {
+  fit <- tryCatch(MclustSSC(X, labels, G = G, modelNames = model, verbose = FALSE), error = function(e) NULL)
+  bic <- 2 * fit$loglik - nMclustParams(model, ncol(X), G) * log(nrow(X))
+  if (isTRUE(is.finite(bic)) && bic > best_bic) {
+    best_bic <- bic
+    classes <- fit$classification
+  }
 })[["user.self"]]
-cat(seconds, if (is.null(best)) NULL else c(best$G - nlevels(labels), as.integer(factor(best$classification))))
+cat(seconds, as.integer(classes))
+"""
+UNSUPERVISED = """
+suppressMessages(library(mclust))
+arguments <- commandArgs(TRUE)
+X <- as.matrix(read.csv(arguments[1], header = FALSE))
+set.seed(as.integer(arguments[2]))
+cat(Mclust(X, modelNames = arguments[-(1:2)], verbose = FALSE)$classification)
 """
 # The best fit counts only if it is not degenerate: no eigenvalue under 1e-6 on standardized features.
 GRID = """
@@ -56,11 +70,18 @@ def has_mclust() -> bool:
     return False
 
 
-def mclust_ssc(X: np.ndarray, y: np.ndarray, most_new: int, models: list[str]) -> tuple[float, int, np.ndarray | None]:
-    """MclustSSC's best fit by BIC with 0 to ``most_new`` new classes: the CPU seconds in R, the new classes, and the
-    classification, which is None if every fit fails."""
-    seconds, *found = run_r(SCRIPT, np.column_stack([y, X]), most_new, *models)
-    return float(seconds), int(found[0]) if found else 0, np.array(found[1:], dtype=int) if found else None
+def mclust_ssc(
+    X: np.ndarray, y: np.ndarray, most_new: int, models: list[str], most_seconds: int | None = None
+) -> tuple[float, np.ndarray]:
+    """MclustSSC's best fit by BIC with 0 to ``most_new`` new classes: the CPU seconds in R, and the classification,
+    which is empty if every fit fails."""
+    seconds, *classes = run_r(SEMI_SUPERVISED, np.column_stack([y, X]), most_new, *models, most_seconds=most_seconds)
+    return float(seconds), np.array(classes, dtype=int)
+
+
+def mclust_clusters(X: np.ndarray, models: list[str], seed: int, most_seconds: int) -> np.ndarray:
+    """The classification of Mclust's best fit with 1 to 9 classes, which is empty if every fit fails."""
+    return np.array(run_r(UNSUPERVISED, X, seed, *models, most_seconds=most_seconds), dtype=int)
 
 
 def mclust_bic(X: np.ndarray) -> tuple[float, float]:

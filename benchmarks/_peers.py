@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from _mclust import run_r
+from _mclust import mclust_clusters, mclust_ssc
 from _suite import with_labels
 from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier
@@ -15,19 +15,7 @@ from sklearn.preprocessing import scale
 import ssmbc
 
 NEW = 1000  # the code of the first new class
-MCLUST = """
-suppressMessages(library(mclust))
-arguments <- commandArgs(TRUE)
-table <- as.matrix(read.csv(arguments[1], header = FALSE))
-labels <- factor(ifelse(table[, 1] < 0, NA, table[, 1]))
-models <- c("EEI", "VEI", "VVI", "EEE", "VVV")
-set.seed(as.integer(arguments[2]))
-fits <- if (nlevels(labels) == 0) list(Mclust(table[, -1], modelNames = models, verbose = FALSE)) else
-  lapply(nlevels(labels) + 0:2, function(G) tryCatch(
-    MclustSSC(table[, -1], labels, G = G, modelNames = models, verbose = FALSE), error = function(e) NULL))
-fits <- Filter(function(fit) isTRUE(is.finite(fit$bic)), fits)
-if (length(fits)) cat(as.integer(factor(fits[[which.max(sapply(fits, `[[`, "bic"))]]$classification)))
-"""
+MCLUST_MODELS = ["EEI", "VEI", "VVI", "EEE", "VVV"]
 
 
 class Answer(NamedTuple):
@@ -64,10 +52,13 @@ def fit_leiden(X: pd.DataFrame, y: np.ndarray, seed: int) -> Answer:
 
 def fit_mclust(X: pd.DataFrame, y: np.ndarray, seed: int, most_seconds: int) -> Answer:
     """The best BIC of five models, with up to two new classes, or 1 to 9 classes if there are no labels."""
-    found = run_r(MCLUST, np.column_stack([y, _filled(X)]), seed, most_seconds=most_seconds)
-    if not found:
+    if (y >= 0).any():
+        _, clusters = mclust_ssc(_filled(X), y, most_new=2, models=MCLUST_MODELS, most_seconds=most_seconds)
+    else:
+        clusters = mclust_clusters(_filled(X), MCLUST_MODELS, seed, most_seconds)
+    if not len(clusters):
         raise TimeoutError("mclust fitted no model")
-    return _name_clusters(np.array(found, dtype=int), y)
+    return _name_clusters(clusters, y)
 
 
 def _communities(X: pd.DataFrame, seed: int) -> np.ndarray:

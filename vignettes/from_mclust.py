@@ -17,7 +17,7 @@ iris = ssmbc.datasets.load_iris()
 # |---|---|---|
 # | Cluster | `m <- Mclust(X)` | `m = ssmbc.fit("~ .", data, method="gaussian")` |
 # | Use some labels | `MclustSSC(X, class)` | `ssmbc.fit("type ~ .", data, method="gaussian")` |
-# | Use a label for every row | `MclustDA(X, class, modelType = "EDDA")` | The same call |
+# | Use a label for every row | `MclustDA(X, class, modelType = "EDDA")` | The same call; the likelihood and `df` differ (see below) |
 # | Numbers of classes | `G = 2:5` | `n_classes=range(2, 6)` |
 # | Models | `modelNames = c("EEE", "VVV")` | `models=["EEE", "VVV"]` |
 # | Prior | `prior = priorControl()` | `prior=True` |
@@ -77,6 +77,10 @@ print(s.means.round(2))
 # EM finds a local optimum. We start from a tree like mclust's, and the best few fits again from their neighbors, so
 # a BIC here is often better than mclust's, and the winner can be another. A component that has flattened onto a few
 # rows is NaN in the table. [Gaussian mixtures](../docs/gaussian.md) has the rules.
+#
+# With every row labeled, EDDA reports the likelihood without the labels, and leaves the proportions out of `df`. On
+# iris it has −187.71 and 36, where we have −194.05 and 38. `MclustSSC` leaves the means and covariances of new classes
+# out of `df`, so its BIC favors more of them than ours does.
 
 # %% A component is not a class
 # mclust reports each component as a cluster, though one skewed class can take several. Here,
