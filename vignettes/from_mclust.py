@@ -17,7 +17,7 @@ iris = ssmbc.datasets.load_iris()
 # |---|---|---|
 # | Cluster | `m <- Mclust(X)` | `m = ssmbc.fit("~ .", data, method="gaussian")` |
 # | Use some labels | `MclustSSC(X, class)` | `ssmbc.fit("type ~ .", data, method="gaussian")` |
-# | Use a label for every row | `MclustDA(X, class, modelType = "EDDA")` | The same call; the likelihood and `df` differ (see below) |
+# | Use a label for every row | `MclustDA(X, class, modelType = "EDDA")` | The same call, with another BIC (see below) |
 # | Numbers of classes | `G = 2:5` | `n_classes=range(2, 6)` |
 # | Models | `modelNames = c("EEE", "VVV")` | `models=["EEE", "VVV"]` |
 # | Prior | `prior = priorControl()` | `prior=True` |
