@@ -3,11 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from ssmbc._data.partitions.checksums import Checksums, checksum
 from ssmbc._typing import Ints
 from ssmbc.exceptions import InputError
 
@@ -28,23 +30,37 @@ def map_partitions(table: Any, function: Callable[[pd.DataFrame], pd.Series | pd
 
 @dataclass(frozen=True)
 class Partitions:
-    """The partitions that have rows, as delayed frames, and each one's positions in the table."""
+    """A table's partitions that have rows, as delayed frames, and each one's positions in the table."""
 
+    table: Any  # with only the columns that are read
     frames: Sequence[Any]
     positions: Sequence[range]
+    checksums: Checksums
 
     @classmethod
-    def measure(cls, table: Any, look: Callable[[pd.DataFrame], Result]) -> tuple["Partitions", list[Result]]:
-        """The first pass, which takes a ``look`` at each partition too.
+    def measure(
+        cls, table: Any, columns: list[Hashable], look: Callable[[pd.DataFrame], Result]
+    ) -> tuple["Partitions", list[Result]]:
+        """The first pass over these ``columns``, which takes a ``look`` at each partition too.
 
-        It reads the very frames that later passes do, since Dask may cut a choice of fewer columns otherwise."""
+        The fewer columns Dask reads, the more files it joins into a partition, so the frames are taken before it joins
+        any. Where rows move between partitions, joining would shift the cuts, so Dask is not told which columns are
+        needed; and such rows may arrive in any order.
+        """
         import dask
 
-        frames = table.to_delayed()
-        lengths, seen = zip(*dask.compute(*(dask.delayed(_measure)(frame, look) for frame in frames)), strict=True)
-        stops, kept = np.cumsum(lengths).tolist(), np.flatnonzero(lengths)
-        positions = [range(stops[at] - lengths[at], stops[at]) for at in kept]
-        return cls([frames[at] for at in kept], positions), [seen[at] for at in kept]
+        if in_order := _is_partitionwise(table):
+            table = table[columns]
+            frames = table.simplify().to_delayed(optimize_graph=False)
+        else:
+            table = map_partitions(table, itemgetter(columns))
+            frames = table.to_delayed()
+        measured = dask.compute(*(dask.delayed(_measure)(frame, in_order, look) for frame in frames))
+        lengths, crcs, seen = zip(*measured, strict=True)
+        bounds, kept = np.cumsum([0, *lengths]), np.flatnonzero(lengths)
+        positions = [range(bounds[at], bounds[at + 1]) for at in kept]
+        checksums = Checksums(bounds, crcs, in_order)
+        return cls(table, [frames[at] for at in kept], positions, checksums), [seen[at] for at in kept]
 
     def __len__(self) -> int:
         return sum(map(len, self.positions))
@@ -60,6 +76,10 @@ class Partitions:
         while len(level) > 1:
             level = [dask.delayed(reduce)(combine, level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
         return level[0].compute()
+
+    def map(self, function: Callable[[pd.DataFrame], pd.Series | pd.DataFrame]) -> Any:
+        """As ``map_partitions``, but computing the result raises if the table has changed since the first pass."""
+        return map_partitions(self.table, partial(_call_if_unchanged, self.checksums, function))
 
 
 def read_in_place(read: Callable[[pd.DataFrame], Result], frame: pd.DataFrame, positions: range | Ints) -> Result:
@@ -83,8 +103,24 @@ class _Place:
         return f"{self.label!r} (position {self.position})"
 
 
-def _measure(frame: pd.DataFrame, look: Callable[[pd.DataFrame], Result]) -> tuple[int, Result]:
-    return len(frame), look(frame)
+def _is_partitionwise(table: Any) -> bool:
+    """Whether no step of the table moves rows between partitions, as ``merge`` and ``repartition`` do."""
+    return all("Blockwise" in (kind.__name__ for kind in type(step).__mro__) for step in table.expr.walk())
+
+
+def _measure(frame: pd.DataFrame, in_order: bool, look: Callable[[pd.DataFrame], Result]) -> tuple[int, int, Result]:
+    return len(frame), checksum(frame, in_order), look(frame)
+
+
+def _call_if_unchanged(
+    checksums: Checksums,
+    function: Callable[[pd.DataFrame], Result],
+    frame: pd.DataFrame,
+    partition_info: dict[str, Any] | None = None,  # Dask fills it in
+) -> Result:
+    if partition_info is not None:
+        checksums.verify(frame, partition_info["number"])
+    return function(frame)
 
 
 def _call(function: Callable[..., Result], *arguments: object) -> Result:

@@ -57,7 +57,6 @@ class Reader:
 class PartitionedData(NamedTuple):
     """A table that has passed its checks, and the rows that were drawn from it."""
 
-    table: Any  # with only the columns that are read
     partitions: Partitions
     reader: Reader
     held: ModelData  # its ``unlabeled_counts`` are the whole table's
@@ -79,10 +78,9 @@ def read_partitions(
     if not isinstance(formula, str):
         read_model_data(formula, table._meta)  # it says where the formula goes
     label, columns, unread, width = _list_columns(formula, table, options)
-    table = table[columns]
-    partitions, counted = Partitions.measure(table, partial(_count_labels, label))
+    partitions, counted = Partitions.measure(table, columns, partial(_count_labels, label))
     if not counted:
-        read(table._meta)  # it refuses a table with no rows
+        read(partitions.table._meta)  # it refuses a table with no rows
     values, counts = _add_counts(counted, label)
     classes = _find_classes(values, counts, options.get("unlabeled"))
     lottery = Lottery.plan(_count_codes(values, counts, classes), width, rng)
@@ -94,7 +92,7 @@ def read_partitions(
     labels = replace(held.labels, unlabeled_counts=_count_markers(values, counts, classes))
     held, chance = replace(held, labels=labels), lottery.chances[labels.codes + 1]
     n_labeled = _count_codes(values, counts, classes)[1:]
-    return PartitionedData(table, partitions, reader, held, position[is_drawn], chance, lottery.seed, n_labeled)
+    return PartitionedData(partitions, reader, held, position[is_drawn], chance, lottery.seed, n_labeled)
 
 
 def _list_columns(

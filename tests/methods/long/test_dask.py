@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("few_held")
 
 @pytest.fixture(scope="module", autouse=True)
 def in_this_thread():
-    with dask.config.set(scheduler="synchronous"):
+    with dask.config.set({"scheduler": "synchronous", "dataframe.shuffle.method": "disk"}):
         yield
 
 
@@ -244,6 +244,63 @@ def test_a_table_that_changes_between_passes_is_refused(table):
 
     with pytest.raises(InputError, match="read again"):
         fit(cut(table, []).map_partitions(lambda part: part[: next(lengths)], meta=table[:0]))
+
+
+@pytest.fixture
+def files(tmp_path):
+    """A short table with an identifier, and the six files of 20 rows each that hold it."""
+    X, y, _ = draw()
+    table = as_table(X, y).sample(120, random_state=0, ignore_index=True).assign(cell=np.arange(120))
+    parts = {tmp_path / f"{number}.parquet": table[20 * number : 20 * number + 20] for number in range(6)}
+    for path, part in parts.items():
+        part.to_parquet(path, index=False)
+    return parts
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda part, _: part[:-1],
+        lambda part, _: part[:0],
+        lambda part, _: part[::-1],
+        lambda part, _: part.assign(x1=part["x1"].mask(part["cell"] == 65, 0.5)),
+        lambda part, _: part.assign(type=part["type"].fillna("A")),
+        lambda _, first: first,
+    ],
+    ids=["shorter", "empty", "reversed", "one value", "more labels", "a copy of another"],
+)
+def test_a_lazy_result_notices_that_a_file_has_changed(files, tmp_path, change):
+    res = fit(dd.read_parquet(tmp_path), "type ~ . - cell", max_new_classes=0)
+    lazy, paths = res.to_frame(), list(files)
+    assert len(lazy.compute()) == 120
+
+    change(files[paths[3]], files[paths[0]]).to_parquet(paths[3], index=False)
+
+    for call in (lazy.compute, res.classification.compute, res.impute().compute, res.doubtful_labels):
+        with pytest.raises(InputError, match="has changed since the fit"):
+            call()
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda table: table,
+        lambda table: table[table["cell"] % 60 > 25],
+        lambda table: table.repartition(npartitions=4),
+        lambda table: table.set_index("cell", drop=False),
+        lambda table: table.merge(table[["cell"]], on="cell"),
+    ],
+    ids=["as read", "filtered", "repartitioned", "indexed", "merged"],
+)
+def test_an_unchanged_table_passes_however_dask_cuts_it(files, tmp_path, derive):
+    table = derive(dd.read_parquet(tmp_path))
+    res = fit(table, "type ~ x0 + x1", max_new_classes=0)
+
+    beside = table.assign(found=res.classification)
+
+    assert len(res.classification.compute()) == len(beside.compute()) == res.nobs
+    assert len(beside[["x2", "found"]].compute()) == res.nobs
+    assert len(res.classification.partitions[2].compute()) == len(table.partitions[2].compute())
 
 
 def test_a_worker_that_ends_in_the_last_pass_changes_no_result(table, tmp_path):

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.partitions.passes import map_partitions
+from ssmbc._data.partitions.passes import Partitions
 from ssmbc._data.partitions.reading import PartitionedData, Reader
 from ssmbc._methods.common.lazy import for_workers, without_rows
 from ssmbc._methods.common.saved import Tally
@@ -75,7 +75,7 @@ class PartitionedResults(MixtureResults):
     Plots, contrasts, directions, suggested rows and the held-out accuracy rest on the rows that the fit held.
     """
 
-    _table: Any
+    _partitions: Partitions
     _speaker: _Speaker
     _held: MixtureResults
     _position: Ints  # of each held row
@@ -90,7 +90,8 @@ class PartitionedResults(MixtureResults):
         results._tally = Tally(sizes, np.pad(data.n_labeled, (0, len(fit.outcome.evidence.size))))
         no_rows: dict[str, Any] = dict.fromkeys([*Said._fields, "held_out"])
         bare = replace(fit.outcome, **no_rows)
-        results._table, results._speaker = data.table, _Speaker(data.reader, fit.judge, bare, for_workers(results))
+        results._partitions = data.partitions
+        results._speaker = _Speaker(data.reader, fit.judge, bare, for_workers(results))
         results._held, results._position, results._n_outliers = held, fit.held.position.to_numpy(), totals.n_outliers
         return results
 
@@ -155,7 +156,7 @@ class PartitionedResults(MixtureResults):
         )
 
     def _map(self, ask: Callable[[MixtureResults], Any]) -> Any:
-        return map_partitions(self._table, partial(self._speaker, ask))
+        return self._partitions.map(partial(self._speaker, ask))
 
     @cached_property
     def _component_order(self) -> Ints:
