@@ -284,13 +284,14 @@ def test_a_late_failure_leaves_the_old_result(table, tmp_path, monkeypatch, caps
     def fail(*_, **__):
         raise OSError("No space left on device")
 
-    (tmp_path / "out.csv").write_text("old")
+    fit("t.csv", "--n-clusters", "4")
+    old = (tmp_path / "out.csv").read_bytes()
     monkeypatch.setattr(ssmbc.results.Results, "save", fail)
 
     assert fit("t.csv", "--save", "f") == 1
 
     assert complaint(capsys) == "ssmbc: error: No space left on device"
-    assert (sorted(os.listdir()), (tmp_path / "out.csv").read_text()) == (["out.csv", "t.csv"], "old")
+    assert (sorted(os.listdir()), (tmp_path / "out.csv").read_bytes()) == (["out.csv", "t.csv"], old)
 
 
 def test_a_missing_reader_names_its_extra(table, monkeypatch, capsys):

@@ -9,7 +9,7 @@ import ssmbc
 _SEVERAL: dict[str, Any] = {"nargs": "*", "action": "extend"}
 
 
-def _number_or_text(text: str) -> float | str:
+def number_or_text(text: str) -> float | str:
     try:
         return float(text)
     except ValueError:
@@ -53,6 +53,8 @@ def make_parser() -> argparse.ArgumentParser:
     fit.add_argument("--report", type=Path, metavar="HTML", help="write a report, to read in a browser or to send")
     fit.add_argument("--save", type=Path, metavar="FILE", help="save the fit, with its rows, for ssmbc predict")
     fit.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, for a folder (default: this machine)")
+    about = "as --missing, for one column; with no value, says that the column has no such values"
+    fit.add_argument("--missing-in", nargs="+", action="append", default=[], metavar=("COLUMN", "VALUE"), help=about)
     options = fit.add_argument_group("options of the fit")
     for name, (flag, settings) in FIT_FLAGS.items():
         options.add_argument(flag, dest=name, **settings)
@@ -76,10 +78,11 @@ def _add_table(parser: argparse.ArgumentParser, must_write: bool) -> None:
     add("--decimal", choices=".,", default=".", metavar="MARK", help="the decimal mark: . (the default) or ,")
     add("--thousands", type=_separator, metavar="MARK", help="between thousands (default: none)")
     add("--encoding", default="utf-8", help="utf-8 (the default), cp1252, utf-16, ...")
+    add("--no-quotes", dest="quotes", action="store_false", help='read " as an ordinary character')
     add("--skip-rows", type=int, default=0, metavar="N", help="lines above the column names")
     add("--sheet", default=0, metavar="NAME", help="of an Excel file (default: the first)")
     add("--id", metavar="COLUMN", help="names the rows in the report and in messages (default: their numbers)")
-    add("--missing", **_SEVERAL, type=_number_or_text, help="values that mean not measured, as a blank and NA do")
+    add("--missing", **_SEVERAL, type=number_or_text, help="values that mean not measured, as a blank and NA do")
     add("--categorical", **_SEVERAL, metavar="COLUMN", default=[], help="columns that hold categories")
 
 

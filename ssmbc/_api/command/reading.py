@@ -1,20 +1,27 @@
 """A table's file, read both as it is written and as values."""
 
+import csv
 import re
 from argparse import Namespace
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
+from ssmbc._api.command.escaping import Escaping
+from ssmbc._api.command.quotes import NO_QUOTES, refuse_swallowed_rows
+from ssmbc._api.command.workbook import ERRORS, load_workbook
 from ssmbc._data import did_you_mean
 from ssmbc.exceptions import FileError, InputError
 
 PREFIX = "ssmbc_"  # of the columns of results
-EXCEL, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
+EXCEL, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".parq", ".pq")
 UNREAD = (".xls", ".xlsb", ".ods")
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 # What programs write for a missing value. pandas would add "None", which is as often a category.
 BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"]
 PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.0|\.[0-9]*[1-9])?"  # not 01 or 1.10, which as names differ from 1 and 1.1
@@ -29,17 +36,33 @@ class Sheet(NamedTuple):
     @classmethod
     def of(cls, values: pd.DataFrame) -> Self:
         """From a file that holds typed values."""
-        return cls(values.astype("string").fillna(""), values)
+        cells, values = values.astype("string").fillna(""), values.copy(deep=False)
+        for position in np.flatnonzero([isinstance(dtype, pd.StringDtype) for dtype in values.dtypes]).tolist():
+            values.isetitem(position, without_blanks(values.iloc[:, position]))
+        return cls(cells, values)
 
-    def with_names(self, columns: Iterable[Hashable], categorical: Iterable[str]) -> pd.DataFrame:
-        """``values``, but for ``columns`` that hold names, in which ``007`` is not 7 and ``NA`` is not a blank."""
-        data, categories = self.values.copy(deep=False), set(categorical)
+    def unescaped(self, escaping: Escaping) -> Self:
+        """The sheet with its ``values`` as they were before an earlier run wrote them. ``cells`` stay as written."""
+        values = self.values.copy(deep=False)
+        for position in np.flatnonzero([dtype.kind == "O" for dtype in values.dtypes]).tolist():
+            cells = self.cells.iloc[:, position]
+            if (text := escaping.take_off(cells)) is not cells:
+                values.isetitem(position, text.where(values.iloc[:, position].notna().to_numpy()))
+        return self._replace(values=values)
+
+    def with_names(self, args: Namespace, columns: Iterable[Hashable], literal: Collection[Hashable]) -> pd.DataFrame:
+        """``values``, but for the ``columns`` and categories that hold names, in which ``007`` is not 7.
+
+        The ``literal`` columns hold names too, of which ``NA`` can be one.
+        """
+        data, categories = self.values.copy(deep=False), set(args.categorical)
         require_columns("--categorical", categories, data.columns)
-        for position in data.columns.get_indexer_for(data.columns.intersection([*columns, *categories])):
-            column = data.iloc[:, position]
+        for position in data.columns.get_indexer_for(data.columns.intersection([*columns, *literal, *categories])):
+            name, column = data.columns[position], data.iloc[:, position]
             if not isinstance(column.dtype, pd.CategoricalDtype):
-                column = _as_names(self.cells.iloc[:, position])
-            data.isetitem(position, column.astype("category") if data.columns[position] in categories else column)
+                cells = Escaping(args.decimal, args.thousands).take_off(self.cells.iloc[:, position])
+                column = _as_names(cells.mask(cells == "#N/A") if name in literal else cells.where(column.notna()))
+            data.isetitem(position, column.astype("category") if name in categories else column)
         return data
 
 
@@ -56,17 +79,45 @@ def read_sheet(args: Namespace) -> Sheet:
         raise
     except Exception as error:  # each reader has its own kinds
         raise FileError(f"Cannot read {path}: {_explain(error, args)}") from error
-    values.columns = [name.strip() or f"Unnamed: {position}" for position, name in enumerate(cells.columns)]
+    escaping = Escaping(args.decimal, args.thousands)
+    values.columns = name_columns(cells.columns, escaping)
     is_filled = values.notna().any(axis=1).to_numpy() | (cells != "").any(axis=1).to_numpy()
     index: pd.Index = pd.RangeIndex(1, is_filled.sum() + 1)
     if args.id is not None:
         require_columns("--id", [args.id], values.columns)
         index = pd.Index(cells.iloc[is_filled, list(values).index(args.id)].tolist())
     is_own = [not is_result(name) for name in values.columns]
-    sheet = Sheet(*(part.loc[is_filled, is_own].set_axis(index) for part in (cells, values)))
+    sheet = Sheet(*(part.loc[is_filled, is_own].set_axis(index) for part in (cells, values))).unescaped(escaping)
     if args.decimal == "," and args.thousands is None:
         _refuse_points(sheet.values)
     return sheet
+
+
+def separator_of(path: Path) -> str:
+    """The separator that a name's ending stands for. That of a compression may follow it."""
+    return next((SEPARATORS[ending] for ending in map(str.lower, path.suffixes[::-1]) if ending in SEPARATORS), ",")
+
+
+def name_columns(header: pd.Index, escaping: Escaping) -> list[str]:
+    """The names by which a formula knows the columns."""
+    names = escaping.take_off(header.to_series().astype(str))
+    return [name.strip() or f"Unnamed: {position}" for position, name in enumerate(names)]
+
+
+def without_blanks(text: pd.Series) -> pd.Series:
+    """A column of text in which ``NA`` and its like are missing."""
+    return text.mask(text.isin(BLANKS))
+
+
+def refuse_errors(data: pd.DataFrame, columns: Iterable[Hashable], flag: str, allowed: Iterable[object] | None) -> None:
+    """Refuse a spreadsheet's error in these columns, where it would pass for a class or a category."""
+    errors = set(ERRORS).difference(allowed or ())
+    for name, column in data.loc[:, data.columns.isin(list(columns))].select_dtypes(exclude="number").items():
+        for row, error in column[column.isin(errors)].iloc[:1].items():
+            raise InputError(
+                f"Column {name!r} has the spreadsheet error {error} in row {row}. Correct the cell, or add "
+                f"{flag} '{error}' to read it as a blank."
+            )
 
 
 def is_result(name: str) -> bool:
@@ -82,21 +133,43 @@ def require_columns(flag: str, names: Iterable[str], columns: pd.Index) -> None:
 
 
 def _read_grid(path: Path, args: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
-    layout: dict[str, Any] = {"skiprows": args.skip_rows, "keep_default_na": False}
-    file = path.absolute()  # so that pandas takes no name for a URL
-    if path.suffix.lower() in EXCEL:
-        read, layout = pd.read_excel, layout | {"sheet_name": args.sheet, "engine": "openpyxl"}
-        grid = read(file, header=None, dtype=object, **layout).map(_spell, na_action="ignore").astype("string")
-    else:
-        sep = args.sep or ("\t" if {".tsv", ".tab"} & {suffix.lower() for suffix in path.suffixes} else ",")
-        read, layout = pd.read_csv, layout | {"sep": sep, "encoding": args.encoding, "low_memory": False}
-        grid = read(file, header=None, dtype=str, **layout)
+    blanks = BLANKS + [code for code in args.missing or () if isinstance(code, str)]
+    layout = {"skiprows": args.skip_rows, "keep_default_na": False}
+    spelling = {"na_values": blanks, "decimal": args.decimal, "thousands": args.thousands}
+    read = _read_excel if path.suffix.lower() in EXCEL else _read_text
+    grid, values = read(path.absolute(), args, layout, spelling)  # absolute, so that pandas takes no name for a URL
+    grid = grid.fillna("")
+    return grid.iloc[1:].set_axis(grid.iloc[0].tolist(), axis=1), values
+
+
+def _read_excel(
+    path: Path, args: Namespace, layout: dict[str, Any], spelling: dict[str, Any]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    book = load_workbook(path, args.sheet, header_row=args.skip_rows + 1)
+    read = partial(pd.read_excel, book, sheet_name=args.sheet, engine="openpyxl", **layout)
+    grid = read(header=None, dtype=object)
     if grid.empty:
         raise FileError("the sheet is empty. Name another with --sheet.")
-    grid = grid.fillna("")
-    blanks = BLANKS + [code for code in args.missing or () if isinstance(code, str)]
-    values = read(file, na_values=blanks, decimal=args.decimal, thousands=args.thousands, **layout)
-    return grid.iloc[1:].set_axis(grid.iloc[0].tolist(), axis=1), values
+    return grid.map(_spell, na_action="ignore").astype("string"), read(**spelling)
+
+
+def _read_text(
+    path: Path, args: Namespace, layout: dict[str, Any], spelling: dict[str, Any]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    sep, quoting = args.sep or separator_of(path), csv.QUOTE_MINIMAL if args.quotes else csv.QUOTE_NONE
+    read = partial(pd.read_csv, path, sep=sep, quoting=quoting, encoding=args.encoding, low_memory=False, **layout)
+    try:
+        grid, values = read(header=None, dtype=str), read(**spelling)
+    except pd.errors.ParserError:
+        if args.quotes:
+            refuse_swallowed_rows(args, sep, [], [])
+        raise
+    is_numeric = np.array([dtype.kind in "iuf" for dtype in values.dtypes])
+    text = grid.loc[:, ~is_numeric]
+    if any(cells.str.contains("[\r\n]").any() for cells in (grid.iloc[0], *(cells for _, cells in text.items()))):
+        numeric = np.flatnonzero(is_numeric & values.notna().any().to_numpy()).tolist()
+        refuse_swallowed_rows(args, sep, numeric, spelling["na_values"])
+    return grid, values
 
 
 def _spell(value: object) -> str:
@@ -111,7 +184,7 @@ def _read_parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _as_names(cells: pd.Series) -> pd.Series:
     """Numbers if every cell is written as a plain one, so that class 10 follows class 9, and else the text."""
-    names = cells.where(cells.str.strip() != "")
+    names = cells.mask(cells.str.strip().isin([""]))
     is_plain = pd.Series(names.dropna().unique(), dtype="string").str.fullmatch(PLAIN_NUMBER)
     return pd.to_numeric(names.astype("string")) if is_plain.all() else names
 
@@ -136,6 +209,8 @@ def _explain(error: Exception, args: Namespace) -> str:
         return f"its encoding is not {args.encoding}. Name it, as in --encoding cp1252 (Windows) or --encoding utf-16."
     if isinstance(error, pd.errors.ParserError):
         fault = str(error).rpartition("error: ")[2].strip()
+        if unclosed := re.fullmatch(r"EOF inside string starting at row (\d+)", fault):
+            return f"a quote on line {int(unclosed[1]) + 1} is never closed. {NO_QUOTES}"
         return (
             f"its lines do not split into the same columns ({fault}). Name the separator, as in --sep ';' or --sep "
             "tab, or skip the lines above the column names with --skip-rows N."

@@ -1,0 +1,149 @@
+"""Which files the command may write: new ones, and its own earlier ones if nobody's labels are lost with them."""
+
+from argparse import Namespace
+from collections.abc import Generator, Hashable, Iterable, Mapping
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ssmbc._api.command.escaping import Escaping
+from ssmbc._api.command.reading import (
+    BLANKS,
+    EXCEL,
+    PARQUET,
+    PREFIX,
+    UNREAD,
+    Sheet,
+    is_result,
+    name_columns,
+    separator_of,
+)
+from ssmbc._runtime.files import check_target
+from ssmbc.exceptions import FileError
+
+REMEDY = "Give another name, or delete that file first."
+REPORT_TITLE = b"<title>Classification report: "
+REPORT_HEAD = 1024  # bytes, within which a report has its title
+CHUNK_ROWS = 50_000  # of an earlier output, which need not fit in memory
+
+
+def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> None:
+    """Refuse, before any work, the paths that could not or must not be written. ``targets`` are by flag."""
+    taken = dict.fromkeys(inputs, "the input")
+    for flag, path in targets.items():
+        if path is None:
+            continue
+        for other, owner in taken.items():
+            if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
+                raise FileError(f"{flag} {path} would overwrite {owner}. Give another name.")
+            if path.resolve().is_relative_to(other.resolve()):
+                raise FileError(f"{flag} {path} is inside {owner}. Give a name outside that folder.")
+        check_target(path)
+        if flag == "--out" and path.suffix.lower() in EXCEL + PARQUET + UNREAD:
+            raise FileError(f"--out writes CSV, so name the file {path.with_suffix('.csv')}.")
+        is_earlier = {"--out": _is_output, "--report": _is_report}.get(flag)  # saving makes its own check
+        if is_earlier and _has_content(path) and not is_earlier(path):
+            raise FileError(f"{flag} {path} would overwrite a file that is not an earlier output of {flag}. {REMEDY}")
+        taken[path] = f"the file of {flag}"
+
+
+def refuse_lost_labels(args: Namespace, label: Hashable | None, columns: pd.Index, sheets: Iterable[Sheet]) -> None:
+    """Refuse an earlier output that holds a label which the input, with these ``columns`` and ``sheets``, lacks.
+
+    Rows are matched by their position, or else by their other cells: the input may be corrected, or be sorted anew.
+    """
+    if args.out is None or not _has_content(args.out):
+        return
+    escaping = Escaping(args.decimal, args.thousands)
+    with closing(_read_output(args.out, escaping)) as parts:
+        head = next(parts)
+    labels = [name for name in head if not is_result(name) and (name == label or _may_hold_labels(head, name, columns))]
+    others = [name for name in head if name in columns and name not in labels]
+    markers = ["?", "-1", *BLANKS] if getattr(args, "unlabeled", None) is None else ["", "#N/A", *args.unlabeled]
+    if not labels or (old := _list_labels(_read_output(args.out, escaping), labels, others, markers)).empty:
+        return
+    new = _list_labels((_by_name(sheet.cells, escaping) for sheet in sheets), labels, others, markers)
+    by_position, by_cells = (old[~old[key].isin(new[key])] for key in ("position_key", "cells_key"))
+    if len(lost := min(by_cells, by_position, key=len)):
+        column, text, row = lost.iloc[0][["column", "label", "row"]]
+        raise FileError(
+            f"--out {args.out} holds labels that the input lacks, such as {text!r} in row {row} of column {column!r}. "
+            f"To use them, fit that file. {REMEDY}"
+        )
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return REPORT_TITLE in file.read(REPORT_HEAD)
+
+
+def _is_output(path: Path) -> bool:
+    try:
+        header = pd.read_csv(path.absolute(), sep=separator_of(path), nrows=0, encoding_errors="replace").columns
+    except Exception:  # each compression has its own kinds
+        return False
+    return {PREFIX + name for name in ("class", "labeled", "uncertainty", "outlier")} <= set(header)
+
+
+def _read_output(path: Path, escaping: Escaping) -> Generator[pd.DataFrame, None, None]:
+    layout: dict[str, Any] = {"header": None, "dtype": str, "keep_default_na": False, "encoding_errors": "replace"}
+    try:
+        with pd.read_csv(path.absolute(), sep=separator_of(path), chunksize=CHUNK_ROWS, **layout) as chunks:
+            first = next(chunks)
+            for chunk in chain([first.iloc[1:]], chunks):
+                yield _by_name(chunk.fillna("").set_axis(first.iloc[0].tolist(), axis=1), escaping)
+    except Exception as error:
+        raise FileError(f"--out {path} was changed or damaged, and may hold labels ({error}). {REMEDY}") from error
+
+
+def _by_name(cells: pd.DataFrame, escaping: Escaping) -> pd.DataFrame:
+    """The cells as a fit reads them, each column under a name of its own."""
+    cells = cells.set_axis(name_columns(cells.columns, escaping), axis=1)
+    return cells.loc[:, ~cells.columns.duplicated()].apply(escaping.take_off)
+
+
+def _may_hold_labels(output: pd.DataFrame, name: str, input_columns: pd.Index) -> bool:
+    """Whether a column gave the earlier fit its labels, or is one that the input lacks and no measurement."""
+    if name not in input_columns:
+        return bool(pd.to_numeric(output[name].str.replace(",", ""), errors="coerce").isna().any())
+    labeled = output[output[PREFIX + "labeled"].str.lower() == "true"]
+    return len(labeled) > 0 and _respell(labeled[name]).equals(_respell(labeled[PREFIX + "class"]))
+
+
+def _list_labels(
+    parts: Iterable[pd.DataFrame], labels: list[str], others: list[str], markers: list[str]
+) -> pd.DataFrame:
+    """A row for each label in the columns ``labels``. Its two keys tie it to its position, and to the ``others``."""
+    found, n_rows = [], 0
+    for part in parts:
+        part = part.reindex(columns=[*labels, *others], fill_value="").astype(str)
+        part.index = pd.RangeIndex(n_rows + 1, (n_rows := n_rows + len(part)) + 1)
+        for name in labels:
+            rows = part[~_respell(part[name]).isin(_respell(pd.Series(markers, dtype=str)))]
+            cells = _hash(rows[[name, *others]].apply(_respell))
+            found.append(pd.DataFrame({"column": name, "label": rows[name], "row": rows.index, "cells": cells}))
+    listed = pd.concat(found, ignore_index=True)
+    copy = listed.groupby(["column", "cells"]).cumcount()
+    return listed.assign(
+        position_key=_hash(listed[["column", "row"]].assign(label=_respell(listed["label"]))),
+        cells_key=_hash(listed[["column", "cells"]].assign(copy=copy)),
+    )
+
+
+def _respell(cells: pd.Series) -> pd.Series:
+    """One spelling for each number, whatever program has saved it since: 1 and 1.0, or 0.3 and 0.30000000000000004."""
+    numbers = pd.to_numeric(cells, errors="coerce").dropna()
+    respelled = cells.str.strip().astype(object)
+    respelled[numbers.index] = [f"{number:.12g}" for number in numbers.tolist()]
+    return respelled
+
+
+def _hash(table: pd.DataFrame) -> pd.Series:
+    return pd.util.hash_pandas_object(table, index=False)
