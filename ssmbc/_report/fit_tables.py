@@ -71,7 +71,7 @@ def tabulate_relevant_features(
     remarks = {
         f"Relevance of {RELEVANT_FROM} or more. Bg. is the background that the classes share where they do not stand "
         "apart. Effect is the unit-free distance from the rest.": True,
-        "Where no two classes share one, the other classes together stand in parentheses.": lacks_background,
+        "Where there is none, the other classes together stand in parentheses.": lacks_background,
         "A category shows its share in the class and in the other rows.": has_category,
         f"Not shown: {n_cut} more (see .params).": n_cut > 0,
     }

@@ -236,6 +236,18 @@ def switch_criteria(x, resp):
     return sets, np.array([twins.diagonal_bic(ll, on[:, None], len(x)) for ll, on in zip(logliks, sets, strict=True)])
 
 
+def even_split_criterion(x, resp, on):
+    """The least BIC if, beside the background of these switches, as many other components share a distribution."""
+    n_pooled, criteria = np.count_nonzero(~on), [np.inf]
+    for rival in map(np.array, product([False, True], repeat=len(on))):
+        if 2 <= n_pooled <= rival.sum() and on[rival].all():
+            mean, var = np.array(twins.fit_normals(np.repeat(x, 2, axis=1), resp, 1.0, np.c_[on, ~rival]))
+            mean, var = (np.where(rival, both[:, 1], both[:, 0]) for both in (mean, var))
+            loglik = (resp * stats.norm.logpdf(x, mean, np.sqrt(var))).sum()
+            criteria.append(twins.diagonal_bic(loglik, on[:, None], len(x)) - 2 * (rival.sum() - 1) * np.log(len(x)))
+    return min(criteria)
+
+
 @pytest.mark.parametrize("K", [2, 3, 4, 5])
 def test_switches_and_their_probabilities_match_brute_force(K):
     rng = np.random.default_rng(K)
@@ -245,14 +257,17 @@ def test_switches_and_their_probabilities_match_brute_force(K):
         x = rng.normal(rng.choice([0, 0, 0.7, 3], K)[truth], rng.choice([1, 1, 1, 2], K)[truth])
         space, resp, n = make_space(x[:, None]), np.eye(K)[truth], len(x)
         sets, bic = switch_criteria(space.x, resp)
+        even = even_split_criterion(space.x, resp, sets[bic.argmin()])
         sums = np.stack([resp.T @ space.x**power for power in range(3)], axis=1)
         own, relevance, no_levels = np.empty((K, 1), np.uint8), np.empty((K, 1)), (np.empty((K, 0)), np.array([0]))
 
         stepped = bic[(sets == space.fit(space.blank(np.full(K, NEW)), resp, 1).mixture.own.T).all(axis=1)].item()
         _classes.weigh(sums, space.view.floor, *no_levels, n, np.zeros(1), own, relevance, use_simd())
 
-        assert bic[(sets == own.T).all(axis=1)].item() == pytest.approx(bic.min(), abs=2)
         excess.append(stepped - bic.min())
+        if even < bic.min():
+            bic[sets.all(axis=1)] = even
+        assert bic[(sets == own.T).all(axis=1)].item() == pytest.approx(bic.min(), abs=2)
         exact = [softmax([-bic[on].min() / 2, -bic[~on].min() / 2])[0] for on in sets.T]
         misses.append(np.abs(relevance[:, 0] - exact).max())
     assert np.mean(np.array(excess) < 1e-9) >= (1 if K < 4 else 0.8)

@@ -56,6 +56,53 @@ SSMBC_INLINE void weigh_switches(em_columns *c) {
     }
 }
 
+/* The most that is gained if at least `fewest` of the classes that are 1 in `is_free` share a distribution. */
+SSMBC_INLINE void gain_of_rival_pool(em_columns *c, em_lanes *is_free, const double *fewest, double *restrict most) {
+    em_lanes *rival = c->shared;
+    EACH_LANE most[i] = -INFINITY;
+    for (int64_t first = 0; first < c->K; first++) {
+        em_lanes size, loglik, together, joins, gain = {0};
+        memcpy(rival, c->sums + first * c->width, c->width * sizeof(em_lanes));
+        EACH_LANE size[i] = is_free[first][i], loglik[i] = c->alone[first][i];
+        for (int64_t k = first + 1; k < c->K; k++) {
+            for (int64_t s = 0; s < c->width; s++) EACH_LANE c->total[s][i] = rival[s][i] + c->sums[k * c->width + s][i];
+            own_loglik(c, c->total, together);
+            for (int i = 0; i < EM_LANES; i++) {
+                const double step = together[i] - loglik[i] - c->alone[k][i] + c->cost[i];
+                joins[i] = step > 0.0 ? is_free[first][i] * is_free[k][i] : 0.0;
+                if (joins[i] > 0.0) size[i] += 1.0, gain[i] += step, loglik[i] = together[i];
+            }
+            for (int64_t s = 0; s < c->width; s++) EACH_LANE rival[s][i] += joins[i] * c->sums[k * c->width + s][i];
+        }
+        EACH_LANE most[i] = size[i] >= fewest[i] ? em_larger(gain[i], most[i]) : most[i];
+    }
+}
+
+/* If as many other classes share a second distribution, neither is the background, and every switch is on. Without this
+ * trial, the two would split the probability between them. A class with no value in the column takes no side. */
+SSMBC_INLINE void consider_even_split(em_columns *c) {
+    em_lanes *has_values = c->start, *is_free = c->trial, n_pooled = {0}, n_free = {0}, is_open, gain;
+    for (int64_t k = 0; k < c->K; k++) {
+        em_lanes rows = {0};
+        for (int64_t s = 0; s < (c->discrete ? c->width : 1); s++) EACH_LANE rows[i] += c->sums[k * c->width + s][i];
+        EACH_LANE {
+            has_values[k][i] = rows[i] > 0.5 ? 1.0 : 0.0;
+            n_pooled[i] += has_values[k][i] * c->best[k][i];
+            n_free[i] += is_free[k][i] = has_values[k][i] * (1.0 - c->best[k][i]);
+        }
+    }
+    EACH_LANE is_open[i] = n_pooled[i] >= 2.0 && n_free[i] >= n_pooled[i] ? 1.0 : 0.0;
+    if (!any_lane(is_open)) return;
+    gain_of_rival_pool(c, is_free, n_pooled, gain);
+    for (int64_t k = 0; k < c->K; k++)
+        for (int i = 0; i < EM_LANES; i++) {
+            if (is_open[i] == 0.0 || gain[i] == -INFINITY) continue;
+            double *best_value = has_values[k][i] > 0.0 ? c->best_on[k] : c->best_off[k];
+            best_value[i] = c->best_value[i] + gain[i];
+            c->best[k][i] = 1.0 - has_values[k][i];
+        }
+}
+
 /* Weigh the n columns from j on, which are all of one kind. */
 SSMBC_INLINE void weigh_columns_body(const class_sums *s, int64_t j, int n, double *scratch) {
     const int64_t K = s->K, F = s->F, *bounds = s->first_level + (j < F ? 0 : j - F);
@@ -71,7 +118,7 @@ SSMBC_INLINE void weigh_columns_body(const class_sums *s, int64_t j, int n, doub
         read_lanes(c.floor, s->floor + j, n);
         set_prior_var(&c);
     }
-    if (choose_switches(&c, c.weighing) && c.weighing) weigh_switches(&c);
+    if (choose_switches(&c, c.weighing) && c.weighing) weigh_switches(&c), consider_even_split(&c);
     for (int64_t k = 0; k < K; k++)
         for (int i = 0; i < n; i++) {
             const int64_t cell = k * (F + s->D) + j + i;
