@@ -86,6 +86,8 @@ def _simulate(sample: Sampler, shown: Ints, width: int) -> Rows:
 
 def _draw_feature(fit: Fitted, j: int, data: Rows, fitted: Rows, ax: "Axes") -> set[int]:
     """Draw one panel, and return what is in it."""
+    if not len(data.values):  # a feature that a query lacks
+        return set()
     apart = np.flatnonzero((fit.profile.relevance[:, j] >= RELEVANT_FROM) | (len(fit.classes) <= FEW_CLASSES))
     codes, levels = np.intersect1d(apart, fitted.classes).tolist(), fit.data.design.features[j].levels
     if levels is None and len(np.unique(data.values)) > MOST_BARS:
