@@ -81,9 +81,15 @@ def complete(values: Floats, groups: Ints) -> Floats:
 
 def embed(z: Floats) -> tuple[Cloud, Floats]:
     """Complete, standardized rows as a cloud, and the axes that lead there."""
-    rounding, axes = np.empty(z.shape[1]), principal_axes(centered := z - z.mean(axis=0))
+    axes = principal_axes(centered := z - z.mean(axis=0))
+    return Cloud((centered @ axes).astype(float), axes.T * rounding_variances(z) @ axes), axes
+
+
+def rounding_variances(z: Floats) -> Floats:
+    """The variance that ties hide in each complete column."""
+    rounding = np.empty(z.shape[1])
     _cloud.rounding_variance(np.sort(np.ascontiguousarray(z.T, dtype=np.float32), axis=1), rounding)
-    return Cloud((centered @ axes).astype(float), axes.T * rounding @ axes), axes
+    return rounding
 
 
 def principal_axes(centered: Floats) -> Floats:

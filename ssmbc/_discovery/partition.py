@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.coverage import Coverage
 from ssmbc._discovery.geometry import BLOCK_CELLS, Cloud, complete, embed, evenly, guess_classes, nearest
 from ssmbc._discovery.islands import find_islands
 from ssmbc._discovery.regions import FEWEST_ROWS, NEIGHBORS
@@ -31,8 +32,10 @@ class Verdict(NamedTuple):
 
     searched: Ints
     distinct: Ints  # a position for each set of copies
+    values: Floats  # of the columns that it used
     cloud: Cloud
     candidates: list[Candidate]
+    detectable_size: float
 
     def extend(self, codes: Ints, share: float = 1.0) -> Ints:
         """The labels, with a further class for each accepted candidate.
@@ -66,7 +69,7 @@ class Verdict(NamedTuple):
                 one = leads.pop(at)
                 new[k] = one if one.accepted else one._replace(ground=otherwise, accepted=True)
         rest = [one._replace(ground="capped", accepted=False) if one.accepted else one for one in leads.values()]
-        return report(self.cloud, self.searched, new + rest, classes, codes >= 0, n_known)
+        return report(self.values, self.searched, new + rest, classes, codes >= 0, n_known)
 
 
 class Inquiry(NamedTuple):
@@ -74,7 +77,7 @@ class Inquiry(NamedTuple):
 
     searched: Ints
     values: Floats
-    codes: Ints
+    codes: Ints  # of every row of the table, like the groups
     groups: Ints | None
 
     @classmethod
@@ -83,23 +86,32 @@ class Inquiry(NamedTuple):
         searched = _thin(_sort_rows(X, codes), codes)
         values = X[searched] - X[searched[0]]
         values /= np.where((span := np.ptp(values, axis=0)) > 0, span, 1)
-        return cls(searched, values, codes[searched], None if groups is None else groups[searched])
+        return cls(searched, values, codes, groups)
 
     def judge(self, alpha: float, most_new: int | None, n_jobs: int | None) -> Verdict:
         """Ask the rule. Copies count once."""
-        wanted = Wanted(alpha, int(self.codes.max() < 0), len(self.codes) if most_new is None else most_new)
-        if not wanted.most or self.codes.min() >= 0:
-            return Verdict(self.searched, self.searched[:0], Cloud(self.values, np.empty(0)), [])
+        given, groups = self.codes[self.searched], None if self.groups is None else self.groups[self.searched]
+        wanted = Wanted(alpha, int(given.max() < 0), len(given) if most_new is None else most_new)
+        if not wanted.most or given.min() >= 0:
+            size = self._detectable_size(np.arange(len(given)), [], alpha)
+            return Verdict(self.searched, self.searched[:0], self.values, Cloud(self.values, np.empty(0)), [], size)
         with single_blas_thread(), Threads(n_jobs) as threads:
-            rows, copy_of = _speakers(find_units(self.values, labels=self.codes), self.codes)
-            codes = self.codes[rows]
-            z, pieces = _find_pieces(self.values[rows], codes)
+            rows, copy_of = _speakers(find_units(self.values, labels=given), given)
+            codes = given[rows]
+            z, pieces, used = _find_pieces(self.values[rows], codes)
             cloud, shares = embed(z)[0], (codes[:, None] == np.unique(codes[codes >= 0])).astype(float)
             if codes.max() < 0:
                 pieces = _join_pieces(cloud, pieces, alpha)
-            found = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, self.groups).take(rows))
+            found = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, groups).take(rows))
             found = [one._replace(rows=np.flatnonzero(np.isin(copy_of, one.rows))) for one in found]
-        return Verdict(self.searched, rows, cloud._replace(points=cloud.points[copy_of]), found)
+        cloud, size = cloud._replace(points=cloud.points[copy_of]), self._detectable_size(rows, found, alpha)
+        return Verdict(self.searched, rows, self.values[:, used], cloud, found, size)
+
+    def _detectable_size(self, tested: Ints, found: list[Candidate], alpha: float) -> float:
+        is_new = np.zeros(len(self.codes), dtype=bool)
+        for candidate in found:
+            is_new[self.searched[candidate.rows]] = candidate.accepted
+        return Coverage.of(self.codes, is_new, self.searched, self.searched[tested], self.groups).detectable_size(alpha)
 
 
 def distinct_rows(X: Floats, codes: Ints) -> tuple[Ints, Ints]:
@@ -140,14 +152,16 @@ def _speakers(units: Ints, codes: Ints) -> tuple[Ints, Ints]:
     return speakers, np.searchsorted(speakers, order[first][cell][np.argsort(order)])
 
 
-def _find_pieces(values: Floats, codes: Ints) -> tuple[Floats, Ints]:
-    """The standardized columns that tell any rows apart, and clusters in them. Each shows the other more clearly."""
+def _find_pieces(values: Floats, codes: Ints) -> tuple[Floats, Ints, Ints]:
+    """The standardized columns that tell any rows apart, clusters in them, and which columns they are.
+
+    The columns and the clusters each show the other more clearly."""
     pieces = _cut(complete(values, np.zeros(len(values), dtype=np.int64)), codes)
     z, used = complete(values, pieces), np.empty(0, dtype=np.int64)
     for _ in range(2):
         if not np.array_equal(used, used := _telling_columns(z, pieces, codes)):
             pieces = _cut(z[:, used], codes)
-    return z[:, used], pieces
+    return z[:, used], pieces, used
 
 
 def _join_pieces(cloud: Cloud, pieces: Ints, alpha: float) -> Ints:

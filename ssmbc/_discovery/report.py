@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import Cloud
-from ssmbc._discovery.separation import Groups
+from ssmbc._discovery.nearest_class import nearest_classes
 from ssmbc._typing import Bools, Floats, Ints
 
 
@@ -23,11 +23,12 @@ class Candidates(NamedTuple):
 
 
 def report(
-    cloud: Cloud, searched: Ints, candidates: list[Candidate], classes: Ints, labeled: Bools, n_known: int
+    values: Floats | Cloud, searched: Ints, candidates: list[Candidate], classes: Ints, labeled: Bools, n_known: int
 ) -> tuple[Candidates, Ints]:
     """The table of candidates, and each row's position in it or -1, once every row has its class.
 
-    The points of ``cloud``, which ``candidates`` name, are the ``searched`` rows. The accepted are in class order."""
+    The rows of ``values``, which ``candidates`` name, are the ``searched`` rows. The accepted are in class order."""
+    values = values.points if isinstance(values, Cloud) else values
     membership, seen = np.maximum(classes - n_known, -1), classes[searched]
     kept = [candidate for candidate in candidates if candidate.accepted]
     n_classes = n_known + len(kept)
@@ -36,12 +37,7 @@ def report(
             membership[searched[lead.rows[is_free]]] = len(kept)
             kept.append(lead)
     code = np.where(membership[searched] >= 0, n_known + membership[searched], seen)
-    groups = Groups(cloud, [np.flatnonzero(code == group) for group in range(n_known + len(kept))]) if kept else None
-    nearest, distance = n_known + np.arange(len(kept)), np.full(len(kept), np.nan)
-    for at, group in enumerate(nearest.tolist()):
-        if groups and (others := [other for other in range(n_classes) if other != group]):
-            nearest[at], apart = groups.closest(group, others)
-            distance[at] = apart.distance
+    nearest, distance = nearest_classes(values, code, n_classes, n_known + np.arange(len(kept)))
     size, n_labeled = (
         np.bincount(membership[rows] + 1, minlength=len(kept) + 1)[1:] for rows in (slice(None), labeled)
     )

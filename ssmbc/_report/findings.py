@@ -1,12 +1,11 @@
 """A fit's findings in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report.table import Table, count_of, join_remarks, list_names
 
 NEAR = 0.25  # a lead with a p-value up to this came near: in a table with no new class, one in four has such a lead
@@ -55,6 +54,9 @@ _REASONS = {
     UNTESTED: ("The method's own rule made it a class, with no p-value.", "It did not pass the test."),
 }
 
+# From a candidate's name to the rows of its contrast with its nearest class that show a difference, strongest first.
+Differences = Callable[[str], pd.DataFrame]
+
 
 class Search(NamedTuple):
     """The terms on which new classes were sought."""
@@ -91,12 +93,16 @@ def explain(candidate: Any, search: Search) -> str:
     return f"{reason} {ONE_KNOWN}" if search.n_known == 1 else reason
 
 
-def describe_search(candidates: pd.DataFrame, search: Search, params: pd.DataFrame) -> list[str]:
-    """A paragraph each on what was found, what came near, and what could not have been seen."""
+def describe_search(candidates: pd.DataFrame, search: Search, differences: Differences) -> list[str]:
+    """A paragraph each on what was found, what came near, and what could have been missed."""
     new, leads = candidates[candidates["accepted"]], candidates[~candidates["accepted"]]
     if not len(new) and not search.n_unlabeled:
         return ["Every row has a label, so no new class was sought."]
-    paragraphs = [_describe_found(new, search, params), _describe_near(leads), _describe_unseen(search)]
+    paragraphs = [
+        _describe_found(new, search, differences),
+        _describe_near(leads, differences),
+        _describe_unseen(search),
+    ]
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
@@ -145,16 +151,14 @@ def tabulate_candidates(candidates: pd.DataFrame, bic_gain: pd.Series | None = N
     return Table("Evidence for new classes", frame, formats, join_remarks(remarks), topic="candidates")
 
 
-def _describe_found(new: pd.DataFrame, search: Search, params: pd.DataFrame) -> str:
+def _describe_found(new: pd.DataFrame, search: Search, differences: Differences) -> str:
     if not len(new):
         return f"{search.limit} allows no new class." if search.limit else "No new class was found."
     if not search.n_known and len(new) == 1:
         return f"{search.limit} allows one class." if search.limit else "No part of the table stands apart as a class."
     found = count_of(len(new), "new class" if search.n_known else "class")
     sentences = [f"Found {found}{f', as many as {search.limit} allows' if search.limit else ''}."]
-    for name, candidate in zip(new.index, new.head(MOST_TOLD).itertuples(), strict=False):
-        marks = _name_marks(params.xs(name, level="class"))
-        sentences.append(f"{_introduce(candidate)}{f', and stands out by {marks}' if marks else ''}.")
+    sentences += [_introduce(candidate, differences) for candidate in new.head(MOST_TOLD).itertuples()]
     if len(new) > MOST_TOLD:
         sentences.append(f"The others are {list_names(new.index[MOST_TOLD:])}.")
     if len(unproven := new.index[new["ground"].isin(UNPROVEN)]):
@@ -162,12 +166,14 @@ def _describe_found(new: pd.DataFrame, search: Search, params: pd.DataFrame) -> 
     return " ".join(sentences + [ONE_KNOWN] * (search.n_known == 1))
 
 
-def _describe_near(leads: pd.DataFrame) -> str:
+def _describe_near(leads: pd.DataFrame, differences: Differences) -> str:
     near = leads[leads["p_value"] <= NEAR].head(MOST_TOLD)
     if not len(near):
         best = leads["p_value"].min()
         return "" if np.isnan(best) else f"No other group came near: the best lead has {_format_p(best)}."
-    sentences = [f"{_introduce(lead)}. {lead.reason.removesuffix(ONE_KNOWN).strip()}" for lead in near.itertuples()]
+    sentences = [
+        f"{_introduce(lead, differences)} {lead.reason.removesuffix(ONE_KNOWN).strip()}" for lead in near.itertuples()
+    ]
     return (
         f"{count_of(len(near), 'group')} came near. {' '.join(sentences)} To settle a lead, label a few of its rows "
         "(see .suggest_labels()) and fit again."
@@ -184,25 +190,25 @@ def _describe_unseen(search: Search) -> str:
         return f"No row here has a label, so a class could not have been seen unless it stood well apart. {promise}"
     return (
         f"With labels on {100 * search.label_rate:.3g}% of the known classes' rows, a class of fewer than "
-        f"{search.detectable_size:,.0f} rows could not have been seen unless it stood well apart. {promise}"
+        f"{search.detectable_size:,.0f} rows could have been missed, above all near another class. {promise}"
     )
 
 
-def _introduce(candidate: Any) -> str:
+def _introduce(candidate: Any, differences: Differences) -> str:
     chance = "" if np.isnan(candidate.p_value) else f" ({_format_p(candidate.p_value)})"
     text = f"{candidate.Index} has {count_of(candidate.size, 'row')}{chance}"
     if not np.isfinite(candidate.distance):
-        return text
-    return f"{text}, {candidate.distance:.1f} sd from {candidate.nearest}"
+        return f"{text}."
+    text += f", {candidate.distance:.1f} sd from {candidate.nearest}"
+    marks = _name_marks(differences(candidate.Index))
+    return f"{text}, beside which it stands out by {marks}." if marks else f"{text}."
 
 
-def _name_marks(params: pd.DataFrame) -> str:
-    """A class's strongest relevant features, with their directions. A categorical one has none."""
-    relevant = params[params["relevance"] >= RELEVANT_FROM]
-    shown = relevant.sort_values("effect", key=abs, ascending=False, kind="stable").head(MOST_FEATURES)
+def _name_marks(differences: pd.DataFrame) -> str:
+    """The strongest features, with their directions. A categorical one has none."""
     return ", ".join(
         f"{'its' if np.isnan(mean) else 'high' if effect > 0 else 'low'} {name}"
-        for name, mean, effect in shown[["mean", "effect"]].itertuples()
+        for name, mean, effect in differences[["mean", "effect"]].head(MOST_FEATURES).itertuples()
     )
 
 

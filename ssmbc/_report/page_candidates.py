@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssmbc._report.findings import NEAR
+from ssmbc._report.findings import MOST_FEATURES, NEAR
 from ssmbc._report.table import format_by_spread, printable
 
-MOST_CONTRASTS = 8  # each takes a pass over the table
-MOST_FEATURES = 3
+MOST_CONTRASTS = 8  # each may take a pass over the table
 
 
 class Case(NamedTuple):
@@ -33,7 +32,7 @@ def describe_candidates(results: Any) -> list[Case]:
             one.accepted,
             _list_figures(one),
             printable(one.reason),
-            _describe_contrast(results.contrast(one.Index)) if results.has_rows and one.Index in compared else "",
+            _describe_contrast(results._differences(one.Index), one.nearest) if one.Index in compared else "",
         )
         for one in candidates.itertuples()
     ]
@@ -48,10 +47,10 @@ def _list_figures(candidate: Any) -> dict[str, str]:
     return figures
 
 
-def _describe_contrast(contrast: pd.DataFrame) -> str:
-    strongest = contrast[contrast["effect"].abs() > 0].head(MOST_FEATURES)
+def _describe_contrast(differences: pd.DataFrame, nearest: object) -> str:
+    strongest = differences.head(MOST_FEATURES)
     marks = [_describe_difference(*row) for row in strongest[["mean", "other_mean", "effect"]].itertuples()]
-    return printable(f"Beside {contrast.attrs['other']}, it has {'; '.join(marks)}.") if marks else ""
+    return printable(f"Beside {nearest}, it has {'; '.join(marks)}.") if marks else ""
 
 
 def _describe_difference(feature: object, mean: float, other_mean: float, effect: float) -> str:

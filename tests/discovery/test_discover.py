@@ -7,8 +7,8 @@ from scipy import stats
 from sklearn.cluster import KMeans
 
 from ssmbc._discovery.geometry import complete
-from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
-from ssmbc._discovery.rule import GAP_SHARE, Wanted, detectable_size, discover
+from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._discovery.rule import Wanted, detectable_size, discover
 from ssmbc._runtime.threads import Threads
 
 
@@ -100,14 +100,6 @@ def test_a_forced_count_is_met_with_unlabeled_rows(n_known, count):
 
     assert len(found) == count
     assert all(len(one.rows) and (y[one.rows] < 0).all() for one in found)
-
-
-@pytest.mark.parametrize("rate", [0.01, 0.2, 0.5])
-@pytest.mark.parametrize("alpha", [0.001, 0.03])
-def test_the_detectable_size_is_the_first_whose_lack_of_labels_passes(rate, alpha):
-    passes = STARTS * stats.binom.pmf(0, np.arange(2000), rate) <= GAP_SHARE * alpha
-
-    assert detectable_size(rate, alpha) == passes.argmax()
 
 
 def test_the_detectable_size_at_its_limits():

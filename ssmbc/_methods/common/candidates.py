@@ -1,21 +1,23 @@
 """The groups of rows that were weighed as new classes, and what would settle them."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._data import did_you_mean
-from ssmbc._describe.contrast import contrast_rows
+from ssmbc._describe.contrast import Contrast, contrast_classes, contrast_rows, is_shifted
 from ssmbc._describe.suggest import suggest_rows
+from ssmbc._discovery.nearest_class import nearest_classes
 from ssmbc._discovery.rule import detectable_size
 from ssmbc._methods.common.classified import Classified
 from ssmbc._report import Table, findings
 from ssmbc._runtime.options import check_count
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
-from ssmbc.exceptions import OptionError
+from ssmbc.exceptions import FileError, OptionError
 
 USUAL_ALPHA = 0.03  # for a method that has none
 
@@ -23,7 +25,8 @@ USUAL_ALPHA = 0.03  # for a method that has none
 class Weighed(Classified):
     """The part of ``Results`` that shows the evidence for new classes.
 
-    It reads the estimator's ``candidates_`` and ``candidate_of_``. Without them, each new class is an untested one.
+    It reads the estimator's ``candidates_``, ``candidate_of_`` and ``detectable_size_``. Without the first two, each
+    new class is an untested one.
     """
 
     @cached_property
@@ -46,8 +49,9 @@ class Weighed(Classified):
     def detectable_size(self) -> float:
         """The fewest rows that a class needs for its lack of labels to name it; infinite with no labels.
 
-        It follows from ``alpha`` and from the share of the known classes' rows that have a label. A smaller class is
-        found only if it stands well apart.
+        It follows from ``alpha`` and from the share of the known classes' rows that have a label, and allows for a
+        sample that the test was run on, for copies of rows, and for labels that come by group. A smaller class is found
+        only if it stands well apart.
         """
         return self._search.detectable_size
 
@@ -93,8 +97,8 @@ class Weighed(Classified):
         data = self.model_data
         weight = np.ones(self.nobs) if data.weights is None else data.weights / data.weights.mean()
         sides = weight * (group == first), weight * (group == second)
-        table = pd.DataFrame(contrast_rows(data.X, *sides, data.design.is_categorical, Threads())._asdict())
-        table = table.set_axis(data.design.names).sort_values("effect", key=abs, ascending=False, kind="stable")
+        found = contrast_rows(data.X, *sides, data.design.is_categorical, Threads())
+        table = _strongest_first(pd.DataFrame(found._asdict(), data.design.names))
         table.attrs["other"] = names[second]
         return table
 
@@ -119,6 +123,23 @@ class Weighed(Classified):
             "position": rows,
         }
         return pd.DataFrame(columns, data.index[rows])
+
+    def _differences(self, name: str) -> pd.DataFrame:
+        """The rows of a candidate's contrast with its nearest class that show a difference.
+
+        They come from the profile, which every form of a fit has. Only a lead and a category need the rows."""
+        at, design, tally = self._candidate_index().get_loc(name), self.model_data.design, self._tally
+        code, other = len(self.known_classes) + at, self._candidates["nearest"][at]
+        table = pd.DataFrame(np.nan, design.names, Contrast._fields)
+        if code < len(self.classes):
+            table[:] = np.column_stack(contrast_classes(self._profile, code, other))
+        if code >= len(self.classes) or design.is_categorical.any():
+            with suppress(FileError, OptionError):  # the rows are not at hand
+                table = table.fillna(self.contrast(name))
+        is_reference = other < len(self.known_classes) and not tally.n_labeled[other]  # it was described elsewhere
+        n_rows = min(self._candidates["size"][at], np.inf if is_reference else tally.sizes[other])
+        n_levels = np.array([len(feature.levels or ()) for feature in design.features])
+        return _strongest_first(table[is_shifted(table["effect"].to_numpy(), n_rows, n_levels)])
 
     def _turns(self) -> list[int]:
         """Whose turn it is to give a row: a new class has two turns, a lead that counts three, and any other one."""
@@ -193,7 +214,8 @@ class Weighed(Classified):
         n_classes = len(self.classes)
         if not self.has_rows:
             return np.arange(n_classes), np.full(n_classes, np.nan)
-        return self._discriminants.nearest_classes(n_classes)
+        found = self._discriminants
+        return nearest_classes(found.points.values, found.assigned, n_classes, np.arange(n_classes))
 
     def _new_neighbors(self) -> tuple[Ints, Floats]:
         nearest, distance = self._neighbors
@@ -217,7 +239,7 @@ class Weighed(Classified):
         n_labeled = int(self._is_labeled().sum() if self.has_rows else self._tally.n_labeled.sum())
         rate, alpha = min(n_labeled / max(self._tally.sizes[:n_known].sum(), 1), 1), options.get("alpha", USUAL_ALPHA)
         limit = findings.find_limit(options, n_known, len(self.new_classes))
-        size = float(detectable_size(rate, alpha))
+        size = float(getattr(self.estimator, "detectable_size_", None) or detectable_size(rate, alpha))
         return findings.Search(n_known, self.nobs - n_labeled, rate, alpha, size, limit, self._is_tested())
 
     def _is_tested(self) -> bool:
@@ -228,7 +250,7 @@ class Weighed(Classified):
         return findings.tabulate_candidates(self._explained)
 
     def _describe_search(self) -> list[str]:
-        return findings.describe_search(self._explained, self._search, self.params)
+        return findings.describe_search(self._explained, self._search, self._differences)
 
 
 def _find_group(name: Hashable, names: list[Hashable]) -> int:
@@ -238,3 +260,7 @@ def _find_group(name: Hashable, names: list[Hashable]) -> int:
     if isinstance(name, str) and name in (texts := list(map(str, names))):
         return texts.index(name)
     raise OptionError(f"{name!r} is no class or lead.{did_you_mean(name, names)} See .classes and .candidates.")
+
+
+def _strongest_first(contrast: pd.DataFrame) -> pd.DataFrame:
+    return contrast.sort_values("effect", key=abs, ascending=False, kind="stable")

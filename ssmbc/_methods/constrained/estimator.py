@@ -97,6 +97,7 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         classes[table.order] = positions[solution.labels]
         self.labels_ = self.classes_[classes]
         self.candidates_, self.candidate_of_ = list_candidates(verdict, classes, codes, len(self.classes_))
+        self.detectable_size_ = verdict.detectable_size if verdict else None
         clusters = solution.clusters.take(kept)
         self.cluster_centers_, self.scale_ = table.origin + table.scale * clusters.centers, table.scale
         self._keep_metrics(table, solution, clusters)

@@ -67,7 +67,7 @@ class MPCKMeans(ConstrainedKMeans):
     objective_ : float
     objective_path_ : ndarray of shape (n_tried, 2)
         Each number of clusters that was tried, and its objective.
-    candidates_, candidate_of_ : as in ``SubspaceMixture`` for "auto", and otherwise None.
+    candidates_, candidate_of_, detectable_size_ : as in ``SubspaceMixture`` for "auto", and otherwise None.
     n_iter_, converged_ : of the solution that was kept.
     """
 

@@ -73,7 +73,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         By class. The proportions leave out the noise's.
     bic_table_, icl_table_ : DataFrame
         Numbers of classes × models. Lower is better, and a singular fit is NaN.
-    candidates_, candidate_of_ : as in ``SubspaceMixture``, computed on first use.
+    candidates_, candidate_of_, detectable_size_ : as in ``SubspaceMixture``, computed on first use.
         An unlabeled component that does not pass the test for a class has the ground "component".
     loglik_, df_, bic_, icl_ : float
     varies_ : ndarray of shape (n_features,)
@@ -123,7 +123,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         codes, units = encode_labels(y, len(rows))[0], read_groups(groups, len(rows))
         self._fit_weighted(rows, y, None)
         self._question = Inquiry.of(rows, codes, units), codes, self.alpha
-        for name in ("_answer", "candidates_", "candidate_of_"):
+        for name in ("_answer", "candidates_", "candidate_of_", "detectable_size_"):
             self.__dict__.pop(name, None)
         if not self.converged_:
             warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
@@ -173,11 +173,17 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         return self._answer[1]
 
     @cached_property
-    def _answer(self) -> tuple[Any, Any]:
+    def detectable_size_(self) -> float:
+        """The fewest rows that a class needs for its lack of labels to pass the test."""
+        return self._answer[2]
+
+    @cached_property
+    def _answer(self) -> tuple[Any, Any, float]:
         """The test can take longer than the whole grid, so it waits until it is wanted."""
         inquiry, codes, alpha = self._question
         verdict = inquiry.judge(alpha, None, self.n_jobs)
-        return list_candidates(verdict, self.posterior_.argmax(axis=1), codes, len(self.classes_), "component")
+        listed = list_candidates(verdict, self.posterior_.argmax(axis=1), codes, len(self.classes_), "component")
+        return *listed, verdict.detectable_size
 
     @property
     def bic_table_(self) -> pd.DataFrame:

@@ -74,7 +74,7 @@ class KMF(SemiSupervisedClusterer):
     classes_, n_known_classes_ : the known classes and then the new ones, and how many are known.
     memberships_ : bool ndarray of shape (n_samples, n_classes)
     subspaces_ : bool ndarray of shape (n_classes, n_features)
-    candidates_, candidate_of_ : as in ``SubspaceMixture`` for "auto", and otherwise None.
+    candidates_, candidate_of_, detectable_size_ : as in ``SubspaceMixture`` for "auto", and otherwise None.
     claims_ : bool ndarray of shape (n_samples, n_known_classes)
         The genuine clusters, before repeated rows were settled.
     stage_sizes_ : ndarray of shape (n_known_classes + n_rounds,)
@@ -157,6 +157,7 @@ class KMF(SemiSupervisedClusterer):
             positions[part.rows[found >= 0]] = found[found >= 0]
         self.labels_, self.claims_ = self.classes_[positions[sources]], claims[sources]
         self.candidates_, self.candidate_of_ = list_candidates(verdict, positions[sources], given, len(self.classes_))
+        self.detectable_size_ = verdict.detectable_size if verdict else None
         self.memberships_ = self.labels_[:, None] == self.classes_
         if self.overlap:
             self.memberships_[:, : len(known)] |= self.claims_

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data.labels import Markers
+from ssmbc._describe.contrast import is_shifted
 from ssmbc._describe.directions import MOST_FEATURES, telling_features
 from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report.plots.curves import find_order, plot_curves
@@ -22,13 +23,15 @@ MOST_COUNTED_CLASSES = 30
 
 
 def plot_relevance(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
-    """Classes × features. A sign says whether the class lies above or below the rest on a relevant feature."""
+    """Classes × features. A sign says whether the class's mean on a relevant one is above or below the rest's."""
     if features is None and (order := find_order(fit.data)):
         return plot_curves(fit, ax, order)
     shown = _choose_features(fit) if features is None else fit.find_features(features)
     relevance, effect = fit.profile.relevance[:, shown], fit.profile.effect[:, shown]
     ax = _draw_cells(relevance, names_of(fit.classes), fit.feature_names(shown), ax, 0.2, "Relevance")
-    is_signed = (relevance >= RELEVANT_FROM) & ~fit.data.design.is_categorical[shown]
+    sizes = np.bincount(fit.assigned, minlength=len(fit.classes))[:, None]
+    has_direction = is_shifted(fit.profile.effect, np.minimum(sizes, len(fit.assigned) - sizes))
+    is_signed = (relevance >= RELEVANT_FROM) & (has_direction & ~fit.data.design.is_categorical)[:, shown]
     for marker, is_marked in (("+", effect > 0), ("_", effect < 0)):
         ax.plot(*np.nonzero(is_signed & is_marked)[::-1], marker, color="white", markersize=7, markeredgewidth=1.3)
     for code in range(len(fit.classes)):

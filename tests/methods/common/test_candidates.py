@@ -49,7 +49,8 @@ def test_the_summary_tells_what_was_found_and_what_could_not_be_seen(res):
     text = " ".join(res.summary().as_text().split())
 
     assert res.findings[0].startswith("Found 1 new class. new_1 has 60 rows (p")
-    assert all(words in res.findings[0] for words in ("high x4", "high x5"))
+    contrast = res.contrast("new_1").head(3)["effect"]
+    assert res.findings[0].endswith(", ".join(f"{'high' if d > 0 else 'low'} {x}" for x, d in contrast.items()) + ".")
     assert f"labels on 20% of the known classes' rows, a class of fewer than {res.detectable_size:.0f} rows" in text
     assert "Held-out accuracy is 100.0%" in text
     assert all(paragraph in text for paragraph in res.findings)

@@ -16,6 +16,7 @@ from ssmbc._discovery.blocks import Blocks, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.geometry import column_moments, complete, embed, evenly, nearest, standardize
 from ssmbc._discovery.islands import chance_of_island
+from ssmbc._discovery.nearest_class import nearest_classes
 from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._discovery.separation import Separation, separate
 from ssmbc._methods.mixture.long.held import RARE_SHARE
@@ -94,16 +95,23 @@ class Hunt(NamedTuple):
         if (p_valley := SEEDS * valley.p_value) > RARE_SHARE * self.alpha:
             return None
         others = len(census) + np.flatnonzero(~self.typical.position.isin(census.position[group]))
-        nearest = _find_nearest(seen, group, others)
-        distance = _separate(seen, own, others[seen.fit.component[others] == nearest]).distance
+        host = _find_host(seen, group, others)
+        distance = _separate(seen, own, others[seen.fit.component[others] == host]).distance
         n_distinct = round(len(group) * len(own) / min(len(group), TESTED_ROWS))
         chance = bdtr(min(labeled[group].sum(), n_distinct), n_distinct, labeled.mean())
         p_value = chance_of_island(valley._replace(distance=distance, p_value=p_valley), np.empty(0), chance)
         found = Candidate(np.arange(len(own)), p_value, "apart", p_value <= RARE_SHARE * self.alpha)
         found = self._review(found, pool.take(np.append(own, others)), labeled.mean())
         group = group[_is_central(seen, extent.bump, group) & ~labeled[group]]
-        rows, nearest = census.take(group), self.scout.model.class_of[nearest]
-        return Island(rows, min(found.p_value / RARE_SHARE, 1), found.ground, nearest, distance, extent)
+        p_value = min(found.p_value / RARE_SHARE, 1)
+        return Island(census.take(group), p_value, found.ground, *self._nearest_class(seen, own, others), extent)
+
+    def _nearest_class(self, seen: Sighting, own: Ints, others: Ints) -> tuple[int, float]:
+        model = self.scout.model
+        group_of = np.append(np.full(len(own), model.n_classes), model.class_of[seen.fit.component[others]])
+        points = _points(seen, np.append(own, others))
+        (nearest,), (distance,) = nearest_classes(points, group_of, model.n_classes, group_of[:1])
+        return nearest, distance
 
     def _review(self, found: Candidate, rows: Rows, label_rate: float) -> Candidate:
         """The candidate among these rows, tested by groups and by batches, with labels as scarce as in the table."""
@@ -156,7 +164,7 @@ def _grow(seen: Sighting, bump: Mixture, n_rows: int, n_counted: int | None = No
     return extent, group, rest[likeness[rest] >= np.median(likeness)]
 
 
-def _find_nearest(seen: Sighting, group: Ints, others: Ints) -> int:
+def _find_host(seen: Sighting, group: Ints, others: Ints) -> int:
     """Of the components that some of the ``others`` show: the one with most of the group's rows, or else of theirs."""
     own, shown = (np.bincount(seen.fit.component[rows], minlength=seen.fit.size) for rows in (group, others))
     return int(np.lexsort((shown, own, shown >= FEWEST_ROWS))[-1])
