@@ -238,14 +238,16 @@ def label(row, name, column="kind"):
 @pytest.mark.parametrize(
     ("edit", "flags", "where"),
     [
-        (label(41, "ash"), [], "'ash' in row 42 of column 'kind'"),
+        (label(41, "ash"), [], "'ash' in row 42."),
         (label(40, "elm"), [], "'elm' in row 41"),
         (lambda table: label(1, "oak")(label(0, None)(table)), [], "'oak' in row 2"),
         (lambda table: label(41, "ash")(table)[::-1], [], "'ash' in row 19"),
         (label(41, "ash", "second opinion"), [], "column 'second opinion'"),
+        (label(41, "yew", "ssmbc_class"), [], "'yew' in row 42"),
+        (label(41, "elm", "ssmbc_class"), ["--formula", "~ x + y"], "'elm' in row 42"),
         (label(41, "ash"), ["--formula", "~ x + y"], "'ash' in row 42"),
     ],
-    ids=["added", "corrected", "moved", "sorted too", "new column", "other formula"],
+    ids=["added", "corrected", "moved", "sorted too", "new column", "new class", "other class", "other formula"],
 )
 @pytest.mark.parametrize("source", ["t.csv", "parts"])
 def test_an_output_with_labels_of_its_own_stays(trees, error, monkeypatch, edit, flags, where, source):

@@ -72,12 +72,12 @@ def read_folder(args: Namespace) -> Any:
 
 def as_values(table: Any, args: Namespace, label: Hashable | None) -> Any:
     """The table for a fit, with its text read as that of a single file is."""
-    escaping = Escaping(args.decimal, args.thousands)
+    values, escaping = table.copy(), Escaping(args.decimal, args.thousands)
     for name, dtype in table.dtypes.items():
         if isinstance(dtype, pd.StringDtype):
             text = map_partitions(table[name], escaping.take_off)
-            table = table.assign(**{name: text if name == label else map_partitions(text, without_blanks)})
-    return table.astype(dict.fromkeys(args.categorical, "category"))
+            values[name] = text if name == label else map_partitions(text, without_blanks)
+    return values.astype(dict.fromkeys(args.categorical, "category"))
 
 
 def as_sheets(table: Any, args: Namespace) -> Iterator[Sheet]:

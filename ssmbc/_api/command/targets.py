@@ -60,18 +60,21 @@ def refuse_lost_labels(args: Namespace, label: Hashable | None, columns: pd.Inde
     escaping = Escaping(args.decimal, args.thousands)
     with closing(_read_output(args.out, escaping)) as parts:
         head = next(parts)
-    labels = [name for name in head if not is_result(name) and (name == label or _may_hold_labels(head, name, columns))]
+    label = "" if label is None else str(label)  # no column is called ""
+    labels = [label, *(name for name in head if name != label and _may_hold_labels(head, name, columns))]
     others = [name for name in head if name in columns and name not in labels]
     markers = ["?", "-1", *BLANKS] if getattr(args, "unlabeled", None) is None else ["", "#N/A", *args.unlabeled]
-    if not labels or (old := _list_labels(_read_output(args.out, escaping), labels, others, markers)).empty:
+    corrected = (_with_corrections(part, label) for part in _read_output(args.out, escaping))
+    if (old := _list_labels(corrected, labels, others, markers)).empty:
         return
     new = _list_labels((_by_name(sheet.cells, escaping) for sheet in sheets), labels, others, markers)
     by_position, by_cells = (old[~old[key].isin(new[key])] for key in ("position_key", "cells_key"))
     if len(lost := min(by_cells, by_position, key=len)):
         column, text, row = lost.iloc[0][["column", "label", "row"]]
+        place = f"row {row}" if column == label else f"row {row} of column {column!r}"
         raise FileError(
-            f"--out {args.out} holds labels that the input lacks, such as {text!r} in row {row} of column {column!r}. "
-            f"To use them, fit that file. {REMEDY}"
+            f"--out {args.out} holds labels that the input lacks, such as {text!r} in {place}. To use them, put "
+            f"them in the label column of the table that you fit. {REMEDY}"
         )
 
 
@@ -111,10 +114,24 @@ def _by_name(cells: pd.DataFrame, escaping: Escaping) -> pd.DataFrame:
 
 def _may_hold_labels(output: pd.DataFrame, name: str, input_columns: pd.Index) -> bool:
     """Whether a column gave the earlier fit its labels, or is one that the input lacks and no measurement."""
+    if is_result(name):
+        return False
     if name not in input_columns:
         return bool(pd.to_numeric(output[name].str.replace(",", ""), errors="coerce").isna().any())
     labeled = output[output[PREFIX + "labeled"].str.lower() == "true"]
     return len(labeled) > 0 and _respell(labeled[name]).equals(_respell(labeled[PREFIX + "class"]))
+
+
+def _with_corrections(output: pd.DataFrame, label: str) -> pd.DataFrame:
+    """The output, with each class as a label if someone has typed it over the most probable one."""
+    posterior = output.filter(regex=f"^{PREFIX}p_").apply(pd.to_numeric, errors="coerce")
+    names, classes = posterior.columns.to_series().str.removeprefix(PREFIX + "p_"), output[PREFIX + "class"]
+    is_named = _respell(classes).to_numpy()[:, None] == _respell(names).to_numpy()
+    is_own = (is_named & posterior.eq(posterior.max(axis=1), axis=0)).any(axis=1)
+    is_typed = ~is_own & classes.str.fullmatch(r"(?!unknown(_\d+)?$).+") & (len(names) > 0)
+    output = output.copy(deep=False)
+    output[label] = classes.where(is_typed, output.get(label, ""))
+    return output
 
 
 def _list_labels(
