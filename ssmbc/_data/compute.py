@@ -21,6 +21,7 @@ class Feature(NamedTuple):
     """A term, and what it learned from the fitted rows.
 
     ``levels`` are the categories that its codes 0, 1, ... stand for, or None for numbers (a boolean is 0 or 1).
+    In a model that was saved without its rows, a category of one unit is None, which no value matches.
     ``moments`` are the numbers that each of its calls learned: a mean and a divisor for ``scale``, knots for a spline.
     """
 

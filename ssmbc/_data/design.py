@@ -22,11 +22,13 @@ LARGEST_VALUE = 1e150
 
 
 class Constant(NamedTuple):
-    """A feature that never varies: its position among the formula's terms, and its value (NaN if it has none)."""
+    """A feature that never varies: its position among the formula's terms, its value (NaN if it has none), and how
+    many rows hold that."""
 
     position: int
     feature: Feature
     value: float
+    n_rows: int
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class Design:
     def left_out(self) -> dict[Hashable, str]:
         """The names of the ``constants``, each with the reason: ``"constant"`` or ``"all missing"``."""
         return {
-            feature.term.name: "all missing" if np.isnan(value) else "constant" for _, feature, value in self.constants
+            feature.term.name: "all missing" if np.isnan(value) else "constant"
+            for _, feature, value, _ in self.constants
         }
 
     @property

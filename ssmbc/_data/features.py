@@ -85,7 +85,10 @@ def learn_design(
         resolved.formula,
         resolved.label,
         tuple(compress(features, varies.tolist())),
-        tuple(Constant(j, features[j], float(low[j])) for j in np.flatnonzero(~varies[:n_terms]).tolist()),
+        tuple(
+            Constant(j, features[j], float(low[j]), len(X) - int(n_missing[j]))
+            for j in np.flatnonzero(~varies[:n_terms]).tolist()
+        ),
         frame.missing,
         label_matches=tuple(names[j] for j in copies),
     )

@@ -11,6 +11,7 @@ import pandas as pd
 from ssmbc._data.compute import Feature
 from ssmbc._data.design import Design
 from ssmbc._data.expressions import RESCALING_NAMES, Moments
+from ssmbc._data.levels import recode
 from ssmbc._typing import Floats
 
 Values: TypeAlias = Floats | pd.Categorical
@@ -32,7 +33,7 @@ def restore_table(design: Design, X: Floats) -> pd.DataFrame:
     term, stands under its own text.
     """
     encoded = list(zip(design.features, X.T, strict=True))
-    for position, feature, value in design.constants:
+    for position, feature, value, _ in design.constants:
         encoded.insert(position, (feature, np.full(len(X), value)))
     n_readers = Counter(name for feature, _ in encoded for name in feature.term.columns)
     columns: dict[Hashable, Values] = {}
@@ -47,8 +48,9 @@ def restore_table(design: Design, X: Floats) -> pd.DataFrame:
 def _decode(feature: Feature, codes: Floats) -> Values:
     if feature.levels is None:
         return codes
-    levels = pd.Index(feature.levels, tupleize_cols=False)
-    return pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype(np.int64), levels)
+    named = [level for level in feature.levels if level is not None]
+    positions = recode(np.nan_to_num(codes, nan=-1).astype(np.int64), feature.levels, named)
+    return pd.Categorical.from_codes(positions, pd.Index(named, tupleize_cols=False))
 
 
 def _undo(node: ast.expr, values: Values, moments: Moments) -> Values | None:

@@ -45,5 +45,6 @@ def merge_levels(codes: Ints, values: pd.Index) -> tuple[Ints, list[Hashable]]:
 
 def recode(codes: Ints, values: Sequence[object], levels: Sequence[object]) -> Ints:
     """Turn codes for ``values`` into codes for ``levels``. A value that is not among them gets -1."""
-    positions = {level_key(level): position for position, level in enumerate(levels)}
-    return np.array([*(positions.get(level_key(value), -1) for value in values), -1], dtype=np.int64)[codes]
+    positions = {level_key(level): position for position, level in enumerate(levels) if level is not None}
+    found = (-1 if value is None else positions.get(level_key(value), -1) for value in values)
+    return np.array([*found, -1], dtype=np.int64)[codes]

@@ -1,11 +1,13 @@
 """Where each feature's fitted values lie, and the refusal of new ones that are in other units."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ssmbc._data.design import Design
-from ssmbc._typing import Floats
+from ssmbc._data.units import SEVERAL, deal_folds
+from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import FeatureError
 
 FEWEST_VALUES = 20
@@ -13,6 +15,7 @@ MOST_VALUES = 2000  # of a new column are enough to tell
 OUTSIDE = 0.9  # of its values must lie outside the fitted range
 FACTOR = 9.0  # ten, less what a sample's center can be off by
 AGREEMENT = 4.0  # a single class may be so much tighter than the whole table
+STRAYS = 0.2  # of the converted rows may still fit no class: more refuses a new class, and less passes a mistake
 
 
 class Ranges(NamedTuple):
@@ -24,28 +27,49 @@ class Ranges(NamedTuple):
     spread: Floats
 
 
-def measure_ranges(X: Floats) -> Ranges:
-    """Each figure is a blend of several values, so that none gives a row away."""
+def measure_ranges(X: Floats, units: Ints) -> Ranges:
+    """Each figure is a mean over parts of the table that share no unit, so that none gives an individual away."""
+    part = deal_folds(units, np.zeros_like(units), SEVERAL, np.random.default_rng(0))
+    figures = np.ma.masked_invalid([_measure(X[part == number]) for number in np.unique(part)])
+    return Ranges(*figures.mean(axis=0).filled(np.nan))
+
+
+def _measure(X: Floats) -> Ranges:
     values = np.where(X == 0, np.nan, X)
     low, lower, upper, high = quantiles(values, [0.005, 0.1, 0.9, 0.995])
     return Ranges(low, high, quantiles(np.abs(values), [0.5])[0], upper - lower)
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def refuse_other_units(X: Floats, fitted: Ranges, design: Design) -> None:
-    """Raise for a column that lies outside its range, with its center and spread both off by about one large factor."""
-    X = X[:: len(X) // MOST_VALUES + 1]
+def refuse_other_units(X: Floats, fitted: Ranges, design: Design, is_unknown: Callable[[Floats], Bools]) -> None:
+    """Raise for a column that lies outside its range by about one large factor, if converting makes the rows fit.
+
+    ``is_unknown`` tells which of these rows, once they are converted, fit no class."""
     is_value = (X != 0) & ~np.isnan(X)
     n_values, n_outside = is_value.sum(axis=0), (is_value & ((fitted.low > X) | (fitted.high < X))).sum(axis=0)
-    for at in np.flatnonzero((n_values >= FEWEST_VALUES) & (n_outside >= OUTSIDE * n_values) & ~design.is_categorical):
-        new = measure_ranges(X[:, [at]])
-        factor, stretch = new.size[0] / fitted.size[at], new.spread[0] / fitted.spread[at]
-        if max(factor, 1 / factor) >= FACTOR and 1 / AGREEMENT <= stretch / factor <= AGREEMENT:
-            raise FeatureError(
-                f"{design.names[at]!r} seems to be in other units: its values are about {factor:.3g} times those of "
-                f"the fit, which lay from {fitted.low[at]:.3g} to {fitted.high[at]:.3g}. Convert it, or pass "
-                "reject=False to take it as it is."
-            )
+    is_suspect = (n_values >= FEWEST_VALUES) & (n_outside >= OUTSIDE * n_values) & ~design.is_categorical
+    if not is_suspect.any():
+        return
+    new = _measure(X)
+    factor = np.where(design.is_categorical, np.nan, new.size / fitted.size)
+    agreement = new.spread / fitted.spread / factor
+    is_suspect &= (np.maximum(factor, 1 / factor) >= FACTOR) & (np.maximum(agreement, 1 / agreement) <= AGREEMENT)
+    if not is_suspect.any():
+        return
+
+    # Another column may be in other units too, and hide that within a wide range.
+    conversions: tuple[Floats, ...] = (
+        np.where(is_suspect, factor, 1),
+        10 ** np.round(np.log10(factor)),
+        np.where(design.is_categorical, 1, np.median(factor[is_suspect])),
+    )
+    if any(is_unknown(np.where(np.isnan(by), X, X / by)).mean() <= STRAYS for by in conversions):
+        at = is_suspect.argmax()
+        raise FeatureError(
+            f"{design.names[at]!r} seems to be in other units: its values are about {factor[at]:.3g} times those of "
+            f"the fit, which lay from {fitted.low[at]:.3g} to {fitted.high[at]:.3g}. Convert it, or pass "
+            "reject=False to take it as it is."
+        )
 
 
 def quantiles(values: Floats, shares: list[float]) -> Floats:

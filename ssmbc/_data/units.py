@@ -19,6 +19,7 @@ LEVEL = 0.05  # the share of the rows taken for copies that chance may account f
 GAP = 0.5  # copies differ by at most this share of the variance by which neighbors do; a larger one joins mere kin
 NEIGHBORS = 32  # the nearer half may be near copies of a row, and the farther half measures the dimension
 PROBES = 48  # rows that decide whether to search all; they notice near copies in a tenth of the rows 19 times in 20
+SEVERAL = 3  # units behind each stored mean: more hide an individual better, and blur small classes
 BLOCK = 2**21  # the most numbers in a temporary array
 
 
@@ -30,9 +31,22 @@ def find_units(X: Floats, groups: Ints | None = None, labels: Ints | None = None
     """
     rows = np.arange(len(X))
     links = list(_copies(X, np.full(len(X), -1) if labels is None else labels)) if len(X) > 2 else []
-    if groups is not None:
-        links.append(np.stack([rows, _first_alike(groups)])[:, groups >= 0])
-    return np.unique(_first_alike(_join(np.hstack(links), len(X))), return_inverse=True)[1] if links else rows
+    return join_groups(_number(np.hstack(links), len(X)) if links else rows, groups)
+
+
+def join_groups(units: Ints, groups: Ints | None) -> Ints:
+    """The units that remain once the rows of each group are one. ``groups`` are codes, negative for none."""
+    if groups is None:
+        return units
+    rows = np.arange(len(units))
+    links = np.stack([rows, _first_alike(units)]), np.stack([rows, _first_alike(groups)])[:, groups >= 0]
+    return _number(np.hstack(links), len(units))
+
+
+def count_units(codes: Ints, units: Ints, n_codes: int) -> Ints:
+    """How many units have a row with each code."""
+    width = units.max(initial=0) + 1
+    return np.bincount(np.unique(codes.astype(np.int64) * width + units) // width, minlength=n_codes)
 
 
 def deal_folds(units: Ints, labels: Ints, n_folds: int, rng: np.random.Generator | None = None) -> Ints:
@@ -212,6 +226,11 @@ def _first_alike(keys: Ints) -> Ints:
     """For each row, the first with the same key."""
     _, first, position = np.unique(keys, return_index=True, return_inverse=True)
     return first[position]
+
+
+def _number(pairs: Ints, n: int) -> Ints:
+    """As ``_join``, in order of first appearance."""
+    return np.unique(_first_alike(_join(pairs, n)), return_inverse=True)[1]
 
 
 def _join(pairs: Ints, n: int) -> Ints:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-from scipy.spatial.distance import cdist
 
 from ssmbc._data import Feature
 from ssmbc._data.thinning import thin_rows
@@ -130,11 +129,3 @@ class Discriminants(NamedTuple):
         used = telling_features(profile, MOST_FEATURES if takes_all else 2)
         points = as_points(X[rows], assigned[rows], profile, used, is_categorical)
         return cls(rows, assigned[rows], points, *find_directions(points.values, assigned[rows], points.level >= 0))
-
-    def nearest_classes(self, n_classes: int) -> tuple[Ints, Floats]:
-        """Each class's nearest other, and the sd within classes between their centers; itself and NaN for none."""
-        n, total, _ = hard_moments(self.points.values, self.assigned, np.ones(len(self.rows)), n_classes).swapaxes(0, 1)
-        centers = total / np.where(n > 0, n, np.nan) @ self.directions
-        distance = np.ma.masked_invalid(cdist(centers, centers) + np.diag(np.full(n_classes, np.nan)))
-        least = distance.min(axis=1).filled(np.nan)
-        return np.where(np.isnan(least), np.arange(n_classes), distance.argmin(axis=1)), least

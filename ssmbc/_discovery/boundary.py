@@ -1,7 +1,7 @@
 """The boundary between the classes: three classifiers that vote beside a model's own probabilities.
 
 On real data a likelihood is ruled by shape, not by class. Two kernel ridge regressions and a linear discriminant see
-the classes from the labeled rows alone. They keep no row: an anchor is the mean of several."""
+the classes from the labeled rows alone. They keep no row: an anchor is the mean of several units."""
 
 from dataclasses import dataclass, replace
 
@@ -36,12 +36,17 @@ class Boundary:
     floors: Floats  # added to their probabilities, which are far too sure, before their logarithms vote
     reach: float = CLIP
     sharpness: float = SHARPNESS
+    spans_units: bool = True  # whether an anchor's rows are sure to be of different units
 
-    def redraw(self, points: Floats, probabilities: Floats) -> None:
-        """Blend the votes into the model's class probabilities, in place. A row with no value keeps its own."""
-        z = standardize(points, self.center, self.scale, self.reach)
-        informed = np.flatnonzero(~np.isnan(z).all(axis=1))
-        z, scores = z[informed], self.votes[0] * np.log(probabilities[informed] + self.floors[0]) + self.intercept
+    def vote(self, points: Floats, probabilities: Floats) -> Floats:
+        """A model's class probabilities of whole rows, with the votes blended in. NaN stands for a wild value.
+
+        A row that has no other value keeps its probabilities, and so do any classes beyond the boundary's own."""
+        z, voted = standardize(points, self.center, self.scale, self.reach), probabilities.copy()
+        informed, n_classes = np.flatnonzero(~np.isnan(z).all(axis=1)), len(self.intercept)
+        z, own = z[informed], probabilities[informed, :n_classes]
+        total = own.sum(axis=1, keepdims=True) + 1e-300
+        scores = self.votes[0] * np.log(own / total + self.floors[0]) + self.intercept
         if self.coefficients.any():
             kernel = smooth_kernel(z, self.anchors, self.stretch, self.axes, self.sharpness)
             scores += kernel @ self.coefficients.astype(np.float32)
@@ -49,7 +54,8 @@ class Boundary:
         if self.block_coefficients.any():
             scores += block_kernel(z, self.anchors, self.block_stretch) @ self.block_coefficients.astype(np.float32)
         scores += self.votes[1] * np.log(softmax(z @ self.slopes + self.offsets, axis=1) + self.floors[1])
-        probabilities[informed] = softmax(scores, axis=1)
+        voted[informed, :n_classes] = total * softmax(scores, axis=1)
+        return voted
 
     def take(self, classes: Ints) -> "Boundary":
         """The same boundary with its classes in another order."""

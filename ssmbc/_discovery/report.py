@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import Cloud
 from ssmbc._discovery.nearest_class import nearest_classes
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -23,12 +22,11 @@ class Candidates(NamedTuple):
 
 
 def report(
-    values: Floats | Cloud, searched: Ints, candidates: list[Candidate], classes: Ints, labeled: Bools, n_known: int
+    values: Floats, searched: Ints, candidates: list[Candidate], classes: Ints, labeled: Bools, n_known: int
 ) -> tuple[Candidates, Ints]:
     """The table of candidates, and each row's position in it or -1, once every row has its class.
 
     The rows of ``values``, which ``candidates`` name, are the ``searched`` rows. The accepted are in class order."""
-    values = values.points if isinstance(values, Cloud) else values
     membership, seen = np.maximum(classes - n_known, -1), classes[searched]
     kept = [candidate for candidate in candidates if candidate.accepted]
     n_classes = n_known + len(kept)

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.linalg import cho_factor, solve_triangular
 from scipy.special import softmax
 
+from ssmbc._data.units import SEVERAL, join_groups
+from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.boundary import Boundary, block_kernel, smooth_kernel
 from ssmbc._discovery.geometry import (
     Cloud,
@@ -14,15 +16,12 @@ from ssmbc._discovery.geometry import (
     column_moments,
     embed,
     evenly,
-    nearest,
     standardize,
 )
-from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 FEWEST_LABELS = 10  # fewer cannot weigh a vote
 MOST_ANCHORS = 300  # more follow a finer boundary, and cost time as their square
-ANCHOR_ROWS = 3  # in each anchor's mean: more hide a row better, and blur small classes
 BLOCK_COLUMNS = 64  # those that part the classes best: more help if many are weak, and cost time in proportion
 RIDGES = (0.1, 0.02)  # the choices for a kernel: more smooths over noisy labels, and over detail
 SHRINKS = np.array([0.003, 0.03, 0.3])  # the choices for the discriminant
@@ -50,20 +49,22 @@ class Regression(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    """A boundary, if one is needed, and the class probabilities of each labeled row without its label."""
+    """A boundary if one is needed, each labeled row's class probabilities without its label, and every row's class."""
 
     boundary: Boundary | None
     held_out: Floats
+    classes: Ints
 
 
 def fit_boundary(
-    points: Floats, used: Ints, rows: Ints, shares: Floats, weight: Floats, model: Floats, threads: Threads
+    points: Floats, used: Ints, rows: Ints, shares: Floats, weight: Floats, model: Floats, blocks: Blocks
 ) -> Drawn:
     """The boundary among ``points``, from labeled ``rows`` in the order of their classes, their ``shares`` and weights.
 
     ``model`` holds a model's class probabilities for all the points, held out for those rows."""
+    unaided = Drawn(None, model[rows], model.argmax(axis=1))
     if shares.shape[1] < 2 or len(rows) < FEWEST_LABELS or not len(used):
-        return Drawn(None, model[rows])
+        return unaided
     center, scale = column_moments(points)
     z, labels = standardize(points, center, scale), Labeled(rows, shares, weight / weight.mean())
     filled, is_best = np.where(np.isnan(z), 0, z), model[rows] == model[rows].max(axis=1, keepdims=True)
@@ -72,10 +73,10 @@ def fit_boundary(
 
     cloud, axes = embed(filled)
     slopes, offsets, linear = _fit_discriminant(cloud, labels)
-    if accuracy == 1 and np.mean(linear.argmax(axis=1) != model.argmax(axis=1)) < IDLE:  # the kernels would be outvoted
-        return Drawn(None, model[rows])
+    if accuracy == 1 and np.mean(linear.argmax(axis=1) != unaided.classes) < IDLE:  # the kernels would be outvoted
+        return unaided
     slopes, ratio = axes @ slopes, _telling_columns(filled[rows], shares)
-    anchors, block_stretch = _place_anchors(filled, rows, ratio)
+    anchors, block_stretch = _place_anchors(filled, rows, ratio, blocks)
     kernel, among = (block_kernel(some, anchors, block_stretch) for some in (filled, anchors))
     block = _regress(kernel, among, rows, labels)
     # Each voter is scaled to run from about 0 to 1. The model's folds start from a fit that saw every label.
@@ -91,14 +92,15 @@ def fit_boundary(
     scores = np.stack([smooth.scores, *(voter[rows] for voter in voters)], axis=-1)
     votes = _weigh_votes(scores, labels)
     held_out = softmax(scores @ votes, axis=1)
-    if np.mean(np.tensordot(votes[1:], voters, 1).argmax(axis=1) != model.argmax(axis=1)) < IDLE:
-        return Drawn(None, model[rows])
+    classes = np.tensordot(votes[1:], voters, 1).argmax(axis=1)
+    if np.mean(classes != unaided.classes) < IDLE:
+        return unaided
     boundary = Boundary(
         *(used, center, scale, anchors, *metric, votes[0] * smooth.coefficients),
         *(block_stretch, votes[1] * block.coefficients, slopes, offsets - filled.mean(axis=0) @ slopes),
         *(votes[0] * smooth.intercept + votes[1] * block.intercept, votes[2:] * trust, floors),
     )
-    return Drawn(boundary, held_out)
+    return Drawn(boundary, held_out, classes)
 
 
 def _chance_right(shares: Floats, probabilities: Floats) -> Floats:
@@ -114,13 +116,31 @@ def _telling_columns(labeled: Floats, shares: Floats) -> Floats:
     return ratio
 
 
-def _place_anchors(z: Floats, rows: Ints, stretch: Floats) -> tuple[Floats, Floats]:
-    """The means of the rows around some labeled ones, and the ``stretch`` at which rows usually lie about 1 apart."""
+def _place_anchors(z: Floats, rows: Ints, stretch: Floats, blocks: Blocks) -> tuple[Floats, Floats]:
+    """Means of several units' rows around some labeled ones, and the ``stretch`` at which rows lie about 1 apart.
+
+    They are too few to solve for the rows that they are made of."""
     placed = z[:, stretch > 0] * stretch[stretch > 0].astype(np.float32)
-    starts = rows[evenly(len(rows), min(MOST_ANCHORS, len(z) // ANCHOR_ROWS))]
-    anchors = z[np.unique(np.sort(nearest(placed[starts], placed, ANCHOR_ROWS)), axis=0)].mean(axis=1, dtype=float)
+    n_anchors = np.clip(len(np.unique(blocks.units)) // SEVERAL, 1, MOST_ANCHORS)
+    starts = placed[rows[evenly(len(rows), n_anchors)]]
+    units = join_groups(blocks.units, blocks.groups)
+    if len(np.unique(units)) < SEVERAL:  # no mean could hide a group, so the model is never saved without its rows
+        units = blocks.units
+    members = np.sort(_nearest_of_units(starts, placed, units))
+    anchors = z[np.unique(members, axis=0)].mean(axis=1, dtype=float)
     usual = np.sqrt(2) * np.abs(placed - placed.mean(axis=0)).mean(axis=0).sum()
     return anchors, stretch / max(usual, 1e-12)
+
+
+def _nearest_of_units(queries: Floats, points: Floats, units: Ints) -> Ints:
+    """For each query, the nearest point of each of the SEVERAL nearest units."""
+    squared = queries @ (-2 * points.T)  # less each query's own length, which changes no order
+    squared += np.einsum("ij,ij->i", points, points)
+    found, units = [squared.argmin(axis=1)], units.astype(np.int32)
+    while len(found) < SEVERAL:
+        squared[units == units[found[-1], None]] = np.inf
+        found.append(squared.argmin(axis=1))
+    return np.column_stack(found)
 
 
 def _regress(kernel: Floats, among: Floats, at: Ints | slice, labels: Labeled) -> Regression:

@@ -19,8 +19,7 @@ from ssmbc._report.table import Grid, Table, format_value, list_names, printable
 from ssmbc._runtime.files import check_target, drafting
 from ssmbc.exceptions import FileError, OptionError
 
-SUFFIXES = (".html", ".htm")
-DOCTYPE = b"<!doctype html>"
+TITLE, HEAD = b"<title>Classification report: ", 1024  # a report has its title within so many bytes
 LARGE_TABLE = 1_000_000  # values; past that, the held-out accuracy is not worth several more fits unasked
 MANY_CLASSES = 12  # with more, each shows three features instead of five
 MOST_DOUBTFUL_ROWS = 30
@@ -38,12 +37,13 @@ def write_report(results: Any, path: str | os.PathLike[str]) -> None:
 
 
 def check_report_target(path: Path) -> None:
-    """Refuse a path that cannot be written, or that holds something other than a web page."""
+    """Refuse a path that cannot be written, or that holds something other than an earlier report."""
     check_target(path)
-    if path.exists() and path.resolve().suffix.lower() not in SUFFIXES:
+    if path.exists():
         with path.open("rb") as file:
-            if file.read(len(DOCTYPE)) not in (b"", DOCTYPE):
-                raise FileError(f"{path} exists, and is not a report. Give a name that ends in .html.")
+            head = file.read(HEAD)
+        if head and TITLE not in head:
+            raise FileError(f"{path} exists, and is not a report. Give another name, or delete that file first.")
 
 
 def render_page(results: Any) -> str:

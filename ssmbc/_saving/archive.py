@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from ssmbc._runtime.files import check_target, drafting
-from ssmbc._saving.entry import check_values, measure
+from ssmbc._saving.entry import check_values, fill_defaults, measure
 from ssmbc._saving.format import FORMAT, FORMAT_VERSION, METHODS, entries_of
 from ssmbc._saving.header import JOINS, decode, encode, keep_options
 from ssmbc._saving.stand_ins import NO_ROWS
@@ -97,6 +97,7 @@ def _unpack(header: dict[str, Any], read_array: Callable[[str], np.ndarray]) -> 
     values: dict[str, Any] = dict.fromkeys(entries) | dict.fromkeys(header["left_out"], NO_ROWS)
     values |= {name: read_array(name) for name in header["arrays"]}
     values |= {name: decode(value, joins) for name, value in header["values"].items()}
+    fill_defaults(entries, values, header["sizes"], header["format_version"])
     check_values(entries, values, header["sizes"])
     return Contents(header["method"], decode(header["options"], joins), values)
 

@@ -39,8 +39,8 @@ class Entry(NamedTuple):
         Whether it has a value for each row, or gives away some rows. ``rows=False`` leaves it out.
     was : str
         Its name in version 1, if that was another.
-    default
-        If version 1 lacks it: the value that was implied, which fills an array.
+    since, default
+        The version that added it, and the value that earlier ones implied, which fills an array.
     """
 
     kind: type
@@ -50,6 +50,7 @@ class Entry(NamedTuple):
     optional: bool = False
     per_row: bool = False
     was: str = ""
+    since: int = 2
     default: Any = None
 
     @property
@@ -89,6 +90,15 @@ def measure(entries: Mapping[str, Entry], values: Mapping[str, Any]) -> Sizes:
         for size, length in entries[name].axes(value)
         if size.isidentifier()
     }
+
+
+def fill_defaults(entries: Mapping[str, Entry], values: dict[str, Any], sizes: Sizes, version: int) -> None:
+    """Give the records that a file of this ``version`` holds the fields that were added later."""
+    records = {name.rpartition(".")[0] for name, value in values.items() if value is not None}
+    for name, entry in entries.items():
+        if version < entry.since and entry.default is not None and name.rpartition(".")[0] in records:
+            shape = [evaluate(size, sizes) for size in entry.shape.split()]
+            values[name] = entry.convert(np.full(shape, entry.default)) if entry.is_array else entry.default
 
 
 def check_values(entries: Mapping[str, Entry], values: Mapping[str, Any], sizes: Sizes) -> None:

@@ -1,11 +1,11 @@
-"""Format version 2: every value that a file holds. docs/saving.md has the rule for changing it."""
+"""Format version 3: every value that a file holds. docs/saving.md has the rule for changing it."""
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._saving.entry import Entry
 
-FORMAT, FORMAT_VERSION = "ssmbc", 2
+FORMAT, FORMAT_VERSION = "ssmbc", 3
 Entries = dict[str, Entry]
 
 
@@ -42,6 +42,7 @@ EVERY_METHOD: Entries = {
     **_terms("design.constants.feature", "constants"),
     "design.constants.position": Entry(int, "constants", "0:features+constants", "ascending"),
     "design.constants.value": Entry(float, "constants"),
+    "design.constants.n_rows": Entry(int, "constants", "0:rows+1", since=3, default=0),
     "design.covariates.formula": Entry(object, optional=True),
     **_terms("design.covariates.factors", "covariate_factors", optional=True),
     "design.covariates.terms": Entry(tuple, "covariate_terms", optional=True),
@@ -73,6 +74,7 @@ _CANDIDATES: Entries = {
     "candidates.distance": Entry(float, "candidates", optional=True),
     "candidates.ground": Entry(str, "candidates", _GROUNDS, optional=True),
     "candidate_of": Entry(int, "rows", "-1:candidates", optional=True, per_row=True),
+    "detectable_size": Entry(float, optional=True),
 }
 _FAMILIES = ("continuous", "count", "inflated", "binary", "ordinal", "categorical", "constant", "redundant", "screened")
 _MIXTURE: Entries = {
@@ -116,6 +118,7 @@ _MIXTURE: Entries = {
     "model.core": Entry(bool, "components"),
     "model.label_rate": Entry(float, "known"),
     "model.n_rows": Entry(int, "", "1:rows+1"),
+    "model.chance_misplaced": Entry(float, since=3, default=0.0),
     "model.outlier_chance": Entry(float, default=0.01),
     "model.lightest_tails": Entry(float, default=15.0),
     "model.adjustment.columns": Entry(int, "moved", "0:features", "ascending", optional=True),
@@ -140,6 +143,12 @@ _MIXTURE: Entries = {
     "model.boundary.floors": Entry(float, "2", optional=True, default=0.1),
     "model.boundary.reach": Entry(float, optional=True, default=4.0),
     "model.boundary.sharpness": Entry(float, optional=True, default=2.0),
+    "model.boundary.spans_units": Entry(bool, optional=True, since=3, default=False),
+    "model.factors.used": Entry(int, "factored", "0:2*numeric+levels", "ascending", optional=True),
+    **{f"model.factors.{field}": Entry(float, "points", optional=True) for field in ("center", "scale", "noise")},
+    "model.factors.sizes": Entry(float, "filling", optional=True),
+    "model.factors.means": Entry(float, "filling points", optional=True),
+    "model.factors.loadings": Entry(float, "points factors", optional=True),
     **_CANDIDATES,
     "digest.unlike": Entry(float, optional=True),
     "held_out": Entry(int, "rows", "-1:classes", optional=True, per_row=True),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ssmbc._saving.entry import Entry, evaluate, measure
+from ssmbc._saving.entry import Entry, fill_defaults, measure
 from ssmbc._saving.format import entries_of
 from ssmbc._saving.header import JOINS, Joins, decode
 from ssmbc._saving.stand_ins import Omitted, Part
@@ -36,11 +36,7 @@ def migrate(
         options["n_clusters"] = "thesis"
     entries, old = entries_of(METHODS[name]), dict(_flatten(tree))
     values = {name: _as_read(entry, old.get(entry.was or name)) for name, entry in entries.items()}
-    sizes, records = measure(entries, values), {path.rpartition(".")[0] for path in old if old[path] is not None}
-    for path, entry in entries.items():
-        if entry.default is not None and path.rpartition(".")[0] in records:
-            shape = [evaluate(size, sizes) for size in entry.shape.split()]
-            values[path] = entry.convert(np.full(shape, entry.default)) if entry.is_array else entry.default
+    fill_defaults(entries, values, measure(entries, values), 1)
     return METHODS[name], options, values
 
 

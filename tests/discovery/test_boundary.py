@@ -9,9 +9,9 @@ from scipy.special import log_softmax
 from sklearn.datasets import make_circles
 
 from ssmbc._discovery import voting
+from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.boundary import SHARPNESS, block_kernel, smooth_kernel
 from ssmbc._discovery.voting import Labeled, fit_boundary
-from ssmbc._runtime.threads import Threads
 
 
 def test_the_kernels_follow_their_formulas():
@@ -54,7 +54,9 @@ def test_the_votes_make_the_labels_most_probable_and_none_is_negative(monkeypatc
 def draw_boundary(points, classes, model):
     """From a label on each of the first 100 rows."""
     rows = np.argsort(classes[:100], kind="stable")
-    return fit_boundary(points, np.arange(2), rows, np.eye(2)[classes[rows]], np.ones(100), model, Threads())
+    return fit_boundary(
+        points, np.arange(2), rows, np.eye(2)[classes[rows]], np.ones(100), model, Blocks(np.arange(400))
+    )
 
 
 @pytest.fixture(scope="module")
@@ -65,17 +67,14 @@ def rings():
 
 def test_the_boundary_tells_rings_apart_where_the_model_cannot(rings):
     points, classes, boundary = rings
-    probabilities = np.full((300, 2), 0.5)
 
-    boundary.redraw(points[100:], probabilities)
+    probabilities = boundary.vote(points[100:], np.full((300, 2), 0.5))
 
     assert np.mean(probabilities.argmax(axis=1) == classes[100:]) > 0.98
 
 
 def test_a_row_with_no_value_keeps_the_models_probabilities(rings):
-    probabilities = np.array([[0.3, 0.7]])
-
-    rings[2].redraw(np.full((1, 2), np.nan), probabilities)
+    probabilities = rings[2].vote(np.full((1, 2), np.nan), np.array([[0.3, 0.7]]))
 
     assert_array_equal(probabilities, [[0.3, 0.7]])
 

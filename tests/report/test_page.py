@@ -123,12 +123,13 @@ def test_a_fit_that_did_not_converge_says_so_first(tmp_path):
     assert "stopped before it had settled" in read(res, tmp_path)["top"]
 
 
-def test_a_report_replaces_no_file_of_another_kind(res, tmp_path):
-    (path := tmp_path / "cells.csv").write_text("a,b")
+@pytest.mark.parametrize(("name", "text"), [("cells.csv", "a,b"), ("index.html", "<!doctype html><title>Our lab")])
+def test_a_report_replaces_no_file_of_another_kind(res, tmp_path, name, text):
+    (path := tmp_path / name).write_text(text)
 
     with pytest.raises(FileError, match="not a report"):
         res.report(path)
-    assert path.read_text() == "a,b"
+    assert path.read_text() == text
 
 
 def run_chromium(folder, *arguments):

@@ -118,9 +118,9 @@ def test_a_model_that_would_give_a_row_away_is_refused(path):
     kmf = ssmbc.load(V1 / "kmf.ssmbc")
     kmf.estimator.centers_[-1] = (kmf.model_data.X[7] - kmf.estimator.origin_) / kmf.estimator.scale_
     fits = {
-        "boundary is drawn from labeled rows": ssmbc.load(V1 / "boundary.ssmbc"),
-        "'c0' has a single row": quick_fit(lone.assign(**{"class": ["c0", *DATA["class"][1:]]})),
-        "clusters has a single row": kmf,
+        "drew its boundary through single rows": ssmbc.load(V1 / "boundary.ssmbc"),
+        "'c0' rests on fewer than 3": quick_fit(lone.assign(**{"class": ["c0", *DATA["class"][1:]]})),
+        "clusters rests on fewer than 3": kmf,
     }
 
     for cause, res in fits.items():

@@ -21,12 +21,11 @@ from ssmbc._api.command.reading import (
     name_columns,
     separator_of,
 )
+from ssmbc._report.page import check_report_target
 from ssmbc._runtime.files import check_target
 from ssmbc.exceptions import FileError
 
 REMEDY = "Give another name, or delete that file first."
-REPORT_TITLE = b"<title>Classification report: "
-REPORT_HEAD = 1024  # bytes, within which a report has its title
 CHUNK_ROWS = 50_000  # of an earlier output, which need not fit in memory
 
 
@@ -44,9 +43,10 @@ def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> Non
         check_target(path)
         if flag == "--out" and path.suffix.lower() in EXCEL + PARQUET + UNREAD:
             raise FileError(f"--out writes CSV, so name the file {path.with_suffix('.csv')}.")
-        is_earlier = {"--out": _is_output, "--report": _is_report}.get(flag)  # saving makes its own check
-        if is_earlier and _has_content(path) and not is_earlier(path):
-            raise FileError(f"{flag} {path} would overwrite a file that is not an earlier output of {flag}. {REMEDY}")
+        if flag == "--out" and _has_content(path) and not _is_output(path):
+            raise FileError(f"--out {path} would overwrite a file that is not an earlier output of --out. {REMEDY}")
+        if flag == "--report":  # saving makes its own check
+            check_report_target(path)
         taken[path] = f"the file of {flag}"
 
 
@@ -80,11 +80,6 @@ def refuse_lost_labels(args: Namespace, label: Hashable | None, columns: pd.Inde
 
 def _has_content(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
-
-
-def _is_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        return REPORT_TITLE in file.read(REPORT_HEAD)
 
 
 def _is_output(path: Path) -> bool:

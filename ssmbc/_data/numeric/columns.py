@@ -52,7 +52,7 @@ class Columns:
     numeric: Ints  # the table's column behind each numeric column; the next seven arrays follow it
     center: Floats
     scale: Floats
-    low: Floats  # the least tame value, scaled
+    low: Floats  # at or just below the least tame value, scaled
     origin: Floats  # how far below the center a power is anchored, scaled; NaN where no transform is allowed
     step: Floats  # the rounding step, scaled; 0 if none
     fences: Floats  # 2 x F, scaled: values beyond them are wild
@@ -202,6 +202,9 @@ def encode(survey: Survey, redundant: Ints | None = None) -> Columns:
     numeric = np.flatnonzero(used & ((survey.n_levels == 0) | (family == "inflated")))
     discrete = np.flatnonzero(used & (survey.n_levels > 0))
     center, scale, low, origin, step, lower, upper, point = survey.facts.take(numeric, axis=1)
+    # A model may be shared, so its low end and its fences lie a little beyond any one row's values.
+    is_rounded = (step > 0) | (family[numeric] != "continuous") | np.isnan(origin)
+    low = np.where(is_rounded, low, _blur_low(low, center - origin, scale))
     return Columns(
         family=family,
         numeric=numeric,
@@ -210,9 +213,16 @@ def encode(survey: Survey, redundant: Ints | None = None) -> Columns:
         low=rescaled(low, center, scale),
         origin=origin / scale,
         step=step / scale,
-        fences=rescaled(np.array([lower, upper]), center, scale),
+        fences=np.array([np.floor(rescaled(lower, center, scale)), np.ceil(rescaled(upper, center, scale))]),
         point=rescaled(point, center, scale),
         discrete=discrete,
         first_level=np.append(0, survey.n_levels[discrete].cumsum()),
         level_value=survey.level_value[used.repeat(survey.n_levels)],
     )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _blur_low(low: Floats, anchor: Floats, scale: Floats) -> Floats:
+    """The least value, lowered until it lies a power of two above the anchor of the powers. It keeps its sign."""
+    blurred = anchor + scale * 2 ** np.floor(np.log2((low - anchor) / scale))
+    return np.fmin(low, np.where(low >= 0, np.maximum(blurred, 0), blurred))

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import as_pandas
-from ssmbc._data.ranges import Ranges, measure_ranges, refuse_other_units
+from ssmbc._data.ranges import MOST_VALUES, Ranges, measure_ranges, refuse_other_units
+from ssmbc._data.units import find_units
 from ssmbc._describe.misfit import measure_misfit
 from ssmbc._discovery.geometry import evenly
 from ssmbc._methods.common.classified import Classified
 from ssmbc._methods.common.lazy import by_partition
 from ssmbc._runtime.options import check_choice
-from ssmbc._typing import Floats
+from ssmbc._typing import Bools, Floats
 
 GAUGED_ROWS = 2000  # of the fitted ones, which show what is usual: more make the first prediction slower
 # A class's tails are heavier than its model's, so this share of the fitted rows, times a margin for rows that were not
@@ -53,10 +54,15 @@ class Predicting(Classified):
         """The class probabilities, and each row's misfit, which is over 1 where its class's model rules it out."""
         check_choice("reject", reject, (True, False))
         X = self._read_rows(newdata)
-        if reject:
-            refuse_other_units(X, self._ranges, self.model_data.design)
         if not len(X):
             return np.empty((0, len(self.classes))), np.empty(0)
+        if reject:
+            some = slice(None, None, len(X) // MOST_VALUES + 1)
+
+            def is_unknown(converted: Floats) -> Bools:
+                return self._judge_rows(converted, **self._read_covariates(newdata.iloc[some]))[1] > self._most_misfit
+
+            refuse_other_units(X[some], self._ranges, self.model_data.design, is_unknown)
         return self._judge_rows(X, **self._read_covariates(newdata))
 
     def _judge_rows(self, X: Floats, covariates: Floats | None = None) -> tuple[Floats, Floats]:
@@ -76,8 +82,10 @@ class Predicting(Classified):
 
     @cached_property
     def _ranges(self) -> Ranges:
-        X = self.model_data.unadjusted
-        return measure_ranges(X[evenly(len(X), GAUGED_ROWS)])
+        data = self.model_data
+        rows = evenly(len(data.X), GAUGED_ROWS)
+        X, groups = data.unadjusted[rows], None if data.groups is None else data.groups[rows]
+        return measure_ranges(X, find_units(X, groups))
 
     @cached_property
     def _most_misfit(self) -> float:

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, ClassVar, Self
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._data import Markers, did_you_mean
+from ssmbc._data.units import count_units, find_units
 from ssmbc._methods.common.bootstrap import Bootstrap
 from ssmbc._methods.common.candidates import Weighed
 from ssmbc._methods.common.held_out import CrossValidated
+from ssmbc._methods.common.individuals import refuse_few_units, without_rare_categories
 from ssmbc._methods.common.mapping import Mapper
 from ssmbc._methods.common.predicting import Predicting
 from ssmbc._methods.common.saved import DIGEST, Saved
@@ -23,8 +27,8 @@ from ssmbc._report.plots.scatter import plot_classification, plot_directions, pl
 from ssmbc._runtime.options import check_choice, check_count
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._saving import Contents, write_file
-from ssmbc._typing import Seed
-from ssmbc.exceptions import FileError, OptionError
+from ssmbc._typing import Ints, Seed
+from ssmbc.exceptions import OptionError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -137,17 +141,21 @@ class Results(Predicting, Weighed, CrossValidated):
         path : str or Path
             A saved fit that is already there is replaced, and only by a complete one. Any other file is an error.
         rows : bool
-            Whether the file holds the fitted rows, with their labels and index. Without them it predicts the same, and
-            keeps all that describes the classes.
+            Whether the file holds the fitted rows, with their labels and index. Without them it holds nothing of one
+            individual, predicts the same for the others, and keeps all that describes the classes.
         """
         check_choice("rows", rows, (True, False))
-        contents = self._saved.write(self.model_data, self.estimator)
         if rows:
             self._require_rows()
-        else:
-            self._refuse_hidden_rows()
-            for name, mapper in self._digest.items():
-                contents.values.update(mapper.write(getattr(self, name)))
+        data, estimator = self.model_data, self.estimator
+        if not rows and (held := self._with_rows()) is not None:
+            X, groups, codes = held.model_data.unadjusted, held.model_data.groups, held.model_data.labels.codes
+            units = find_units(X, groups, codes)
+            data = replace(data, design=without_rare_categories(data.design, X, units))
+            estimator = held._without_individuals(copy(estimator), units)
+        contents = self._saved.write(data, estimator)
+        for name, mapper in () if rows else self._digest.items():
+            contents.values.update(mapper.write(getattr(self, name)))
         write_file(path, contents, rows)
 
     @classmethod
@@ -159,16 +167,15 @@ class Results(Predicting, Weighed, CrossValidated):
             setattr(results, name, value)
         return results
 
-    def _refuse_hidden_rows(self) -> None:
-        """Raise if the model alone would give a row away."""
-        cause = self._saved.find_rows(self.estimator, self.model_data.X) if self.has_rows else None
-        for code in np.flatnonzero(self._tally.sizes == 1)[:1]:
-            cause = f"the class {self.classes[code]!r} has a single row, which is its mean"
-        if cause:
-            raise FileError(
-                f"This fit cannot be saved with rows=False, since {cause}. Save it with its rows, and share it only "
-                "where you could share those."
-            )
+    def _with_rows(self) -> "Results | None":
+        """The results that hold the rows which the model was fitted to, if any do."""
+        return self if self.has_rows else None
+
+    def _without_individuals(self, estimator: Any, units: Ints) -> Any:
+        """This copy of the estimator, less any mean of too few ``units``. Raises if it cannot do without one."""
+        n_units = count_units(self.estimator.labels_, units, len(self.classes))
+        refuse_few_units(n_units, [f"the class {name!r}" for name in self.classes])
+        return estimator
 
     def __repr__(self) -> str:
         return (

@@ -14,7 +14,7 @@ from ssmbc._data.safety import require_safe_terms
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.mapping import Each, Mapper, Named, Record, as_mapper
 from ssmbc._saving import NO_ROWS, Contents, Omitted, Part, entries_of
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Ints
 
 
 class Tally(NamedTuple):
@@ -60,15 +60,15 @@ class Saved:
         is the attribute ``x_``.
     is_sound : function of a loaded estimator
         Whether its arrays agree in the ways that shapes and ranges cannot state.
-    find_rows : function of an estimator and its X
-        What in the model is a copy of some row, in words; None if nothing is.
+    upgrade : function of a loaded estimator and its data
+        Fits to them what the file's format did not hold yet.
     """
 
     method: str
     estimator: type
     attributes: Mapping[str, str | type | Mapper] = field(default_factory=dict)
     is_sound: Callable[[Any], Any] = lambda estimator: True
-    find_rows: Callable[[Any, Floats], str | None] = lambda estimator, X: None
+    upgrade: Callable[[Any, ModelData], None] = lambda estimator, data: None
 
     def write(self, data: ModelData, estimator: Any) -> Contents:
         """The fit as the entries of a file."""
@@ -87,6 +87,7 @@ class Saved:
             setattr(estimator, name, mapper.read(contents.values))
         if not (self.is_sound(estimator) and _codes_are_levels(data)):
             raise ValueError("its arrays do not agree with each other")
+        self.upgrade(estimator, data)
         return data, estimator
 
     def _mappers(self) -> dict[str, Mapper]:

@@ -33,7 +33,8 @@ MOST_COUNTS = 1000  # in n_classes; a longer list would take hours, and is a sli
 class ParsimoniousMixture(SemiSupervisedClusterer):
     """Normal components that may share volume, shape or orientation, chosen by BIC as in R's mclust.
 
-    Each class is one component. With no labels this is ``Mclust``, with some ``MclustSSC``, and with all EDDA.
+    Each class is one component. With no labels this is the model of ``Mclust``, with some that of ``MclustSSC``, and
+    with all that of EDDA.
 
     Parameters
     ----------

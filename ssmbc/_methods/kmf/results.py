@@ -1,13 +1,19 @@
 """The results of KMF: a classification, and what each of the framework's steps decided."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
+from ssmbc._data.numeric.columns import ARITHMETIC_ERROR
+from ssmbc._data.units import count_units
+from ssmbc._methods.common.individuals import refuse_few_units
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.kmf.saved import SAVED
 from ssmbc._report import Table, hard_tables
+from ssmbc._typing import Ints
 
 
 class KMFResults(Results):
@@ -72,6 +78,18 @@ class KMFResults(Results):
             "n_new_classes": np.array([len(set(classes) - {-1}) for classes in stages], dtype=np.int64),
         }
         return pd.DataFrame(columns, self.votes.index)
+
+    def _without_individuals(self, estimator: Any, units: Ints) -> Any:
+        """A stage's cluster is no class, so it can have a single row where every class has many."""
+        estimator, rows = super()._without_individuals(estimator, units), self.model_data.X - estimator.origin_
+        rows /= estimator.scale_
+        for number, (stage, _) in enumerate(estimator._stages()):
+            is_in = ~estimator.claims_.any(axis=1) | (number < len(self.known_classes))
+            n_units = count_units(stage.nearest(rows[is_in]), units[is_in], len(stage.centers))
+            is_row = cdist(stage.centers, rows, "chebyshev") < ARITHMETIC_ERROR
+            n_units[is_row.sum(axis=1) == 1] = 1
+            refuse_few_units(n_units, ["one of its clusters"] * len(n_units))
+        return estimator
 
     def _method_params(self) -> dict[str, np.ndarray]:
         return {"selected": self.estimator.subspaces_}

@@ -27,14 +27,4 @@ def _is_sound(estimator: KMF) -> bool:
     return bool(estimator.stage_sizes_.sum() == len(estimator.centers_))
 
 
-def _find_rows(estimator: KMF, X: Floats) -> str | None:
-    """A stage's cluster is no class, so it can have a single row where every class has many."""
-    rows = (X - estimator.origin_) / estimator.scale_
-    for center in estimator.centers_:
-        near = rows[np.isclose(rows[:, 0], center[0], rtol=1e-9, atol=1e-9)]
-        if np.isclose(near, center, rtol=1e-9, atol=1e-9).all(axis=1).sum() == 1:
-            return "one of its clusters has a single row, which is its center"
-    return None
-
-
-SAVED = Saved("kmf", KMF, {"stage_metrics_": _Metrics(), "candidates_": Tabulated("candidates")}, _is_sound, _find_rows)
+SAVED = Saved("kmf", KMF, {"stage_metrics_": _Metrics(), "candidates_": Tabulated("candidates")}, _is_sound)

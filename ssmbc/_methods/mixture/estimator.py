@@ -87,6 +87,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
     candidate_of_, held_out_ : ndarray of shape (n_samples,)
         A row's position in ``candidates_``; and the position in ``classes_`` that a labeled row gets without its label,
         which only the default model has. Both are -1 for none.
+    detectable_size_ : float
+        The fewest rows that their lack of labels alone would have named, given any sample, replicates and groups.
     model_ : Model
         The fitted parameters, on the scale on which they were fitted.
     n_iter_ : int
@@ -170,6 +172,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.evidence_ = pd.DataFrame(outcome.evidence._asdict())
         self.candidates_ = pd.DataFrame(outcome.candidates._asdict())
         self.candidate_of_, self.held_out_ = outcome.candidate_of, outcome.held_out
+        self.detectable_size_ = outcome.coverage.detectable_size(self.alpha)
         chosen = next(step for step in outcome.path if step.selected)
         self.loglik_, self.df_, self.bic_, self.icl_ = chosen.loglik, chosen.df, chosen.bic, chosen.icl
         self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.boundary import Boundary
 from ssmbc._discovery.labeling import label_rates
 from ssmbc._discovery.voting import FOLDS, fit_boundary
 from ssmbc._methods.mixture.classes import as_known
 from ssmbc._methods.mixture.model.em import Fit, Space
+from ssmbc._methods.mixture.model.factors import Factors
+from ssmbc._methods.mixture.model.gaps import learn_gaps
 from ssmbc._methods.mixture.model.points import choose_coordinates
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.view import project
@@ -17,15 +20,17 @@ from ssmbc._typing import Floats, Ints
 
 
 class Validated(NamedTuple):
-    """A boundary, the labeled rows and stand-ins with their held-out probabilities, and each class's rate of labels."""
+    """A boundary, the labeled rows and stand-ins with their held-out probabilities, each class's rate of labels, and
+    the factor model that fills gaps for the voters."""
 
     boundary: Boundary | None
     rows: Ints
     held_out: Floats
     rate: Floats
+    factors: Factors
 
 
-def validate(fit: Fit, sample: Sample, anchors: LabelCodes, speakers: Ints | slice) -> Validated:
+def validate(fit: Fit, sample: Sample, anchors: LabelCodes, speakers: Ints | slice, blocks: Blocks) -> Validated:
     """Cross-validate ``fit`` on the labels and stand-ins of the ``speakers`` among ``sample``."""
     mixture, threads, shares = as_known(fit.mixture), fit.space.threads, anchors.shares()
     projection = fit.space.projection if len(fit.space.x) == len(sample) else project(sample, fit.space.view)
@@ -52,6 +57,9 @@ def validate(fit: Fit, sample: Sample, anchors: LabelCodes, speakers: Ints | sli
     used = choose_coordinates(sample, fit)
     weight = sample.weight[rows] / np.maximum(shares[rows] @ rate, 1e-9)
     drawn = fit_boundary(
-        sample.points(fit.space.view.transform, used), used, rows, shares[rows], weight, probabilities, threads
+        sample.points(fit.space.view.transform, used), used, rows, shares[rows], weight, probabilities, blocks
     )
-    return Validated(drawn.boundary, rows, drawn.held_out, rate)
+    classes = np.where(anchors.code >= 0, shares.argmax(axis=1), drawn.classes)
+    component = np.where(mixture.owner == classes[:, None], seen.out.resp, -1).argmax(axis=1)
+    factors = learn_gaps(sample.take(speakers), fit.space.view.transform, component[speakers], len(mixture.owner), used)
+    return Validated(drawn.boundary, rows, drawn.held_out, rate, factors)

@@ -1,13 +1,14 @@
 """From the classes that were found to a model, and to what it says of each row."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ssmbc._describe.profile import ClassProfile, profile_classes
+from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import complete, embed
+from ssmbc._discovery.coverage import Coverage
 from ssmbc._discovery.report import Candidates, report
 from ssmbc._methods.mixture.classes import Named, classes_of
 from ssmbc._methods.mixture.evidence import Evidence, Step, end_path, gather_evidence
@@ -55,13 +56,14 @@ class Outcome:
     profile: ClassProfile
     n_iter: int
     converged: bool
+    coverage: Coverage = field(default_factory=Coverage)
 
 
 def conclude(table: Prepared, found: Found, searched: Ints, sample: Sample) -> Outcome:
     """The outcome, given the ``sample`` that was searched, which is these rows of the table's."""
     fit, rows, n_known = found.named.fit, table.rows, table.labels.n_classes
-    threads, searched = fit.space.threads, np.arange(len(table.X))[rows.rows][searched]
-    model, checked = _build_model(table, found.named, sample)
+    threads, in_sample, searched = fit.space.threads, searched, np.arange(len(table.X))[rows.rows][searched]
+    model, checked = _build_model(table, found.named, sample, table.blocks.take(in_sample))
     judged = _judge_rows(table, model, checked, searched, threads)
     _keep_classes(judged.posterior, searched, found.named.candidates, n_known)
     if table.blocks.groups is not None:  # its folds split the groups
@@ -70,27 +72,35 @@ def conclude(table: Prepared, found: Found, searched: Ints, sample: Sample) -> O
 
     classes = judged.posterior.argmax(axis=1)
     points = sample.points(fit.space.view.transform, choose_coordinates(sample, fit))
-    cloud = embed(complete(points, classes[searched]))[0]
-    candidates, candidate_of = report(cloud, searched, groups, classes, table.labels.code >= 0, n_known)
+    candidates, candidate_of = report(points, searched, groups, classes, table.labels.code >= 0, n_known)
     class_of, totals = judged.model.class_of, rows.labels.totals()
     evidence = gather_evidence(fit, class_of, candidates, classes[rows.rows], totals, found.bic_without)
     profile = profile_classes(table.sample.X, judged.posterior[rows.rows], rows.weight, table.survey, threads)
     path = end_path(found.path, fit)
-    return Outcome(*judged, candidates, candidate_of, path, evidence, profile, fit.n_iter, fit.converged)
+    coverage = _measure_coverage(table, classes[rows.rows], in_sample, in_sample[found.named.speakers])
+    return Outcome(*judged, candidates, candidate_of, path, evidence, profile, fit.n_iter, fit.converged, coverage)
 
 
-def _build_model(table: Prepared, named: Named, sample: Sample) -> tuple[Model, Validated | None]:
+def _measure_coverage(table: Prepared, classes: Ints, searched: Ints, tested: Ints) -> Coverage:
+    """The arguments speak of the table's sample, which has one row for each set of copies."""
+    labels = table.sample.labels
+    codes = np.where(labels.code >= 0, classes, -1)
+    coverage = Coverage.of(codes, classes >= labels.n_classes, searched, tested, table.blocks.groups)
+    return coverage.times(len(table.X) / len(classes))
+
+
+def _build_model(table: Prepared, named: Named, sample: Sample, blocks: Blocks) -> tuple[Model, Validated | None]:
     """The model, with a boundary if its variant has one and held-out rows speak for it."""
-    fit, checked, boundary = named.fit, None, None
+    fit, checked, boundary, factors = named.fit, None, None, None
     class_of, rate = classes_of(fit.mixture), fit.mixture.rate * fit.space.rules.model_labels
     if named.anchors is not None and class_of.max() > 0:
-        checked = validate(fit, sample, named.anchors, named.speakers)
-        boundary = checked.boundary
+        checked = validate(fit, sample, named.anchors, named.speakers, blocks)
+        boundary, factors = checked.boundary, checked.factors
         if boundary is not None and len(sample) == len(table.sample):
             rate = np.minimum(checked.rate[: len(rate)], 1 - 1e-6)
     core, n_units = find_core(fit, class_of), table.rows.units.max() + 1
     parts = (sample.columns, table.relations, fit.space.view, fit.mixture)
-    return Model(*parts, class_of, core, rate, boundary, n_units, table.adjustment), checked
+    return Model(*parts, class_of, core, rate, boundary, n_units, table.adjustment, factors), checked
 
 
 def _judge_rows(table: Prepared, model: Model, checked: Validated | None, searched: Ints, threads: Threads) -> Judged:

@@ -1,13 +1,15 @@
 """The results of the subspace mixture: what a likelihood adds to a classification."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from ssmbc._data.units import count_units
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.mixture import tables as mixture_tables
+from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors, without_small_components
 from ssmbc._methods.mixture.long.held import size_seen_in_sample
 from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._methods.mixture.study.results import Adjusted
@@ -78,6 +80,16 @@ class MixtureResults(Adjusted):
         model = self.estimator.model_
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
             return model.class_of, model.components(self.model_data.X, self.estimator.labels_, threads)
+
+    def _without_individuals(self, estimator: Any, units: Ints) -> Any:
+        model, (class_of, member_of) = estimator.model_, self._components()
+        n_units = count_units(member_of, units, len(class_of))
+        if self._is_annotation and model.factors is not None:  # the reference's components are means of its own rows
+            n_units[: len(model.factors.sizes)] = model.factors.sizes
+        refuse_unsafe_anchors(model.boundary, units)
+        refuse_rare_conditions(self.model_data, units)
+        estimator.model_ = without_small_components(model, n_units, self.classes)
+        return estimator
 
     @cached_property
     def _search(self) -> findings.Search:

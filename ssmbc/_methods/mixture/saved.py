@@ -1,18 +1,28 @@
 """The subspace mixture in a file."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ssmbc._data import ModelData
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
 from ssmbc._discovery.boundary import Boundary
+from ssmbc._discovery.geometry import evenly
 from ssmbc._methods.common.mapping import Record, Tabulated
 from ssmbc._methods.common.saved import PROFILE, Saved
 from ssmbc._methods.mixture.estimator import SubspaceMixture
+from ssmbc._methods.mixture.long.held import SAMPLE_ROWS
 from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.model.em import Mixture
+from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.fitted import Model
+from ssmbc._methods.mixture.model.gaps import learn_gaps
+from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.view import View
-from ssmbc._typing import Floats
+from ssmbc._methods.mixture.study.annotate import REFERENCE_ROWS, draw_rows
+from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._saving import NO_ROWS
 
 
 def _is_sound(estimator: SubspaceMixture) -> bool:
@@ -29,14 +39,37 @@ def _is_sound(estimator: SubspaceMixture) -> bool:
         and len(model.mixture.mean) == (2 if estimator.model == "thesis" else 1)
         and model.core.any()
         and (model.boundary is None or len(model.boundary.intercept) <= model.n_classes)
+        and (model.factors is None or _covers(model.factors, model))
         and estimator.bic_path_["selected"].any()
     )
 
 
-def _find_rows(estimator: SubspaceMixture, X: Floats) -> str | None:
-    """A boundary without axes comes from a file of version 1, whose anchors are rows."""
-    boundary = estimator.model_.boundary
-    return None if boundary is None or boundary.axes.size else "its boundary is drawn from labeled rows; fit it again"
+def _covers(factors: Factors, model: Model) -> bool:
+    """Whether the factor model has the coordinates that the voters read, and no component that the mixture lacks."""
+    n_redundant = np.count_nonzero(model.columns.family == "redundant")
+    return bool(
+        len(factors.center) == len(factors.used) + n_redundant
+        and 0 < len(factors.sizes) <= len(model.class_of)
+        and (model.boundary is None or np.isin(model.boundary.used, factors.used).all())
+    )
+
+
+def _upgrade(estimator: SubspaceMixture, data: ModelData) -> None:
+    """Formats 1 and 2 hold no factor model. It is fitted to the file's rows, or to rows drawn from the mixture."""
+    model = estimator.model_
+    if model.factors is not None or estimator.model != "auto" or model.n_classes < 2:
+        return
+    if data.X is NO_ROWS or data.n_missing.max() == len(data.X):
+        X, classes = draw_rows(model, estimator.profile_, REFERENCE_ROWS[1])
+    else:
+        rows = evenly(len(data.X), SAMPLE_ROWS)
+        X, classes = data.X[rows], estimator.labels_[rows]
+    sample = Sample(X, model.columns, LabelCodes.none(len(X)), np.ones(len(X)))
+    voted = classes[:0] if model.boundary is None else model.boundary.used
+    with single_blas_thread():
+        component = model.components(X, classes, Threads())
+        factors = learn_gaps(sample, model.view.transform, component, len(model.class_of), voted)
+    estimator.model_ = replace(model, factors=factors)
 
 
 _MODEL = Record(
@@ -48,6 +81,7 @@ _MODEL = Record(
     mixture=Mixture,
     boundary=Boundary,
     adjustment=Adjustment,
+    factors=Factors,
 )
 SAVED = Saved(
     "3smbc",
@@ -60,5 +94,5 @@ SAVED = Saved(
         "candidates_": Tabulated("candidates"),
     },
     _is_sound,
-    _find_rows,
+    _upgrade,
 )

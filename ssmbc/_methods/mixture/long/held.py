@@ -89,6 +89,8 @@ def fit_held(
             named, searched = _add_class(named, searched, own[evenly(len(own), RARE_STAND_INS)], rare.p_value)
         found = Found(named, found.path, None)
     outcome = conclude(table, found, searched, whole.take(searched))
+    if not rows.labeled.all():
+        outcome = replace(outcome, coverage=outcome.coverage.times(held.stands_for[~rows.labeled].mean()))
     return HeldFit(outcome, fitted[searched], not is_all, table.survey, found.named.fit.space.rules)
 
 

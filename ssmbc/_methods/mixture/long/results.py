@@ -155,6 +155,9 @@ class PartitionedResults(MixtureResults):
             "the model, and to_frame().to_parquet(folder) for the rows."
         )
 
+    def _with_rows(self) -> MixtureResults:
+        return self._held
+
     def _map(self, ask: Callable[[MixtureResults], Any]) -> Any:
         return self._partitions.map(partial(self._speaker, ask))
 

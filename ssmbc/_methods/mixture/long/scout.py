@@ -77,8 +77,7 @@ class Scout:
         weight, class_of = model.mixture.weight, model.class_of
         is_main = np.where(class_of[:, None] == class_of, weight, -1).argmax(axis=1) == np.arange(len(weight))
         kept = np.flatnonzero(is_main | (model.core & (weight * n_searched >= 3 * NEIGHBORS)))
-        mixture = model.mixture.take(kept)
-        return cls(replace(model, mixture=mixture, class_of=class_of[kept], core=model.core[kept], boundary=None))
+        return cls(replace(model.take(kept), boundary=None, factors=None))
 
     def look(self, rows: Rows) -> Sighting:
         """Wild values count as they are, since a class may lie that far out."""

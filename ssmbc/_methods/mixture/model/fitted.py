@@ -1,6 +1,6 @@
 """A fitted mixture, and what it says about any rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from ssmbc._discovery.boundary import Boundary
 from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.model.em import Fit, Mixture, Rules, Space
+from ssmbc._methods.mixture.model.factors import Factors
+from ssmbc._methods.mixture.model.gaps import fill_gaps
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.view import View, project
 from ssmbc._runtime.threads import Threads
@@ -47,6 +49,8 @@ class Model:
     boundary: Boundary | None
     n_rows: int  # distinct rows in the fit
     adjustment: Adjustment | None = None  # the methods but ``adjusted`` take rows that it has been applied to
+    factors: Factors | None = None  # for rows with gaps, if the model takes any
+    chance_misplaced: float = 0.0  # that a query's shift has laid its rows on a class that is not theirs
     outlier_chance: float = OUTLIER_CHANCE
     lightest_tails: float = LIGHTEST_TAILS
 
@@ -59,6 +63,12 @@ class Model:
     def sizes(self) -> Floats:
         """The fitted rows that each class is expected to have."""
         return self.n_rows * self.mixture.weight @ np.eye(self.n_classes)[self.class_of]
+
+    def take(self, components: Ints) -> "Model":
+        """The model with some of its components, in their order."""
+        factors = self.factors and self.factors.take(components[components < len(self.factors.sizes)])
+        mixture, class_of, core = self.mixture.take(components), self.class_of[components], self.core[components]
+        return replace(self, mixture=mixture, class_of=class_of, core=core, factors=factors)
 
     def adjusted(self, X: Floats, covariates: Floats | None = None, labeled: Bools | None = None) -> Floats:
         """The rows as they would be under the reference's conditions. Only fitted rows say which are ``labeled``."""
@@ -90,18 +100,12 @@ class Model:
             for whole, part in zip(verdict, self.weigh(*self._expect(X[rows])), strict=True):
                 whole[rows] = part
 
-        threads.map(fill, _blocks(X))
+        threads.map(fill, _blocks(*X.shape))
         return verdict
 
     def weigh(self, sample: Sample, fit: Fit) -> Verdict:
         """As ``judge``, for a block of rows that has had its E-step."""
-        probabilities = fit.out.resp @ np.eye(self.n_classes)[self.class_of]
-        if self.boundary is not None:
-            # It knows nothing of the classes that an annotation adds.
-            voted = probabilities[:, : len(self.boundary.intercept)]
-            voted /= (total := voted.sum(axis=1, keepdims=True) + 1e-300)
-            self.boundary.redraw(sample.points(self.view.transform, self.boundary.used), voted)
-            voted *= total
+        probabilities = self.allow_for_misplacing(self._classify(sample, fit.out.resp))
         if not self.core.all():
             fit = fit.space.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
         tails, wild = max(self.mixture.nu, self.lightest_tails), sample.scaled.wild
@@ -113,6 +117,16 @@ class Model:
             )
         return Verdict(probabilities, outlier, misfit)
 
+    def allow_for_misplacing(self, probabilities: Floats) -> Floats:
+        """The probabilities, changed in place. If a query is misplaced, no known class is likelier than another.
+
+        A single known class shares that chance with the classes that nobody has seen, which have no column."""
+        if self.chance_misplaced:
+            known = probabilities[:, : len(self.label_rate)]
+            even = known.sum(axis=1, keepdims=True) / max(known.shape[1], 2)
+            known += self.chance_misplaced * (even - known)
+        return probabilities
+
     def log_density(self, X: Floats, threads: Threads) -> Floats:
         """Each row's log density, in the user's units."""
 
@@ -120,7 +134,7 @@ class Model:
             fit = self._expect(X[rows], keep_wild=True)[1]
             return fit.out.density + fit.space.projection.jacobian
 
-        return np.concatenate(threads.map(score, _blocks(X)))
+        return np.concatenate(threads.map(score, _blocks(*X.shape)))
 
     def question(self, probabilities: Floats, shares: Floats) -> Floats:
         """The class probabilities of labeled rows, given their label ``shares``, if a label can be wrong."""
@@ -145,7 +159,36 @@ class Model:
         def choose(rows: slice) -> Ints:
             return np.where(self.class_of == classes[rows, None], self._expect(X[rows])[1].out.resp, -1).argmax(axis=1)
 
-        return np.concatenate(threads.map(choose, _blocks(X)))
+        return np.concatenate(threads.map(choose, _blocks(*X.shape)))
+
+    def _classify(self, sample: Sample, resp: Floats) -> Floats:
+        """The class probabilities of rows with these probabilities of the components. An empty row keeps the prior."""
+        probabilities, is_gap = resp @ np.eye(self.n_classes)[self.class_of], np.isnan(sample.X)
+        has_gap = is_gap[:, np.append(self.columns.numeric, self.columns.discrete)].any(axis=1)
+        if self.boundary is not None and not has_gap.all():
+            whole = np.flatnonzero(~has_gap)
+            points = (sample.take(whole) if has_gap.any() else sample).points(self.view.transform, self.boundary.used)
+            probabilities[whole] = self.boundary.vote(points, probabilities[whole])
+        if self.factors is not None and has_gap.any():
+            gappy = np.flatnonzero(has_gap & ~is_gap.all(axis=1))
+            for block in _blocks(len(gappy), self.factors.means.size):
+                rows = gappy[block]
+                probabilities[rows] = self._integrate(sample.take(rows), resp[rows], self.factors)
+        return probabilities
+
+    def _integrate(self, sample: Sample, resp: Floats, factors: Factors) -> Floats:
+        """The mean of what the mixture and the boundary say of each row's filled versions.
+
+        The components that an annotation adds come last, and keep the probability that the mixture gives them."""
+        fitted, added = np.split(resp, [len(factors.sizes)], axis=1)
+        fitted_classes, added_classes = np.split(np.eye(self.n_classes)[self.class_of], [len(factors.sizes)])
+        filled = fill_gaps(factors, sample, self.view.transform, _normalized(fitted + 1e-300))
+
+        said: Floats = self.take(np.arange(len(factors.sizes)))._expect(filled.X)[1].out.resp @ fitted_classes
+        if self.boundary is not None:
+            said = self.boundary.vote(filled.points[:, np.searchsorted(factors.used, self.boundary.used)], said)
+        mean = np.add.reduceat(filled.chance[:, None] * said, np.searchsorted(filled.rows, np.arange(len(resp))))
+        return fitted.sum(axis=1, keepdims=True) * mean + added @ added_classes
 
     def _expect(self, X: Floats, keep_wild: bool = False) -> tuple[Sample, Fit]:
         sample = Sample(X, self.columns, LabelCodes.none(len(X), len(self.label_rate)), np.ones(len(X)), keep_wild)
@@ -183,6 +226,6 @@ def _normalized(weights: Floats) -> Floats:
     return weights
 
 
-def _blocks(X: Floats) -> list[slice]:
-    height = min(max(64, BLOCK_CELLS // X.shape[1]), 4096)
-    return [slice(start, start + height) for start in range(0, len(X), height)]
+def _blocks(n_rows: int, width: int) -> list[slice]:
+    height = min(max(64, BLOCK_CELLS // width), 4096)
+    return [slice(start, start + height) for start in range(0, n_rows, height)]

@@ -48,5 +48,6 @@ def find_adjustment(
         is_one_sided = np.abs(missing[is_labeled].mean(axis=0) - missing[~is_labeled].mean(axis=0)) > 0.5
         adjusted.z[:, is_one_sided] = np.nan  # what only one side measured says nothing of a shift between them
         both = np.column_stack([covariates, ~labeled[picked]]).astype(float)
-        return find_shift(adjusted, partial(estimate, rows, both, blank), is_query=False) or adjustment
+        if found := find_shift(adjusted, partial(estimate, rows, both, blank), is_query=False):
+            return found[0]
     return adjustment

@@ -27,7 +27,9 @@ from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.rows import order_rows
+from ssmbc._methods.mixture.study.align import Aligned
 from ssmbc._methods.mixture.study.effects import Rows, declared_families, estimate, no_effects, pick_rows
+from ssmbc._methods.mixture.study.misplacing import chance_misplaced
 from ssmbc._methods.mixture.study.mix import unlabeled_shares
 from ssmbc._methods.mixture.study.newcomers import add_classes, find_newcomers, find_pieces
 from ssmbc._methods.mixture.study.shift import find_shift
@@ -52,11 +54,13 @@ def annotate(
     reference: Reference, X: Floats, covariates: Floats | None, groups: Ints | None, wanted: Wanted, threads: Threads
 ) -> Outcome:
     """What the reference says of the query ``X``. All its classes count as known ones."""
-    known = _keep_covariates(_as_reference(reference.model, len(X)), 0 if covariates is None else covariates.shape[1])
+    n_declared = 0 if covariates is None else covariates.shape[1]
+    known = _keep_covariates(_as_reference(reference.model, len(X)), n_declared)
     stack, at, blocks = _stack(reference, known.adjusted(X, covariates), groups, threads)
     n_stood = int(np.count_nonzero(stack.labels.code >= 0))
     survey = survey_columns(stack.X, declared_families(known.columns.family), True, threads)
-    known = replace(known, adjustment=_shift_query(stack, survey, known))
+    adjustment, shifted = _shift_query(stack, survey, known, n_declared)
+    known = replace(known, adjustment=adjustment)
     X = known.adjusted(X, covariates, np.zeros(len(X), dtype=bool))
     stack = replace(stack, X=np.vstack([stack.X[:n_stood], X[at[n_stood:] - n_stood]]))
 
@@ -70,8 +74,15 @@ def annotate(
     model = replace(model, label_rate=1 - unlabeled_shares(posterior, reference.model.sizes))
     model.condition(posterior, LabelCodes.none(len(X), known.n_classes))
 
-    classes = np.append(stack.labels.code[:n_stood], posterior.argmax(axis=1))
-    candidates, candidate_of = report(cloud, at, found, classes, np.arange(len(classes)) < n_stood, known.n_classes)
+    classes, in_query = np.append(stack.labels.code[:n_stood], posterior.argmax(axis=1)), stack.labels.code < 0
+    misplaced = chance_misplaced(
+        shifted, cloud, classes[at], in_query, reference.model.sizes, 1 - outliers.mean(), reference.unlike
+    )
+    model = replace(model, chance_misplaced=misplaced)
+    model.allow_for_misplacing(posterior)
+
+    points = stack.points(fit.space.view.transform, choose_coordinates(stack))
+    candidates, candidate_of = report(points, at, found, classes, np.arange(len(classes)) < n_stood, known.n_classes)
     profile = reference.profile
     if model.n_classes > known.n_classes:
         shares = np.vstack([np.eye(model.n_classes)[classes[:n_stood]], posterior])[at]
@@ -91,7 +102,7 @@ def measure_unlike(reference: Reference, X: Floats, threads: Threads) -> float:
 
 def _as_reference(model: Model, n_rows: int) -> Model:
     mixture = as_known(replace(model.mixture, owner=model.class_of))
-    return replace(model, mixture=mixture, label_rate=np.zeros(model.n_classes), n_rows=n_rows)
+    return replace(model, mixture=mixture, label_rate=np.zeros(model.n_classes), n_rows=n_rows, chance_misplaced=0.0)
 
 
 def _stack(reference: Reference, X: Floats, groups: Ints | None, threads: Threads) -> tuple[Sample, Ints, Blocks]:
@@ -99,7 +110,7 @@ def _stack(reference: Reference, X: Floats, groups: Ints | None, threads: Thread
 
     Each row's place is counted as if the whole query followed those of the reference."""
     model, size, none = reference.model, int(np.clip(len(X), *REFERENCE_ROWS)), np.zeros(len(X), dtype=np.int64)
-    rows, classes = reference.rows or _draw_rows(model, reference.profile, size)
+    rows, classes = reference.rows or draw_rows(model, reference.profile, size)
     stood = pick_rows(order_rows(rows, model.columns, classes, threads), classes, size)
     searched = pick_rows(order_rows(X, model.columns, none, threads), none, MOST_SEARCHED)
     searched = searched[np.unique(find_units(X[searched]), return_index=True)[1]]
@@ -110,7 +121,7 @@ def _stack(reference: Reference, X: Floats, groups: Ints | None, threads: Thread
     return stack, np.append(np.arange(len(stood)), len(stood) + searched), blocks
 
 
-def _draw_rows(model: Model, profile: ClassProfile, size: int) -> tuple[Floats, Ints]:
+def draw_rows(model: Model, profile: ClassProfile, size: int) -> tuple[Floats, Ints]:
     """Rows from the model, with enough of each class. Its tails and shared means give way to the classes' moments."""
     weight = model.mixture.weight / np.bincount(model.class_of, model.mixture.weight)[model.class_of] ** 0.5
     even = replace(model, mixture=replace(model.mixture, weight=weight))
@@ -134,24 +145,27 @@ def _keep_covariates(model: Model, n_declared: int) -> Model:
     return replace(model, adjustment=replace(model.adjustment, shift=shift, log_scale=log_scale, usual=usual))
 
 
-def _shift_query(stack: Sample, survey: Survey, model: Model) -> Adjustment:
-    """The model's adjustment, which the stack has had, followed by the query's shift and scale."""
-    earlier = model.adjustment or no_effects(survey)
+def _shift_query(stack: Sample, survey: Survey, model: Model, n_declared: int) -> tuple[Adjustment, Aligned | None]:
+    """The model's adjustment, which the stack has had, followed by the query's shift and scale; and the groups that
+    these were estimated with, if it has any."""
+    earlier = model.adjustment or no_effects(survey, n_declared)
     in_query = stack.labels.code < 0
     zeros: Floats = np.zeros((1, len(earlier.columns)))
-    blank, shift, log_scale = replace(earlier, shift=zeros, log_scale=zeros), zeros, zeros
+    blank, shift, log_scale, shifted = replace(earlier, shift=zeros, log_scale=zeros), zeros, zeros, None
     picked = pick_rows(np.arange(len(stack)), stack.labels.code, REFERENCE_ROWS[1])
     rows = Rows.read(stack, survey, blank, np.arange(len(stack)))
     rows.z[:, np.isnan(rows.z[in_query]).all(axis=0)] = np.nan
     guess = partial(estimate, rows.take(picked), in_query[picked, None].astype(float), blank)
-    if zeros.size and (own := find_shift(rows, guess, is_query=True)):
+    if zeros.size and (found := find_shift(rows, guess, is_query=True)):
+        own, shifted = found
         shift, log_scale = _keep_above_floor(own, stack.X[in_query], model)
-    return replace(
+    adjustment = replace(
         earlier,
         shift=np.vstack([earlier.shift * np.exp(-log_scale), shift]),
         log_scale=np.vstack([earlier.log_scale, log_scale]),
         usual=np.append(earlier.usual, 1)[None],
     )
+    return adjustment, shifted
 
 
 def _keep_above_floor(own: Adjustment, X: Floats, model: Model) -> tuple[Floats, Floats]:

@@ -56,12 +56,12 @@ def declared_families(family: NDArray[np.str_]) -> dict[int, str]:
     return {at: name for at, name in enumerate(family.tolist()) if name in FAMILIES}
 
 
-def no_effects(survey: Survey) -> Adjustment:
-    """An adjustment of the numeric columns that has yet to get a covariate."""
+def no_effects(survey: Survey, n_covariates: int = 0) -> Adjustment:
+    """An adjustment of the numeric columns by covariates that move none of them."""
     columns = np.flatnonzero(np.isin(survey.family, NUMERIC))
     center, point = survey.facts[[[0], [-1]], columns]
-    shift, log_scale = np.zeros((2, 1, len(columns)))
-    return Adjustment(columns, center, point, shift, log_scale, np.zeros((1, 0)))
+    shift, log_scale = np.zeros((2, 1 + n_covariates, len(columns)))
+    return Adjustment(columns, center, point, shift, log_scale, np.zeros((1, n_covariates)))
 
 
 def pick_rows(order: Ints, cells: Ints, most: int = MOST_ROWS) -> Ints:

@@ -6,6 +6,9 @@ from ssmbc._discovery.labeling import label_rates
 from ssmbc._typing import Floats
 
 ROUNDS = 3  # of EM: more let a rare class grow on the rows that a batch's quirks have moved toward it
+# A row counts toward each class that is at least this likely beside its best. With less, a rare class grows on the
+# little that every row gives it. With more, one of two classes that the features cannot part takes the rows of both.
+CONTENDER = 0.1
 
 
 def unlabeled_shares(probabilities: Floats, sizes: Floats) -> Floats:
@@ -15,8 +18,9 @@ def unlabeled_shares(probabilities: Floats, sizes: Floats) -> Floats:
     further class is new, and keeps its probability."""
     factor, n_known = np.ones(probabilities.shape[1]), len(sizes)
     for _ in range(ROUNDS):
-        # Sums of probabilities would let a rare class grow on the little that every row gives it.
-        counts = np.bincount((probabilities * factor).argmax(axis=1), minlength=len(factor))
-        odds = 1 / label_rates(sizes, counts[:n_known].astype(np.float64) + 1) - 1
+        posterior = probabilities * factor
+        posterior *= posterior >= CONTENDER * posterior.max(axis=1, keepdims=True)
+        counts = (1 / posterior.sum(axis=1)) @ posterior
+        odds = 1 / label_rates(sizes, counts[:n_known] + 1) - 1
         factor[:n_known] = odds / odds.max()
     return factor[:n_known]

@@ -24,7 +24,7 @@ from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Floats
 from ssmbc.exceptions import FeatureError, InputError, OptionError
 
-ONE_CLASS = 0.9  # a batch with this share of its rows in one class shows no other
+NOTABLE_CHANCE = 0.1  # that a query is misplaced: the findings speak of a larger one
 
 
 class Adjusted(LikelihoodResults):
@@ -165,7 +165,7 @@ class Adjusted(LikelihoodResults):
 
     def _describe_search(self) -> list[str]:
         headline, *rest = super()._describe_search()
-        return [headline, *self._describe_batch(), *rest]
+        return [headline, *self._describe_batch(), *self._describe_misplacing(), *rest]
 
     def _describe_batch(self) -> list[str]:
         """A paragraph on a batch that ``adjust`` did not name, if there is one."""
@@ -183,9 +183,15 @@ class Adjusted(LikelihoodResults):
             "would. That explanation was taken, rather than new classes."
         )
         text += f" The shift is largest in {list_names(largest.index[largest > 0])} (see .adjustment)."
-        if self._is_annotation and self._tally.sizes.max() >= ONE_CLASS * self.nobs:
-            text += " The query shows a single class, so nothing can tell that shift from a new class in its place."
         return [text]
+
+    def _describe_misplacing(self) -> list[str]:
+        if (chance := self.estimator.model_.chance_misplaced) < NOTABLE_CHANCE:
+            return []
+        return [
+            "The query shows little more than a single class, and lies off it. So it could as well be another class, "
+            f"known or new. Its probabilities allow a chance of {chance:.0%} for that."
+        ]
 
     def _notes(self) -> list[str]:
         notes, covariates = super()._notes(), self.model_data.design.covariates

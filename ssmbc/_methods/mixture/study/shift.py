@@ -24,7 +24,10 @@ VALLEY = 0.01  # the p-value of one between two classes of a batch: more takes a
 DESERTED = 0.1  # of the unlabeled rows that the table's rate of labels would give a class
 
 
-def find_shift(rows: Rows, estimate: Callable[[], tuple[Adjustment, Aligned]], is_query: bool) -> Adjustment | None:
+Estimate = tuple[Adjustment, Aligned]
+
+
+def find_shift(rows: Rows, estimate: Callable[[], Estimate], is_query: bool) -> Estimate | None:
     """The ``estimate`` of the unlabeled rows' shift, if they have one. Most tables need no estimate to tell."""
     evidence, is_deserted = _measure_displacement(rows)
     is_displaced = evidence > DISPLACED
@@ -34,9 +37,9 @@ def find_shift(rows: Rows, estimate: Callable[[], tuple[Adjustment, Aligned]], i
         return None
     adjustment, groups = estimate()
     if (is_query and evidence > SURELY_DISPLACED) or (is_stretched and np.abs(adjustment.log_scale).max() > np.log(2)):
-        return adjustment
+        return adjustment, groups
     # A far shift can lay one class just on another, and leave no trace but the empty place of the first.
-    return adjustment if _is_common(groups, 0 if is_displaced else SEPARATE) else None
+    return (adjustment, groups) if is_common(groups, 0 if is_displaced else SEPARATE) else None
 
 
 def _measure_displacement(rows: Rows) -> tuple[float, bool]:
@@ -92,7 +95,7 @@ class Served(NamedTuple):
     is_slight: bool  # they lay too near to be told from the class, and the shift explains most of that
 
 
-def _is_common(groups: Aligned, least: float) -> bool:
+def is_common(groups: Aligned, least: float) -> bool:
     """Whether the shift is simpler than new classes: it brings two classes nearer, by more than ``least``.
 
     A slight shift of one will do, if the batch also has a group far from every class."""

@@ -1,0 +1,99 @@
+"""What the rest of a row says of its gaps: a mixture of factor analyzers with common loadings.
+
+In component k, a standardized row is z = mean_k + loadings @ f + e, where f and e are independent normals, f of
+variance 1 and e of variance ``noise``. The subspace mixture keeps only what it needs to classify a whole row. This
+keeps every column's means and main correlations, which matter once the best columns are gone."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from ssmbc._data.units import SEVERAL
+from ssmbc._discovery.geometry import column_moments, principal_axes, standardize
+from ssmbc._typing import Floats, Ints
+
+MOST_FACTORS = 20  # more follow finer correlations, and cost each row with a gap their cube
+PRIOR_ROWS = 0.5  # at the table's center and of its variance, in each mean and variance: they serve a column never seen
+LEAST_NOISE = 0.01  # of a column's variance within the components: less lets rounding pass for evidence
+
+
+class Conditional(NamedTuple):
+    """Rows with gaps, given their other values."""
+
+    chances: Floats  # rows x components
+    scores: Floats  # rows x components x factors: the expected f
+
+
+@dataclass(frozen=True)
+class Factors:
+    """K components over D coordinates, with R factors."""
+
+    used: Ints  # the coordinates of ``Sample.points`` that come first; the redundant columns follow
+    center: Floats
+    scale: Floats
+    sizes: Floats  # K: the rows behind each mean
+    means: Floats  # K x D
+    loadings: Floats  # D x R
+    noise: Floats  # D
+
+    def condition(self, points: Floats) -> Conditional:
+        """By Woodbury's identity, so that a row costs the cube of the factors, however many gaps it has."""
+        z = standardize(points, self.center, self.scale)
+        precision, z = ~np.isnan(z) / self.noise, np.nan_to_num(z)
+        pull, (width, n_factors) = precision * z, self.loadings.shape
+
+        def weigh(columns: Floats) -> Floats:
+            """For each row, loadings' @ diag(precision) @ columns."""
+            products = self.loadings[:, :, None] * columns[:, None, :]
+            return (precision @ products.reshape(width, n_factors * columns.shape[1])).reshape(
+                len(z), n_factors, columns.shape[1]
+            )
+
+        of_row, of_means = (pull @ self.loadings)[:, :, None], weigh(self.means.T)
+        solved = np.linalg.solve(np.eye(n_factors) + weigh(self.loadings), np.concatenate([of_row, of_means], axis=2))
+        scores = solved[:, :, :1] - solved[:, :, 1:]
+
+        # Squared Mahalanobis distances on the seen values: of each mean from the center, and of the row from each mean.
+        plain_length = precision @ np.square(self.means.T)
+        length = plain_length - (of_means * solved[:, :, 1:]).sum(axis=1)
+        plain_distance = (pull * z).sum(axis=1, keepdims=True) - 2 * pull @ self.means.T + plain_length
+        distance = plain_distance - ((of_row - of_means) * scores).sum(axis=1)
+
+        # A mean of n rows is off by 1 / n of a row's squared distance. That error adds to the mean's length, and only
+        # the rest of the length is evidence (James and Stein 1961).
+        error = distance.min(axis=1, keepdims=True) / (self.sizes + PRIOR_ROWS)
+        signal_share = np.maximum(1 - (error @ self.sizes) / (length @ self.sizes + 1e-12), 0)
+        chances = softmax(np.log(self.sizes + 1e-300) - signal_share[:, None] * (distance - error) / 2, axis=1)
+        return Conditional(chances, scores.transpose(0, 2, 1))
+
+    def take(self, components: Ints) -> "Factors":
+        """The same with some of its components."""
+        return replace(self, sizes=self.sizes[components], means=self.means[components])
+
+    def expect(self, component: Ints, scores: Floats) -> Floats:
+        """The expected points of rows in these components, with these factor scores."""
+        return self.center + self.scale * (self.means[component] + scores @ self.loadings.T)
+
+
+def fit_factors(points: Floats, used: Ints, component: Ints, n_components: int) -> Factors:
+    """From rows that may have gaps, and each one's component. The loadings are the residuals' principal components."""
+    center, scale = column_moments(points)
+    z, member = standardize(points, center, scale), np.eye(n_components, dtype=np.float32)[component].T
+    is_seen = ~np.isnan(z)
+    z[~is_seen] = 0
+    means = member @ z / (member @ is_seen + PRIOR_ROWS)
+    residuals = (z - means[component]) * is_seen
+
+    n_free, squares = np.maximum(is_seen.sum(axis=0) - n_components, 0) + PRIOR_ROWS, np.square(residuals)
+    variance = ((total := squares.sum(axis=0)) + PRIOR_ROWS) / n_free
+    # A column that varies in one row alone shows no correlation, and its loadings would be that row.
+    residuals *= ((squares.max(axis=0) < total / 2) / np.sqrt(variance * n_free)).astype(np.float32)
+    axes = principal_axes(residuals)[:, : min(MOST_FACTORS, len(z) // SEVERAL)] if residuals.any() else residuals[:0].T
+    # The correlations are shrunk by half a row for each factor.
+    trusted = len(z) / (len(z) + axes.shape[1] / 2)
+    loadings = axes * np.sqrt(trusted * np.square(residuals @ axes).sum(axis=0))
+    noise = np.maximum(1 - np.square(loadings).sum(axis=1), LEAST_NOISE)
+    fitted = (member.sum(axis=1), means, loadings * np.sqrt(variance)[:, None], noise * variance)
+    return Factors(used, center, scale, *(part.astype(float, order="C") for part in fitted))
