@@ -15,15 +15,15 @@ from ssmbc.exceptions import FileError
 def refuse(cause: str) -> NoReturn:
     """Raise for a model that would give an individual away."""
     raise FileError(
-        f"This fit cannot be saved with rows=False, since {cause}. Save it with its rows, and share it only where you "
-        "could share those."
+        f"This fit cannot be saved with rows=False, since {cause}. Or save it with its rows, and share it only where "
+        "you could share those."
     )
 
 
 def refuse_few_units(n_units: Ints, names: Sequence[str]) -> None:
     """Raise if any of these parts of a model is the mean of too few units. One of no unit is no mean."""
     for at in np.flatnonzero((n_units > 0) & (n_units < SEVERAL))[:1]:
-        refuse(f"{names[at]} rests on fewer than {SEVERAL} independent rows or groups, and would give them away")
+        refuse(f"{names[at]} rests on fewer than {SEVERAL} independent rows or groups. Fit again without those")
 
 
 def without_rare_categories(design: Design, X: Floats, units: Ints) -> Design:

@@ -81,14 +81,13 @@ class KMFResults(Results):
 
     def _without_individuals(self, estimator: Any, units: Ints) -> Any:
         """A stage's cluster is no class, so it can have a single row where every class has many."""
-        estimator, rows = super()._without_individuals(estimator, units), self.model_data.X - estimator.origin_
-        rows /= estimator.scale_
-        for number, (stage, _) in enumerate(estimator._stages()):
-            is_in = ~estimator.claims_.any(axis=1) | (number < len(self.known_classes))
-            n_units = count_units(stage.nearest(rows[is_in]), units[is_in], len(stage.centers))
-            is_row = cdist(stage.centers, rows, "chebyshev") < ARITHMETIC_ERROR
-            n_units[is_row.sum(axis=1) == 1] = 1
-            refuse_few_units(n_units, ["one of its clusters"] * len(n_units))
+        super()._without_individuals(estimator, units)
+        rows = (self.model_data.X - estimator.origin_) / estimator.scale_
+        for stage, _ in estimator._stages():
+            n_near = count_units(stage.nearest(rows), units, len(stage.centers))
+            center, row = np.nonzero(cdist(stage.centers, rows, "chebyshev") < ARITHMETIC_ERROR)
+            n_equal = count_units(center, units[row], len(stage.centers))
+            refuse_few_units(np.where(n_equal == 1, 1, n_near), ["one of its clusters"] * len(n_near))
         return estimator
 
     def _method_params(self) -> dict[str, np.ndarray]:

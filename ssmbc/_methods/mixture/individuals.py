@@ -25,7 +25,7 @@ def refuse_unsafe_anchors(boundary: Boundary | None, units: Ints) -> None:
     if boundary is None or boundary.spans_units:
         return
     if not boundary.axes.size or np.bincount(units).max() > 1:
-        refuse("an earlier version of ssmbc drew its boundary through single rows or their replicates; fit it again")
+        refuse("an earlier version of ssmbc drew its boundary through single rows or their replicates. Fit it again")
 
 
 def refuse_rare_conditions(data: ModelData, units: Ints) -> None:
@@ -36,4 +36,4 @@ def refuse_rare_conditions(data: ModelData, units: Ints) -> None:
         categories, category = find_batches(data.covariates[:, np.equal(covariates.term_of_column, position)])
         if count_units(category, units, len(categories)).min() == 1:
             name = ":".join(str(covariates.factors[at].term.name) for at in term)
-            refuse(f"the covariate {name} has a category of a single row or group; merge it with another")
+            refuse(f"the covariate {name} has a category of a single row or group. Merge it with another")
