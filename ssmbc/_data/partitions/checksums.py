@@ -9,7 +9,6 @@ import pandas as pd
 from ssmbc._data.columns import holds_numbers, read_numbers
 from ssmbc._data.levels import factorize, level_key
 from ssmbc._typing import Ints
-from ssmbc.exceptions import InputError
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, as in Knuth's multiplicative hashing
 
@@ -36,10 +35,10 @@ class Checksums:
     crcs: tuple[int, ...]
     in_order: bool  # whether the order of a partition's rows counts
 
-    def verify(self, frame: pd.DataFrame, number: int) -> None:
-        """Raise unless ``frame`` is one of the partitions, or several in a row.
+    def recognize(self, frame: pd.DataFrame, number: int) -> bool:
+        """Whether ``frame`` is one of the partitions from ``number`` on, or several in a row.
 
-        Dask joins neighbors and skips partitions as it sees fit, so the ``number`` that it gives is only a lower bound.
+        Dask joins neighbors and skips partitions as it sees fit, and numbers only those that are left.
         """
         stops = np.searchsorted(self.bounds, self.bounds + len(frame), side="right") - 1
         is_possible = (self.bounds[stops] == self.bounds + len(frame)) & (stops > np.arange(len(stops)))
@@ -52,9 +51,4 @@ class Checksums:
             return found[start, stop] == self.crcs[at]
 
         firsts = (number + np.flatnonzero(is_possible[number:])).tolist()
-        if not any(all(matches(first, at) for at in range(first, stops[first])) for first in firsts):
-            raise InputError(
-                "The table has changed since the fit read it, so its rows no longer match the fit. Fit it again, or "
-                "use predict for the new rows. If no file changed, the table comes out differently each time that it "
-                "is computed: persist() it before the fit."
-            )
+        return any(all(matches(first, at) for at in range(first, stops[first])) for first in firsts)

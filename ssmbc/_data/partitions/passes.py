@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import compress, pairwise
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -30,7 +31,7 @@ def map_partitions(table: Any, function: Callable[[pd.DataFrame], pd.Series | pd
 
 @dataclass(frozen=True)
 class Partitions:
-    """A table's partitions that have rows, as delayed frames, and each one's positions in the table."""
+    """A table's partitions as delayed frames, and each one's positions in the table."""
 
     table: Any  # with only the columns that are read
     frames: Sequence[Any]
@@ -41,7 +42,7 @@ class Partitions:
     def measure(
         cls, table: Any, columns: list[Hashable], look: Callable[[pd.DataFrame], Result]
     ) -> tuple["Partitions", list[Result]]:
-        """The first pass over these ``columns``, which takes a ``look`` at each partition too.
+        """The first pass over these ``columns``, which takes a ``look`` at each partition that has rows.
 
         The fewer columns Dask reads, the more files it joins into a partition, so the frames are taken before it joins
         any. Where rows move between partitions, joining would shift the cuts, so Dask is not told which columns are
@@ -57,10 +58,9 @@ class Partitions:
             frames = table.to_delayed()
         measured = dask.compute(*(dask.delayed(_measure)(frame, in_order, look) for frame in frames))
         lengths, crcs, seen = zip(*measured, strict=True)
-        bounds, kept = np.cumsum([0, *lengths]), np.flatnonzero(lengths)
-        positions = [range(bounds[at], bounds[at + 1]) for at in kept]
-        checksums = Checksums(bounds, crcs, in_order)
-        return cls(table, [frames[at] for at in kept], positions, checksums), [seen[at] for at in kept]
+        bounds = np.cumsum([0, *lengths])
+        positions = [range(start, stop) for start, stop in pairwise(bounds)]
+        return cls(table, frames, positions, Checksums(bounds, crcs, in_order)), list(compress(seen, lengths))
 
     def __len__(self) -> int:
         return sum(map(len, self.positions))
@@ -68,18 +68,23 @@ class Partitions:
     def fold(
         self, task: Callable[[pd.DataFrame, range], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
-        """A pass: the ``task`` of each frame and its positions, combined in a fixed order."""
+        """A pass: the ``task`` of each frame that has rows and its positions, combined in a fixed order."""
         import dask
 
         shared = dask.delayed(partial(_run, task), traverse=False)  # sent to each worker once
-        level = [dask.delayed(_call)(shared, *part) for part in zip(self.frames, self.positions, strict=True)]
+        parts = zip(self.frames, self.positions, strict=True)
+        level = [dask.delayed(_call)(shared, frame, positions) for frame, positions in parts if positions]
         while len(level) > 1:
             level = [dask.delayed(reduce)(combine, level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
         return level[0].compute()
 
     def map(self, function: Callable[[pd.DataFrame], pd.Series | pd.DataFrame]) -> Any:
         """As ``map_partitions``, but computing the result raises if the table has changed since the first pass."""
-        return map_partitions(self.table, partial(_call_if_unchanged, self.checksums, function))
+        import dask
+
+        guard = dask.delayed(partial(_Guard, self.checksums, self.frames), traverse=False)()
+        guarded = partial(_call_if_unchanged, function)
+        return self.table.map_partitions(guarded, guard, meta=function(self.table._meta), enforce_metadata=False)
 
 
 def read_in_place(read: Callable[[pd.DataFrame], Result], frame: pd.DataFrame, positions: range | Ints) -> Result:
@@ -112,14 +117,42 @@ def _measure(frame: pd.DataFrame, in_order: bool, look: Callable[[pd.DataFrame],
     return len(frame), checksum(frame, in_order), look(frame)
 
 
+@dataclass
+class _Guard:
+    """Made anew for each computation of a lazy result. The ``frames`` are the fit's, and delayed."""
+
+    checksums: Checksums
+    frames: Sequence[Any]
+    is_confirmed: bool = False
+
+    def verify(self, frame: pd.DataFrame, number: int) -> None:
+        """Raise if the table has changed.
+
+        An unknown frame proves nothing: Dask cuts others if partitions are picked, or if it moves a filter. So the
+        fit's own frames are then read again.
+        """
+        import dask
+
+        if self.is_confirmed or self.checksums.recognize(frame, number):
+            return
+        again = [dask.delayed(checksum, pure=True)(own, self.checksums.in_order) for own in self.frames]
+        if dask.compute(*again) != self.checksums.crcs:
+            raise InputError(
+                "The table has changed since the fit read it, so its rows no longer match the fit. Fit it again, or "
+                "use predict for the new rows. If no file changed, the table comes out differently each time that it "
+                "is computed: persist() it before the fit."
+            )
+        self.is_confirmed = True
+
+
 def _call_if_unchanged(
-    checksums: Checksums,
     function: Callable[[pd.DataFrame], Result],
     frame: pd.DataFrame,
+    guard: _Guard,
     partition_info: dict[str, Any] | None = None,  # Dask fills it in
 ) -> Result:
     if partition_info is not None:
-        checksums.verify(frame, partition_info["number"])
+        guard.verify(frame, partition_info["number"])
     return function(frame)
 
 

@@ -301,6 +301,20 @@ def test_an_unchanged_table_passes_however_dask_cuts_it(files, tmp_path, derive)
     assert len(res.classification.compute()) == len(beside.compute()) == res.nobs
     assert len(beside[["x2", "found"]].compute()) == res.nobs
     assert len(res.classification.partitions[2].compute()) == len(table.partitions[2].compute())
+    assert len(res.classification.partitions[[3, 0]].compute()) == len(table.partitions[[3, 0]].compute())
+    assert len(res.classification.partitions[::2].compute()) == len(table.partitions[::2].compute())
+
+
+@pytest.mark.parametrize(
+    "derive", [lambda table: table[table["cell"] % 60 > 25], lambda table: table.repartition(npartitions=4)]
+)
+def test_a_lazy_result_filters_its_table(files, tmp_path, derive):
+    table = derive(dd.read_parquet(tmp_path))
+    res = fit(table, "type ~ x0 + x1", max_new_classes=0)
+
+    found = table[res.classification == "A"].compute()
+
+    assert found["cell"].tolist() == table["cell"].compute()[res.classification.compute().to_numpy() == "A"].tolist()
 
 
 def test_a_worker_that_ends_in_the_last_pass_changes_no_result(table, tmp_path):
