@@ -61,6 +61,13 @@ def write_file(path: str | os.PathLike[str], contents: Contents, rows: bool) -> 
                 np.save(member, array, allow_pickle=False)
 
 
+def check_save_target(path: Path) -> None:
+    """Refuse a path that cannot be written, or that holds something other than a saved fit."""
+    check_target(path)
+    if path.exists() and not _is_replaceable(path):
+        raise FileError(f"{path} exists, and is not a saved fit. Give another name, or delete that file first.")
+
+
 def read_file(path: str | os.PathLike[str]) -> Contents:
     """What a file of any version holds, checked against the present format."""
     with Path(path).expanduser().open("rb") as file, reading(path), zipfile.ZipFile(file) as archive:
@@ -124,9 +131,7 @@ def _explaining(complaint: str) -> Iterator[None]:
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of ``path``, with its permissions, once all of it is on disk."""
-    check_target(path)
-    if path.exists() and not _is_replaceable(path):
-        raise FileError(f"{path} exists, and is not a saved fit. Give another name, or delete that file first.")
+    check_save_target(path)
     with drafting(path) as draft, draft.open("wb") as file:
         yield file
 

@@ -81,8 +81,10 @@ def save_parts(parts, names=None):
         {(10, "site"): '"north', (12, "note"): '5"'},
         {(10, "note"): '"tall', (30, "site"): '5"'},
         {(10, "note"): '"'},
+        {(10, "site"): '"', (10, "note"): '"'},
+        {(10, "kind"): '"', (10, "note"): '"'},
     ],
-    ids=["far apart", "neighbors", "first column", "closed to the right", "closed to the left", "never closed"],
+    ids=["apart", "neighbors", "first column", "to the right", "to the left", "never closed", "one line", "adjacent"],
 )
 def test_a_stray_quote_is_named_by_its_line_and_can_be_turned_off(trees, error, name, sep, quotes):
     trees.insert(0, "site", "south")
@@ -93,6 +95,13 @@ def test_a_stray_quote_is_named_by_its_line_and_can_be_turned_off(trees, error, 
     assert re.search("quote on line 24 .*--no-quotes", error(fit, name, "--skip-rows", "1"))
     assert fit(name, "--skip-rows", "1", "--no-quotes") == 0
     assert written()[["site", "note"]].equals(trees[["site", "note"]])
+
+
+def test_a_quoted_separator_is_no_pair_of_ditto_marks(trees):
+    trees.assign(note=[",", ",a,"] * 30).to_csv("t.csv", index=False)
+
+    assert fit() == 0
+    assert written()["note"].tolist() == [",", ",a,"] * 30
 
 
 @pytest.mark.parametrize("position", [0, 2, 4])
@@ -202,7 +211,7 @@ def test_a_folder_that_changes_during_the_fit_gives_no_output(trees, monkeypatch
 
 
 @pytest.mark.parametrize("flag", ["--out", "--report", "--save"])
-def test_a_flag_replaces_only_what_it_wrote(trees, error, flag):
+def test_a_flag_replaces_only_what_it_wrote(trees, error, monkeypatch, flag):
     own = {"--out": "out.csv", "--report": "r.html", "--save": "fit.ssmbc"}
     assert fit("t.csv", *(word for pair in own.items() for word in pair)) == 0
     Path("mine.html").write_text("<!doctype html><title>My thesis</title>")
@@ -211,8 +220,10 @@ def test_a_flag_replaces_only_what_it_wrote(trees, error, flag):
     os.mkdir("folder")
     Path("empty").touch()
 
-    for name in {*own.values(), "mine.html", "mine.csv.gz", "other.csv", "folder"} - {own[flag]}:
-        assert name in error(fit, "t.csv", "--out", "new.csv", flag, name)
+    with monkeypatch.context() as patch:
+        patch.setattr(actions, "fit", lambda *_, **__: pytest.fail("The refusal must come before the fit."))
+        for name in {*own.values(), "mine.html", "mine.csv.gz", "other.csv", "folder"} - {own[flag]}:
+            assert name in error(fit, "t.csv", "--out", "new.csv", flag, name)
     assert [fit("t.csv", flag, name) for name in (own[flag], "empty")] == [0, 0]
 
 
@@ -244,10 +255,11 @@ def label(row, name, column="kind"):
         (lambda table: label(41, "ash")(table)[::-1], [], "'ash' in row 19"),
         (label(41, "ash", "second opinion"), [], "column 'second opinion'"),
         (label(41, "yew", "ssmbc_class"), [], "'yew' in row 42"),
+        (label(40, "elm", "ssmbc_class"), [], "'elm' in row 41"),
         (label(41, "elm", "ssmbc_class"), ["--formula", "~ x + y"], "'elm' in row 42"),
         (label(41, "ash"), ["--formula", "~ x + y"], "'ash' in row 42"),
     ],
-    ids=["added", "corrected", "moved", "sorted too", "new column", "new class", "other class", "other formula"],
+    ids=["added", "corrected", "moved", "sorted", "new column", "new class", "overruled", "other class", "no label"],
 )
 @pytest.mark.parametrize("source", ["t.csv", "parts"])
 def test_an_output_with_labels_of_its_own_stays(trees, error, monkeypatch, edit, flags, where, source):
@@ -263,12 +275,14 @@ def test_an_output_with_labels_of_its_own_stays(trees, error, monkeypatch, edit,
     "edit",
     [
         label(41, "ash"),
+        label(40, "elm"),
+        lambda table: table.assign(kind=table["kind"].str.upper())[::-1],
         lambda table: table.sort_values("y"),
         lambda table: table.assign(x=2 * table["x"], note="checked"),
         lambda table: table.drop(columns="z", index=[1, 2]).assign(w=1),
         lambda table: pd.concat([table[40:], table]),
     ],
-    ids=["more labels", "sorted", "other values", "fewer rows and columns", "more rows"],
+    ids=["more labels", "corrected", "renamed", "sorted", "other values", "fewer rows and columns", "more rows"],
 )
 def test_an_output_whose_labels_are_all_in_the_input_is_replaced(trees, edit):
     label(41, "?")(trees).to_csv("t.csv", index=False)
@@ -277,6 +291,27 @@ def test_an_output_whose_labels_are_all_in_the_input_is_replaced(trees, edit):
 
     assert fit("t.csv", "--formula", "kind ~ x + y") == 0
     assert pd.read_csv("out.csv")["x"].tolist() == changed["x"].tolist()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [label(40, None), lambda table: table.assign(x=table["x"] + 1, kind=table["kind"].str.upper())],
+    ids=["removed", "another table"],
+)
+def test_an_output_stays_if_its_labels_are_gone_from_the_input(trees, error, edit):
+    fit()
+    edit(trees).to_csv("t.csv", index=False)
+
+    assert "labels that the input lacks" in error(fit)
+
+
+def test_a_label_on_an_equal_row_does_not_stand_for_a_removed_one(trees, error):
+    trees.loc[41] = trees.loc[40]
+    trees.to_csv("t.csv", index=False)
+    fit()
+    label(41, None)(trees).to_csv("t.csv", index=False)
+
+    assert "'ash' in row 42" in error(fit)
 
 
 @pytest.mark.parametrize("ending", ["tab", "TSV", "tsv.gz", "csv.bz2", "tsv.xz", "csv.zip", "tsv.tar.gz", "tsv.csv"])

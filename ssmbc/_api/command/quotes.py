@@ -1,4 +1,4 @@
-"""Stray quotes, which make one cell of all the lines up to the next quote."""
+"""Stray quotes, which make one cell of all the cells and lines up to the next quote."""
 
 import csv
 import re
@@ -16,14 +16,22 @@ LONGEST_CELL = 2**31 - 1  # the most that the csv module takes on every platform
 _NUMBER = re.compile(r"[-+\d.,'\seE]*")
 
 
-def refuse_swallowed_rows(args: Namespace, sep: str, numeric: Sequence[int], blanks: Collection[str]) -> None:
-    """Raise for a record that holds several rows. It reads the file again, since pandas tells no line numbers.
+def between_dittos(sep: str) -> str:
+    """The pattern of the cell that two ditto marks in one line make: it starts and ends with a separator."""
+    return f"^{re.escape(sep)}(?:.*{re.escape(sep)})?$"
 
+
+def refuse_swallowed_rows(args: Namespace, sep: str, numeric: Sequence[int], blanks: Collection[str]) -> None:
+    """Raise for a record that holds several rows, or that is short of the cells between two ditto marks.
+
+    It reads the file again, since pandas tells no line numbers.
     A line is a row if it has as many cells as most do, with a number or a blank in each of the ``numeric`` columns.
     Of the lines of a note, one at most is like that.
     """
     widths: Counter[int] = Counter()
     spread: dict[int, list[str]] = {}  # the records of several lines, by their first line
+    dittoed: dict[int, int] = {}  # the widths of the records that may have two ditto marks, by their line
+    is_between_dittos = re.compile(between_dittos(sep)).match
     usual_limit = csv.field_size_limit(LONGEST_CELL)
     try:
         with get_handle(args.table.absolute(), "r", encoding=args.encoding, compression="infer") as file:
@@ -31,6 +39,8 @@ def refuse_swallowed_rows(args: Namespace, sep: str, numeric: Sequence[int], bla
             for record in records:
                 if records.line_num > n_read + 1:
                     spread[args.skip_rows + n_read + 1] = record
+                elif any(map(is_between_dittos, record)):
+                    dittoed[args.skip_rows + n_read + 1] = len(record)
                 elif len(record) > 1:
                     widths[len(record)] += 1
                 n_read = records.line_num
@@ -44,6 +54,9 @@ def refuse_swallowed_rows(args: Namespace, sep: str, numeric: Sequence[int], bla
         cells = line.split(sep)
         return len(cells) >= width and all(cells[at] in blanks or _NUMBER.fullmatch(cells[at]) for at in numeric)
 
+    for line, n_cells in dittoed.items():
+        if n_cells < width:
+            raise FileError(f"a quote on line {line} opens a cell that takes in its neighbors. {NO_QUOTES}")
     for first, record in spread.items():
         # Within one line, a quoted separator parts no cells.
         joined = sep.join(cell if len(f"{cell}.".splitlines()) > 1 else cell.replace(sep, "") for cell in record)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._api.command.escaping import Escaping
-from ssmbc._api.command.quotes import NO_QUOTES, refuse_swallowed_rows
+from ssmbc._api.command.quotes import NO_QUOTES, between_dittos, refuse_swallowed_rows
 from ssmbc._api.command.workbook import ERRORS, load_workbook
 from ssmbc._data import did_you_mean
 from ssmbc.exceptions import FileError, InputError
@@ -166,7 +166,8 @@ def _read_text(
         raise
     is_numeric = np.array([dtype.kind in "iuf" for dtype in values.dtypes])
     text = grid.loc[:, ~is_numeric]
-    if any(cells.str.contains("[\r\n]").any() for cells in (grid.iloc[0], *(cells for _, cells in text.items()))):
+    suspect = f"[\r\n]|{between_dittos(sep)}"
+    if any(cells.str.contains(suspect).any() for cells in (grid.iloc[0], *(cells for _, cells in text.items()))):
         numeric = np.flatnonzero(is_numeric & values.notna().any().to_numpy()).tolist()
         refuse_swallowed_rows(args, sep, numeric, spelling["na_values"])
     return grid, values

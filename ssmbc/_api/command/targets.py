@@ -23,6 +23,7 @@ from ssmbc._api.command.reading import (
 )
 from ssmbc._report.page import check_report_target
 from ssmbc._runtime.files import check_target
+from ssmbc._saving.archive import check_save_target
 from ssmbc.exceptions import FileError
 
 REMEDY = "Give another name, or delete that file first."
@@ -45,8 +46,10 @@ def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> Non
             raise FileError(f"--out writes CSV, so name the file {path.with_suffix('.csv')}.")
         if flag == "--out" and _has_content(path) and not _is_output(path):
             raise FileError(f"--out {path} would overwrite a file that is not an earlier output of --out. {REMEDY}")
-        if flag == "--report":  # saving makes its own check
+        if flag == "--report":
             check_report_target(path)
+        if flag == "--save":
+            check_save_target(path)
         taken[path] = f"the file of {flag}"
 
 
@@ -54,6 +57,7 @@ def refuse_lost_labels(args: Namespace, label: Hashable | None, columns: pd.Inde
     """Refuse an earlier output that holds a label which the input, with these ``columns`` and ``sheets``, lacks.
 
     Rows are matched by their position, or else by their other cells: the input may be corrected, or be sorted anew.
+    A label that the earlier fit was given is not lost if the input now has another one in a row with the same cells.
     """
     if args.out is None or not _has_content(args.out):
         return
@@ -68,6 +72,8 @@ def refuse_lost_labels(args: Namespace, label: Hashable | None, columns: pd.Inde
     if (old := _list_labels(corrected, labels, others, markers)).empty:
         return
     new = _list_labels((_by_name(sheet.cells, escaping) for sheet in sheets), labels, others, markers)
+    n_before, n_now = (old["row_key"].map(each["row_key"].value_counts()) for each in (old, new))
+    old = old[~(old["was_fitted"] & (n_now >= n_before) & bool(others))]
     by_position, by_cells = (old[~old[key].isin(new[key])] for key in ("position_key", "cells_key"))
     if len(lost := min(by_cells, by_position, key=len)):
         column, text, row = lost.iloc[0][["column", "label", "row"]]
@@ -126,26 +132,37 @@ def _with_corrections(output: pd.DataFrame, label: str) -> pd.DataFrame:
     is_typed = ~is_own & classes.str.fullmatch(r"(?!unknown(_\d+)?$).+") & (len(names) > 0)
     output = output.copy(deep=False)
     output[label] = classes.where(is_typed, output.get(label, ""))
+    output[PREFIX + "labeled"] = output[PREFIX + "labeled"].mask(is_typed, "")
     return output
 
 
 def _list_labels(
     parts: Iterable[pd.DataFrame], labels: list[str], others: list[str], markers: list[str]
 ) -> pd.DataFrame:
-    """A row for each label in the columns ``labels``. Its two keys tie it to its position, and to the ``others``."""
+    """A row for each label in the columns ``labels``.
+
+    Two keys tie it to its position, and to the ``others``. ``row_key`` is the same whatever the label is.
+    """
     found, n_rows = [], 0
     for part in parts:
-        part = part.reindex(columns=[*labels, *others], fill_value="").astype(str)
+        part = part.reindex(columns=[*labels, *others, PREFIX + "class", PREFIX + "labeled"], fill_value="").astype(str)
         part.index = pd.RangeIndex(n_rows + 1, (n_rows := n_rows + len(part)) + 1)
         for name in labels:
             rows = part[~_respell(part[name]).isin(_respell(pd.Series(markers, dtype=str)))]
-            cells = _hash(rows[[name, *others]].apply(_respell))
-            found.append(pd.DataFrame({"column": name, "label": rows[name], "row": rows.index, "cells": cells}))
+            is_class = _respell(rows[name]) == _respell(rows[PREFIX + "class"])
+            entries = {
+                "column": name,
+                "label": rows[name],
+                "row": rows.index,
+                "row_key": _hash(rows[others].apply(_respell).assign(**{name: name})),
+                "was_fitted": is_class & (rows[PREFIX + "labeled"].str.lower() == "true"),
+            }
+            found.append(pd.DataFrame(entries))
     listed = pd.concat(found, ignore_index=True)
-    copy = listed.groupby(["column", "cells"]).cumcount()
+    keys = listed.assign(label=_respell(listed["label"]))
+    keys["copy"] = keys.groupby(["row_key", "label"]).cumcount()
     return listed.assign(
-        position_key=_hash(listed[["column", "row"]].assign(label=_respell(listed["label"]))),
-        cells_key=_hash(listed[["column", "cells"]].assign(copy=copy)),
+        position_key=_hash(keys[["column", "row", "label"]]), cells_key=_hash(keys[["row_key", "label", "copy"]])
     )
 
 
