@@ -10,8 +10,10 @@ import numpy as np
 from ssmbc._typing import Bools, Floats
 
 _WHOLE = 10.0 ** np.arange(2, 11) - 1
-_DECIMAL = np.r_[-9.9, -9.99, np.outer([1, -1], np.r_[_WHOLE + 0.9, _WHOLE + 0.99]).ravel()]
-_NINES = np.r_[9, -9, _WHOLE, -_WHOLE, _DECIMAL, _DECIMAL[np.abs(_DECIMAL) < 1e5].astype(np.float32)]
+_DECIMAL = np.add.outer(np.r_[9, _WHOLE], [0.9, 0.99, 0.999, 0.9999])
+_DECIMAL = np.r_[_DECIMAL[1:].ravel(), -_DECIMAL.ravel()]  # 9.99 is as often a price
+_SINGLE = _DECIMAL.astype(np.float32)
+_NINES = np.r_[9, -9, _WHOLE, -_WHOLE, _DECIMAL, _SINGLE[_SINGLE % 1 != 0]]
 # Surveys count down for further reasons, as in 999, 998 and 997. Taken for real values, these would hide the nines.
 _COMPANIONS = np.r_[-8, -7, np.outer([1, -1], np.r_[_WHOLE - 1, _WHOLE - 2]).ravel()]
 

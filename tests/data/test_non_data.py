@@ -29,7 +29,7 @@ def advice(table, formula="y ~ .", **options):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "Float64", object])
-@pytest.mark.parametrize("code", [-999, 9999, -9, 99, -99.9, 999.99, -9999999])
+@pytest.mark.parametrize("code", [-999, 9999, -9, 99, -99.9, 999.99, -9.999, 999.999, -9999999])
 def test_a_code_is_refused_and_both_remedies_work(code, dtype):
     clean = make()
     table = clean.assign(x1=clean.x1.mask(clean.index % 9 == 0, code).astype(dtype))
