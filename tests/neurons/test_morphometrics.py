@@ -122,6 +122,7 @@ def test_a_line_a_sheet_and_a_box_have_their_dimensions_and_hulls(measure):
             re.sub(r"\S+", lambda found: f"{float(found[0]):.2f}", CELL).replace(".", ","), id="decimal commas"
         ),
         pytest.param(CELL.replace(".", ",").replace(" ", "\t"), id="a few decimal commas"),
+        pytest.param(CELL.replace(" 0.", " ,"), id="decimal commas with no zero"),
         pytest.param(re.sub(r"\S+", lambda found: f"{float(found[0]):e}", CELL), id="all floats"),
         pytest.param("\n".join(LINES[::-1]), id="children first"),
         pytest.param(re.sub(r"(?m)^\d|(?<= )\d$", lambda found: str(80 - 10 * int(found[0])), CELL), id="other ids"),

@@ -52,9 +52,9 @@ def _read_table(path: Path) -> Floats:
 
 
 def _without_commas(line: str) -> str:
-    """A comma between digits is a decimal one if spaces already part the columns. Any other parts columns."""
+    """If spaces already part the columns, a comma is a decimal one between digits, or if too few to part them."""
     if "," in line and len(line.split()) >= _N_COLUMNS:
-        line = _DECIMAL_COMMA.sub(".", line)
+        line = line.replace(",", ".") if line.count(",") < _N_COLUMNS - 1 else _DECIMAL_COMMA.sub(".", line)
     return line.replace(",", " ")
 
 
