@@ -20,6 +20,10 @@ GAP = 0.5  # copies differ by at most this share of the variance by which neighb
 NEIGHBORS = 32  # the nearer half may be near copies of a row, and the farther half measures the dimension
 PROBES = 48  # rows that decide whether to search all; they notice near copies in a tenth of the rows 19 times in 20
 SEVERAL = 3  # units behind each stored mean: more hide an individual better, and blur small classes
+MOST_REPLICATES = 100  # more rows than this that hardly differ are a tight class, and not one individual's
+# Rows this near, beside the squared distance between two rows of a class, may be one individual's, though the search
+# joins only rows that surely are. More hides looser replicates in a shared model, and blurs its boundary.
+NEAR_COPY = 0.02
 BLOCK = 2**21  # the most numbers in a temporary array
 
 
@@ -41,12 +45,6 @@ def join_groups(units: Ints, groups: Ints | None) -> Ints:
     rows = np.arange(len(units))
     links = np.stack([rows, _first_alike(units)]), np.stack([rows, _first_alike(groups)])[:, groups >= 0]
     return _number(np.hstack(links), len(units))
-
-
-def count_units(codes: Ints, units: Ints, n_codes: int) -> Ints:
-    """How many units have a row with each code."""
-    width = units.max(initial=0) + 1
-    return np.bincount(np.unique(codes.astype(np.int64) * width + units) // width, minlength=n_codes)
 
 
 def deal_folds(units: Ints, labels: Ints, n_folds: int, rng: np.random.Generator | None = None) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, solve_triangular
 from scipy.special import softmax
 
-from ssmbc._data.units import SEVERAL, join_groups
+from ssmbc._discovery.anchors import place_anchors
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.boundary import Boundary, block_kernel, smooth_kernel
 from ssmbc._discovery.geometry import (
@@ -15,13 +15,11 @@ from ssmbc._discovery.geometry import (
     class_moments,
     column_moments,
     embed,
-    evenly,
     standardize,
 )
 from ssmbc._typing import Floats, Ints
 
 FEWEST_LABELS = 10  # fewer cannot weigh a vote
-MOST_ANCHORS = 300  # more follow a finer boundary, and cost time as their square
 BLOCK_COLUMNS = 64  # those that part the classes best: more help if many are weak, and cost time in proportion
 RIDGES = (0.1, 0.02)  # the choices for a kernel: more smooths over noisy labels, and over detail
 SHRINKS = np.array([0.003, 0.03, 0.3])  # the choices for the discriminant
@@ -76,7 +74,8 @@ def fit_boundary(
     if accuracy == 1 and np.mean(linear.argmax(axis=1) != unaided.classes) < IDLE:  # the kernels would be outvoted
         return unaided
     slopes, ratio = axes @ slopes, _telling_columns(filled[rows], shares)
-    anchors, block_stretch = _place_anchors(filled, rows, ratio, blocks)
+    block_stretch = _stretch_blocks(filled, ratio)
+    anchors = place_anchors(filled, block_stretch, rows, unaided.classes, blocks)
     kernel, among = (block_kernel(some, anchors, block_stretch) for some in (filled, anchors))
     block = _regress(kernel, among, rows, labels)
     # Each voter is scaled to run from about 0 to 1. The model's folds start from a fit that saw every label.
@@ -116,31 +115,11 @@ def _telling_columns(labeled: Floats, shares: Floats) -> Floats:
     return ratio
 
 
-def _place_anchors(z: Floats, rows: Ints, stretch: Floats, blocks: Blocks) -> tuple[Floats, Floats]:
-    """Means of several units' rows around some labeled ones, and the ``stretch`` at which rows lie about 1 apart.
-
-    They are too few to solve for the rows that they are made of."""
-    placed = z[:, stretch > 0] * stretch[stretch > 0].astype(np.float32)
-    n_anchors = np.clip(len(np.unique(blocks.units)) // SEVERAL, 1, MOST_ANCHORS)
-    starts = placed[rows[evenly(len(rows), n_anchors)]]
-    units = join_groups(blocks.units, blocks.groups)
-    if len(np.unique(units)) < SEVERAL:  # no mean could hide a group, so the model is never saved without its rows
-        units = blocks.units
-    members = np.sort(_nearest_of_units(starts, placed, units))
-    anchors = z[np.unique(members, axis=0)].mean(axis=1, dtype=float)
+def _stretch_blocks(z: Floats, ratio: Floats) -> Floats:
+    """``ratio``, scaled so that rows usually lie about 1 apart by city-block distance."""
+    placed = z[:, ratio > 0] * ratio[ratio > 0].astype(np.float32)
     usual = np.sqrt(2) * np.abs(placed - placed.mean(axis=0)).mean(axis=0).sum()
-    return anchors, stretch / max(usual, 1e-12)
-
-
-def _nearest_of_units(queries: Floats, points: Floats, units: Ints) -> Ints:
-    """For each query, the nearest point of each of the SEVERAL nearest units."""
-    squared = queries @ (-2 * points.T)  # less each query's own length, which changes no order
-    squared += np.einsum("ij,ij->i", points, points)
-    found, units = [squared.argmin(axis=1)], units.astype(np.int32)
-    while len(found) < SEVERAL:
-        squared[units == units[found[-1], None]] = np.inf
-        found.append(squared.argmin(axis=1))
-    return np.column_stack(found)
+    return ratio / max(usual, 1e-12)
 
 
 def _regress(kernel: Floats, among: Floats, at: Ints | slice, labels: Labeled) -> Regression:

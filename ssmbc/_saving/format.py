@@ -42,7 +42,7 @@ EVERY_METHOD: Entries = {
     **_terms("design.constants.feature", "constants"),
     "design.constants.position": Entry(int, "constants", "0:features+constants", "ascending"),
     "design.constants.value": Entry(float, "constants"),
-    "design.constants.n_rows": Entry(int, "constants", "0:rows+1", since=3, default=0),
+    "design.constants.n_rows": Entry(int, "constants", "0:", since=3, default=0),
     "design.covariates.formula": Entry(object, optional=True),
     **_terms("design.covariates.factors", "covariate_factors", optional=True),
     "design.covariates.terms": Entry(tuple, "covariate_terms", optional=True),

@@ -54,7 +54,10 @@ def option_cases():
             yield name, *fit(table, formula, **options)
     coded = blobs(25).assign(x2=lambda table: table.x2.mask(table.index % 9 == 0, -999)).fillna({"type": "n.d."})
     curved = blobs(26).assign(size=lambda table: np.exp(table.x1 / 3))
+    noise = np.random.default_rng(5).normal(size=(len(TRUTH), 3))
+    in_a_row = pd.DataFrame(noise + np.outer(TRUTH, [3, 2, 1.5]), columns=["x1", "x2", "x3"]).assign(type=TRUTH)
 
+    yield "in_a_row", *fit(in_a_row)
     yield "codes", *fit(coded, missing=[-999], unlabeled=["n.d."])
     yield "curves", *fit(curved)
     yield "counts", *fit(blobs(27), n_classes=range(4, 6), alpha=0.1, max_iter=200, tol=1e-4, n_candidates=4)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from saved_files import V1, V1_NAMES, V2, V2_ALONE_NAMES, V2_NAMES, reloaded
+from scipy.stats import norm
 
 import ssmbc
 from ssmbc._api.fit import METHODS
@@ -58,6 +59,17 @@ def test_a_model_that_was_saved_alone_predicts_the_same(name):
     for call, values in np.load(V2 / f"{name}.npz").items():
         if call.startswith(("predict", "score")):
             assert_says_the_same(model, call, new, values)
+
+
+@pytest.mark.parametrize("file", ["in_a_row", "in_a_row.alone"])
+def test_an_old_file_integrates_gaps_out(file):
+    res, x3 = ssmbc.load(V2 / f"{file}.ssmbc"), np.linspace(-1, 4, 11)
+    density = norm.pdf(x3[:, None], [0, 1.5, 3])  # of the three classes that its rows were drawn from
+
+    posterior = res.predict_proba(pd.DataFrame({"x1": np.nan, "x2": np.nan, "x3": x3}))
+
+    assert res.estimator.model_.boundary is not None
+    assert np.abs(posterior - density / density.sum(axis=1, keepdims=True)).mean(axis=None) < 0.07
 
 
 def test_the_files_of_version_2_cover_what_it_adds():

@@ -2,19 +2,17 @@
 
 import os
 from collections.abc import Callable, Mapping
-from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import Markers, did_you_mean
-from ssmbc._data.units import count_units, find_units
+from ssmbc._data import Design, Markers, did_you_mean
 from ssmbc._methods.common.bootstrap import Bootstrap
 from ssmbc._methods.common.candidates import Weighed
 from ssmbc._methods.common.held_out import CrossValidated
-from ssmbc._methods.common.individuals import refuse_few_units, without_rare_categories
+from ssmbc._methods.common.individuals import Individuals, refuse_too_few, without_rare_categories
 from ssmbc._methods.common.mapping import Mapper
 from ssmbc._methods.common.predicting import Predicting
 from ssmbc._methods.common.saved import DIGEST, Saved
@@ -27,7 +25,7 @@ from ssmbc._report.plots.scatter import plot_classification, plot_directions, pl
 from ssmbc._runtime.options import check_choice, check_count
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._saving import Contents, write_file
-from ssmbc._typing import Ints, Seed
+from ssmbc._typing import Seed
 from ssmbc.exceptions import OptionError
 
 if TYPE_CHECKING:
@@ -147,13 +145,8 @@ class Results(Predicting, Weighed, CrossValidated):
         check_choice("rows", rows, (True, False))
         if rows:
             self._require_rows()
-        data, estimator = self.model_data, self.estimator
-        if not rows and (held := self._with_rows()) is not None:
-            X, groups, codes = held.model_data.unadjusted, held.model_data.groups, held.model_data.labels.codes
-            units = find_units(X, groups, codes)
-            data = replace(data, design=without_rare_categories(data.design, X, units))
-            estimator = held._without_individuals(copy(estimator), units)
-        contents = self._saved.write(data, estimator)
+        design, estimator = (self.model_data.design, self.estimator) if rows else self._without_individuals()
+        contents = self._saved.write(replace(self.model_data, design=design), estimator)
         for name, mapper in () if rows else self._digest.items():
             contents.values.update(mapper.write(getattr(self, name)))
         write_file(path, contents, rows)
@@ -167,15 +160,17 @@ class Results(Predicting, Weighed, CrossValidated):
             setattr(results, name, value)
         return results
 
-    def _with_rows(self) -> "Results | None":
-        """The results that hold the rows which the model was fitted to, if any do."""
-        return self if self.has_rows else None
+    def _without_individuals(self) -> tuple[Design, Any]:
+        """The design and the estimator, less what speaks of one individual. Raises if they cannot do without it."""
+        if not self.has_rows:
+            return self.model_data.design, self.estimator
+        individuals = Individuals.of(self.model_data, self._profile)
+        self._refuse_too_few(individuals)
+        return without_rare_categories(self.model_data.design, individuals), self.estimator
 
-    def _without_individuals(self, estimator: Any, units: Ints) -> Any:
-        """This copy of the estimator, less any mean of too few ``units``. Raises if it cannot do without one."""
-        n_units = count_units(self.estimator.labels_, units, len(self.classes))
-        refuse_few_units(n_units, [f"the class {name!r}" for name in self.classes])
-        return estimator
+    def _refuse_too_few(self, individuals: Individuals) -> None:
+        counts = individuals.count(self.estimator.labels_, len(self.classes))
+        refuse_too_few(counts, [f"the class {name!r}" for name in self.classes])
 
     def __repr__(self) -> str:
         return (

@@ -1,19 +1,16 @@
 """The results of KMF: a classification, and what each of the framework's steps decided."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
 from ssmbc._data.numeric.columns import ARITHMETIC_ERROR
-from ssmbc._data.units import count_units
-from ssmbc._methods.common.individuals import refuse_few_units
+from ssmbc._methods.common.individuals import Individuals, refuse_too_few
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.kmf.saved import SAVED
 from ssmbc._report import Table, hard_tables
-from ssmbc._typing import Ints
 
 
 class KMFResults(Results):
@@ -79,16 +76,16 @@ class KMFResults(Results):
         }
         return pd.DataFrame(columns, self.votes.index)
 
-    def _without_individuals(self, estimator: Any, units: Ints) -> Any:
+    def _refuse_too_few(self, individuals: Individuals) -> None:
         """A stage's cluster is no class, so it can have a single row where every class has many."""
-        super()._without_individuals(estimator, units)
+        super()._refuse_too_few(individuals)
+        estimator = self.estimator
         rows = (self.model_data.X - estimator.origin_) / estimator.scale_
         for stage, _ in estimator._stages():
-            n_near = count_units(stage.nearest(rows), units, len(stage.centers))
+            n_near = individuals.count(stage.nearest(rows), len(stage.centers))
             center, row = np.nonzero(cdist(stage.centers, rows, "chebyshev") < ARITHMETIC_ERROR)
-            n_equal = count_units(center, units[row], len(stage.centers))
-            refuse_few_units(np.where(n_equal == 1, 1, n_near), ["one of its clusters"] * len(n_near))
-        return estimator
+            n_equal = individuals.count(center, len(stage.centers), row)
+            refuse_too_few(np.where(n_equal == 1, 1, n_near), ["one of its clusters"] * len(n_near))
 
     def _method_params(self) -> dict[str, np.ndarray]:
         return {"selected": self.estimator.subspaces_}

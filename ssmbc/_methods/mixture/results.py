@@ -1,13 +1,15 @@
 """The results of the subspace mixture: what a likelihood adds to a classification."""
 
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.units import count_units
+from ssmbc._data import Design
 from ssmbc._describe.profile import ClassProfile
+from ssmbc._methods.common.individuals import Individuals, refuse, refuse_too_few, without_rare_categories
 from ssmbc._methods.mixture import tables as mixture_tables
 from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors, without_small_components
 from ssmbc._methods.mixture.long.held import size_seen_in_sample
@@ -81,15 +83,28 @@ class MixtureResults(Adjusted):
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
             return model.class_of, model.components(self.model_data.X, self.estimator.labels_, threads)
 
-    def _without_individuals(self, estimator: Any, units: Ints) -> Any:
-        model, (class_of, member_of) = estimator.model_, self._components()
-        n_units = count_units(member_of, units, len(class_of))
-        if self._is_annotation and model.factors is not None:  # the reference's components are means of its own rows
-            n_units[: len(model.factors.sizes)] = model.factors.sizes
-        refuse_unsafe_anchors(model.boundary, units)
-        refuse_rare_conditions(self.model_data, units)
-        estimator.model_ = without_small_components(model, n_units, self.classes)
-        return estimator
+    def _without_individuals(self) -> tuple[Design, Any]:
+        (design, counts), estimator = self._count_individuals(), copy(self.estimator)
+        estimator.model_ = without_small_components(estimator.model_, counts, self.classes)
+        return design, estimator
+
+    def _count_individuals(self) -> tuple[Design, Ints]:
+        """The design without its rare categories, and the individuals behind each component: 0 if nobody knows."""
+        data, model = self.model_data, self.estimator.model_
+        if not self.has_rows:
+            return data.design, np.zeros_like(model.class_of)
+        individuals = Individuals.of(data, self._profile)
+        counts = individuals.count(self._components()[1], len(model.class_of))
+        if not self._is_annotation:
+            refuse_unsafe_anchors(model.boundary, individuals)
+            refuse_rare_conditions(data, individuals)
+            return without_rare_categories(data.design, individuals), counts
+        if self._reference is None:
+            refuse("it holds the model of a reference whose rows it cannot check. Call annotate again")
+        refuse_too_few(individuals.count(np.zeros(self.nobs, dtype=np.int64), 1), ["the query"])
+        design, of_reference = self._reference._count_individuals()
+        counts[: len(of_reference)] = of_reference
+        return design, counts
 
     @cached_property
     def _search(self) -> findings.Search:

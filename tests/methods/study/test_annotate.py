@@ -143,3 +143,61 @@ def test_real_cells_from_another_lab(data_dir):
 
     assert res.new_classes == ["new_1"]
     assert accuracy(query.replace({"type": {"beta": "new_1"}}), res.classification) > 0.95
+
+
+def test_classes_that_the_query_cannot_part_keep_even_odds():
+    query = batch((200, 200, 200), seed=1)
+
+    posterior = fit(batch(apart=3)).annotate(query[["x2", "x3", "x4"]]).posterior
+
+    assert posterior[:400].max(axis=1).mean() < 0.6
+
+
+def test_the_querys_own_mix_is_used_where_it_shows():
+    res, query = fit(batch((300, 300, 0), apart=2)), batch((400, 20, 0), seed=1, apart=2)
+
+    assert accuracy(query, res.annotate(query).classification) > accuracy(query, res.predict(query)) + 0.02
+
+
+@pytest.mark.parametrize("known", [(100, 100, 0), (100, 0, 0)])
+def test_a_query_of_one_new_class_is_not_surely_a_known_one(known, tmp_path):
+    query = batch((0, 0, 100), seed=1)
+
+    res = fit(batch(known)).annotate(query)
+    res.save(tmp_path / "fit")
+
+    for posterior in (res.posterior, ssmbc.load(tmp_path / "fit").predict_proba(query)):
+        assert posterior[res.known_classes].max(axis=None) < 0.7
+    assert "could as well be another class" in " ".join(res.findings)
+
+
+@pytest.mark.parametrize(("sizes", "shift"), [((0, 100, 0), 0), ((100, 60, 0), 3 * SHIFT)])
+def test_a_query_that_is_in_place_or_shows_its_shift_is_sure(reference, sizes, shift):
+    posterior = reference.annotate(batch(sizes, seed=1, shift=shift)).posterior
+
+    assert posterior.max(axis=1).mean() > 0.97
+    np.testing.assert_allclose(posterior.sum(axis=1), 1)
+
+
+def test_a_reference_with_covariates_and_no_number_to_adjust():
+    table = batch()
+    answers = (table[["x0", "x1", "x2"]] > 3).replace({True: "yes", False: "no"})
+    table = answers.assign(type=table.type, age=table.x3, site=np.where(table.x4 > 0, "n", "s"))
+
+    res = fit(table, adjust="age + C(site)").annotate(table)
+
+    assert accuracy(table, res.classification) > 0.98
+    assert accuracy(table, res.predict(table)) > 0.98
+    assert set(res.adjustment.index) == {"age", "C(site)[T.s]", "query"}
+
+
+def test_some_of_the_references_classes_are_not_taken_for_a_shift(data_dir):
+    beans = (
+        pd.read_csv(data_dir / "suite/dry_bean.csv.gz").rename(columns={"class": "type"}).sample(1500, random_state=2)
+    )
+    query = beans[750:].query("type in ['DERMASON', 'SIRA', 'SEKER']")
+
+    res = fit(beans[:750]).annotate(query)
+
+    assert res.new_classes == []
+    assert accuracy(query, res.classification) > 0.9

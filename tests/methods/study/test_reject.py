@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 from study_data import batch, fit
 
 import ssmbc
@@ -57,3 +58,24 @@ def test_a_shift_or_a_small_factor_is_not_refused(change):
     answers = fit(WINE, "cultivar ~ .").predict(WINE.eval(f"proline = {change}"))
 
     assert len(answers) == len(WINE)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_only_rows_that_would_fit_once_converted_are_refused(method):
+    def with_level(table, level):
+        return table.assign(level=level * np.random.default_rng(len(table)).normal(1, 0.2, len(table)))
+
+    res = fit(with_level(batch((100, 100, 0), apart=9), 2), method=method)
+
+    assert (res.predict(with_level(batch((0, 0, 50), seed=1, apart=9), 40)) == "unknown").all()
+    with pytest.raises(FeatureError, match="'level' seems to be in other units"):
+        res.predict(with_level(batch((0, 50, 0), seed=1, apart=9), 40))
+
+
+@pytest.mark.parametrize("factor", [10, 25.4])
+@pytest.mark.parametrize("rows", [slice(None), slice(50)])
+def test_a_whole_table_in_other_units_is_refused(factor, rows):
+    X, y = load_iris(return_X_y=True, as_frame=True)
+
+    with pytest.raises(FeatureError, match="other units"):
+        fit(X.assign(type=y)).predict(X[rows] * factor)

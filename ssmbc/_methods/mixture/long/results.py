@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
+from ssmbc._data import Design
 from ssmbc._data.partitions.passes import Partitions
 from ssmbc._data.partitions.reading import PartitionedData, Reader
 from ssmbc._methods.common.lazy import for_workers, without_rows
@@ -155,8 +156,8 @@ class PartitionedResults(MixtureResults):
             "the model, and to_frame().to_parquet(folder) for the rows."
         )
 
-    def _with_rows(self) -> MixtureResults:
-        return self._held
+    def _count_individuals(self) -> tuple[Design, Ints]:
+        return self._held._count_individuals()
 
     def _map(self, ask: Callable[[MixtureResults], Any]) -> Any:
         return self._partitions.map(partial(self._speaker, ask))

@@ -27,9 +27,8 @@ from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.rows import order_rows
-from ssmbc._methods.mixture.study.align import Aligned
 from ssmbc._methods.mixture.study.effects import Rows, declared_families, estimate, no_effects, pick_rows
-from ssmbc._methods.mixture.study.misplacing import chance_misplaced
+from ssmbc._methods.mixture.study.misplacing import Shifted, chance_misplaced
 from ssmbc._methods.mixture.study.mix import unlabeled_shares
 from ssmbc._methods.mixture.study.newcomers import add_classes, find_newcomers, find_pieces
 from ssmbc._methods.mixture.study.shift import find_shift
@@ -59,7 +58,7 @@ def annotate(
     stack, at, blocks = _stack(reference, known.adjusted(X, covariates), groups, threads)
     n_stood = int(np.count_nonzero(stack.labels.code >= 0))
     survey = survey_columns(stack.X, declared_families(known.columns.family), True, threads)
-    adjustment, shifted = _shift_query(stack, survey, known, n_declared)
+    adjustment, shifted = _shift_query(stack, survey, known, n_declared, threads)
     known = replace(known, adjustment=adjustment)
     X = known.adjusted(X, covariates, np.zeros(len(X), dtype=bool))
     stack = replace(stack, X=np.vstack([stack.X[:n_stood], X[at[n_stood:] - n_stood]]))
@@ -145,31 +144,43 @@ def _keep_covariates(model: Model, n_declared: int) -> Model:
     return replace(model, adjustment=replace(model.adjustment, shift=shift, log_scale=log_scale, usual=usual))
 
 
-def _shift_query(stack: Sample, survey: Survey, model: Model, n_declared: int) -> tuple[Adjustment, Aligned | None]:
-    """The model's adjustment, which the stack has had, followed by the query's shift and scale; and the groups that
-    these were estimated with, if it has any."""
+def _shift_query(
+    stack: Sample, survey: Survey, model: Model, n_declared: int, threads: Threads
+) -> tuple[Adjustment, Shifted | None]:
+    """The model's adjustment, which the stack has had, followed by the query's shift and scale if it has any."""
     earlier = model.adjustment or no_effects(survey, n_declared)
-    in_query = stack.labels.code < 0
     zeros: Floats = np.zeros((1, len(earlier.columns)))
-    blank, shift, log_scale, shifted = replace(earlier, shift=zeros, log_scale=zeros), zeros, zeros, None
-    picked = pick_rows(np.arange(len(stack)), stack.labels.code, REFERENCE_ROWS[1])
-    rows = Rows.read(stack, survey, blank, np.arange(len(stack)))
-    rows.z[:, np.isnan(rows.z[in_query]).all(axis=0)] = np.nan
-    guess = partial(estimate, rows.take(picked), in_query[picked, None].astype(float), blank)
-    if zeros.size and (found := find_shift(rows, guess, is_query=True)):
-        own, shifted = found
-        shift, log_scale = _keep_above_floor(own, stack.X[in_query], model)
+    blank = replace(earlier, shift=zeros, log_scale=zeros)
+    found = _estimate_shift(stack, survey, blank, model, threads) if zeros.size else None
+    shift, log_scale = (zeros, zeros) if found is None else (found.own.shift[1:], found.own.log_scale[1:])
     adjustment = replace(
         earlier,
         shift=np.vstack([earlier.shift * np.exp(-log_scale), shift]),
         log_scale=np.vstack([earlier.log_scale, log_scale]),
         usual=np.append(earlier.usual, 1)[None],
     )
-    return adjustment, shifted
+    return adjustment, found
 
 
-def _keep_above_floor(own: Adjustment, X: Floats, model: Model) -> tuple[Floats, Floats]:
-    """The shift and log scale, turned about the query's median where they would take it below a skewed column's floor.
+def _estimate_shift(stack: Sample, survey: Survey, blank: Adjustment, model: Model, threads: Threads) -> Shifted | None:
+    """The query's shift and scale, unless most of its rows are likelier as they are: as another mix of the classes."""
+    in_query = stack.labels.code < 0
+    picked = pick_rows(np.arange(len(stack)), stack.labels.code, REFERENCE_ROWS[1])
+    rows = Rows.read(stack, survey, blank, np.arange(len(stack)))
+    rows.z[:, np.isnan(rows.z[in_query]).all(axis=0)] = np.nan
+    guess = partial(estimate, rows.take(picked), in_query[picked, None].astype(float), blank)
+    if (found := find_shift(rows, guess, is_query=True)) is None:
+        return None
+    (own, groups), X = found, stack.X[picked[in_query[picked]]]
+    own, batch = _keep_above_floor(own, stack.X[in_query], model), np.ones((len(X), 1))
+    gain = model.log_density(own.remove(X, batch), threads) + own.jacobian(X, batch) - model.log_density(X, threads)
+    if np.median(gain) <= 0:
+        return None
+    return Shifted(own, groups, model.judge(X, threads).outlier.sum() / (len(X) + 1))  # never all, which would tie
+
+
+def _keep_above_floor(own: Adjustment, X: Floats, model: Model) -> Adjustment:
+    """The query's shift and scale, turned about its median where they would take it below a skewed column's floor.
 
     A root or a logarithm is steep there, and would make a far clump of such values."""
     columns, floor = model.columns, np.full(X.shape[1], -np.inf)
@@ -182,7 +193,7 @@ def _keep_above_floor(own: Adjustment, X: Floats, model: Model) -> tuple[Floats,
     for at in np.flatnonzero((low * slope - shift < floor) & (low < middle) & (floor < image)):
         slope[at] = (image[at] - floor[at]) / (middle[at] - low[at])
         shift[at] = middle[at] * slope[at] - image[at]
-    return shift[None], -np.log(slope)[None]
+    return replace(own, shift=np.vstack([own.shift[0], shift]), log_scale=np.vstack([own.log_scale[0], -np.log(slope)]))
 
 
 def _embed_shared(stack: Sample, fit: Fit) -> Cloud:

@@ -6,7 +6,10 @@ known or new. With d its distance from that class as it was measured, and D the 
     chance = (1 - variety) * d^2 / (d^2 + D^2).
 
 Variety is the Gini-Simpson index of the query's classes over the reference's, so 0 for a single class and at most 1.
-It counts only as far as the rows fit those classes, since a stretched group covers several of them badly."""
+It counts only as far as the rows fit those classes, since a stretched group covers several of them badly. A group
+that differs in its spread has a small d, so the last factor is at least the share of rows that were outliers."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,23 +17,32 @@ from ssmbc._discovery.geometry import Cloud
 from ssmbc._discovery.islands import SEPARATE
 from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._discovery.separation import separate
+from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.study.align import Aligned
 from ssmbc._methods.mixture.study.shift import is_common
 from ssmbc._typing import Bools, Floats, Ints
 
 
+class Shifted(NamedTuple):
+    """A query's shift and scale, the groups that they were estimated with, and its share of outliers without them."""
+
+    own: Adjustment
+    groups: Aligned
+    outliers: float
+
+
 def chance_misplaced(
-    shifted: Aligned | None, cloud: Cloud, classes: Ints, in_query: Bools, sizes: Floats, fitting: float, unlike: float
+    shifted: Shifted | None, cloud: Cloud, classes: Ints, in_query: Bools, sizes: Floats, fitting: float, unlike: float
 ) -> float:
     """From the groups that the query was ``shifted`` by, or else from the ``cloud`` of its rows and the reference's.
 
     The reference's classes have these ``sizes``, and a share of the query is ``fitting`` them. The reference's rows
     lie ``unlike`` from real ones, if they were drawn from a model."""
     if shifted is not None:
-        if is_common(shifted, 0):
+        if is_common(groups := shifted.groups, 0):
             return 0.0
-        cloud = Cloud(shifted.before, np.zeros(shifted.before.shape[1:] * 2))
-        classes, in_query = shifted.resp[:, : len(sizes)].argmax(axis=1), shifted.shares.sum(axis=1) == 0
+        cloud = Cloud(groups.before, np.zeros(groups.before.shape[1:] * 2))
+        classes, in_query = groups.resp[:, : len(sizes)].argmax(axis=1), groups.shares.sum(axis=1) == 0
     counts = np.bincount(classes[in_query], minlength=len(sizes))[: len(sizes)]
     if counts.max() < FEWEST_ROWS:
         return 0.0
@@ -38,8 +50,8 @@ def chance_misplaced(
 
     is_main = classes == counts.argmax()
     distance = separate(cloud, np.flatnonzero(is_main & ~in_query), np.flatnonzero(is_main & in_query)).distance
-    squared = max(distance**2 - unlike**2, 0)
-    return float((1 - variety) * (1 - SEPARATE**2 / (squared + SEPARATE**2)))
+    remoteness = 1 - SEPARATE**2 / (max(distance**2 - unlike**2, 0) + SEPARATE**2)
+    return float((1 - variety) * (remoteness if shifted is None else max(remoteness, shifted.outliers)))
 
 
 def _gini_simpson(counts: Floats | Ints) -> float:

@@ -31,12 +31,16 @@ class Adjusted(LikelihoodResults):
     """``model_data.X`` holds the adjusted values, so that tables and plots show what the classes were fitted to."""
 
     _digest = LikelihoodResults._digest | {"_unlike": Named("digest.unlike")}
+    _reference: Self | None = None  # of an annotation; no file or pickle keeps it, since it holds other rows
 
     def __init__(self, model_data: ModelData, estimator: Any) -> None:
         super().__init__(model_data, estimator)
         if estimator.model_.adjustment is not None and self.has_rows and model_data.measured is None:
             X = estimator.model_.adjusted(model_data.X, model_data.covariates, self._is_labeled())
             self.model_data = replace(model_data, X=X, measured=model_data.X)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_reference"}
 
     @property
     def adjustment(self) -> pd.DataFrame:
@@ -80,7 +84,9 @@ class Adjusted(LikelihoodResults):
             outcome = annotate(reference, data.X, data.covariates, data.groups, wanted, threads)
         estimator.set_params(n_classes=None).n_features_in_ = data.X.shape[1]
         estimator._keep(outcome, np.arange(len(self.classes)), LabelCodes.none(len(data.X)))
-        return type(self)(data, estimator)
+        annotation = type(self)(data, estimator)
+        annotation._reference = self
+        return annotation
 
     @cached_property
     def _unlike(self) -> float:
