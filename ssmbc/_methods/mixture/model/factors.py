@@ -14,8 +14,9 @@ from ssmbc._data.units import SEVERAL
 from ssmbc._discovery.geometry import column_moments, principal_axes, standardize
 from ssmbc._typing import Floats, Ints
 
-MOST_FACTORS = 20  # more follow finer correlations, and cost each row with a gap their cube
-PRIOR_ROWS = 0.5  # at the table's center and of its variance, in each mean and variance: they serve a column never seen
+FEWEST_FACTORS, MOST_FACTORS = 6, 20  # more follow finer correlations, and cost each row with a gap their cube
+PRIOR_ROWS = 0.5  # of the table's variance, in each variance within the components: few rows understate it
+FARTHEST = 1e3  # standard deviations: a small class may lie far out, and only single precision needs a limit
 LEAST_NOISE = 0.01  # of a column's variance within the components: less lets rounding pass for evidence
 
 
@@ -40,16 +41,13 @@ class Factors:
 
     def condition(self, points: Floats) -> Conditional:
         """By Woodbury's identity, so that a row costs the cube of the factors, however many gaps it has."""
-        z = standardize(points, self.center, self.scale)
+        z = standardize(points, self.center, self.scale, FARTHEST)
         precision, z = ~np.isnan(z) / self.noise, np.nan_to_num(z)
-        pull, (width, n_factors) = precision * z, self.loadings.shape
+        pull, n_factors = precision * z, self.loadings.shape[1]
 
         def weigh(columns: Floats) -> Floats:
             """For each row, loadings' @ diag(precision) @ columns."""
-            products = self.loadings[:, :, None] * columns[:, None, :]
-            return (precision @ products.reshape(width, n_factors * columns.shape[1])).reshape(
-                len(z), n_factors, columns.shape[1]
-            )
+            return np.tensordot(precision, self.loadings[:, :, None] * columns[:, None, :], 1)
 
         of_row, of_means = (pull @ self.loadings)[:, :, None], weigh(self.means.T)
         solved = np.linalg.solve(np.eye(n_factors) + weigh(self.loadings), np.concatenate([of_row, of_means], axis=2))
@@ -63,7 +61,7 @@ class Factors:
 
         # A mean of n rows is off by 1 / n of a row's squared distance. That error adds to the mean's length, and only
         # the rest of the length is evidence (James and Stein 1961).
-        error = distance.min(axis=1, keepdims=True) / (self.sizes + PRIOR_ROWS)
+        error = distance.min(axis=1, keepdims=True) / np.maximum(self.sizes, 1)
         signal_share = np.maximum(1 - (error @ self.sizes) / (length @ self.sizes + 1e-12), 0)
         chances = softmax(np.log(self.sizes + 1e-300) - signal_share[:, None] * (distance - error) / 2, axis=1)
         return Conditional(chances, scores.transpose(0, 2, 1))
@@ -78,22 +76,35 @@ class Factors:
 
 
 def fit_factors(points: Floats, used: Ints, component: Ints, n_components: int) -> Factors:
-    """From rows that may have gaps, and each one's component. The loadings are the residuals' principal components."""
+    """From rows that may have gaps, and each one's component."""
     center, scale = column_moments(points)
-    z, member = standardize(points, center, scale), np.eye(n_components, dtype=np.float32)[component].T
+    z, member = standardize(points, center, scale, FARTHEST), np.eye(n_components, dtype=np.float32)[component].T
     is_seen = ~np.isnan(z)
     z[~is_seen] = 0
-    means = member @ z / (member @ is_seen + PRIOR_ROWS)
+    means = member @ z / np.maximum(member @ is_seen, 1)
     residuals = (z - means[component]) * is_seen
 
-    n_free, squares = np.maximum(is_seen.sum(axis=0) - n_components, 0) + PRIOR_ROWS, np.square(residuals)
-    variance = ((total := squares.sum(axis=0)) + PRIOR_ROWS) / n_free
+    squares, n_free = np.square(residuals), np.maximum(is_seen.sum(axis=0) - n_components, 0) + PRIOR_ROWS
+    variance = (squares.sum(axis=0) + PRIOR_ROWS) / n_free
     # A column that varies in one row alone shows no correlation, and its loadings would be that row.
-    residuals *= ((squares.max(axis=0) < total / 2) / np.sqrt(variance * n_free)).astype(np.float32)
-    axes = principal_axes(residuals)[:, : min(MOST_FACTORS, len(z) // SEVERAL)] if residuals.any() else residuals[:0].T
-    # The correlations are shrunk by half a row for each factor.
-    trusted = len(z) / (len(z) + axes.shape[1] / 2)
-    loadings = axes * np.sqrt(trusted * np.square(residuals @ axes).sum(axis=0))
+    is_shared = squares.max(axis=0) < squares.sum(axis=0) / 2
+    residuals *= (is_shared / np.sqrt(variance * n_free)).astype(np.float32)
+    loadings = _find_loadings(residuals)
     noise = np.maximum(1 - np.square(loadings).sum(axis=1), LEAST_NOISE)
+
     fitted = (member.sum(axis=1), means, loadings * np.sqrt(variance)[:, None], noise * variance)
     return Factors(used, center, scale, *(part.astype(float, order="C") for part in fitted))
+
+
+def _find_loadings(residuals: Floats) -> Floats:
+    """Columns x factors, by probabilistic PCA (Tipping and Bishop 1999) of columns that have a length of about 1."""
+    n_rows, width = residuals.shape
+    if not residuals.any():
+        return np.empty((width, 0))
+    axes = principal_axes(residuals)[:, : min(MOST_FACTORS, n_rows // SEVERAL)]
+    eigenvalues = np.square(residuals @ axes).sum(axis=0)
+    chance_edge = (1 + np.sqrt(width / n_rows)) ** 2  # of independent columns (Marchenko and Pastur 1967)
+    kept = eigenvalues[: max(np.count_nonzero(eigenvalues > chance_edge), FEWEST_FACTORS)]
+    unexplained = (np.square(residuals).sum() - kept.sum()) / max(width - len(kept), 1)
+    trusted = n_rows / (n_rows + len(kept) / 2)  # the correlations are shrunk by half a row for each factor
+    return axes[:, : len(kept)] * np.sqrt(trusted * np.maximum(kept - unexplained, 0))
