@@ -38,17 +38,16 @@ def chance_misplaced(
 
     The reference's classes have these ``sizes``, and a share of the query is ``fitting`` them. The reference's rows
     lie ``unlike`` from real ones, if they were drawn from a model."""
-    if shifted is not None:
-        if is_common(groups := shifted.groups, 0):
-            return 0.0
-        cloud = Cloud(groups.before, np.zeros(groups.before.shape[1:] * 2))
-        classes, in_query = groups.resp[:, : len(sizes)].argmax(axis=1), groups.shares.sum(axis=1) == 0
     counts = np.bincount(classes[in_query], minlength=len(sizes))[: len(sizes)]
-    if counts.max() < FEWEST_ROWS:
+    if counts.max() < FEWEST_ROWS or (shifted is not None and is_common(shifted.groups, 0)):
         return 0.0
     variety = fitting * min(_gini_simpson(counts) / _gini_simpson(sizes), 1) if len(sizes) > 1 else 0
 
-    is_main = classes == counts.argmax()
+    if shifted is not None:
+        groups = shifted.groups
+        cloud = Cloud(groups.before, np.zeros(groups.before.shape[1:] * 2))
+        classes, in_query = groups.resp[:, : len(sizes)].argmax(axis=1), groups.shares.sum(axis=1) == 0
+    is_main = classes == np.bincount(classes[in_query])[: len(sizes)].argmax()
     distance = separate(cloud, np.flatnonzero(is_main & ~in_query), np.flatnonzero(is_main & in_query)).distance
     remoteness = 1 - SEPARATE**2 / (max(distance**2 - unlike**2, 0) + SEPARATE**2)
     return float((1 - variety) * (remoteness if shifted is None else max(remoteness, shifted.outliers)))
