@@ -37,6 +37,9 @@ from ssmbc._typing import Floats, Ints
 
 REFERENCE_ROWS = 300, 1000  # the fewest and the most that stand beside the query: more are more exact, and slower
 MOST_SEARCHED = 2500  # rows of the query: more see smaller classes, for their share of the time
+# A shift must make this share of the query's rows likelier. More refuses the true shift of a query that is mostly new
+# classes, and less takes a query with some of the classes for a shifted one.
+SERVED = 0.25
 MARGIN = 2.0  # times the distance at which a model's own rows lay from it: less names a query's quirks
 
 
@@ -163,7 +166,7 @@ def _shift_query(
 
 
 def _estimate_shift(stack: Sample, survey: Survey, blank: Adjustment, model: Model, threads: Threads) -> Shifted | None:
-    """The query's shift and scale, unless most of its rows are likelier as they are: as another mix of the classes."""
+    """The query's shift and scale, unless the bulk of its rows are likelier as they are: as another mix of classes."""
     in_query = stack.labels.code < 0
     picked = pick_rows(np.arange(len(stack)), stack.labels.code, REFERENCE_ROWS[1])
     rows = Rows.read(stack, survey, blank, np.arange(len(stack)))
@@ -174,7 +177,7 @@ def _estimate_shift(stack: Sample, survey: Survey, blank: Adjustment, model: Mod
     (own, groups), X = found, stack.X[picked[in_query[picked]]]
     own, batch = _keep_above_floor(own, stack.X[in_query], model), np.ones((len(X), 1))
     gain = model.log_density(own.remove(X, batch), threads) + own.jacobian(X, batch) - model.log_density(X, threads)
-    if np.median(gain) <= 0:
+    if np.mean(gain > 0) < SERVED:
         return None
     return Shifted(own, groups, model.judge(X, threads).outlier.sum() / (len(X) + 1))  # never all, which would tie
 
