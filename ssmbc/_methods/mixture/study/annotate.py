@@ -67,7 +67,7 @@ def annotate(
     stack = replace(stack, X=np.vstack([stack.X[:n_stood], X[at[n_stood:] - n_stood]]))
 
     fit = known._expect(stack.X)[1]
-    cloud = _embed_shared(stack, fit)
+    points, cloud = _embed_shared(stack, fit)
     found = find_newcomers(
         cloud, stack.labels, blocks, wanted, SEPARATE if reference.rows else MARGIN * max(reference.unlike, SEPARATE)
     )
@@ -83,7 +83,6 @@ def annotate(
     model = replace(model, chance_misplaced=misplaced)
     model.allow_for_misplacing(posterior)
 
-    points = stack.points(fit.space.view.transform, choose_coordinates(stack))
     candidates, candidate_of = report(points, at, found, classes, np.arange(len(classes)) < n_stood, known.n_classes)
     profile = reference.profile
     if model.n_classes > known.n_classes:
@@ -98,7 +97,8 @@ def measure_unlike(reference: Reference, X: Floats, threads: Threads) -> float:
     """How far the furthest piece of the reference's own rows lies from rows that are drawn from its model."""
     model = _as_reference(reference.model, len(X))
     stack = _stack(reference, X, None, threads)[0]
-    pieces = find_pieces(_embed_shared(stack, model._expect(stack.X)[1]), stack.labels)[0]
+    _, cloud = _embed_shared(stack, model._expect(stack.X)[1])
+    pieces = find_pieces(cloud, stack.labels)[0]
     return max((piece.distance for piece in pieces if len(piece.rows) >= 2 * FEWEST_ROWS), default=0.0)
 
 
@@ -179,7 +179,8 @@ def _estimate_shift(stack: Sample, survey: Survey, blank: Adjustment, model: Mod
     gain = model.log_density(own.remove(X, batch), threads) + own.jacobian(X, batch) - model.log_density(X, threads)
     if np.mean(gain > 0) < SERVED:
         return None
-    return Shifted(own, groups, model.judge(X, threads).outlier.sum() / (len(X) + 1))  # never all, which would tie
+    outliers = replace(model, boundary=None, factors=None).judge(X, threads).outlier  # the mixture alone finds them
+    return Shifted(own, groups, outliers.sum() / (len(X) + 1))  # never all, which would tie
 
 
 def _keep_above_floor(own: Adjustment, X: Floats, model: Model) -> Adjustment:
@@ -199,11 +200,11 @@ def _keep_above_floor(own: Adjustment, X: Floats, model: Model) -> Adjustment:
     return replace(own, shift=np.vstack([own.shift[0], shift]), log_scale=np.vstack([own.log_scale[0], -np.log(slope)]))
 
 
-def _embed_shared(stack: Sample, fit: Fit) -> Cloud:
-    """The rows on the columns that the query has."""
+def _embed_shared(stack: Sample, fit: Fit) -> tuple[Floats, Cloud]:
+    """The rows' coordinates, and their cloud on those that the query has."""
     points = stack.points(fit.space.view.transform, choose_coordinates(stack))
     is_shared = ~np.isnan(points[stack.labels.code < 0]).all(axis=0)
-    return embed(complete(points.compress(is_shared, axis=1), fit.component))[0]
+    return points, embed(complete(points.compress(is_shared, axis=1), fit.component))[0]
 
 
 def _extend(profile: ClassProfile, wider: ClassProfile) -> ClassProfile:
