@@ -95,6 +95,13 @@ def test_a_class_of_one_patient_is_refused(method, noise, options, path):
         res.save(path, rows=False)
 
 
+def test_rows_of_weight_zero_hide_nobody(path):
+    table = batch((80, 80, 10)).assign(w=np.arange(170) <= 160)
+
+    with pytest.raises(FileError, match="'C' rests on fewer than 3"):
+        fit(table.astype({"w": float}), weights="w").save(path, rows=False)
+
+
 def test_a_component_of_one_animal_is_left_out(path):
     table = batch((120, 120, 0)).assign(mouse=np.arange(240) // 20)
     table.loc[table.mouse == 0, "x5"] += 15

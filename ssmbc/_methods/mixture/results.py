@@ -94,7 +94,8 @@ class MixtureResults(Adjusted):
         if not self.has_rows:
             return data.design, np.zeros_like(model.class_of)
         individuals = Individuals.of(data, self._profile)
-        counts = individuals.count(self._components()[1], len(model.class_of))
+        fitted = np.arange(self.nobs) if data.weights is None else np.flatnonzero(data.weights)
+        counts = individuals.count(self._components()[1][fitted], len(model.class_of), fitted)
         if not self._is_annotation:
             refuse_unsafe_anchors(model.boundary, individuals)
             refuse_rare_conditions(data, individuals)
