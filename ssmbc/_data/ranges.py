@@ -47,19 +47,21 @@ def refuse_other_units(X: Floats, fitted: Ranges, design: Design, is_unknown: Ca
     ``is_unknown`` tells which of these rows, once they are converted, fit no class."""
     is_value = (X != 0) & ~np.isnan(X)
     n_values, n_outside = is_value.sum(axis=0), (is_value & ((fitted.low > X) | (fitted.high < X))).sum(axis=0)
-    is_suspect = (n_values >= FEWEST_VALUES) & (n_outside >= OUTSIDE * n_values) & ~design.is_categorical
-    if not is_suspect.any():
+    is_outside = (n_values >= FEWEST_VALUES) & (n_outside >= OUTSIDE * n_values) & ~design.is_categorical
+    if not is_outside.any():
         return
     new = _measure(X)
-    factor = np.where(design.is_categorical, np.nan, new.size / fitted.size)
-    agreement = new.spread / fitted.spread / factor
-    is_suspect &= (np.maximum(factor, 1 / factor) >= FACTOR) & (np.maximum(agreement, 1 / agreement) <= AGREEMENT)
+    factor, stretch = np.where(design.is_categorical, np.nan, new.size / fitted.size), new.spread / fitted.spread
+    disagreement = np.abs(np.log(stretch / factor))
+    is_suspect = is_outside & (np.maximum(factor, 1 / factor) >= FACTOR) & (disagreement <= np.log(AGREEMENT))
     if not is_suspect.any():
         return
 
-    # Another column may be in other units too, and hide that within a wide range.
+    # Other columns may be in other units too: by a small factor, which their spread follows as a shifted class's does
+    # not, or hidden within a wide range.
+    is_rescaled = is_outside & (disagreement < np.abs(np.log(stretch)))
     conversions: tuple[Floats, ...] = (
-        np.where(is_suspect, factor, 1),
+        np.where(is_suspect | is_rescaled, factor, 1),
         10 ** np.round(np.log10(factor)),
         np.where(design.is_categorical, 1, np.median(factor[is_suspect])),
     )

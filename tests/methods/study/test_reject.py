@@ -79,3 +79,10 @@ def test_a_whole_table_in_other_units_is_refused(factor, rows):
 
     with pytest.raises(FeatureError, match="other units"):
         fit(X.assign(type=y)).predict(X[rows] * factor)
+
+
+def test_a_second_column_in_inches_does_not_hide_the_first():
+    new = WINE.assign(proline=WINE.proline / 1000, alcohol=WINE.alcohol * 2.54)
+
+    with pytest.raises(FeatureError, match="'proline' seems to be in other units"):
+        fit(WINE, "cultivar ~ .").predict_proba(new)
