@@ -18,12 +18,15 @@ LAYERS = [
     ["neurons", "_evaluate"],
     ["_api", "results"],
     ["_methods"],
-    ["_report", "_saving", "_discovery"],
+    ["_report", "_saving", "_adjust", "_classify", "_stream"],
+    ["_discovery"],
     ["_describe", "selection", "metrics", "datasets"],
     ["_data"],
+    ["_numerics"],
     ["_runtime", "_ext"],
     ["exceptions", "_typing"],
 ]
+ON_ARRAYS = {"_discovery", "_classify", "_adjust", "_numerics", "_runtime", "_ext"}
 USERS_EXTRAS = ["neurons", "excel", "parquet", "dask"]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 ROOT = Path(ssmbc.__file__).parent
@@ -77,7 +80,7 @@ def test_no_modules_import_each_other_in_a_circle():
 
 @pytest.mark.parametrize(
     ("library", "parts"),
-    [("pandas", set(DEPTH) - {"_discovery", "_runtime", "_ext"}), ("patsy", {"_data"}), ("statsmodels", {"_report"})],
+    [("pandas", set(DEPTH) - ON_ARRAYS), ("patsy", {"_data"}), ("statsmodels", {"_report"})],
 )
 def test_a_library_stays_in_its_layers(library, parts):
     users = {part_of(module) for module, names in IMPORTS.items() if any(name.startswith(library) for name in names)}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._numerics.sampling import poisson_sample
 from ssmbc._typing import Floats, Ints
 
 HELD_ROWS = 1 << 17  # more make the parameters more precise, in more time and memory
@@ -30,5 +31,4 @@ class Lottery(NamedTuple):
 
     def draw(self, codes: Ints, start: int = 0) -> Ints:
         """The places that are drawn among rows with these label codes, which begin at position ``start``."""
-        luck = np.random.Generator(np.random.PCG64(self.seed).advance(start)).random(len(codes))
-        return np.flatnonzero(luck < self.chances[codes + 1])
+        return poisson_sample(self.chances[codes + 1], self.seed, start)

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.linalg
 
 from ssmbc._data import Feature
-from ssmbc._data.thinning import thin_rows
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._describe.sums import hard_moments
+from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._typing import Bools, Floats, Ints
 
 MOST_FEATURES = 40
@@ -124,7 +124,7 @@ class Discriminants(NamedTuple):
     @classmethod
     def of(cls, X: Floats, assigned: Ints, profile: ClassProfile, is_categorical: Bools) -> "Discriminants":
         """Features that are not relevant take part only where rows abound: in enough noise, any classes look apart."""
-        rows = thin_rows(assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS)
+        rows = stratified_sample(assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS, seed=0)
         takes_all = len(profile.mean) == 1 or X.shape[1] <= len(X) / ROWS_PER_FEATURE
         used = telling_features(profile, MOST_FEATURES if takes_all else 2)
         points = as_points(X[rows], assigned[rows], profile, used, is_categorical)

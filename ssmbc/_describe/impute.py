@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._data.numeric.columns import Survey, survey_columns
-from ssmbc._data.thinning import thin_rows
 from ssmbc._describe.directions import common_levels
 from ssmbc._describe.normals import Normals, fit_normals
+from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -64,7 +64,7 @@ def fit_imputer(X: Floats, component: Ints, is_categorical: Bools) -> Imputer:
     categorical = np.flatnonzero(is_categorical).tolist()
     survey = survey_columns(X, dict.fromkeys(categorical, "categorical"), True, Threads())
     coding = Coding(survey, np.flatnonzero(~is_categorical), {j: common_levels(X[:, j]) for j in categorical})
-    rows = thin_rows(component, MOST_ROWS, FEWEST_ROWS_PER_COMPONENT)
+    rows = stratified_sample(component, MOST_ROWS, FEWEST_ROWS_PER_COMPONENT, seed=0)
     points = coding.encode(X[rows])
     width = points.shape[1]
     step = -(-width // -(-width // MOST_COLUMNS))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssmbc._data.numeric.columns import Survey, encode, survey_columns
-from ssmbc._data.thinning import thin_rows
 from ssmbc._describe.relevance import Part, shape_columns, weigh_switches
 from ssmbc._describe.sums import Members, effects, in_user_units, sum_classes
+from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats
 
@@ -38,7 +38,7 @@ def describe_classes(X: Floats, posterior: Floats) -> ClassProfile:
 def profile_classes(X: Floats, posterior: Floats, weight: Floats, survey: Survey, threads: Threads) -> ClassProfile:
     """The profile of classes with these N x K posteriors."""
     members = Members(posterior.astype(float, copy=False), posterior.argmax(axis=1), weight.astype(float, copy=False))
-    shaped = thin_rows(members.assigned, SHAPING_ROWS, SHAPING_CLASS_ROWS)
+    shaped = stratified_sample(members.assigned, SHAPING_ROWS, SHAPING_CLASS_ROWS, seed=0)
     sample = members.take(shaped)
     ranges = [slice(start, start + PART_COLUMNS) for start in range(0, X.shape[1], PART_COLUMNS)]
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from ssmbc._data.thinning import thin_rows
 from ssmbc._describe.directions import as_points, find_directions, telling_features
 from ssmbc._describe.profile import ClassProfile
+from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._typing import Bools, Floats, Ints
 
 MOST_ROWS = 2000  # of the unlabeled rows, and of the labeled ones: a sample stands for more
@@ -44,7 +44,9 @@ def suggest_rows(
     parts = [rows for rows in map(np.flatnonzero, (~is_labeled, is_labeled)) if len(rows)]
     assigned = posterior.argmax(axis=1)
     strata = np.where(group >= 0, posterior.shape[1] + group, assigned)
-    pool = np.concatenate([rows[thin_rows(strata[rows], MOST_ROWS, FEWEST_ROWS_PER_CLASS)] for rows in parts])
+    pool = np.concatenate(
+        [rows[stratified_sample(strata[rows], MOST_ROWS, FEWEST_ROWS_PER_CLASS, seed=0)] for rows in parts]
+    )
     assigned, is_free = assigned[pool], ~is_labeled[pool]
     points, _, level, _ = as_points(
         X[pool], assigned, profile, telling_features(profile, FEWEST_FEATURES), is_categorical

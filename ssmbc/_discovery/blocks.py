@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import Cloud, evenly
 from ssmbc._discovery.islands import SEPARATE, chance_of_piece
 from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
-from ssmbc._discovery.separation import Groups, separate, split_by
+from ssmbc._numerics.embedding import Embedding
+from ssmbc._numerics.sampling import evenly, split_by
+from ssmbc._numerics.separation import Groups, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 ONE_GROUP = 0.8  # a candidate with more of its rows in one group is that group, and some strays
@@ -33,7 +34,7 @@ class Blocks(NamedTuple):
 
 
 def review(
-    cloud: Cloud, classes: Ints, labeled: Bools, found: list[Candidate], blocks: Blocks, alpha: float
+    embedding: Embedding, classes: Ints, labeled: Bools, found: list[Candidate], blocks: Blocks, alpha: float
 ) -> list[Candidate]:
     """The candidates, with each accepted one tested again by batches and by groups. ``classes`` are for every row."""
     found = refuse_single_groups(found, blocks.groups)
@@ -42,7 +43,7 @@ def review(
             continue
         members = [found[at].rows for at in accepted]
         known = split_by(classes, np.setdiff1d(np.arange(len(block)), np.concatenate(members)))
-        chances = _chances(cloud, known, labeled, members, block, ground == "group", blocks.unlike)
+        chances = _chances(embedding, known, labeled, members, block, ground == "group", blocks.unlike)
         for at, chance in zip(accepted, chances, strict=True):
             one = found[at]._replace(p_value=max(found[at].p_value, min(chance, 1)))
             found[at] = one if chance <= alpha else one._replace(ground=ground, accepted=False)
@@ -60,7 +61,13 @@ def refuse_single_groups(found: list[Candidate], groups: Ints | None) -> list[Ca
 
 
 def _chances(
-    cloud: Cloud, classes: list[Ints], labeled: Bools, members: list[Ints], block: Ints, is_drawn: bool, unlike: float
+    embedding: Embedding,
+    classes: list[Ints],
+    labeled: Bools,
+    members: list[Ints],
+    block: Ints,
+    is_drawn: bool,
+    unlike: float,
 ) -> list[float]:
     """For each candidate: the chance that its blocks lie so far from a class, and that it gets no label in them.
 
@@ -69,12 +76,12 @@ def _chances(
     n_labels, n_rows = (np.bincount(block[known], weight, n_blocks) for weight in (labeled[known], None))
     n_bare = np.count_nonzero(np.bincount(block) * (n_labels == 0))
     bare = n_bare / (n_bare + np.count_nonzero(n_labels)) if is_drawn else 1.0
-    groups, chances = Groups(cloud, classes + members), []
+    groups, chances = Groups(embedding, classes + members), []
     found = [groups.closest(len(classes) + at, list(range(len(classes)))) for at in range(len(members))]
     for rows, (nearest, apart) in zip(members, found, strict=True):
         if apart.distance <= SEPARATE and not is_drawn:  # it will fail, and shows how far a batch moves a class
             classes[nearest] = np.append(classes[nearest], rows)
-    links = np.sqrt(np.maximum(_links(cloud, classes, block) ** 2 - unlike**2, 0))
+    links = np.sqrt(np.maximum(_links(embedding, classes, block) ** 2 - unlike**2, 0))
     for rows, (nearest, (distance, *_)) in zip(members, found, strict=True):
         counts = np.bincount(block[rows], minlength=n_blocks)
         # Any unlabeled groups can be picked out by their quirks, but those cancel, and leave them near a class.
@@ -88,7 +95,7 @@ def _chances(
     return chances
 
 
-def _links(cloud: Cloud, classes: list[Ints], block: Ints) -> Floats:
+def _links(embedding: Embedding, classes: list[Ints], block: Ints) -> Floats:
     """How far each block of a known class lies from the rest of it. The largest is the class itself."""
     pairs = [
         (cell, np.setdiff1d(rows, cell))
@@ -96,4 +103,4 @@ def _links(cloud: Cloud, classes: list[Ints], block: Ints) -> Floats:
         for cell in sorted(split_by(block, rows), key=len)[:-1]
         if len(cell) >= 2 * FEWEST_ROWS
     ]
-    return np.array([separate(cloud, *pairs[at]).distance for at in evenly(len(pairs), MOST_LINKS)])
+    return np.array([separate(embedding, *pairs[at]).distance for at in evenly(len(pairs), MOST_LINKS)])

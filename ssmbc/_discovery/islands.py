@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import Cloud, embed
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import model_labeling
 from ssmbc._discovery.regions import FEWEST_ROWS, Regions
-from ssmbc._discovery.separation import Groups, Separation, separate, split_by
-from ssmbc._discovery.touching import k_means
+from ssmbc._numerics.embedding import Embedding, embed
+from ssmbc._numerics.kmeans import k_means
+from ssmbc._numerics.sampling import split_by
+from ssmbc._numerics.separation import Groups, Separation, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 # Two halves of a uniform distribution lie sqrt(12) standard deviations apart, so less than that proves nothing.
@@ -19,9 +20,11 @@ WIDE_APART = 5.0  # standard deviations, for halves that the method saw as one p
 RAGGED = 6  # a piece of a class lies x times as far out as another with chance x^-RAGGED: less misses far classes
 
 
-def find_islands(cloud: Cloud, pieces: Ints, rows: Ints, level: float) -> Groups:
+def find_islands(embedding: Embedding, pieces: Ints, rows: Ints, level: float) -> Groups:
     """The ``pieces`` of ``rows``, joined wherever no valley parts them at this ``level``."""
-    return Groups(cloud, split_by(pieces, rows)).join(lambda apart, size: size < FEWEST_ROWS or apart.p_value > level)
+    return Groups(embedding, split_by(pieces, rows)).join(
+        lambda apart, size: size < FEWEST_ROWS or apart.p_value > level
+    )
 
 
 def cut_apart(z: Floats, rows: Ints, is_one: Callable[[Separation, int], bool]) -> list[Ints]:
@@ -31,11 +34,11 @@ def cut_apart(z: Floats, rows: Ints, is_one: Callable[[Separation, int], bool]) 
     is_smooth = np.count_nonzero(np.diff(np.sort(z[rows], axis=0), axis=0), axis=0) >= 2 * FEWEST_ROWS
     if not is_smooth.any():
         return [rows]
-    cloud = embed(z[rows][:, is_smooth])[0]
-    halves = [np.flatnonzero(side) for side in k_means(cloud.points, 2)]
+    embedding = embed(z[rows][:, is_smooth])[0]
+    halves = split_by(k_means(embedding.points, 2), np.arange(len(rows)))
     if len(halves) < 2 or (size := min(map(len, halves))) < FEWEST_ROWS:
         return [rows]
-    if (apart := separate(cloud, *halves)).distance < WIDE_APART or is_one(apart, size):
+    if (apart := separate(embedding, *halves)).distance < WIDE_APART or is_one(apart, size):
         return [rows]
     return [part for half in halves for part in cut_apart(z, rows[half], is_one)]
 
@@ -70,7 +73,7 @@ def weigh_islands(islands: Groups, links: Floats, classes: Ints, shares: Floats,
     for name, rows in islands.members.items():
         if name not in known:
             region = np.isin(np.arange(len(labeled)), rows).astype(np.float32)
-            labeling = model_labeling(islands.cloud, classes, shares, counted, region)
+            labeling = model_labeling(islands.embedding, classes, shares, counted, region)
             evidence = GapTest(Regions(region[None], np.zeros(1)), labeled, labeling).evidence[0]
             apart = islands.closest(name, known)[1]
             yield Candidate(rows, chance_of_island(apart, links, np.exp(-max(evidence, 0))), "apart")

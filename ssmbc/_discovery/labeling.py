@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, expit, logit, xlogy
 
-from ssmbc._discovery.geometry import Cloud, class_moments, whitening
+from ssmbc._numerics.discriminant import class_moments, whitening
+from ssmbc._numerics.embedding import Embedding
 from ssmbc._typing import Bools, Floats, Ints
 
 OWN_RATE = 0.1  # the prior chance that a class is labeled at a rate of its own: more misses more small classes
@@ -28,12 +29,12 @@ class Labeling(NamedTuple):
         return not self.stratum.any() and bool(np.isin(self.tilt, (0, 1)).all())
 
 
-def model_labeling(cloud: Cloud, classes: Ints, shares: Floats, counted: Bools, region: Floats) -> Labeling:
+def model_labeling(embedding: Embedding, classes: Ints, shares: Floats, counted: Bools, region: Floats) -> Labeling:
     """The model for the ``counted`` rows, with these guessed ``classes``, as far as it shows outside a soft region."""
     labeled, outside = shares.sum(axis=1) > 0, np.maximum(1 - region, 0) * counted
     n_labeled, n_unlabeled = np.array([outside * labeled, outside * ~labeled]) @ np.eye(shares.shape[1])[classes]
     own = _own_rates(n_labeled, n_unlabeled) | _is_quota(shares.sum(axis=0), n_unlabeled)
-    tilt, lean = _fit_tilt(cloud, classes, labeled, outside, region * counted)
+    tilt, lean = _fit_tilt(embedding, classes, labeled, outside, region * counted)
     return Labeling(tilt * counted, (own * own.cumsum())[classes], lean)
 
 
@@ -79,15 +80,17 @@ def _is_quota(n_labeled: Floats, n_unlabeled: Floats) -> bool:
     return bool(-xlogy(n_labeled, sizes / sizes.mean()).sum() > -logit(OWN_RATE))
 
 
-def _fit_tilt(cloud: Cloud, classes: Ints, labeled: Bools, outside: Floats, region: Floats) -> tuple[Floats, float]:
+def _fit_tilt(
+    embedding: Embedding, classes: Ints, labeled: Bools, outside: Floats, region: Floats
+) -> tuple[Floats, float]:
     """Each row's chance of a label, from the trend that the side away from the region shows best; 1 if none does.
 
     Also the strength of the strongest trend, in either direction."""
     shares = np.eye(classes.max() + 1)[classes]
-    means, covariance = class_moments(cloud, shares * outside[:, None])
+    means, covariance = class_moments(embedding, shares * outside[:, None])
     white = whitening(covariance)
-    residuals, gives = (cloud.points - means[classes]) @ white, region @ shares
-    toward = (region @ cloud.points / max(region.sum(), 1e-9) - means) @ white
+    residuals, gives = (embedding.points - means[classes]) @ white, region @ shares
+    toward = (region @ embedding.points / max(region.sum(), 1e-9) - means) @ white
     toward /= np.maximum(np.linalg.norm(toward, axis=1, keepdims=True), 1e-12)
     nearness = np.einsum("ij,ij->i", residuals, toward[classes]) * (gives >= gives.mean())[classes]
     trends = np.array([np.linalg.norm(residuals, axis=1), residuals @ toward[gives.argmax()], nearness])

@@ -3,8 +3,10 @@
 import numpy as np
 
 from ssmbc._describe.sums import hard_moments
-from ssmbc._discovery.geometry import class_moments, column_moments, embed, rounding_variances
-from ssmbc._discovery.separation import separate
+from ssmbc._numerics.discriminant import class_moments
+from ssmbc._numerics.embedding import embed, rounding_variances
+from ssmbc._numerics.moments import column_moments
+from ssmbc._numerics.separation import separate
 from ssmbc._typing import Floats, Ints
 
 # Added to the correlations' diagonal. With less, one marker among nearly collinear columns counts as a difference in
@@ -25,9 +27,9 @@ def nearest_classes(values: Floats, group_of: Ints, n_classes: int, asked: Ints)
         return nearest, distance
     n_groups, is_gap = max(n_classes, asked.max() + 1), np.isnan(values)
     z, rounding = _scale_within_groups(values, group_of, n_groups)
-    cloud, axes = embed(z)
-    within = class_moments(cloud, np.eye(n_groups)[group_of])[1]
-    white = z + cloud.points @ (_inverse_root(within) - np.eye(len(within))) @ axes.T
+    embedding, axes = embed(z)
+    within = class_moments(embedding, np.eye(n_groups)[group_of])[1]
+    white = z + embedding.points @ (_inverse_root(within) - np.eye(len(within))) @ axes.T
     count, white_mean, white_variance = _moments(np.where(is_gap, np.nan, white), group_of, n_groups)
     _, mean, variance = _moments(np.where(is_gap, np.nan, z), group_of, n_groups)
     error, variance = white_variance / count, np.maximum(variance + 1 / count, rounding)
@@ -40,7 +42,9 @@ def nearest_classes(values: Floats, group_of: Ints, n_classes: int, asked: Ints)
         if not cost.count():
             continue
         nearest[at] = other = cost.argmin()
-        on_best_axis = separate(cloud, np.flatnonzero(group_of == group), np.flatnonzero(group_of == other)).distance
+        on_best_axis = separate(
+            embedding, np.flatnonzero(group_of == group), np.flatnonzero(group_of == other)
+        ).distance
         # The principal axes of a wide table can miss a single marker.
         on_each_column = np.abs(mean[group] - mean[other]) / np.sqrt((variance[group] + variance[other]) / 2)
         distance[at] = max(on_best_axis, np.nanmax(on_each_column))

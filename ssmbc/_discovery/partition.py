@@ -11,12 +11,16 @@ from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.coverage import Coverage
-from ssmbc._discovery.geometry import BLOCK_CELLS, Cloud, complete, embed, evenly, guess_classes, nearest
 from ssmbc._discovery.islands import find_islands
 from ssmbc._discovery.regions import FEWEST_ROWS, NEIGHBORS
 from ssmbc._discovery.report import Candidates, report
 from ssmbc._discovery.rule import Wanted, discover
-from ssmbc._discovery.separation import split_by
+from ssmbc._numerics.discriminant import guess_classes
+from ssmbc._numerics.embedding import Embedding, embed
+from ssmbc._numerics.kmeans import refine_clusters
+from ssmbc._numerics.moments import complete
+from ssmbc._numerics.neighbors import BLOCK_CELLS
+from ssmbc._numerics.sampling import balancing_labels, split_by, stratified_sample
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Floats, Ints
 
@@ -33,7 +37,7 @@ class Verdict(NamedTuple):
     searched: Ints
     distinct: Ints  # a position for each set of copies
     values: Floats  # of the columns that it used
-    cloud: Cloud
+    embedding: Embedding
     candidates: list[Candidate]
     detectable_size: float
 
@@ -48,7 +52,7 @@ class Verdict(NamedTuple):
         if members and n_known and share < 1:
             shares = np.zeros((len(self.searched), n_known + len(members)))
             shares[self.distinct] = extended[self.searched[self.distinct], None] == np.arange(shares.shape[1])
-            likeness = guess_classes(self.cloud, shares)[:, :n_known].sum(axis=1)
+            likeness = guess_classes(self.embedding, shares)[:, :n_known].sum(axis=1)
             for rows in members:
                 bound = max(np.quantile(likeness[rows], share, method="inverted_cdf"), DOUBT)
                 extended[self.searched[rows[likeness[rows] > bound]]] = -1
@@ -83,7 +87,8 @@ class Inquiry(NamedTuple):
     @classmethod
     def of(cls, X: Floats, codes: Ints, groups: Ints | None) -> "Inquiry":
         """From finite rows in any units, their known classes 0, 1, ... or -1, and the user's groups."""
-        searched = _thin(_sort_rows(X, codes), codes)
+        order = _sort_rows(X, codes)
+        searched = order[stratified_sample(codes[order] + 1, MOST_ROWS, NEIGHBORS, allocation=balancing_labels)]
         values = X[searched] - X[searched[0]]
         values /= np.where((span := np.ptp(values, axis=0)) > 0, span, 1)
         return cls(searched, values, codes, groups)
@@ -94,18 +99,21 @@ class Inquiry(NamedTuple):
         wanted = Wanted(alpha, int(given.max() < 0), len(given) if most_new is None else most_new)
         if not wanted.most or given.min() >= 0:
             size = self._detectable_size(np.arange(len(given)), [], alpha)
-            return Verdict(self.searched, self.searched[:0], self.values, Cloud(self.values, np.empty(0)), [], size)
+            return Verdict(self.searched, self.searched[:0], self.values, Embedding(self.values, np.empty(0)), [], size)
         with single_blas_thread(), Threads(n_jobs) as threads:
-            rows, copy_of = _speakers(find_units(self.values, labels=given), given)
+            rows, copy_of = _representatives(find_units(self.values, labels=given), given)
             codes = given[rows]
             z, pieces, used = _find_pieces(self.values[rows], codes)
-            cloud, shares = embed(z)[0], (codes[:, None] == np.unique(codes[codes >= 0])).astype(float)
+            embedding, shares = embed(z)[0], (codes[:, None] == np.unique(codes[codes >= 0])).astype(float)
             if codes.max() < 0:
-                pieces = _join_pieces(cloud, pieces, alpha)
+                pieces = _join_pieces(embedding, pieces, alpha)
             found = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, groups).take(rows))
             found = [one._replace(rows=np.flatnonzero(np.isin(copy_of, one.rows))) for one in found]
-        cloud, size = cloud._replace(points=cloud.points[copy_of]), self._detectable_size(rows, found, alpha)
-        return Verdict(self.searched, rows, self.values[:, used], cloud, found, size)
+        embedding, size = (
+            embedding._replace(points=embedding.points[copy_of]),
+            self._detectable_size(rows, found, alpha),
+        )
+        return Verdict(self.searched, rows, self.values[:, used], embedding, found, size)
 
     def _detectable_size(self, tested: Ints, found: list[Candidate], alpha: float) -> float:
         is_new = np.zeros(len(self.codes), dtype=bool)
@@ -117,7 +125,7 @@ class Inquiry(NamedTuple):
 def distinct_rows(X: Floats, codes: Ints) -> tuple[Ints, Ints]:
     """A row of each set of copies, labeled if any is, in an order that owes nothing to the table's; and each row's."""
     order = _sort_rows(X, codes)
-    kept, copy_of = _speakers(find_units(X, labels=codes)[order], codes[order])
+    kept, copy_of = _representatives(find_units(X, labels=codes)[order], codes[order])
     return order[kept], copy_of[np.argsort(order)]
 
 
@@ -129,27 +137,15 @@ def _sort_rows(X: Floats, codes: Ints) -> Ints:
     return np.lexsort((codes, np.concatenate(keys)))
 
 
-def _thin(order: Ints, codes: Ints) -> Ints:
-    """Of too many rows, evenly spaced ones. The test is as strong as the labels are many, so they get a third."""
-    if len(order) <= MOST_ROWS:
-        return order
-    n_labeled, places = int(np.count_nonzero(codes >= 0)), []
-    quota = min(n_labeled, max(MOST_ROWS // 3, MOST_ROWS * n_labeled // len(order)))
-    for rows in split_by(codes[order], np.arange(len(order))):
-        count = quota * len(rows) // n_labeled if codes[order[rows[0]]] >= 0 else max(MOST_ROWS - quota, MOST_ROWS // 3)
-        places.append(rows[evenly(len(rows), max(count, NEIGHBORS))])
-    return order[np.sort(np.concatenate(places))]
-
-
-def _speakers(units: Ints, codes: Ints) -> tuple[Ints, Ints]:
+def _representatives(units: Ints, codes: Ints) -> tuple[Ints, Ints]:
     """A row of each unit and label, which unlabeled rows join if they can; and each row's place among those."""
     label = np.full(len(units), -1)
     np.maximum.at(label, units, codes)
     cells = units * (codes.max() + 2) + np.where(codes >= 0, codes, label[units])
     order = np.argsort(codes < 0, kind="stable")
     _, first, cell = np.unique(cells[order], return_index=True, return_inverse=True)
-    speakers = np.sort(order[first])
-    return speakers, np.searchsorted(speakers, order[first][cell][np.argsort(order)])
+    representatives = np.sort(order[first])
+    return representatives, np.searchsorted(representatives, order[first][cell][np.argsort(order)])
 
 
 def _find_pieces(values: Floats, codes: Ints) -> tuple[Floats, Ints, Ints]:
@@ -164,10 +160,10 @@ def _find_pieces(values: Floats, codes: Ints) -> tuple[Floats, Ints, Ints]:
     return z[:, used], pieces, used
 
 
-def _join_pieces(cloud: Cloud, pieces: Ints, alpha: float) -> Ints:
+def _join_pieces(embedding: Embedding, pieces: Ints, alpha: float) -> Ints:
     """Each row's island. With no labels, the rule tries no mixture that has fewer components than there are pieces."""
     joined = np.empty_like(pieces)
-    for number, rows in enumerate(find_islands(cloud, pieces, np.arange(len(pieces)), alpha).members.values()):
+    for number, rows in enumerate(find_islands(embedding, pieces, np.arange(len(pieces)), alpha).members.values()):
         joined[rows] = number
     return joined
 
@@ -178,11 +174,7 @@ def _cut(z: Floats, codes: Ints) -> Ints:
     if count < 2:
         return np.zeros(len(z), dtype=np.int64)
     points = embed(z)[0].points
-    pieces = fcluster(ward(points), count, "maxclust")
-    for _ in range(MOVES):
-        means = np.array([points[rows].mean(axis=0) for rows in split_by(pieces, np.arange(len(z)))])
-        pieces = nearest(points, means, 1)[:, 0]
-    return np.unique(pieces, return_inverse=True)[1]
+    return refine_clusters(points, fcluster(ward(points), count, "maxclust"), MOVES)
 
 
 def _telling_columns(z: Floats, pieces: Ints, codes: Ints) -> Ints:

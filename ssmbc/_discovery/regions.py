@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ssmbc._discovery.gaussians import Gaussians
-from ssmbc._discovery.geometry import Cloud, class_axes, evenly, nearest
 from ssmbc._ext.graph import _graph
+from ssmbc._numerics.discriminant import class_axes
+from ssmbc._numerics.embedding import Embedding
+from ssmbc._numerics.gaussian_em import Gaussians
+from ssmbc._numerics.neighbors import nearest
+from ssmbc._numerics.sampling import evenly
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
@@ -29,12 +32,14 @@ class Regions(NamedTuple):
     log_weight: Floats
 
 
-def propose_regions(cloud: Cloud, classes: Ints, pieces: Ints, threads: Threads) -> tuple[Regions, csr_array, Ints]:
+def propose_regions(
+    embedding: Embedding, classes: Ints, pieces: Ints, threads: Threads
+) -> tuple[Regions, csr_array, Ints]:
     """Regions from every source, each with an equal share; the steps of a walk; and each row's neighbors.
 
     ``classes`` are guesses for all rows, and ``pieces`` a method's own clusters."""
-    rounded, n_axes = cloud.along(class_axes(cloud, classes)), max(len(classes) // ROWS_PER_AXIS, 2)
-    neighbors = threads.map(_find_neighbors, [rounded.points, cloud.points])
+    rounded, n_axes = embedding.along(class_axes(embedding, classes)), max(len(classes) // ROWS_PER_AXIS, 2)
+    neighbors = threads.map(_find_neighbors, [rounded.points, embedding.points])
     step, plain_step = map(_link, neighbors)
     sources = [
         partial(_gaussian_regions, rounded.first(min(max(n_axes // 2, 2), SHAPED_AXES)), classes, own_shapes=True),
@@ -48,15 +53,15 @@ def propose_regions(cloud: Cloud, classes: Ints, pieces: Ints, threads: Threads)
     return Regions(np.vstack(memberships), log_weight), step, neighbors[1]
 
 
-def _gaussian_regions(cloud: Cloud, classes: Ints, own_shapes: bool) -> Regions:
+def _gaussian_regions(embedding: Embedding, classes: Ints, own_shapes: bool) -> Regions:
     """Where a further component settles, beside one for each class, when it starts on a part of a class."""
     order, sizes = np.argsort(classes, kind="stable"), np.bincount(classes)
-    points, starts = cloud.points[order], evenly(len(classes), STARTS)
-    distances = np.einsum("ij,ij->i", points, points) - 2 * cloud.points[starts] @ points.T
+    points, starts = embedding.points[order], evenly(len(classes), STARTS)
+    distances = np.einsum("ij,ij->i", points, points) - 2 * embedding.points[starts] @ points.T
     reach = np.minimum(np.maximum(0.4 * sizes[classes[starts]], NEIGHBORS), len(points) // 2).astype(np.int64)
     seeds = distances <= np.sort(distances, axis=1)[np.arange(len(starts)), reach, None]
     gaussians, members = (
-        Gaussians(Cloud(points, cloud.blur), own_shapes),
+        Gaussians(Embedding(points, embedding.rounding), own_shapes),
         classes[order] == np.flatnonzero(sizes)[:, None],
     )
     membership = np.empty(seeds.shape, dtype=np.float32)

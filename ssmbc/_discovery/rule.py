@@ -8,11 +8,13 @@ import numpy as np
 from ssmbc._discovery.blocks import Blocks, refuse_single_groups, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.clusters import cluster, meet_count
-from ssmbc._discovery.geometry import Cloud, embed, guess_classes
 from ssmbc._discovery.islands import SEPARATE, chance_of_piece, cut_apart, find_islands, measure_links, weigh_islands
 from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
 from ssmbc._discovery.scan import scan
-from ssmbc._discovery.separation import Groups, Separation, split_by
+from ssmbc._numerics.discriminant import guess_classes
+from ssmbc._numerics.embedding import Embedding, embed
+from ssmbc._numerics.sampling import split_by
+from ssmbc._numerics.separation import Groups, Separation
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -40,21 +42,23 @@ def discover(
     labeled = shares.sum(axis=1) > 0
     if labeled.all() or wanted.most == 0:
         return []
-    cloud = embed(z)[0]
+    embedding = embed(z)[0]
     if not labeled.any():
-        found = cluster(z, cloud, pieces, *wanted)
+        found = cluster(z, embedding, pieces, *wanted)
         kept = sorted(refuse_single_groups(found, blocks and blocks.groups), key=lambda one: not one.accepted)
         return kept if sum(one.accepted for one in kept) >= max(wanted.fewest, 1) else found
     if len(z) < 2 * FEWEST_ROWS:
-        return _bound(cloud, labeled, [], wanted)
-    guess, alpha = guess_classes(cloud, shares), wanted.alpha
+        return _bound(embedding, labeled, [], wanted)
+    guess, alpha = guess_classes(embedding, shares), wanted.alpha
     classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
     stands_for = np.ones_like(pieces) if blocks is None or blocks.stands_for is None else blocks.stands_for
-    found = _take_gaps(scan(cloud, shares, guess, pieces, stands_for, GAP_SHARE * alpha, threads), alpha, wanted.fewest)
-    found = _add_islands(z, cloud, shares, guess.argmax(axis=1), pieces, found, alpha)
+    found = _take_gaps(
+        scan(embedding, shares, guess, pieces, stands_for, GAP_SHARE * alpha, threads), alpha, wanted.fewest
+    )
+    found = _add_islands(z, embedding, shares, guess.argmax(axis=1), pieces, found, alpha)
     if blocks is not None:
-        found = review(cloud, classes, labeled, found, blocks, alpha)
-    return _bound(cloud, labeled, found, wanted)
+        found = review(embedding, classes, labeled, found, blocks, alpha)
+    return _bound(embedding, labeled, found, wanted)
 
 
 def detectable_size(label_rate: float, alpha: float) -> float:
@@ -75,7 +79,7 @@ def _take_gaps(gaps: Iterator[Candidate], alpha: float, fewest: int) -> list[Can
 
 
 def _add_islands(
-    z: Floats, cloud: Cloud, shares: Floats, classes: Ints, pieces: Ints, found: list[Candidate], alpha: float
+    z: Floats, embedding: Embedding, shares: Floats, classes: Ints, pieces: Ints, found: list[Candidate], alpha: float
 ) -> list[Candidate]:
     """Weigh the islands outside the accepted rows too, then let valleys say how many classes all those rows make."""
     labeled, level, owner = shares.sum(axis=1) > 0, (1 - GAP_SHARE) * alpha, np.full(len(pieces), -1)
@@ -84,12 +88,12 @@ def _add_islands(
         owner[candidate.rows] = number
     least = detectable_size(labeled[owner < 0].mean(), alpha)
     enough = least if all(one.ground == "gap" for one in accepted) else np.inf
-    parts = _own_parts(cloud, np.where(labeled, shares.argmax(axis=1), classes), pieces, owner, enough, level)
+    parts = _own_parts(embedding, np.where(labeled, shares.argmax(axis=1), classes), pieces, owner, enough, level)
     owner[np.setdiff1d(np.arange(len(owner)), np.concatenate([owner[:0], *parts]))] = -1
     leads += [one._replace(ground="slice", accepted=False) for one in accepted if (owner[one.rows] < 0).all()]
     outside = np.flatnonzero(owner < 0)
     has_bare_piece = any(len(rows) >= FEWEST_ROWS and not labeled[rows].any() for rows in split_by(pieces, outside))
-    islands = find_islands(cloud, pieces * (has_bare_piece or len(parts) > 1), outside, level)
+    islands = find_islands(embedding, pieces * (has_bare_piece or len(parts) > 1), outside, level)
     links = measure_links(islands, shares)
     for island in weigh_islands(islands, links, classes, shares, owner < 0):
         island = island._replace(p_value=min(island.p_value / (1 - GAP_SHARE), 1), accepted=island.p_value <= level)
@@ -102,20 +106,22 @@ def _add_islands(
         chance = max(apart.p_value, chance_of_piece(apart.distance, pieces_apart))
         return apart.distance < TWO_CLASSES or chance > level
 
-    parts = list(Groups(cloud, parts).join(is_one).members.values()) if parts else []
+    parts = list(Groups(embedding, parts).join(is_one).members.values()) if parts else []
     parts = [rows for part in parts for rows in cut_apart(z, part, is_one)]
     return [max(accepted, key=lambda one: np.isin(rows, one.rows).sum())._replace(rows=rows) for rows in parts] + leads
 
 
-def _own_parts(cloud: Cloud, classes: Ints, pieces: Ints, owner: Ints, least: float, level: float) -> list[Ints]:
+def _own_parts(
+    embedding: Embedding, classes: Ints, pieces: Ints, owner: Ints, least: float, level: float
+) -> list[Ints]:
     """The islands among the rows that have an ``owner``, less those that the features give back to a known class.
 
     One that came along with a larger one must hold ``least`` rows and be no slice, or else lie behind a valley."""
     if not (cells := split_by(pieces * (owner.max() + 1) + owner, np.flatnonzero(owner >= 0))):
         return []
-    joined = Groups(cloud, cells).join(lambda apart, size: apart.p_value > level and apart.distance < 2 * SEPARATE)
+    joined = Groups(embedding, cells).join(lambda apart, size: apart.p_value > level and apart.distance < 2 * SEPARATE)
     parts = sorted(joined.members.values(), key=len, reverse=True)
-    both = Groups(cloud, parts + split_by(classes, np.flatnonzero(owner < 0)))
+    both = Groups(embedding, parts + split_by(classes, np.flatnonzero(owner < 0)))
     known = list(both.members)[len(parts) :]
     others = [(rows, both.closest(at, known)[1]) for at, rows in enumerate(parts) if at]
     return parts[:1] + [
@@ -123,7 +129,7 @@ def _own_parts(cloud: Cloud, classes: Ints, pieces: Ints, owner: Ints, least: fl
     ]
 
 
-def _bound(cloud: Cloud, labeled: Bools, found: list[Candidate], wanted: Wanted) -> list[Candidate]:
+def _bound(embedding: Embedding, labeled: Bools, found: list[Candidate], wanted: Wanted) -> list[Candidate]:
     """Strongest first and without overlaps, with as many accepted as the bounds allow or ask for."""
     free = np.ones(len(labeled), dtype=bool)
     kept: list[Candidate] = []
@@ -138,4 +144,4 @@ def _bound(cloud: Cloud, labeled: Bools, found: list[Candidate], wanted: Wanted)
             free[rows] = False
     if sum(len(candidate.rows) for candidate in kept) < wanted.fewest * 2:
         kept = [Candidate(np.flatnonzero(~labeled), np.nan, "asked", True)]
-    return meet_count(cloud, kept, wanted.fewest)
+    return meet_count(embedding, kept, wanted.fewest)

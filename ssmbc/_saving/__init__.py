@@ -2,6 +2,6 @@
 
 from ssmbc._saving.archive import Contents, read_file, reading, write_file
 from ssmbc._saving.format import entries_of
-from ssmbc._saving.stand_ins import NO_ROWS, Omitted, Part
+from ssmbc._saving.placeholders import NO_ROWS, Omitted, Part
 
 __all__ = ["NO_ROWS", "Contents", "Omitted", "Part", "entries_of", "read_file", "reading", "write_file"]

@@ -16,7 +16,7 @@ from ssmbc._runtime.files import check_target, drafting
 from ssmbc._saving.entry import check_values, fill_defaults, measure
 from ssmbc._saving.format import FORMAT, FORMAT_VERSION, METHODS, entries_of
 from ssmbc._saving.header import JOINS, decode, encode, keep_options
-from ssmbc._saving.stand_ins import NO_ROWS
+from ssmbc._saving.placeholders import NO_ROWS
 from ssmbc._saving.version1 import migrate
 from ssmbc.exceptions import FileError, InputError
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssmbc._saving.stand_ins import NO_ROWS
+from ssmbc._saving.placeholders import NO_ROWS
 
 DTYPES: dict[type, str] = {float: "float64", int: "int64", bool: "bool", np.uint8: "uint8", str: "str"}
 RULES: dict[str, Callable[[np.ndarray, float, float], Any]] = {

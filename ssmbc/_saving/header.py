@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._saving.indexes import INDEX_JOINS, split_index
+from ssmbc._saving.placeholders import Omitted, Part
 from ssmbc._saving.scalars import SCALARS
-from ssmbc._saving.stand_ins import Omitted, Part
 from ssmbc.exceptions import FileError
 
 Joins = Mapping[str, Callable[..., Any]]

@@ -8,7 +8,7 @@ import numpy as np
 from ssmbc._saving.entry import Entry, fill_defaults, measure
 from ssmbc._saving.format import entries_of
 from ssmbc._saving.header import JOINS, Joins, decode
-from ssmbc._saving.stand_ins import Omitted, Part
+from ssmbc._saving.placeholders import Omitted, Part
 
 METHODS = {"SubspaceMixture": "3smbc", "KMF": "kmf", "MPCKMeans": "mpckm", "CLWC": "clwc"}
 

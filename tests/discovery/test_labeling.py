@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import spearmanr
 
-from ssmbc._discovery.geometry import Cloud, nearest
 from ssmbc._discovery.labeling import exposure, label_rates, model_labeling, rows_per_choice
+from ssmbc._numerics.embedding import Embedding
+from ssmbc._numerics.neighbors import nearest
 
 CLASSES = np.repeat([0, 1, 2], [600, 400, 200])
 NOISE, LUCK = np.random.default_rng(0).normal(size=(1200, 3)), np.random.default_rng(1).random(1200)
@@ -15,8 +16,8 @@ SIDE = (CLASSES == 0) & (NOISE[:, 0] > 0.5)
 
 
 def model(labeled, region=SIDE):
-    cloud = Cloud(NOISE + 6 * np.eye(3)[CLASSES], np.zeros((3, 3)))
-    return model_labeling(cloud, CLASSES, np.eye(3)[CLASSES] * labeled[:, None], np.ones(1200, bool), region * 1.0)
+    embedding = Embedding(NOISE + 6 * np.eye(3)[CLASSES], np.zeros((3, 3)))
+    return model_labeling(embedding, CLASSES, np.eye(3)[CLASSES] * labeled[:, None], np.ones(1200, bool), region * 1.0)
 
 
 def test_labels_at_random_are_even():

@@ -1,4 +1,4 @@
-"""The loops over a cloud of points, against plain NumPy in double precision."""
+"""The loops over an embedding of points, against plain NumPy in double precision."""
 
 import numpy as np
 import pytest

@@ -36,8 +36,8 @@ def test_no_anchor_is_a_patient(noise, options, path):
 
     model = reloaded(fit(table, "type ~ . - patient", **options), path, rows=False).estimator.model_
 
-    boundary, means = model.boundary, table.groupby("patient").mean(numeric_only=True).assign(gender=0).to_numpy()
-    assert not model.view.transform.any()
+    boundary, means = model.ensemble, table.groupby("patient").mean(numeric_only=True).assign(gender=0).to_numpy()
+    assert not model.transformation.transform.any()
     patients = (model.columns.scaled(means).z[:, boundary.used] - boundary.center) / boundary.scale
     assert np.mean(cdist(boundary.anchors, patients).min(axis=1) < 0.02) < 0.05
 

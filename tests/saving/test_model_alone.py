@@ -103,7 +103,7 @@ def test_a_boundary_keeps_no_row(path):
     table = ssmbc.load(V1 / "boundary.ssmbc").model_data
     table = pd.DataFrame(table.X).add_prefix("x").assign(type=table.labels.codes)
     res = ssmbc.fit("type ~ .", table, random_state=0)
-    boundary = res.estimator.model_.boundary
+    boundary = res.estimator.model_.ensemble
 
     model = reloaded(res, path, rows=False)
 
@@ -118,7 +118,7 @@ def test_a_model_that_would_give_a_row_away_is_refused(path):
     kmf = ssmbc.load(V1 / "kmf.ssmbc")
     kmf.estimator.centers_[-1] = (kmf.model_data.X[7] - kmf.estimator.origin_) / kmf.estimator.scale_
     fits = {
-        "drew its boundary through single rows": ssmbc.load(V1 / "boundary.ssmbc"),
+        "drew its ensemble through single rows": ssmbc.load(V1 / "boundary.ssmbc"),
         "'c0' rests on fewer than 3": quick_fit(lone.assign(**{"class": ["c0", *DATA["class"][1:]]})),
         "clusters rests on fewer than 3": kmf,
     }

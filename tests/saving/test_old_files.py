@@ -68,14 +68,14 @@ def test_an_old_file_integrates_gaps_out(file):
 
     posterior = res.predict_proba(pd.DataFrame({"x1": np.nan, "x2": np.nan, "x3": x3}))
 
-    assert res.estimator.model_.boundary is not None
+    assert res.estimator.model_.ensemble is not None
     assert np.abs(posterior - density / density.sum(axis=1, keepdims=True)).mean(axis=None) < 0.07
 
 
 def test_the_files_of_version_2_cover_what_it_adds():
     fits = {name: ssmbc.load(V2 / f"{name}.ssmbc") for name in V2_NAMES}
 
-    assert fits["boundary"].estimator.model_.boundary.block_coefficients.any()
+    assert fits["boundary"].estimator.model_.ensemble.block_coefficients.any()
     assert [fits[name].adjustment.index[-1] for name in ("shifted", "annotation")] == ["unlabeled", "query"]
     assert (fits["study"].adjustment_scale != 1).any(axis=None)
     assert fits["annotation"].new_classes == ["new_1"]
@@ -100,6 +100,6 @@ def test_the_files_cover_each_variant_of_the_mixture():
     assert set(features["transform"]) == {"none", "square root", "log", "asinh", "square"}
     assert set(features["family"]) == {"continuous", "count", "inflated", "binary", "categorical", "redundant"}
     assert {res.estimator.model for res in fits} == {"auto", "diagonal", "thesis"}
-    assert any(model.boundary is not None for model in models)
-    assert any(len(model.view.parent) for model in models)
+    assert any(model.ensemble is not None for model in models)
+    assert any(len(model.transformation.parent) for model in models)
     assert any(np.isfinite(model.mixture.nu) for model in models)

@@ -9,9 +9,9 @@ from ssmbc._data import as_pandas
 from ssmbc._data.ranges import MOST_VALUES, Ranges, measure_ranges, refuse_other_units
 from ssmbc._data.units import find_units
 from ssmbc._describe.misfit import measure_misfit
-from ssmbc._discovery.geometry import evenly
 from ssmbc._methods.common.classified import Classified
 from ssmbc._methods.common.lazy import by_partition
+from ssmbc._numerics.sampling import evenly
 from ssmbc._runtime.options import check_choice
 from ssmbc._typing import Bools, Floats
 

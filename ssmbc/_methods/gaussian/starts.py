@@ -7,11 +7,12 @@ standardized features.
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
 
 from ssmbc._ext.gaussian._tree import agglomerate
 from ssmbc._methods.gaussian.rows import Rows
 from ssmbc._methods.gaussian.sums import Sums
+from ssmbc._numerics.neighbors import nearest
+from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._runtime.threads import use_simd
 from ssmbc._typing import Floats, Ints
 
@@ -30,7 +31,7 @@ class Starts:
         left, singular, _ = np.linalg.svd(standardized - standardized.mean(axis=0), full_matrices=False)
         self.Z = np.ascontiguousarray(left * np.sqrt(singular))
         if noise and len(chosen) > max(NEIGHBORS, 2 * most):
-            isolation = KDTree(self.Z).query(self.Z, [NEIGHBORS + 1])[0][:, 0]
+            isolation = np.linalg.norm(self.Z - self.Z[nearest(self.Z, self.Z, NEIGHBORS + 1)[:, -1]], axis=1)
             is_kept = (isolation <= np.quantile(isolation, 1 - NOISE_SHARE)) | (rows.labels[chosen] >= 0)
             chosen, self.Z = chosen[is_kept], self.Z[is_kept]
         self.chosen, self.X, self.labels = chosen, rows.centered(chosen), rows.labels[chosen]
@@ -54,8 +55,8 @@ class Starts:
         else:
             matched = _match(cuts[n_components], n_components, labels, n_known)
             centers = np.array([self.Z[labels == k].mean(axis=0) for k in range(n_known)])
-            nearest = (self.Z @ centers.T - (centers**2).sum(axis=1) / 2).argmax(axis=1)
-            guesses = matched, np.where(matched < n_known, nearest, matched)
+            closest = nearest(self.Z, centers, 1)[:, 0]
+            guesses = matched, np.where(matched < n_known, closest, matched)
             partitions = [np.where(labels >= 0, labels, guess) for guess in guesses]
         noise = self.noise * self.rows.n
         return [Sums.of(self.X, self.weight, parts, n_components, full, noise) for parts in partitions]
@@ -63,11 +64,7 @@ class Starts:
 
 def _sample(rows: Rows, size: int, rng: np.random.Generator) -> Ints:
     """About ``size`` rows with some of every label, sorted by value so that their order in the table decides no tie."""
-    chosen = np.arange(len(rows.X))
-    if len(chosen) > size:
-        shuffled = rng.permutation(chosen)
-        by_label = [shuffled[rows.labels[shuffled] == code][: rows.d + 2] for code in range(-1, rows.n_known)]
-        chosen = np.unique(np.concatenate([shuffled[:size], *by_label]))
+    chosen = stratified_sample(rows.labels + 1, size, rows.d + 2, int(rng.integers(2**63)))
     return chosen[np.argsort(np.square(rows.centered(chosen) / rows.sd).sum(axis=1), kind="stable")]
 
 

@@ -7,12 +7,12 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import silhouette_samples
 from sklearn.metrics.cluster import contingency_matrix
 
-from ssmbc._discovery.geometry import evenly
 from ssmbc._discovery.partition import Inquiry
 from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._methods.kmf.stage import Stage, cluster_means
 from ssmbc._methods.kmf.subspaces import SubspaceFinder, is_different, is_tighter
 from ssmbc._methods.kmf.voting import Index, hold_vote, propose_partitions
+from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 
 SAMPLE_ROWS = 1000

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import evenly
 from ssmbc._discovery.regions import FEWEST_ROWS
-from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Space
+from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Problem
 from ssmbc._methods.mixture.model.sample import LabelCodes
+from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Ints
 
-STAND_INS = 800  # for all new classes, or their share of labels if that is more: fewer are faster, and less stable
+PSEUDO_LABELS = 800  # for all new classes, or their share of labels if that is more: fewer are faster, and less stable
 FIRM_LABELS = 50  # that a class lacks: more lets the likelihood trim larger classes, which is less stable
 KEPT = 1 / 3  # of a class's rows: a fit that leaves it fewer has drifted. Less trims harder
-FREE_SWEEPS = 8  # without stand-ins: more let the likelihood correct a class's edge further, and then drift
+FREE_SWEEPS = 8  # without pseudo-labels: more let the likelihood correct a class's edge further, and then drift
 
 
 class Named(NamedTuple):
@@ -23,14 +23,16 @@ class Named(NamedTuple):
 
     fit: Fit
     candidates: list[Candidate]
-    anchors: LabelCodes | None  # the labels and the stand-ins, for a model that has a boundary
-    speakers: Ints | slice = slice(None)  # the rows that do not depend on each other
+    anchors: LabelCodes | None  # the labels and the pseudo-labels, for a model that has an ensemble
+    representatives: Ints | slice = slice(None)  # the rows that do not depend on each other
 
     @classmethod
-    def from_anchored(cls, fit: Fit, space: Space, candidates: list[Candidate], speakers: Ints) -> "Named":
-        """From a fit to the stand-ins, judged by the true labels of ``space``."""
-        judged = release(fit, space, 0)
-        return cls(replace(judged, n_iter=fit.n_iter, converged=fit.converged), candidates, fit.space.labels, speakers)
+    def from_anchored(cls, fit: Fit, problem: Problem, candidates: list[Candidate], representatives: Ints) -> "Named":
+        """From a fit to the pseudo-labels, judged by the true labels of ``problem``."""
+        judged = release(fit, problem, 0)
+        return cls(
+            replace(judged, n_iter=fit.n_iter, converged=fit.converged), candidates, fit.problem.labels, representatives
+        )
 
 
 def classes_of(mixture: Mixture) -> Ints:
@@ -47,7 +49,7 @@ def number_new_components(fit: Fit) -> Fit:
 
 def follow_labels(fit: Fit) -> Ints:
     """Each component's owner: the class with most of its labels, unless that would leave a class with no component."""
-    owner, labels = fit.mixture.owner.copy(), fit.space.labels
+    owner, labels = fit.mixture.owner.copy(), fit.problem.labels
     if (owner < 0).any() or len(owner) == labels.n_classes:
         return owner
     labeled = np.flatnonzero(labels.code >= 0)
@@ -67,12 +69,12 @@ def as_known(mixture: Mixture) -> Mixture:
     )
 
 
-def add_stand_ins(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
+def add_pseudo_labels(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
     """The labels with a further class for each of these sets of unlabeled rows, and its label on some of them."""
     shares = np.pad(labels.shares(), [(0, 0), (0, len(members))])
     rate = (labels.code >= 0).sum() / max(len(shares) - sum(map(len, members)), 1)
     for column, rows in enumerate(members, labels.n_classes):
-        shares[rows[evenly(len(rows), max(round(rate * len(rows)), STAND_INS // len(members)))], column] = 1
+        shares[rows[evenly(len(rows), max(round(rate * len(rows)), PSEUDO_LABELS // len(members)))], column] = 1
     return LabelCodes.from_shares(shares)
 
 
@@ -83,23 +85,23 @@ def has_firm_edges(labels: LabelCodes, new_class: Ints) -> bool:
 
 
 def confirm_rows(free: Fit, new_class: Ints) -> Ints:
-    """``new_class`` less the rows that a fit without stand-ins gives back, unless too few of a class would stay."""
+    """``new_class`` less the rows that a fit without pseudo-labels gives back, unless too few of a class would stay."""
     stays = (new_class >= 0) & (free.mixture.owner[free.component] == NEW - new_class)
     sizes, kept = np.bincount(new_class + 1), np.bincount(new_class + 1, stays)
     return np.where(stays | (kept < np.maximum(KEPT * sizes, 2))[new_class + 1], new_class, -1)
 
 
-def release(anchored: Fit, space: Space, sweeps: int = FREE_SWEEPS) -> Fit:
-    """EM from a fit to stand-ins, under the true labels of ``space``."""
-    n_known, owner = space.labels.n_classes, anchored.mixture.owner
+def release(anchored: Fit, problem: Problem, sweeps: int = FREE_SWEEPS) -> Fit:
+    """EM from a fit to pseudo-labels, under the true labels of ``problem``."""
+    n_known, owner = problem.labels.n_classes, anchored.mixture.owner
     owner = np.where(owner < n_known, owner, NEW + n_known - owner)
     mixture = replace(anchored.mixture, owner=owner, rate=anchored.mixture.rate[:n_known])
-    return space.but(projection=anchored.space.projection).resume(mixture, sweeps)
+    return problem.but(residuals=anchored.problem.residuals).resume(mixture, sweeps)
 
 
-def give_components(fit: Fit, new_class: Ints, speakers: Ints) -> Fit:
-    """A fit to stand-ins, in which each new class starts with its part of the components that held much of it."""
-    n_known, is_new = fit.space.labels.n_classes, new_class >= 0
+def give_components(fit: Fit, new_class: Ints, representatives: Ints) -> Fit:
+    """A fit to pseudo-labels, in which each new class starts with its part of the components that held much of it."""
+    n_known, is_new = fit.problem.labels.n_classes, new_class >= 0
     source, owner = (list(np.arange(fit.size)[: fit.size * bool(n_known)]) for _ in range(2))
     owner, resp = list(fit.mixture.owner[source]), list((fit.out.resp * ~is_new[:, None]).T[source])
     for number in range(new_class.max() + 1):
@@ -108,9 +110,9 @@ def give_components(fit: Fit, new_class: Ints, speakers: Ints) -> Fit:
         part = main[fit.out.resp[:, main].argmax(axis=1)]
         resp += [(new_class == number) & (part == k) for k in main]
         source, owner = source + list(main), owner + [NEW - number] * len(main)
-    members = [speakers[new_class[speakers] == number] for number in range(new_class.max() + 1)]
-    space = fit.space.but(
-        labels=add_stand_ins(fit.space.labels, members), rules=replace(fit.space.rules, model_labels=True)
+    members = [representatives[new_class[representatives] == number] for number in range(new_class.max() + 1)]
+    problem = fit.problem.but(
+        labels=add_pseudo_labels(fit.problem.labels, members), rules=replace(fit.problem.rules, model_labels=True)
     )
     mixture = as_known(replace(fit.mixture.take(np.array(source)), owner=np.array(owner)))
-    return space.fit(mixture, np.column_stack(resp).astype(float, order="C"), 2, fit.out.precision)
+    return problem.fit(mixture, np.column_stack(resp).astype(float, order="C"), 2, fit.out.precision)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ssmbc._adjust.adjust import Study
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
 from ssmbc._discovery.rule import Wanted
@@ -20,7 +21,6 @@ from ssmbc._methods.mixture.model.fitted import Verdict
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
-from ssmbc._methods.mixture.study.adjust import Study
 from ssmbc._methods.mixture.variants import VARIANTS, Options
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
@@ -197,7 +197,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
     @property
     def transforms_(self) -> list[str]:
         """Each column's transform: "none", "square root", "log", "asinh" (heavy tails) or "square" (left skew)."""
-        return [TRANSFORM_NAMES[int(number)] for number in self._per_column(self.model_.view.transform, 0)]
+        return [TRANSFORM_NAMES[int(number)] for number in self._per_column(self.model_.transformation.transform, 0)]
 
     @property
     def steps_(self) -> Floats:

@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
 
 def record_step(fit: Fit, makes_class: bool = False) -> Step:
     """The step of a fit, in which each component without a known class is a class of its own if it ``makes_class``."""
-    class_of, weight = classes_of((number_new_components(fit) if makes_class else fit).mixture), fit.space.weight
+    class_of, weight = classes_of((number_new_components(fit) if makes_class else fit).mixture), fit.problem.weight
     membership, bic = np.eye(class_of.max() + 1)[class_of], -2 * fit.score
     blocks = (slice(start, start + 4096) for start in range(0, len(weight), 4096))
     entropy = -sum(weight[rows] @ np.log((membership.T @ fit.out.resp[rows].T).max(axis=0)) for rows in blocks)
@@ -81,19 +81,21 @@ def chance_unlabeled(sizes: Ints, n_labeled: Floats, nearest: Ints) -> Floats:
 
 def _gain(fit: Fit, class_of: Ints, new: int) -> float:
     """On the rows of a class and the nearest that could take them: the BIC when it does, less the fit's."""
-    mean, var, n_known = fit.mixture.mean[0], fit.mixture.var[0], fit.space.labels.n_classes
+    mean, var, n_known = fit.mixture.mean[0], fit.mixture.var[0], fit.problem.labels.n_classes
     main = np.where(class_of == new, fit.mixture.weight, -1).argmax()
     if not len(others := np.flatnonzero(class_of < n_known if n_known else class_of != new)):
         return np.nan
     nearest = class_of[others[((mean[others] - mean[main]) ** 2 / (var[others] + var[main])).sum(axis=1).argmin()]]
     components = np.flatnonzero((class_of == new) | (class_of == nearest))
-    rows, space = np.flatnonzero(np.isin(fit.component, components)), fit.space
-    rows = rows[(space.labels.code[rows] < 0) | (space.labels.code[rows] == nearest)]
+    rows, problem = np.flatnonzero(np.isin(fit.component, components)), fit.problem
+    rows = rows[(problem.labels.code[rows] < 0) | (problem.labels.code[rows] == nearest)]
     if len(rows) < 2:
         return np.nan
-    local = space.but(projection=space.projection.take(rows), labels=space.labels.take(rows), weight=space.weight[rows])
+    local = problem.but(
+        residuals=problem.residuals.take(rows), labels=problem.labels.take(rows), weight=problem.weight[rows]
+    )
     both, is_other = fit.mixture.take(components), class_of[components] == nearest
     rivals = [both.take(np.flatnonzero(is_other))]
-    if space.rules.model_labels and nearest < space.labels.n_classes:
+    if problem.rules.model_labels and nearest < problem.labels.n_classes:
         rivals.append(replace(both, owner=np.full_like(both.owner, nearest)))
     return 2 * (local.resume(both, 1).score - max(local.resume(rival, TRIAL_SWEEPS).score for rival in rivals))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ssmbc._adjust.adjust import Study
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._methods.mixture.classes import classes_of
 from ssmbc._methods.mixture.evidence import Step, record_step
@@ -10,7 +11,6 @@ from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.outcome import Found, Outcome, conclude
 from ssmbc._methods.mixture.prepare import prepare
 from ssmbc._methods.mixture.search.rounds import merit
-from ssmbc._methods.mixture.study.adjust import Study
 from ssmbc._methods.mixture.variants import Diagonal, Options
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats

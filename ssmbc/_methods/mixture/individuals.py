@@ -4,11 +4,11 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from ssmbc._adjust.adjustment import find_batches
+from ssmbc._classify.ensemble import Ensemble
 from ssmbc._data import ModelData
 from ssmbc._data.units import SEVERAL
-from ssmbc._discovery.boundary import Boundary
 from ssmbc._methods.common.individuals import Individuals, refuse, refuse_too_few
-from ssmbc._methods.mixture.model.adjustment import find_batches
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._typing import Ints
 
@@ -20,12 +20,12 @@ def without_small_components(model: Model, counts: Ints, classes: Sequence[Hasha
     return model.take(np.flatnonzero((counts == 0) | (counts >= SEVERAL)))
 
 
-def refuse_unsafe_anchors(boundary: Boundary | None, individuals: Individuals) -> None:
-    """Raise for a boundary from an old file, whose anchors are rows (it has no axes) or may be rows of one unit."""
-    if boundary is None or boundary.spans_units:
+def refuse_unsafe_anchors(ensemble: Ensemble | None, individuals: Individuals) -> None:
+    """Raise for an ensemble from an old file, whose anchors are rows (it has no axes) or may be rows of one unit."""
+    if ensemble is None or ensemble.spans_units:
         return
-    if not boundary.axes.size or np.bincount(individuals.units).max() > 1:
-        refuse("an earlier version of ssmbc drew its boundary through single rows or their replicates. Fit it again")
+    if not ensemble.axes.size or np.bincount(individuals.units).max() > 1:
+        refuse("an earlier version of ssmbc drew its ensemble through single rows or their replicates. Fit it again")
 
 
 def refuse_rare_conditions(data: ModelData, individuals: Individuals) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._adjust.mix import unlabeled_shares
 from ssmbc._describe.profile import ClassProfile, profile_classes
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
@@ -17,7 +18,6 @@ from ssmbc._methods.mixture.model.fitted import Model, find_core
 from ssmbc._methods.mixture.model.points import choose_coordinates
 from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._methods.mixture.prepare import Prepared
-from ssmbc._methods.mixture.study.mix import unlabeled_shares
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -62,7 +62,7 @@ class Outcome:
 def conclude(table: Prepared, found: Found, searched: Ints, sample: Sample) -> Outcome:
     """The outcome, given the ``sample`` that was searched, which is these rows of the table's."""
     fit, rows, n_known = found.named.fit, table.rows, table.labels.n_classes
-    threads, in_sample, searched = fit.space.threads, searched, np.arange(len(table.X))[rows.rows][searched]
+    threads, in_sample, searched = fit.problem.threads, searched, np.arange(len(table.X))[rows.rows][searched]
     model, checked = _build_model(table, found.named, sample, table.blocks.take(in_sample))
     judged = _judge_rows(table, model, checked, searched, threads)
     _keep_classes(judged.posterior, searched, found.named.candidates, n_known)
@@ -71,13 +71,13 @@ def conclude(table: Prepared, found: Found, searched: Ints, sample: Sample) -> O
     judged, groups = _order_by_size(judged, found.named.candidates, n_known)
 
     classes = judged.posterior.argmax(axis=1)
-    points = sample.points(fit.space.view.transform, choose_coordinates(sample, fit))
+    points = sample.points(fit.problem.transformation.transform, choose_coordinates(sample, fit))
     candidates, candidate_of = report(points, searched, groups, classes, table.labels.code >= 0, n_known)
     class_of, totals = judged.model.class_of, rows.labels.totals()
     evidence = gather_evidence(fit, class_of, candidates, classes[rows.rows], totals, found.bic_without)
     profile = profile_classes(table.sample.X, judged.posterior[rows.rows], rows.weight, table.survey, threads)
     path = end_path(found.path, fit)
-    coverage = _measure_coverage(table, classes[rows.rows], in_sample, in_sample[found.named.speakers])
+    coverage = _measure_coverage(table, classes[rows.rows], in_sample, in_sample[found.named.representatives])
     return Outcome(*judged, candidates, candidate_of, path, evidence, profile, fit.n_iter, fit.converged, coverage)
 
 
@@ -90,29 +90,29 @@ def _measure_coverage(table: Prepared, classes: Ints, searched: Ints, tested: In
 
 
 def _build_model(table: Prepared, named: Named, sample: Sample, blocks: Blocks) -> tuple[Model, Validated | None]:
-    """The model, with a boundary if its variant has one and held-out rows speak for it."""
-    fit, checked, boundary, factors = named.fit, None, None, None
-    class_of, rate = classes_of(fit.mixture), fit.mixture.rate * fit.space.rules.model_labels
+    """The model, with an ensemble if its variant has one and held-out rows speak for it."""
+    fit, checked, ensemble, factors = named.fit, None, None, None
+    class_of, rate = classes_of(fit.mixture), fit.mixture.rate * fit.problem.rules.model_labels
     if named.anchors is not None and class_of.max() > 0:
-        checked = validate(fit, sample, named.anchors, named.speakers, blocks)
-        boundary, factors = checked.boundary, checked.factors
-        if boundary is not None and len(sample) == len(table.sample):
+        checked = validate(fit, sample, named.anchors, named.representatives, blocks)
+        ensemble, factors = checked.ensemble, checked.factors
+        if ensemble is not None and len(sample) == len(table.sample):
             rate = np.minimum(checked.rate[: len(rate)], 1 - 1e-6)
     core, n_units = find_core(fit, class_of), table.rows.units.max() + 1
-    parts = (sample.columns, table.relations, fit.space.view, fit.mixture)
-    return Model(*parts, class_of, core, rate, boundary, n_units, table.adjustment, factors), checked
+    parts = (sample.columns, table.relations, fit.problem.transformation, fit.mixture)
+    return Model(*parts, class_of, core, rate, ensemble, n_units, table.adjustment, factors), checked
 
 
 def _judge_rows(table: Prepared, model: Model, checked: Validated | None, searched: Ints, threads: Threads) -> Judged:
-    """The rows that trained the boundary get what it says without them."""
+    """The rows that trained the ensemble get what it says without them."""
     (posterior, outliers, _), labeled, held_out = model.judge(table.X, threads), table.labels.code >= 0, None
     if checked is not None:
         rows, held_out = searched[checked.rows], np.full(len(posterior), -1)
         held_out[rows] = np.where(labeled[rows], checked.held_out.argmax(axis=1), -1)
-        if checked.boundary is not None:
+        if checked.ensemble is not None:
             posterior[rows] = checked.held_out
     questioned = model.question(posterior[labeled], table.labels.take(np.flatnonzero(labeled)).shares())
-    if model.boundary is not None and _has_bare_batch(table):  # the mixture's own rates would follow its quirks
+    if model.ensemble is not None and _has_bare_batch(table):  # the mixture's own rates would follow its quirks
         sizes = model.sizes[: table.labels.n_classes]
         model = replace(model, label_rate=1 - unlabeled_shares(posterior[~labeled], sizes))
     model.condition(posterior, table.rows.all_labels)
@@ -140,7 +140,7 @@ def _order_by_size(judged: Judged, candidates: list[Candidate], n_known: int) ->
     if (new == np.arange(len(new))).all():
         return judged, candidates
     rank = np.argsort(order := np.append(np.arange(n_known), n_known + new))
-    model = replace(model, class_of=rank[model.class_of], boundary=model.boundary and model.boundary.take(order))
+    model = replace(model, class_of=rank[model.class_of], ensemble=model.ensemble and model.ensemble.take(order))
     held_out = None if held_out is None else np.append(rank, -1)[held_out]
     judged = Judged(model, posterior.take(order, axis=1), questioned.take(order, axis=1), outliers, held_out)
     return judged, [candidates[number] for number in new] + candidates[len(new) :]

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._adjust.adjust import Study, find_adjustment
+from ssmbc._adjust.adjustment import Adjustment, find_batches
+from ssmbc._adjust.effects import declared_families
 from ssmbc._data.numeric.columns import Survey, encode, survey_columns
 from ssmbc._data.numeric.relations import Relations, find_relations
 from ssmbc._discovery.blocks import Blocks
-from ssmbc._methods.mixture.model.adjustment import Adjustment, find_batches
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.screen import screen_columns
 from ssmbc._methods.mixture.rows import FittedRows, order_rows, weigh_rows
-from ssmbc._methods.mixture.study.adjust import Study, find_adjustment
-from ssmbc._methods.mixture.study.effects import declared_families
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 

@@ -13,8 +13,8 @@ from ssmbc._methods.common.individuals import Individuals, refuse, refuse_too_fe
 from ssmbc._methods.mixture import tables as mixture_tables
 from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors, without_small_components
 from ssmbc._methods.mixture.long.held import size_seen_in_sample
+from ssmbc._methods.mixture.query.results import Adjusted
 from ssmbc._methods.mixture.saved import SAVED
-from ssmbc._methods.mixture.study.results import Adjusted
 from ssmbc._report import Table, findings, list_names
 from ssmbc._report.plots.search import plot_search
 from ssmbc._runtime.threads import Threads, single_blas_thread
@@ -97,7 +97,7 @@ class MixtureResults(Adjusted):
         fitted = np.arange(self.nobs) if data.weights is None else np.flatnonzero(data.weights)
         counts = individuals.count(self._components()[1][fitted], len(model.class_of), fitted)
         if not self._is_annotation:
-            refuse_unsafe_anchors(model.boundary, individuals)
+            refuse_unsafe_anchors(model.ensemble, individuals)
             refuse_rare_conditions(data, individuals)
             return without_rare_categories(data.design, individuals), counts
         if self._reference is None:
@@ -161,7 +161,7 @@ class MixtureResults(Adjusted):
                 f"The table is very wide, so the {n_screened} features that show the least structure are left out of "
                 "the likelihood. They are still given a relevance."
             )
-        if self.estimator.model_.boundary is not None:
+        if self.estimator.model_.ensemble is not None:
             notes.append(
                 "Regressions on the labeled rows vote beside the mixture, with weights that held-out labels chose. "
                 "They change the posteriors, but not the likelihood or the BIC."

@@ -4,41 +4,41 @@ from dataclasses import replace
 
 import numpy as np
 
+from ssmbc._adjust.adjustment import Adjustment
+from ssmbc._classify.ensemble import Ensemble
 from ssmbc._data import ModelData
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
-from ssmbc._discovery.boundary import Boundary
-from ssmbc._discovery.geometry import evenly
 from ssmbc._methods.common.mapping import Record, Tabulated
 from ssmbc._methods.common.saved import PROFILE, Saved
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.long.held import SAMPLE_ROWS
-from ssmbc._methods.mixture.model.adjustment import Adjustment
 from ssmbc._methods.mixture.model.em import Mixture
 from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.model.gaps import learn_gaps
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
-from ssmbc._methods.mixture.model.view import View
-from ssmbc._methods.mixture.study.annotate import REFERENCE_ROWS, draw_rows
+from ssmbc._methods.mixture.model.transformation import Transformation
+from ssmbc._methods.mixture.query.annotate import REFERENCE_ROWS, draw_rows
+from ssmbc._numerics.sampling import evenly
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._saving import NO_ROWS
 
 
 def _is_sound(estimator: SubspaceMixture) -> bool:
-    model, columns, view = estimator.model_, estimator.model_.columns, estimator.model_.view
+    model, columns, transformation = estimator.model_, estimator.model_.columns, estimator.model_.transformation
     family, n_levels = columns.family, np.diff(columns.first_level)
-    place = np.argsort(view.order)
+    place = np.argsort(transformation.order)
     return bool(
         np.array_equal(columns.numeric, np.flatnonzero(np.isin(family, ("continuous", "count", "inflated"))))
         and np.array_equal(
             columns.discrete, np.flatnonzero(np.isin(family, ("inflated", "binary", "ordinal", "categorical")))
         )
         and np.where(family[columns.discrete] == "inflated", n_levels == 2, n_levels > 0).all()
-        and (place[view.parent] < np.repeat(place, np.diff(view.first_parent))).all()
+        and (place[transformation.parent] < np.repeat(place, np.diff(transformation.first_parent))).all()
         and len(model.mixture.mean) == (2 if estimator.model == "thesis" else 1)
         and model.core.any()
-        and (model.boundary is None or len(model.boundary.intercept) <= model.n_classes)
+        and (model.ensemble is None or len(model.ensemble.intercept) <= model.n_classes)
         and (model.factors is None or _covers(model.factors, model))
         and estimator.bic_path_["selected"].any()
     )
@@ -50,7 +50,7 @@ def _covers(factors: Factors, model: Model) -> bool:
     return bool(
         len(factors.center) == len(factors.used) + n_redundant
         and 0 < len(factors.sizes) <= len(model.class_of)
-        and (model.boundary is None or np.isin(model.boundary.used, factors.used).all())
+        and (model.ensemble is None or np.isin(model.ensemble.used, factors.used).all())
     )
 
 
@@ -65,10 +65,10 @@ def _upgrade(estimator: SubspaceMixture, data: ModelData) -> None:
         rows = evenly(len(data.X), SAMPLE_ROWS)
         X, classes = data.X[rows], estimator.labels_[rows]
     sample = Sample(X, model.columns, LabelCodes.none(len(X)), np.ones(len(X)))
-    voted = classes[:0] if model.boundary is None else model.boundary.used
+    voted = classes[:0] if model.ensemble is None else model.ensemble.used
     with single_blas_thread():
         component = model.components(X, classes, Threads())
-        factors = learn_gaps(sample, model.view.transform, component, len(model.class_of), voted)
+        factors = learn_gaps(sample, model.transformation.transform, component, len(model.class_of), voted)
     estimator.model_ = replace(model, factors=factors)
 
 
@@ -77,9 +77,9 @@ _MODEL = Record(
     "model",
     columns=Columns,
     relations=Relations,
-    view=View,
+    transformation=Record(Transformation, "model.view"),
     mixture=Mixture,
-    boundary=Boundary,
+    ensemble=Record(Ensemble, "model.boundary"),
     adjustment=Adjustment,
     factors=Factors,
 )

@@ -9,7 +9,6 @@ import numpy as np
 
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import complete, embed, guess_classes
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.mixture.classes import (
     Named,
@@ -20,20 +19,25 @@ from ssmbc._methods.mixture.classes import (
     number_new_components,
     release,
 )
-from ssmbc._methods.mixture.model.adapt import choose_tails, choose_views
-from ssmbc._methods.mixture.model.em import NEW, Fit, Rules, Space
+from ssmbc._methods.mixture.model.adapt import choose_tails, choose_transformations
+from ssmbc._methods.mixture.model.em import NEW, Fit, Problem, Rules
 from ssmbc._methods.mixture.model.points import choose_coordinates
 from ssmbc._methods.mixture.model.sample import Sample
-from ssmbc._methods.mixture.model.view import plain_view, project
+from ssmbc._methods.mixture.model.transformation import plain_transformation, residualize
+from ssmbc._methods.mixture.query.newcomers import discover_across
 from ssmbc._methods.mixture.search.rounds import count_new, search
 from ssmbc._methods.mixture.search.thesis import search_as_published
-from ssmbc._methods.mixture.study.newcomers import discover_across
+from ssmbc._numerics.discriminant import guess_classes
+from ssmbc._numerics.embedding import embed
+from ssmbc._numerics.moments import complete
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 ROUGH_TOL = 1e-3  # per row, for EM within the search: less settles each step further, and takes longer
-SETTLED = 0.02  # of the rows: if more change their class under a new view, it is chosen again. Less suits few labels
-MOST_VIEWS = 3  # in a row: more settle a start from few labels further, and cost time on tables of mixed classes
+SETTLED = 0.02  # of the rows: if more change their class under a new transformation, it is chosen again. Less suits few labels
+MOST_TRANSFORMATIONS = (
+    3  # in a row: more settle a start from few labels further, and cost time on tables of mixed classes
+)
 
 
 @dataclass(frozen=True)
@@ -78,12 +82,12 @@ class Diagonal:
 
     def steps(self) -> Iterator[Fit]:
         """The search. If the thesis's cannot reach a count that was asked for, the usual one follows."""
-        plain = self._space(ROUGH_TOL)
+        plain = self._problem(ROUGH_TOL)
         shares = plain.labels.shares() if plain.labels.n_classes else np.ones((len(self.sample), 1))
         owner = np.arange(plain.labels.n_classes) if plain.labels.n_classes else np.array([NEW])
         if self.options.search == "thesis":
-            space, options = self._space(self.options.tol), self.options
-            for fit in search_as_published(space, shares, owner, options.n_candidates, options.max_iter, self):
+            problem, options = self._problem(self.options.tol), self.options
+            for fit in search_as_published(problem, shares, owner, options.n_candidates, options.max_iter, self):
                 yield fit
             if count_new(fit) >= self.fewest_new:
                 return
@@ -91,7 +95,7 @@ class Diagonal:
         yield fit
         yield from search(fit, self._points, self)
 
-    def starts(self, plain: Space, shares: Floats, owner: Ints) -> list[Fit]:
+    def starts(self, plain: Problem, shares: Floats, owner: Ints) -> list[Fit]:
         """A component for each class, from its labeled rows, and from a discriminant's guesses for the others too."""
         fits, labeled = [plain.fit(plain.blank(owner), shares.copy(), 2)], shares.any(axis=1, keepdims=True)
         if len(owner) > 1 and not (labeled.all() and shares.max(axis=1).all()):
@@ -104,12 +108,12 @@ class Diagonal:
 
     def settle(self, fit: Fit) -> Fit:
         """The fit after some more sweeps."""
-        return fit.space.resume(fit.mixture, self.sweeps)
+        return fit.problem.resume(fit.mixture, self.sweeps)
 
     def finish(self, fit: Fit) -> Fit:
         """The fit run to convergence."""
-        space = fit.space.but(rules=replace(fit.space.rules, tol=self.rules(self.options.tol).tol))
-        return space.resume(fit.mixture, self.options.max_iter)
+        problem = fit.problem.but(rules=replace(fit.problem.rules, tol=self.rules(self.options.tol).tol))
+        return problem.resume(fit.mixture, self.options.max_iter)
 
     def name_classes(self, fit: Fit, blocks: Blocks) -> Named:
         """The finished fit with its new classes."""
@@ -119,13 +123,13 @@ class Diagonal:
         new = np.flatnonzero(fit.mixture.owner <= NEW)
         return Named(fit, [Candidate(np.flatnonzero(fit.component == k), np.nan, "bic", True) for k in new], None)
 
-    def _space(self, tol: float) -> Space:
-        projection = project(self.sample, plain_view(self.sample.columns))
-        return Space(projection, self.sample.labels, self.sample.weight, self.rules(tol), self.threads)
+    def _problem(self, tol: float) -> Problem:
+        residuals = residualize(self.sample, plain_transformation(self.sample.columns))
+        return Problem(residuals, self.sample.labels, self.sample.weight, self.rules(tol), self.threads)
 
     @cached_property
     def _points(self) -> Floats:
-        used, transform = choose_coordinates(self.sample), plain_view(self.sample.columns).transform
+        used, transform = choose_coordinates(self.sample), plain_transformation(self.sample.columns).transform
         return complete(self.sample.points(transform, used), np.zeros(len(self.sample), dtype=np.int64))
 
 
@@ -138,7 +142,7 @@ class Thesis(Diagonal):
         """Its theta and lambda creep along a ridge long after the classes have settled, so it stops far sooner."""
         return replace(super().rules(min(100 * tol, max(tol, ROUGH_TOL))), thesis=True)
 
-    def starts(self, plain: Space, shares: Floats, owner: Ints) -> list[Fit]:
+    def starts(self, plain: Problem, shares: Floats, owner: Ints) -> list[Fit]:
         """From the labeled rows alone."""
         return [plain.fit(plain.blank(owner), shares.copy(), 2)]
 
@@ -157,59 +161,61 @@ class Adaptive(Diagonal):
 
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
-        for _ in range(MOST_VIEWS):
+        for _ in range(MOST_TRANSFORMATIONS):
             mixture, out = replace(fit.mixture, owner=follow_labels(fit), nu=choose_tails(fit)), fit.out
             classes = fit.mixture.owner[fit.component]
-            for view in choose_views(self.sample, out.resp, out.precision):
-                space = fit.space.but(projection=project(self.sample, view))
-                refit = space.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision)
+            for transformation in choose_transformations(self.sample, out.resp, out.precision):
+                problem = fit.problem.but(residuals=residualize(self.sample, transformation))
+                refit = problem.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision)
                 fit = max(fit, refit, key=lambda fit: fit.score)
-                del space, refit  # each view holds a copy of the table
+                del problem, refit  # each transformation holds a copy of the table
             if np.mean(fit.mixture.owner[fit.component] != classes) <= SETTLED:
                 break
         return fit
 
     def name_classes(self, fit: Fit, blocks: Blocks) -> Named:
         """Ask the rule which groups are classes, and give those components of their own."""
-        labels, (found, speakers) = self.sample.labels, self._discover(fit, blocks)
+        labels, (found, representatives) = self.sample.labels, self._discover(fit, blocks)
         new_class = np.full(len(self.sample), -1)
         for number, candidate in enumerate(one for one in found if one.accepted):
             new_class[candidate.rows] = number
         new_class[labels.code >= 0] = -1
         if new_class.max() < (0 if labels.n_classes else 1):
-            return Named(self.finish(fit), found, labels.take(slice(None)), speakers)
-        start = self.settle(give_components(fit, new_class, speakers))
+            return Named(self.finish(fit), found, labels.take(slice(None)), representatives)
+        start = self.settle(give_components(fit, new_class, representatives))
         if not has_firm_edges(labels, new_class):
-            free = release(start, fit.space)
+            free = release(start, fit.problem)
             if not labels.n_classes:
                 fit = free = max(free, self._start_afresh(new_class), key=lambda one: one.score)
             if ((confirmed := confirm_rows(free, new_class)) != new_class).any() or fit is free:
-                start = self.settle(give_components(fit, confirmed, speakers))
+                start = self.settle(give_components(fit, confirmed, representatives))
         new = np.flatnonzero(start.mixture.owner >= labels.n_classes).tolist()
         anchored = max([start, *search(start, self._points, self, only=new)], key=lambda step: step.score)
-        return Named.from_anchored(self.finish(anchored), fit.space, found, speakers)
+        return Named.from_anchored(self.finish(anchored), fit.problem, found, representatives)
 
     def _discover(self, fit: Fit, blocks: Blocks) -> tuple[list[Candidate], Ints]:
         """The candidates, and the rows that spoke: one for each unit in each component, a labeled one if it can be."""
         labels, pieces = self.sample.labels, fit.component
         order = np.lexsort((labels.code < 0, pieces, blocks.units))
         _, first, cell = np.unique((blocks.units * fit.size + pieces)[order], return_index=True, return_inverse=True)
-        speaker_of = order[first][cell][np.argsort(order)]
-        speakers, stands_for = np.unique(speaker_of, return_counts=True)
+        representative_of = order[first][cell][np.argsort(order)]
+        representatives, stands_for = np.unique(representative_of, return_counts=True)
         used = choose_coordinates(self.sample, fit)
         if (
             not labels.n_classes and fit.size == 1
         ):  # nothing ties a discrete column to another: its steps are no valleys
             used = used[used < len(self.sample.columns.numeric)]
-        z = complete(self.sample.points(fit.space.view.transform, used), pieces)
-        spoken = z[speakers], labels.take(speakers).shares(), pieces[speakers]
-        blocks = blocks.take(speakers)._replace(stands_for=stands_for)
+        z = complete(self.sample.points(fit.problem.transformation.transform, used), pieces)
+        spoken = z[representatives], labels.take(representatives).shares(), pieces[representatives]
+        blocks = blocks.take(representatives)._replace(stands_for=stands_for)
         found = discover_across(*spoken, self.options.wanted, self.threads, blocks)
-        return [one._replace(rows=np.flatnonzero(np.isin(speaker_of, speakers[one.rows]))) for one in found], speakers
+        return [
+            one._replace(rows=np.flatnonzero(np.isin(representative_of, representatives[one.rows]))) for one in found
+        ], representatives
 
     def _start_afresh(self, new_class: Ints) -> Fit:
-        """A fit from the plain view. Without labels, the first view took the classes' own gaps for skew and tails."""
-        plain, numbers = self._space(ROUGH_TOL), np.arange(new_class.max() + 1)
+        """A fit from the plain transformation. Without labels, the first transformation took the classes' own gaps for skew and tails."""
+        plain, numbers = self._problem(ROUGH_TOL), np.arange(new_class.max() + 1)
         resp = (new_class[:, None] == numbers).astype(float)
         return self.settle(plain.fit(plain.blank(NEW - numbers), resp, Diagonal.sweeps))
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ssmbc._data.labels import Markers
-from ssmbc._data.thinning import thin_rows
 from ssmbc._describe.directions import rank_features, tame_range
 from ssmbc._describe.profile import RELEVANT_FROM
+from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._report.plots import style
 from ssmbc._report.plots.curves import find_order
 from ssmbc._report.plots.figure import axes_for, finish, new_panels
@@ -57,7 +57,7 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
         panels = [axes_for(ax, 4.6, 3.2)]
     else:
         panels = new_panels(len(shown), 2 if len(shown) in (2, 4) else PANELS_PER_ROW, 2.3, 1.4)
-    rows = thin_rows(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS)
+    rows = stratified_sample(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS, seed=0)
     assigned = fit.assigned[rows]
     # A small class is sampled more densely, so each of its rows stands for fewer.
     weight = np.bincount(fit.assigned)[assigned] / np.bincount(assigned)[assigned]

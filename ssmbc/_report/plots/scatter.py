@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ssmbc._data.labels import Markers
-from ssmbc._data.thinning import thin_rows
 from ssmbc._describe.directions import (
     FEWEST_ROWS_PER_CLASS,
     MOST_ROWS,
@@ -14,6 +13,7 @@ from ssmbc._describe.directions import (
     name_column,
     telling_features,
 )
+from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._report.plots import style
 from ssmbc._report.plots.figure import axes_for, finish
 from ssmbc._report.plots.fitted import Fitted
@@ -102,7 +102,7 @@ def _place(fit: Fitted, features: Markers) -> tuple[Ints, list[Coordinate]]:
     if features is None and n_features > 2:
         found = _discriminate(fit)
         return found.rows, _along(fit, found)
-    rows = thin_rows(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS)
+    rows = stratified_sample(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS, seed=0)
     chosen = np.arange(n_features) if features is None else fit.find_features(features, most=2)
     rng, coordinates = np.random.default_rng(0), []
     for j, name in zip(chosen, fit.feature_names(chosen), strict=True):

@@ -97,7 +97,7 @@ def test_the_density_integrates_to_one(model):
     if model == "auto":
         assert mixture.transforms_[0] in ("square root", "log")
         assert mixture.tail_df_ < 20
-        assert len(mixture.model_.view.parent) == 1
+        assert len(mixture.model_.transformation.parent) == 1
 
 
 def test_flags_and_point_masses_share_out_a_probability_of_one():

@@ -12,11 +12,11 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 import ssmbc
+from ssmbc._adjust.adjust import Study
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.prepare import prepare
 from ssmbc._methods.mixture.search.rounds import search
-from ssmbc._methods.mixture.study.adjust import Study
 from ssmbc._methods.mixture.variants import Adaptive, Options
 from ssmbc._runtime.threads import Threads
 
@@ -38,7 +38,7 @@ def moons(seed=0):
     return hide(*datasets.make_moons(400, noise=0.15, random_state=seed), seed)
 
 
-def test_the_boundary_follows_curved_classes():
+def test_the_ensemble_follows_curved_classes():
     assert np.mean([agreement(*moons(seed)) for seed in range(3)]) > 0.8
 
 
@@ -57,8 +57,8 @@ def test_components_that_do_not_pay_are_merged():
     X, y, truth = draw((120, 120), n_features=4)
     table = prepare(X, LabelCodes(y, np.empty((0, 2))), np.ones(240), Study(), True, {}, Threads())
     model = Adaptive(table.sample, Options("auto", Wanted(0.03, 0, 9), 300, 1e-5, 5, {}), Threads(), lambda: None)
-    space, halves = next(model.steps()).space, 2 * truth + (X[:, 0] > 7 * (truth == 0))
-    start = space.fit(space.blank(np.array([0, 0, 1, 1])), np.eye(4)[halves], 2)
+    problem, halves = next(model.steps()).problem, 2 * truth + (X[:, 0] > 7 * (truth == 0))
+    start = problem.fit(problem.blank(np.array([0, 0, 1, 1])), np.eye(4)[halves], 2)
 
     *_, last = start, *search(start, X.astype(np.float32), model)
 
@@ -120,13 +120,13 @@ def test_a_forced_count_is_met_in_one_cloud():
 
 
 @pytest.mark.parametrize("times", [1, 4])
-def test_a_saved_boundary_holds_no_row(times, tmp_path):
+def test_a_saved_ensemble_holds_no_row(times, tmp_path):
     X, y, _ = (values.repeat(times, axis=0) for values in moons())
     fit(X, y).save(tmp_path / "fit", rows=False)
 
-    boundary = ssmbc.load(tmp_path / "fit").estimator.model_.boundary
+    ensemble = ssmbc.load(tmp_path / "fit").estimator.model_.ensemble
 
-    assert cdist(boundary.anchors, (X - X.mean(axis=0)) / X.std(axis=0)).min() > 1e-4
+    assert cdist(ensemble.anchors, (X - X.mean(axis=0)) / X.std(axis=0)).min() > 1e-4
 
 
 @pytest.fixture(scope="module")

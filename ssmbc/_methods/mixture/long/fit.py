@@ -13,11 +13,11 @@ from ssmbc._discovery.report import Candidates
 from ssmbc._methods.mixture.evidence import Evidence
 from ssmbc._methods.mixture.long.held import Held, HeldFit, Rare
 from ssmbc._methods.mixture.long.rare import WORST_ROWS, Hunt, Island
-from ssmbc._methods.mixture.long.table import Rows, Table, Top
 from ssmbc._methods.mixture.long.totals import Judge, Said, Totals, with_members
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.variants import Options
 from ssmbc._runtime.threads import Threads
+from ssmbc._stream.table import Rows, Table, Top
 from ssmbc._typing import Ints
 
 
@@ -83,7 +83,7 @@ def order_by_size(outcome: Outcome) -> Outcome:
             codes[codes >= 0] = renamed[codes[codes >= 0]]
     return replace(
         outcome,
-        model=replace(model, class_of=rank[model.class_of], boundary=model.boundary and model.boundary.take(order)),
+        model=replace(model, class_of=rank[model.class_of], ensemble=model.ensemble and model.ensemble.take(order)),
         candidates=Candidates(*_take(candidates._replace(nearest=rank[candidates.nearest]), listed)),
         evidence=Evidence(*_take(evidence._replace(nearest=rank[evidence.nearest]), new)),
         profile=ClassProfile(*(part[order] if len(part) > 1 else part for part in astuple(outcome.profile))),

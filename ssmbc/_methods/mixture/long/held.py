@@ -10,27 +10,26 @@ import pandas as pd
 from ssmbc._data.numeric.columns import Survey, row_blocks
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import evenly
 from ssmbc._discovery.regions import NEIGHBORS
 from ssmbc._discovery.rule import detectable_size
-from ssmbc._discovery.separation import split_by
-from ssmbc._methods.mixture.classes import Named, add_stand_ins, classes_of
+from ssmbc._methods.mixture.classes import Named, add_pseudo_labels, classes_of
 from ssmbc._methods.mixture.fit import find_classes
-from ssmbc._methods.mixture.long.table import Rows
-from ssmbc._methods.mixture.model.em import Fit, Rules, Space
+from ssmbc._methods.mixture.model.em import Fit, Problem, Rules
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
-from ssmbc._methods.mixture.model.view import Projection, View, project
+from ssmbc._methods.mixture.model.transformation import Residuals, Transformation, residualize
 from ssmbc._methods.mixture.outcome import Found, Outcome, conclude
 from ssmbc._methods.mixture.prepare import prepare
 from ssmbc._methods.mixture.variants import Diagonal, Options
+from ssmbc._numerics.sampling import balancing_labels, evenly, stratified_sample
 from ssmbc._runtime.threads import Threads
+from ssmbc._stream.table import Rows
 from ssmbc._typing import Floats, Ints
 
 SAMPLE_ROWS = 2500  # a table of twice as many is searched on about so many: more see smaller classes, in more time
 LOOKS = ((1, 0.5), (3, 0.3))  # the size of each search, in samples, and its share of alpha
 RARE_SHARE = 0.2  # the rest of alpha, for the classes that are too rare for a search
 NEAR = 0.4  # the p-value of a lead that earns the second search: more finds a few more classes, and is often slower
-RARE_ROWS, RARE_STAND_INS = 1000, 60  # of such a class: the most rows that are held, and that join the sample
+RARE_ROWS, RARE_PSEUDO_LABELS = 1000, 60  # of such a class: the most rows that are held, and that join the sample
 
 
 class Rare(NamedTuple):
@@ -80,26 +79,27 @@ def fit_held(
     fewest = max(options.wanted.fewest - len(members), int(not whole.labels.n_classes))
     wanted = options.wanted._replace(fewest=fewest, most=options.wanted.most - len(members))
     variant = kind(whole, replace(options, wanted=wanted), threads, tick)
-    found, searched = _search(variant, order, table.blocks, np.random.default_rng(seed))
+    found, searched = _search(variant, order, table.blocks, seed)
     is_all = len(searched) == len(whole)
     if not is_all:
         fit = _lift(found.named.fit, members, variant)
         named = found.named._replace(fit=_undo_sampling(fit, held.stands_for[fitted]))
         for rare, own in zip(held.rare, members, strict=True):
-            named, searched = _add_class(named, searched, own[evenly(len(own), RARE_STAND_INS)], rare.p_value)
+            named, searched = _add_class(named, searched, own[evenly(len(own), RARE_PSEUDO_LABELS)], rare.p_value)
         found = Found(named, found.path, None)
     outcome = conclude(table, found, searched, whole.take(searched))
     if not rows.labeled.all():
         outcome = replace(outcome, coverage=outcome.coverage.times(held.stands_for[~rows.labeled].mean()))
-    return HeldFit(outcome, fitted[searched], not is_all, table.survey, found.named.fit.space.rules)
+    return HeldFit(outcome, fitted[searched], not is_all, table.survey, found.named.fit.problem.rules)
 
 
-def _search(variant: Diagonal, order: Ints, blocks: Blocks, rng: np.random.Generator) -> tuple[Found, Ints]:
+def _search(variant: Diagonal, order: Ints, blocks: Blocks, seed: int) -> tuple[Found, Ints]:
     """The classes in a sample of the variant's rows, and that sample. A lead that comes near earns a larger one."""
     labels, wanted = variant.sample.labels, variant.options.wanted
     size = max(SAMPLE_ROWS, 4 * NEIGHBORS * labels.n_classes)
     for times, share in LOOKS if len(order) > 2 * size else [(2, 1.0)]:
-        searched = _draw_sample(order, np.minimum(labels.code, labels.n_classes), times * size, rng)
+        strata = np.minimum(labels.code, labels.n_classes)[order] + 1
+        searched = order[stratified_sample(strata, times * size, NEIGHBORS, seed, balancing_labels)]
         options = replace(variant.options, wanted=wanted._replace(alpha=share * wanted.alpha))
         found = find_classes(
             replace(variant, sample=variant.sample.take(searched), options=options), blocks.take(searched)
@@ -110,30 +110,11 @@ def _search(variant: Diagonal, order: Ints, blocks: Blocks, rng: np.random.Gener
     return found._replace(named=found.named._replace(candidates=candidates)), searched
 
 
-def _draw_sample(order: Ints, label: Ints, size: int, rng: np.random.Generator) -> Ints:
-    """About ``size`` evenly spaced rows, in ``order``, with enough of each class's labeled ones."""
-    if len(order) <= size:
-        return order
-    n_labeled, kept = int(np.count_nonzero(label[order] >= 0)), np.zeros(len(order), dtype=bool)
-    labeled, unlabeled = _share_places(size, n_labeled, len(order))
-    for places in split_by(label[order], np.arange(len(order))):
-        share = labeled * len(places) / n_labeled if label[order[places[0]]] >= 0 else unlabeled
-        count = min(max(round(share), NEIGHBORS), len(places))
-        kept[places[((np.arange(count) + rng.random()) * len(places) / count).astype(np.int64)]] = True
-    return order[kept]
-
-
 def size_seen_in_sample(n_searched: int, n_labeled: int, n_rows: int, alpha: float) -> float:
     """The fewest rows of a table that give its sample enough for their lack of labels to name them."""
-    labeled, unlabeled = _share_places(n_searched, n_labeled, n_rows)
+    unlabeled, labeled = balancing_labels(np.array([n_rows - n_labeled, n_labeled]), n_searched)
     fewest = detectable_size(labeled / (labeled + unlabeled), LOOKS[0][1] * alpha)
     return float(np.ceil(fewest * max((n_rows - n_labeled) / unlabeled, 1)))
-
-
-def _share_places(size: int, n_labeled: int, n_rows: int) -> tuple[float, float]:
-    """Labeled rows get a third if they can, since the test of a new class is as strong as they are many."""
-    labeled = min(n_labeled, max(size / 3, size * n_labeled / n_rows))
-    return labeled, max(size - labeled, size / 3)
 
 
 def _lift(fit: Fit, members: list[Ints], variant: Diagonal) -> Fit:
@@ -141,11 +122,11 @@ def _lift(fit: Fit, members: list[Ints], variant: Diagonal) -> Fit:
 
     Those take no part in EM, which would widen such a class until it held all the outliers."""
     whole, options, threads = variant.sample, variant.options, variant.threads
-    weight, rules = whole.weight.copy(), replace(fit.space.rules, tol=variant.rules(options.tol).tol, fewest_new=1)
+    weight, rules = whole.weight.copy(), replace(fit.problem.rules, tol=variant.rules(options.tol).tol, fewest_new=1)
     for rows in members:
         weight[rows] = 0
-    space = Space(_project(whole, fit.space.view, threads), whole.labels, weight, rules, threads)
-    fit = space.resume(fit.mixture, options.max_iter)
+    problem = Problem(_residualize(whole, fit.problem.transformation, threads), whole.labels, weight, rules, threads)
+    fit = problem.resume(fit.mixture, options.max_iter)
     if not members:
         return fit
     mixture = fit.mixture.take(np.append(np.arange(fit.size), [fit.component[rows[0]] for rows in members]))
@@ -153,29 +134,29 @@ def _lift(fit: Fit, members: list[Ints], variant: Diagonal) -> Fit:
     resp, precision = np.pad(fit.out.resp, [(0, 0), (0, len(members))]), fit.out.precision.copy()
     for component, rows in enumerate(members, fit.size):
         resp[rows], precision[rows] = np.eye(len(mixture.owner))[component], 1
-    grown = space.but(weight=whole.weight).fit(mixture, resp, 1, precision)
+    grown = problem.but(weight=whole.weight).fit(mixture, resp, 1, precision)
     return replace(grown, n_iter=fit.n_iter, converged=fit.converged)
 
 
-def _project(whole: Sample, view: View, threads: Threads) -> Projection:
-    """As ``project``, without a second copy of the values."""
+def _residualize(whole: Sample, transformation: Transformation, threads: Threads) -> Residuals:
+    """As ``residualize``, without a second copy of the values."""
     n, columns = len(whole), whole.columns
     x, levels = np.empty((n, len(columns.numeric))), np.empty((n, len(columns.discrete)), dtype=np.int32)
     gaps, jacobian = np.empty(n, dtype=np.uint8), np.empty(n)
 
     def fill(rows: slice) -> None:
-        _, x[rows], gaps[rows], levels[rows], _, jacobian[rows] = project(whole.take(rows), view)
+        _, x[rows], gaps[rows], levels[rows], _, jacobian[rows] = residualize(whole.take(rows), transformation)
 
     threads.map(fill, row_blocks(*whole.X.shape))
-    return Projection(view, x, gaps, levels, columns.first_level, jacobian)
+    return Residuals(transformation, x, gaps, levels, columns.first_level, jacobian)
 
 
 def _undo_sampling(fit: Fit, stands_for: Floats) -> Fit:
     """The fit with the table's shares of rows and of labels, if some rows had better chances than others."""
     if stands_for.min() == stands_for.max():
         return fit
-    weight, n_known, class_of = fit.space.weight * stands_for, len(fit.mixture.rate), classes_of(fit.mixture)
-    mass, labeled = weight @ fit.out.resp + 1e-9, (weight * (fit.space.labels.code >= 0)) @ fit.out.resp
+    weight, n_known, class_of = fit.problem.weight * stands_for, len(fit.mixture.rate), classes_of(fit.mixture)
+    mass, labeled = weight @ fit.out.resp + 1e-9, (weight * (fit.problem.labels.code >= 0)) @ fit.out.resp
     rate = (np.bincount(class_of, labeled) / np.bincount(class_of, mass))[:n_known].clip(1e-9, 1 - 1e-6)
     return replace(fit, mixture=replace(fit.mixture, weight=mass / mass.sum(), rate=rate))
 
@@ -184,8 +165,8 @@ def _add_class(named: Named, searched: Ints, rows: Ints, p_value: float) -> tupl
     """The sample with these further ``rows``, which are a class and stand in for its labels."""
     added, n_new = len(searched) + np.arange(len(rows)), sum(one.accepted for one in named.candidates)
     candidates = [*named.candidates[:n_new], Candidate(added, p_value, "apart", True), *named.candidates[n_new:]]
-    speakers, anchors = np.arange(len(searched))[named.speakers], named.anchors
+    representatives, anchors = np.arange(len(searched))[named.representatives], named.anchors
     if anchors is not None:
         longer = LabelCodes(np.append(anchors.code, np.full(len(rows), -1)), anchors.soft)
-        anchors = add_stand_ins(longer, [added] if anchors.n_classes else [speakers, added])
-    return Named(named.fit, candidates, anchors, np.append(speakers, added)), np.append(searched, rows)
+        anchors = add_pseudo_labels(longer, [added] if anchors.n_classes else [representatives, added])
+    return Named(named.fit, candidates, anchors, np.append(representatives, added)), np.append(searched, rows)

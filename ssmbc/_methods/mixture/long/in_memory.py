@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ssmbc._adjust.adjust import Study
 from ssmbc._data.lottery import Lottery
 from ssmbc._methods.mixture.fit import fit_mixture
 from ssmbc._methods.mixture.long.fit import LongFit, fit_table, order_by_size
 from ssmbc._methods.mixture.long.held import SAMPLE_ROWS, Held, fit_held
-from ssmbc._methods.mixture.long.table import Rows
 from ssmbc._methods.mixture.long.totals import Judge, Said
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.outcome import Outcome
-from ssmbc._methods.mixture.study.adjust import Study
 from ssmbc._methods.mixture.variants import Diagonal, Options
 from ssmbc._runtime.threads import Threads
+from ssmbc._stream.table import Rows
 from ssmbc._typing import Floats
 
 

@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ssmbc._adjust.adjust import Study
 from ssmbc._data import ModelData
 from ssmbc._data.partitions.passes import Partitions, read_in_place
 from ssmbc._data.partitions.reading import PartitionedData, Reader
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.long.fit import LongFit, fit_table, order_by_size
 from ssmbc._methods.mixture.long.held import Held, fit_held
-from ssmbc._methods.mixture.long.table import Result, Rows
 from ssmbc._methods.mixture.long.totals import Totals
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.outcome import Outcome
-from ssmbc._methods.mixture.study.adjust import Study
 from ssmbc._methods.mixture.variants import Diagonal, Options
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._stream.table import Result, Rows
 from ssmbc.exceptions import LabelError
 
 

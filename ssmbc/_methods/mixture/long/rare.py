@@ -11,22 +11,25 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, chdtri
 
+from ssmbc._adjust.adjustment import find_batches
 from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks, review
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.geometry import column_moments, complete, embed, evenly, nearest, standardize
 from ssmbc._discovery.islands import chance_of_island
 from ssmbc._discovery.nearest_class import nearest_classes
 from ssmbc._discovery.regions import FEWEST_ROWS
-from ssmbc._discovery.separation import Separation, separate
 from ssmbc._methods.mixture.long.held import RARE_SHARE
 from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
-from ssmbc._methods.mixture.long.table import Rows, Table, Top, merge_tops
-from ssmbc._methods.mixture.model.adjustment import find_batches
 from ssmbc._methods.mixture.model.em import Mixture
 from ssmbc._methods.mixture.model.fitted import WIDE
 from ssmbc._methods.mixture.model.points import choose_coordinates
+from ssmbc._numerics.embedding import embed
+from ssmbc._numerics.moments import column_moments, complete, standardize
+from ssmbc._numerics.neighbors import nearest
+from ssmbc._numerics.sampling import evenly
+from ssmbc._numerics.separation import Separation, separate
 from ssmbc._runtime.threads import Threads
+from ssmbc._stream.table import Rows, Table, Top, merge_tops
 from ssmbc._typing import Bools, Floats, Ints
 
 WORST_ROWS = 500  # more see a class behind more outliers, and cost time as their square
@@ -125,8 +128,8 @@ class Hunt(NamedTuple):
         seen, labeled = self.scout.look(rows), np.flatnonzero(rows.labeled)
         is_kept = np.isin(blocks.units, labeled[evenly(len(labeled), int(label_rate * len(rows)) + 1)])
         classes = self.scout.model.class_of[seen.fit.component]
-        cloud = embed(complete(_points(seen, blocks.units), classes))[0]
-        return review(cloud, classes, is_kept, [found], blocks, RARE_SHARE * self.alpha)[0]
+        embedding = embed(complete(_points(seen, blocks.units), classes))[0]
+        return review(embedding, classes, is_kept, [found], blocks, RARE_SHARE * self.alpha)[0]
 
 
 def _count(scout: Scout, bumps: list[Mixture], most: int, rows: Rows) -> list[Top]:
@@ -139,7 +142,7 @@ def _list_seeds(seen: Sighting, n_worst: int, is_tried: Bools) -> Iterator[Ints]
     mixture, best = seen.fit.mixture, seen.fit.component[:n_worst]
     points = complete(_points(seen, np.arange(n_worst)), 0 * best)
     neighbors = nearest(points, points, 2 * FEWEST_ROWS - 1)
-    misfit = np.nan_to_num((seen.fit.space.x[:n_worst] - mixture.mean[0, best]) / np.sqrt(mixture.var[0, best]))
+    misfit = np.nan_to_num((seen.fit.problem.x[:n_worst] - mixture.mean[0, best]) / np.sqrt(mixture.var[0, best]))
     shared = np.median(misfit[neighbors], axis=1, keepdims=True)
     far = np.square(shared).sum(axis=(1, 2))
     scatter = np.median(np.square(misfit[neighbors] - shared).sum(axis=2), axis=1)
@@ -172,7 +175,7 @@ def _find_host(seen: Sighting, group: Ints, others: Ints) -> int:
 
 def _is_central(seen: Sighting, bump: Mixture, group: Ints) -> Bools:
     """Which rows of a group are not outliers that came along, and would widen its class."""
-    squares = np.nan_to_num((seen.fit.space.x[group] - bump.mean[0]) ** 2 / bump.var[0])
+    squares = np.nan_to_num((seen.fit.problem.x[group] - bump.mean[0]) ** 2 / bump.var[0])
     distance, dims = squares.sum(axis=1), max(squares.shape[1], 1)
     return distance <= max(np.median(distance), dims) * max(chdtri(dims, 1e-4) / dims, WIDE)
 
@@ -200,10 +203,10 @@ def _separate(seen: Sighting, first: Ints, second: Ints) -> Separation:
     z = np.nan_to_num(standardize(values, *column_moments(values), np.inf))
     low, high = np.swapaxes([np.quantile(side, [0.25, 0.75], axis=0) for side in np.split(z, [len(first)])], 0, 1)
     z = z.clip((4 * low - 3 * high).min(axis=0), (4 * high - 3 * low).max(axis=0))
-    cloud = embed(standardize(z, *column_moments(z), np.inf))[0]
-    return separate(cloud, *np.split(np.arange(len(z)), [len(first)]))
+    embedding = embed(standardize(z, *column_moments(z), np.inf))[0]
+    return separate(embedding, *np.split(np.arange(len(z)), [len(first)]))
 
 
 def _points(seen: Sighting, rows: Ints) -> Floats:
     sample = seen.sample.take(rows)
-    return sample.points(seen.fit.space.view.transform, choose_coordinates(sample))
+    return sample.points(seen.fit.problem.transformation.transform, choose_coordinates(sample))

@@ -18,12 +18,12 @@ from ssmbc._methods.common.lazy import for_workers, without_rows
 from ssmbc._methods.common.saved import Tally
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.long.partitioned import as_rows, fit_partitioned
-from ssmbc._methods.mixture.long.table import Rows
 from ssmbc._methods.mixture.long.totals import Judge, Said
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._report import fit_tables
 from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._stream.table import Rows
 from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssmbc._discovery.geometry import column_moments
 from ssmbc._discovery.regions import NEIGHBORS
-from ssmbc._methods.mixture.long.table import Rows
 from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Rules
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._numerics.moments import column_moments
+from ssmbc._stream.table import Rows
 from ssmbc._typing import Floats, Ints
 
 NEGLIGIBLE = 1e-30  # a sweep does not resolve a smaller posterior
@@ -32,7 +32,7 @@ class Sighting(NamedTuple):
 
     def misfit(self) -> Floats:
         """Minus the log density within the row's component, however small. A missing value counts as a typical one."""
-        mixture, x, gaps = self.fit.mixture, self.fit.space.x, np.flatnonzero(self.fit.space.projection.gaps)
+        mixture, x, gaps = self.fit.mixture, self.fit.problem.x, np.flatnonzero(self.fit.problem.residuals.gaps)
         misfit = self.fit.out.resp @ np.log(mixture.weight) - self.fit.out.density
         misfit[gaps] += np.isnan(x[gaps]) @ (mixture.weight @ (1 + np.log(2 * np.pi * mixture.var[0])) / 2)
         return misfit
@@ -43,17 +43,17 @@ class Sighting(NamedTuple):
             name: np.concatenate([getattr(bump, name) for bump in bumps], axis=axis) for name, axis in _AXES.items()
         }
         mixture = replace(bumps[0], **joined, own=np.ones((len(bumps), bumps[0].own.shape[1]), dtype=np.uint8))
-        out = self.fit.space.but(rules=Rules()).resume(mixture, 0).out
+        out = self.fit.problem.but(rules=Rules()).resume(mixture, 0).out
         shares = np.log(out.resp.T * len(bumps), where=out.resp.T > NEGLIGIBLE, out=np.full(out.resp.T.shape, -np.inf))
         return shares + (out.density - self.fit.out.density)
 
     def bump(self, rows: Ints, has_own_spread: bool = False) -> Mixture:
         """One component on these rows. Unless it has its own spread, it takes that of the model's nearest."""
-        space, nearest = self.fit.space, np.bincount(self.fit.component[rows]).argmax()
-        local = space.but(
-            projection=space.projection.take(rows),
-            labels=space.labels.take(rows),
-            weight=space.weight[rows],
+        problem, nearest = self.fit.problem, np.bincount(self.fit.component[rows]).argmax()
+        local = problem.but(
+            residuals=problem.residuals.take(rows),
+            labels=problem.labels.take(rows),
+            weight=problem.weight[rows],
             rules=Rules(),
         )
         bump, var = local.fit(local.blank(np.array([NEW])), np.ones((len(rows), 1)), 1).mixture, self.fit.mixture.var
@@ -77,7 +77,7 @@ class Scout:
         weight, class_of = model.mixture.weight, model.class_of
         is_main = np.where(class_of[:, None] == class_of, weight, -1).argmax(axis=1) == np.arange(len(weight))
         kept = np.flatnonzero(is_main | (model.core & (weight * n_searched >= 3 * NEIGHBORS)))
-        return cls(replace(model.take(kept), boundary=None, factors=None))
+        return cls(replace(model.take(kept), ensemble=None, factors=None))
 
     def look(self, rows: Rows) -> Sighting:
         """Wild values count as they are, since a class may lie that far out."""

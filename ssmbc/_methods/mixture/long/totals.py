@@ -12,11 +12,11 @@ from ssmbc._methods.mixture.evidence import chance_unlabeled, record_step
 from ssmbc._methods.mixture.long.held import HeldFit
 from ssmbc._methods.mixture.long.rare import WORST_ROWS
 from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
-from ssmbc._methods.mixture.long.table import Rows, Top
-from ssmbc._methods.mixture.model.em import Rules, Space
+from ssmbc._methods.mixture.model.em import Problem, Rules
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._runtime.threads import Threads
+from ssmbc._stream.table import Rows, Top
 from ssmbc._typing import Bools, Floats, Ints
 
 ROUNDING = 1e-3  # more than the odds of a row differ from one sweep to another
@@ -80,7 +80,7 @@ class Judge:
         if seen.sample.scaled.wild.any():
             return seen, Sighting(*self.model._expect(seen.sample.X))
         if seen.fit.size < len(self.model.class_of):
-            return seen, seen._replace(fit=seen.fit.space.resume(self.model.mixture, 0))
+            return seen, seen._replace(fit=seen.fit.problem.resume(self.model.mixture, 0))
         return seen, seen
 
     def say(self, rows: Rows, looks: tuple[Sighting, Sighting] | None = None) -> Said:
@@ -115,7 +115,7 @@ class Judge:
         members = Members(said.posterior, classes, rows.weight)
         return Totals(
             rows.weight.sum(),
-            *self._score(rows, whole.fit.space),
+            *self._score(rows, whole.fit.problem),
             int(said.outliers.sum()),
             np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1], dtype=np.int64),
             np.bincount(classes, minlength=self.model.n_classes),
@@ -141,12 +141,12 @@ class Judge:
         outcome = replace(outcome, model=self.model, path=path, profile=profile)
         return with_members(replace(outcome, evidence=outcome.evidence._replace(p_unlabeled=chance)), totals.members)
 
-    def _score(self, rows: Rows, blind: Space) -> tuple[float, float]:
+    def _score(self, rows: Rows, blind: Problem) -> tuple[float, float]:
         """The log-likelihood of a chunk with its labels, and the entropy of its classes."""
         if not rows.weight.any():
             return 0.0, 0.0
-        space = blind.but(labels=rows.labels, weight=rows.weight, rules=self.rules)
-        step = record_step(space.resume(self.model.mixture, 0))
+        problem = blind.but(labels=rows.labels, weight=rows.weight, rules=self.rules)
+        step = record_step(problem.resume(self.model.mixture, 0))
         return step.loglik, (step.icl - step.bic) / 2
 
 

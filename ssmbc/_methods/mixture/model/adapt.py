@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import gammaln
 
 from ssmbc._data.numeric.columns import column_blocks
-from ssmbc._discovery.separation import GOLDEN
 from ssmbc._ext.em import _structure
 from ssmbc._methods.mixture.model.em import Fit
 from ssmbc._methods.mixture.model.sample import Sample
-from ssmbc._methods.mixture.model.view import View, plain_view
+from ssmbc._methods.mixture.model.transformation import Transformation, plain_transformation
+from ssmbc._numerics.sampling import GOLDEN
 from ssmbc._typing import Bools, Floats, Ints
 
 CLEAR_GAIN = 0.5
@@ -32,38 +32,41 @@ class Within(NamedTuple):
     doubt: Floats  # x components: times the shifts, it gives the covariance from rows that lie between components
 
 
-def choose_views(sample: Sample, resp: Floats, precision: Floats) -> list[View]:
-    """The views to try. A transform can bend a straight relation, so weak ones that might do so compete with none."""
-    plain = plain_view(sample.columns)
+def choose_transformations(sample: Sample, resp: Floats, precision: Floats) -> list[Transformation]:
+    """The transformations to try. A transform can bend a straight relation, so weak ones that might do so compete with none."""
+    plain = plain_transformation(sample.columns)
     transform, floor, gain = sample.choose_transforms(resp.argmax(axis=1))
-    views = [choose_parents(sample, replace(plain, transform=transform, floor=floor), resp, precision)]
+    transformations = [choose_parents(sample, replace(plain, transform=transform, floor=floor), resp, precision)]
     if 0 < gain < CLEAR_GAIN * len(sample):
         rival = choose_parents(sample, plain, resp, precision)
         if transform[rival.is_related].any():
-            views.append(rival)
-    return views
+            transformations.append(rival)
+    return transformations
 
 
-def choose_parents(sample: Sample, view: View, resp: Floats, precision: Floats) -> View:
+def choose_parents(sample: Sample, transformation: Transformation, resp: Floats, precision: Floats) -> Transformation:
     """Regress each column on a few others, within components. Columns that separate the components come first."""
     usable, n_rows = np.flatnonzero(np.isnan(sample.columns.point)), sample.weight.sum()
     if len(usable) < 2:
-        return view
-    within = _find_within(sample, view.transform, usable, resp, sample.weight * precision)
+        return transformation
+    within = _find_within(sample, transformation.transform, usable, resp, sample.weight * precision)
     spread = np.maximum(within.length**2 / within.total + (within.shifts * within.doubt).sum(axis=1), 0)
-    spread += view.floor[usable]
+    spread += transformation.floor[usable]
     order = np.argsort(-within.between / spread, kind="stable") if resp.shape[1] > 1 else _shuffle(within.residuals)
     within = Within._make(part[order] for part in within)  # so that not even rounding depends on the table's order
     cross, rows = _covariances(within, sample.weight)
     parents, slopes = np.full((len(order), MOST_PARENTS), -1), np.zeros((len(order), MOST_PARENTS))
-    least, cost = np.maximum(view.floor[usable], 1e-4 * spread), 0.5 * np.log(n_rows) + np.log(len(view.transform))
+    least, cost = (
+        np.maximum(transformation.floor[usable], 1e-4 * spread),
+        0.5 * np.log(n_rows) + np.log(len(transformation.transform)),
+    )
     _structure.choose_parents(cross, spread[order], least[order], rows - resp.shape[1], cost, parents, slopes)
     parents, slopes = parents[np.argsort(order)], slopes[np.argsort(order)]
-    counts, floor = np.zeros(len(view.transform), dtype=np.int64), view.floor.copy()
+    counts, floor = np.zeros(len(transformation.transform), dtype=np.int64), transformation.floor.copy()
     counts[usable] = (parents >= 0).sum(axis=1)
     floor[counts > 0] = least[counts[usable] > 0]
     return replace(
-        view,
+        transformation,
         floor=floor,
         order=np.concatenate([usable[order], np.flatnonzero(~np.isnan(sample.columns.point))]),
         first_parent=np.append(0, counts.cumsum()),
@@ -121,9 +124,9 @@ def _covariances(within: Within, weight: Floats) -> tuple[Floats, Floats]:
 
 def choose_tails(fit: Fit) -> float:
     """The degrees of freedom that best explain the rows' distances, each with its best common scale; inf is normal."""
-    projection = fit.space.projection
-    dims = projection.count_observed() if projection.gaps.any() else np.array([projection.x.shape[1]])
-    distance, weight, nu = fit.out.distance, fit.space.weight, TAILS[:, None]
+    residuals = fit.problem.residuals
+    dims = residuals.count_observed() if residuals.gaps.any() else np.array([residuals.x.shape[1]])
+    distance, weight, nu = fit.out.distance, fit.problem.weight, TAILS[:, None]
     cells = (weight * dims).sum()
     if cells == 0 or not distance.any():
         return np.inf

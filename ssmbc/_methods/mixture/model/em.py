@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ssmbc._ext.em import _em
 from ssmbc._methods.mixture.model.sample import LabelCodes
-from ssmbc._methods.mixture.model.view import Projection
+from ssmbc._methods.mixture.model.transformation import Residuals
 from ssmbc._runtime.threads import Threads, use_simd
 from ssmbc._typing import Floats, Ints
 
@@ -36,7 +36,7 @@ class Rules:
 
 @dataclass
 class Mixture:
-    """The parameters of K components over F numeric and D discrete columns, on the scale of a view."""
+    """The parameters of K components over F numeric and D discrete columns, on the scale of a transformation."""
 
     owner: Ints  # K: a known class, or NEW; once new classes are told apart, they are NEW, NEW - 1, ...
     weight: Floats  # K
@@ -75,7 +75,7 @@ class Outputs:
 class Fit:
     """A mixture with its posteriors and its score, which is -BIC / 2."""
 
-    space: "Space"
+    problem: "Problem"
     mixture: Mixture
     out: Outputs
     loglik: float
@@ -95,35 +95,48 @@ class Fit:
         return self.out.resp.argmax(axis=1)
 
 
-class Space:
-    """Rows under one view, with their labels and weights: where EM runs."""
+class Problem:
+    """Rows under one transformation, with their labels and weights: where EM runs."""
 
-    def __init__(self, projection: Projection, labels: LabelCodes, weight: Floats, rules: Rules, threads: Threads):
-        self.projection, self.labels, self.weight, self.rules, self.threads = projection, labels, weight, rules, threads
-        view, x, gaps, levels, first_level, jacobian = projection
-        self.view, self.x, self.total_weight, self.jacobian = view, x, float(weight.sum()), float(weight @ jacobian)
+    def __init__(self, residuals: Residuals, labels: LabelCodes, weight: Floats, rules: Rules, threads: Threads):
+        self.residuals, self.labels, self.weight, self.rules, self.threads = residuals, labels, weight, rules, threads
+        transformation, x, gaps, levels, first_level, jacobian = residuals
+        self.transformation, self.x, self.total_weight, self.jacobian = (
+            transformation,
+            x,
+            float(weight.sum()),
+            float(weight @ jacobian),
+        )
         self.rows = _em.Rows(
-            *(x, gaps, view.floor, view.order, view.first_parent, view.parent, view.slope),
+            *(
+                x,
+                gaps,
+                transformation.floor,
+                transformation.order,
+                transformation.first_parent,
+                transformation.parent,
+                transformation.slope,
+            ),
             *(levels, first_level, labels.code, labels.soft, weight),
         )
         self.cells = len(x) * (x.shape[1] + levels.shape[1] + ROW_CELLS)
 
-    def but(self, **changes: Any) -> "Space":
-        """The same space with another ``projection``, ``labels``, ``weight`` or ``rules``."""
-        parts = {name: getattr(self, name) for name in ("projection", "labels", "weight", "rules", "threads")}
-        return Space(**parts | changes)
+    def but(self, **changes: Any) -> "Problem":
+        """The same problem with another ``residuals``, ``labels``, ``weight`` or ``rules``."""
+        parts = {name: getattr(self, name) for name in ("residuals", "labels", "weight", "rules", "threads")}
+        return Problem(**parts | changes)
 
     def blank(self, owner: Ints, nu: float = np.inf) -> Mixture:
         """Components that have yet to be fitted. The thesis model's lambda starts from all rows."""
         K, F, blocks = len(owner), self.x.shape[1], 2 if self.rules.thesis else 1
         mean, var = np.zeros((blocks, K, F)), np.ones((blocks, K, F))
         if self.rules.thesis:
-            mean[1], var[1] = self.x.mean(axis=0), np.maximum(self.x.var(axis=0), self.view.floor)
+            mean[1], var[1] = self.x.mean(axis=0), np.maximum(self.x.var(axis=0), self.transformation.floor)
         rate = min(max(self.weight @ (self.labels.code >= 0) / self.total_weight, 1e-6), 1 - 1e-6)
         return Mixture(
             *(owner.copy(), np.empty(K), mean, var, np.full((K, F * (blocks - 1)), 0.5)),
-            np.zeros((K, self.projection.first_level[-1])),
-            np.zeros((K, F + self.projection.levels.shape[1]), dtype=np.uint8),
+            np.zeros((K, self.residuals.first_level[-1])),
+            np.zeros((K, F + self.residuals.levels.shape[1]), dtype=np.uint8),
             *(np.full(self.labels.n_classes, rate), self.rules.least_error, nu),
         )
 
@@ -161,7 +174,7 @@ class Space:
 
     def work(self, n_components: int) -> int:
         """Roughly how many cells one iteration visits. The M-step compares each pair of components in each column."""
-        columns = self.x.shape[1] + self.projection.first_level[-1]
+        columns = self.x.shape[1] + self.residuals.first_level[-1]
         return (self.cells + n_components * columns) * n_components
 
     def _outputs(self, resp: Floats, precision: Floats | None) -> Outputs:
@@ -194,7 +207,7 @@ class Space:
 
     def _result(self, engine: _em.Engine, mixture: Mixture, out: Outputs, n_iter: int) -> Fit:
         n, tails = self.total_weight, int(mixture.nu < np.inf)
-        score = engine.score + self.jacobian - self.view.penalty(n) - 0.5 * tails * np.log(n)
+        score = engine.score + self.jacobian - self.transformation.penalty(n) - 0.5 * tails * np.log(n)
         mixture.error = engine.error
-        df = engine.df + self.view.df + tails
+        df = engine.df + self.transformation.df + tails
         return Fit(self, mixture, out, engine.loglik + self.jacobian, df, score, n_iter, engine.converged)

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import softmax
 
 from ssmbc._data.units import SEVERAL
-from ssmbc._discovery.geometry import column_moments, principal_axes, standardize
+from ssmbc._numerics.embedding import principal_axes
+from ssmbc._numerics.moments import column_moments, standardize
 from ssmbc._typing import Floats, Ints
 
 FEWEST_FACTORS, MOST_FACTORS = 6, 20  # more follow finer correlations, and cost each row with a gap their cube

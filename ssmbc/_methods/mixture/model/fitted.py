@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, fdtri
 
+from ssmbc._adjust.adjustment import Adjustment
+from ssmbc._classify.ensemble import Ensemble
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
 from ssmbc._describe.misfit import UNKNOWN_CHANCE
-from ssmbc._discovery.boundary import Boundary
 from ssmbc._discovery.regions import FEWEST_ROWS
-from ssmbc._methods.mixture.model.adjustment import Adjustment
-from ssmbc._methods.mixture.model.em import Fit, Mixture, Rules, Space
+from ssmbc._methods.mixture.model.em import Fit, Mixture, Problem, Rules
 from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.gaps import fill_gaps
 from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
-from ssmbc._methods.mixture.model.view import View, project
+from ssmbc._methods.mixture.model.transformation import Transformation, residualize
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -41,12 +41,12 @@ class Model:
 
     columns: Columns
     relations: Relations
-    view: View
+    transformation: Transformation
     mixture: Mixture
     class_of: Ints  # per component: the known classes, then the new ones
     core: Bools  # per component: False if it only holds outliers
     label_rate: Floats  # per known class; 0 where the lack of a label is no evidence
-    boundary: Boundary | None
+    ensemble: Ensemble | None
     n_rows: int  # distinct rows in the fit
     adjustment: Adjustment | None = None  # the methods but ``adjusted`` take rows that it has been applied to
     factors: Factors | None = None  # for rows with gaps, if the model takes any
@@ -107,7 +107,7 @@ class Model:
         """As ``judge``, for a block of rows that has had its E-step."""
         probabilities = self.allow_for_misplacing(self._classify(sample, fit.out.resp))
         if not self.core.all():
-            fit = fit.space.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
+            fit = fit.problem.resume(self.mixture.take(np.flatnonzero(self.core)), 0)
         tails, wild = max(self.mixture.nu, self.lightest_tails), sample.scaled.wild
         outlier = (self._misfit(fit, self.outlier_chance / self.n_rows, tails) > 1) | wild
         misfit = self._misfit(fit, UNKNOWN_CHANCE, self.mixture.nu)
@@ -132,7 +132,7 @@ class Model:
 
         def score(rows: slice) -> Floats:
             fit = self._expect(X[rows], keep_wild=True)[1]
-            return fit.out.density + fit.space.projection.jacobian
+            return fit.out.density + fit.problem.residuals.jacobian
 
         return np.concatenate(threads.map(score, _blocks(*X.shape)))
 
@@ -165,10 +165,12 @@ class Model:
         """The class probabilities of rows with these probabilities of the components. An empty row keeps the prior."""
         probabilities, is_gap = resp @ np.eye(self.n_classes)[self.class_of], np.isnan(sample.X)
         has_gap = is_gap[:, np.append(self.columns.numeric, self.columns.discrete)].any(axis=1)
-        if self.boundary is not None and not has_gap.all():
+        if self.ensemble is not None and not has_gap.all():
             whole = np.flatnonzero(~has_gap)
-            points = (sample.take(whole) if has_gap.any() else sample).points(self.view.transform, self.boundary.used)
-            probabilities[whole] = self.boundary.vote(points, probabilities[whole])
+            points = (sample.take(whole) if has_gap.any() else sample).points(
+                self.transformation.transform, self.ensemble.used
+            )
+            probabilities[whole] = self.ensemble.vote(points, probabilities[whole])
         if self.factors is not None and has_gap.any():
             gappy = np.flatnonzero(has_gap & ~is_gap.all(axis=1))
             for block in _blocks(len(gappy), self.factors.means.size):
@@ -177,29 +179,29 @@ class Model:
         return probabilities
 
     def _integrate(self, sample: Sample, resp: Floats, factors: Factors) -> Floats:
-        """The mean of what the mixture and the boundary say of each row's filled versions.
+        """The mean of what the mixture and the ensemble say of each row's filled versions.
 
         The components that an annotation adds come last, and keep the probability that the mixture gives them."""
         fitted, added = np.split(resp, [len(factors.sizes)], axis=1)
         fitted_classes, added_classes = np.split(np.eye(self.n_classes)[self.class_of], [len(factors.sizes)])
-        filled = fill_gaps(factors, sample, self.view.transform, _normalized(fitted + 1e-300))
+        filled = fill_gaps(factors, sample, self.transformation.transform, _normalized(fitted + 1e-300))
 
         said: Floats = self.take(np.arange(len(factors.sizes)))._expect(filled.X)[1].out.resp @ fitted_classes
-        if self.boundary is not None:
-            said = self.boundary.vote(filled.points[:, np.searchsorted(factors.used, self.boundary.used)], said)
+        if self.ensemble is not None:
+            said = self.ensemble.vote(filled.points[:, np.searchsorted(factors.used, self.ensemble.used)], said)
         mean = np.add.reduceat(filled.chance[:, None] * said, np.searchsorted(filled.rows, np.arange(len(resp))))
         return fitted.sum(axis=1, keepdims=True) * mean + added @ added_classes
 
     def _expect(self, X: Floats, keep_wild: bool = False) -> tuple[Sample, Fit]:
         sample = Sample(X, self.columns, LabelCodes.none(len(X), len(self.label_rate)), np.ones(len(X)), keep_wild)
         rules = Rules(thesis=len(self.mixture.mean) == 2)
-        space = Space(project(sample, self.view), sample.labels, sample.weight, rules, Threads())
-        return sample, space.resume(self.mixture, 0)
+        problem = Problem(residualize(sample, self.transformation), sample.labels, sample.weight, rules, Threads())
+        return sample, problem.resume(self.mixture, 0)
 
     def _misfit(self, fit: Fit, chance: float, tails: float) -> Floats:
         """Each row's squared distance, over the one that is exceeded with this ``chance``."""
-        distance = _thesis_distance(fit) if fit.space.rules.thesis else fit.out.distance
-        counts = np.maximum(fit.space.projection.count_observed(), 1)
+        distance = _thesis_distance(fit) if fit.problem.rules.thesis else fit.out.distance
+        counts = np.maximum(fit.problem.residuals.count_observed(), 1)
         dims, position = np.arange(counts.min(), counts.max() + 1), counts - counts.min()
         return distance / (chdtri(dims, chance) if np.isinf(tails) else dims / fdtri(tails, dims, chance))[position]
 
@@ -218,7 +220,7 @@ def _thesis_distance(fit: Fit) -> Floats:
     share = np.array([mixture.rho, 1 - mixture.rho])
     mean = (share * mixture.mean).sum(axis=0)
     var = (share * (mixture.var + (mixture.mean - mean) ** 2)).sum(axis=0)
-    return ((fit.space.x - mean[best]) ** 2 / var[best]).sum(axis=1)
+    return ((fit.problem.x - mean[best]) ** 2 / var[best]).sum(axis=1)
 
 
 def _normalized(weights: Floats) -> Floats:

@@ -18,7 +18,7 @@ def choose_coordinates(sample: Sample, fit: Fit | None = None) -> Ints:
     width, n_levels, wanted = len(columns.numeric), np.diff(columns.first_level), np.zeros(len(columns.family), bool)
     if fit is not None:
         wanted[np.append(columns.numeric, columns.discrete)[fit.mixture.own.any(axis=0)]] = True
-        wanted[columns.numeric[fit.space.view.is_related]] = True
+        wanted[columns.numeric[fit.problem.transformation.is_related]] = True
     wanted |= not wanted.any()
     numeric, inflated = wanted[columns.numeric], ~np.isnan(columns.point)
     is_level = wanted[columns.discrete] & (columns.family[columns.discrete] != "inflated")

@@ -54,7 +54,7 @@ class LabelCodes:
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows in the user's units, few enough to keep their scaled values, so that trying another view is cheap."""
+    """Rows in the user's units, few enough to keep their scaled values, so that trying another transformation is cheap."""
 
     X: Floats
     columns: Columns

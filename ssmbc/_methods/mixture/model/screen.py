@@ -5,8 +5,11 @@ from scipy.linalg import eigh
 from scipy.special import fdtri
 
 from ssmbc._data.numeric.columns import Survey, column_blocks
-from ssmbc._discovery.geometry import CLIP, MOST_AXES, column_moments, evenly, whitening
 from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._numerics.discriminant import whitening
+from ssmbc._numerics.embedding import MOST_AXES
+from ssmbc._numerics.moments import CLIP, column_moments
+from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Floats, Ints
 
 WIDE = 3000  # numeric columns: up to this many are all modeled

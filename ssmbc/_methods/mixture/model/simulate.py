@@ -4,7 +4,7 @@ import numpy as np
 
 from ssmbc._data.numeric.transforms import NAMES
 from ssmbc._methods.mixture.model.fitted import Model
-from ssmbc._methods.mixture.model.view import undo_view
+from ssmbc._methods.mixture.model.transformation import undo_transformation
 from ssmbc._typing import Floats, Ints
 
 
@@ -34,10 +34,10 @@ def _draw_numbers(model: Model, component: Ints, rng: np.random.Generator) -> Fl
         mean, var = np.where(relevant, [mean, var], [mixture.mean[1, component], mixture.var[1, component]])
     if np.isfinite(mixture.nu):
         var = var * mixture.nu / rng.chisquare(mixture.nu, (len(component), 1))
-    z = undo_view(mean + np.sqrt(var) * rng.standard_normal(mean.shape), model.view, columns)
+    z = undo_transformation(mean + np.sqrt(var) * rng.standard_normal(mean.shape), model.transformation, columns)
     rounded = columns.step > 0
     z[:, rounded] = np.round(z[:, rounded] / columns.step[rounded]) * columns.step[rounded]
-    family, transform = columns.family[columns.numeric], np.take(NAMES, model.view.transform)
+    family, transform = columns.family[columns.numeric], np.take(NAMES, model.transformation.transform)
     bounded = np.isin(transform, ("square root", "log")) | (family != "continuous")
     lowest = np.where(bounded, columns.low, columns.fences[0])
     values, counts = np.clip(z, lowest, columns.fences[1]) * columns.scale + columns.center, family == "count"

@@ -68,7 +68,7 @@ def _split(fit: Fit, points: Floats, model: Searcher, untried: list[int]) -> Ite
         if room <= 0:
             return
         is_short = count_new(fit) < model.fewest_new
-        pairs = fit.space.threads.map(partial(weigh_split, fit, points, model.makes_class), untried)
+        pairs = fit.problem.threads.map(partial(weigh_split, fit, points, model.makes_class), untried)
         ranked = sorted(((k, two) for k, two in zip(untried, pairs, strict=True) if two), key=lambda one: -one[1].gain)
         price = 0 if model.makes_class else SHAPE_PRICE * depth
         splits = [(k, pair) for k, pair in ranked if pair.gain > price * pair.resp.sum(axis=0).min()]
@@ -102,14 +102,14 @@ def _merge(fit: Fit, model: Searcher) -> Fit | None:
 
     The partner is of its class, or of any if it holds no label and its class has another component."""
     owner, mean, var = fit.mixture.owner, fit.mixture.mean[0], fit.mixture.var[0]
-    n_labels = np.bincount(fit.component[fit.space.labels.code >= 0], minlength=fit.size)
+    n_labels = np.bincount(fit.component[fit.problem.labels.code >= 0], minlength=fit.size)
     is_kin, pairs = owner[:, None] == owner, set()
     is_spare = (n_labels == 0) & ((is_kin @ n_labels > 0) | (model.makes_class & (owner <= NEW)))
     for k in range(fit.size):
         if len(others := np.flatnonzero((is_kin[k] | is_spare[k]) & (np.arange(fit.size) != k))):
             other = others[((mean[others] - mean[k]) ** 2 / (var[others] + var[k])).sum(axis=1).argmin()]
             pairs.add((min(k, other), max(k, other)) if is_kin[k, other] else (other, k))
-    gains = fit.space.threads.map(lambda pair: weigh_merge(fit, *pair, model.makes_class), ordered := sorted(pairs))
+    gains = fit.problem.threads.map(lambda pair: weigh_merge(fit, *pair, model.makes_class), ordered := sorted(pairs))
     merges: list[tuple[int, int]] = []
     for gain, pair in sorted(zip(gains, ordered, strict=True)):
         if gain < 0 and not np.isin(pair, merges).any():

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ssmbc._methods.mixture.model.em import NEW, Fit, Space
+from ssmbc._methods.mixture.model.em import NEW, Fit, Problem
 from ssmbc._methods.mixture.search.rounds import Searcher, count_new
 from ssmbc._typing import Floats, Ints
 
 
 def search_as_published(
-    space: Space, resp: Floats, owner: Ints, n_candidates: int, sweeps: int, model: Searcher
+    problem: Problem, resp: Floats, owner: Ints, n_candidates: int, sweeps: int, model: Searcher
 ) -> Iterator[Fit]:
     """Each step, from components with these starting rows."""
-    yield (fit := model.settle(space.fit(space.blank(owner), resp.copy(), sweeps)))
+    yield (fit := model.settle(problem.fit(problem.blank(owner), resp.copy(), sweeps)))
     n_first = len(owner)
     while (owner <= NEW).sum() < model.most_new:
         worst = worst_rows(fit, n_candidates * (len(owner) - n_first + 1))
@@ -21,7 +21,7 @@ def search_as_published(
             return
         owner = np.append(owner, NEW if model.makes_class else fit.mixture.owner[fit.component[seed[0]]])
         resp, last = np.column_stack([resp, np.isin(np.arange(len(resp)), seed)]), fit
-        yield (fit := model.settle(space.fit(space.blank(owner), resp.copy(), sweeps)))
+        yield (fit := model.settle(problem.fit(problem.blank(owner), resp.copy(), sweeps)))
         model.tick()
         if fit.score <= last.score and count_new(last) >= model.fewest_new:
             return
@@ -29,10 +29,10 @@ def search_as_published(
 
 def worst_rows(fit: Fit, count: int) -> Ints:
     """The unlabeled rows of lowest density, worst first."""
-    projection, free = fit.space.projection, np.flatnonzero(fit.space.labels.code < 0)
+    residuals, free = fit.problem.residuals, np.flatnonzero(fit.problem.labels.code < 0)
     density = fit.out.density[free]
-    if projection.gaps.any():  # rows with different columns have no common scale of density
-        dims = np.maximum(projection.count_observed()[free], 1)
+    if residuals.gaps.any():  # rows with different columns have no common scale of density
+        dims = np.maximum(residuals.count_observed()[free], 1)
         density = -(fit.out.distance[free] - dims) / np.sqrt(dims)
     worst = np.argpartition(density, count)[:count] if count < len(free) else np.arange(len(free))
     return free[worst[np.argsort(density[worst], kind="stable")]]

@@ -1,0 +1,76 @@
+"""The changes that ablation.py tries. Each is made to a module's source as it is imported, and never on disk."""
+
+import ast
+import importlib.machinery
+import importlib.util
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType
+from typing import NamedTuple
+
+import numpy as np
+
+PACKAGE = Path(importlib.util.find_spec("ssmbc").origin).parent
+# Where the numbers are that steer a default fit, and those among them that are codes, sizes of buffers or identities.
+TUNED_IN = ("_numerics", "_discovery", "_classify", "_adjust", "_methods/mixture", "_data/units.py", "_data/numeric")
+NOT_TUNED = re.compile(r"NEW|GOLDEN|CACHE_LINE|BLOCK|.*_CELLS|.*_ERROR|_.*")
+
+# Each stage's function or method, and what stands in its place when it is off.
+STAGES = {
+    "ensemble": ("_classify.voting:FEWEST_LABELS", "np.inf"),
+}
+
+
+class Switch(NamedTuple):
+    """A new value for a name of a module: a Python expression, in which the name still has its old value."""
+
+    title: str
+    target: str  # "module:name" or "module:Class.name", without "ssmbc."
+    value: str
+
+    def install(self) -> None:
+        """Call this before the package is imported. Then every module that imports the name gets the new value."""
+        module, name = self.target.split(":")
+        read_code = importlib.machinery.SourceFileLoader.get_code
+
+        def get_code(loader: importlib.machinery.SourceFileLoader, fullname: str) -> CodeType | None:
+            if fullname != f"ssmbc.{module}":
+                return read_code(loader, fullname)
+            tree = ast.parse(loader.get_source(fullname))
+            place = next(at for at, node in enumerate(tree.body) if _defined_by(node) == name.partition(".")[0])
+            tree.body[place + 1 : place + 1] = ast.parse(f"import numpy as np; {name}; {name} = {self.value}").body
+            return compile(tree, loader.path, "exec")
+
+        importlib.machinery.SourceFileLoader.get_code = get_code
+
+
+def list_switches() -> Iterator[Switch]:
+    """Each stage off, and then each tuned number at its half and its double."""
+    for title, (target, value) in STAGES.items():
+        yield Switch(f"without {title}", target, value)
+    for target, value in list_constants():
+        name = target.partition(":")[2]
+        for word, factor in (("half", 0.5), ("double", 2)):
+            scaled = f"np.multiply({name}, {factor})" if np.ndim(value) else f"{name} * {factor}"
+            yield Switch(f"{word} {target}", target, f"int({scaled})" if isinstance(value, int) else scaled)
+
+
+def list_constants() -> Iterator[tuple[str, object]]:
+    """The modules' names in capitals that are given a number, or an array of numbers."""
+    paths = (path for part in TUNED_IN for path in PACKAGE.glob(part if part.endswith(".py") else f"{part}/**/*.py"))
+    for path in sorted(paths):
+        module = ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            name = _defined_by(node)
+            if isinstance(node, ast.Assign) and name.isupper() and not NOT_TUNED.fullmatch(name):
+                try:
+                    value = eval(ast.unparse(node.value), {"np": np})
+                except NameError:  # it follows from another constant
+                    continue
+                if np.issubdtype(np.asarray(value).dtype, np.number):
+                    yield f"{module}:{name}", value
+
+
+def _defined_by(node: ast.stmt) -> str:
+    return getattr(node.targets[0], "id", "") if isinstance(node, ast.Assign) else getattr(node, "name", "")

@@ -1,0 +1,1 @@
+"""Covariates and batches: their effects on the features are estimated, and taken out."""

@@ -1,0 +1,1 @@
+"""The ensemble that votes beside a model."""

@@ -1,0 +1,94 @@
+"""The scale on which components are fitted: a transform of each numeric column, less a regression on its parents."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssmbc._data.numeric.columns import Columns
+from ssmbc._data.numeric.transforms import apply_transforms, plain_floor, undo_transforms
+from ssmbc._ext.em import _structure
+from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._typing import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Transformation:
+    """Per numeric column: its transform, its variance floor, and its parents with their slopes."""
+
+    transform: Ints  # a position in transforms.NAMES; 0 for none
+    floor: Floats
+    order: Ints  # parents come before their children
+    first_parent: Ints  # offsets into parent and slope
+    parent: Ints
+    slope: Floats
+
+    @cached_property
+    def df(self) -> int:
+        """Free parameters."""
+        return len(self.parent) + int(np.count_nonzero(self.transform))
+
+    @property
+    def is_related(self) -> Bools:
+        """Per column: whether it has a parent or is one."""
+        return np.diff(self.first_parent) + np.bincount(self.parent, minlength=len(self.transform)) > 0
+
+    def penalty(self, n_rows: float) -> float:
+        """Half of what the transformation adds to the BIC: its parameters, and the naming of each parent."""
+        return 0.5 * self.df * math.log(n_rows) + len(self.parent) * math.log(max(len(self.transform), 1))
+
+
+class Residuals(NamedTuple):
+    """Some rows under a transformation."""
+
+    transformation: Transformation
+    x: Floats  # the numeric columns' residuals
+    gaps: NDArray[np.uint8]  # per row: 0 unless x holds a NaN
+    levels: NDArray[np.int32]
+    first_level: Ints
+    jacobian: Floats  # per row: what turns a log density of x into one in the user's units
+
+    def take(self, rows: Ints) -> "Residuals":
+        """Some of the rows."""
+        return Residuals(
+            self.transformation, self.x[rows], self.gaps[rows], self.levels[rows], self[4], self.jacobian[rows]
+        )
+
+    def count_observed(self) -> Ints:
+        """How many values each row of x holds."""
+        counts, gappy = np.full(len(self.x), self.x.shape[1]), np.flatnonzero(self.gaps)
+        for rows in np.split(gappy, range(4096, len(gappy), 4096)):
+            counts[rows] -= np.isnan(self.x[rows]).sum(axis=1)
+        return counts
+
+
+def residualize(sample: Sample, transformation: Transformation) -> Residuals:
+    """The rows of ``sample`` under ``transformation``."""
+    x, gaps = sample.scaled.z.copy() if transformation.df else sample.scaled.z, np.empty(len(sample), dtype=np.uint8)
+    jacobian = sample.scaled.jacobian + apply_transforms(x, transformation.transform, sample.columns)
+    _structure.subtract_parents(
+        x, transformation.order, transformation.first_parent, transformation.parent, transformation.slope, gaps
+    )
+    return Residuals(transformation, x, gaps, sample.levels, sample.columns.first_level, jacobian)
+
+
+def plain_transformation(columns: Columns) -> Transformation:
+    """No transforms and no parents."""
+    n = len(columns.numeric)
+    floor = plain_floor(columns)
+    return Transformation(
+        np.zeros(n, np.int64), floor, np.arange(n), np.zeros(n + 1, np.int64), np.empty(0, np.int64), np.empty(0)
+    )
+
+
+def undo_transformation(residuals: Floats, transformation: Transformation, columns: Columns) -> Floats:
+    """The scaled values that have these residuals."""
+    z = residuals.copy()
+    for j in transformation.order:
+        edges = slice(transformation.first_parent[j], transformation.first_parent[j + 1])
+        z[:, j] += z[:, transformation.parent[edges]] @ transformation.slope[edges]
+    undo_transforms(z, transformation.transform, columns)
+    return z

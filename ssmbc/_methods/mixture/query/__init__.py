@@ -1,0 +1,1 @@
+"""A batch without labels, read by a reference that stays as it is."""

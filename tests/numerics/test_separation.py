@@ -1,0 +1,110 @@
+"""Distances, valleys and blobs, on sets of rows whose shape is known."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from ssmbc._discovery.islands import SEPARATE, find_islands
+from ssmbc._discovery.touching import chance_of_blob, partition
+from ssmbc._numerics import separation
+from ssmbc._numerics.embedding import Embedding, embed
+from ssmbc._numerics.separation import separate
+
+
+def exact(points):
+    return Embedding(points, np.zeros((points.shape[1],) * 2))
+
+
+def apart(points, side):
+    return separate(exact(points), np.flatnonzero(~side), np.flatnonzero(side))
+
+
+def two_normals(n, width, distance, seed=0):
+    points, side = np.random.default_rng(seed).normal(size=(n, width)), np.arange(n) % 3 == 0
+    points[side, 0] += distance
+    return points, side
+
+
+def test_each_row_is_placed_by_a_regression_without_it(monkeypatch):
+    monkeypatch.setattr(separation, "SHRINK", 0)
+    points, side = two_normals(45, 12, 3)
+    design = np.column_stack([np.ones(45), points])
+    position = np.array(
+        [design[i] @ np.linalg.lstsq(np.delete(design, i, 0), np.delete(side, i))[0] for i in range(45)]
+    )
+    low, high = position[~side], position[side]
+
+    expected = (high.mean() - low.mean()) / np.sqrt((low.var() + high.var()) / 2)
+    assert apart(points, side).distance == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("distance", [2, 6, 50])
+def test_the_distance_of_two_normals_is_in_their_standard_deviations(distance):
+    assert apart(*two_normals(3000, 5, distance)).distance == pytest.approx(distance, rel=0.05)
+
+
+def test_many_axes_make_no_gap_of_their_own():
+    assert max(apart(*two_normals(45, 40, 0, seed)).distance for seed in range(20)) < 1.5
+
+
+def test_the_halves_of_a_uniform_distribution_are_just_separate():
+    points = np.linspace(0, 1, 1000)[:, None]
+
+    assert apart(points, points[:, 0] > 0.5).distance == pytest.approx(SEPARATE, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "shape", [stats.uniform, stats.norm, stats.expon, stats.t(3)], ids=["flat", "bell", "skew", "t"]
+)
+def test_one_mode_shows_a_valley_no_more_often_than_its_p_value_says(shape):
+    draws = shape.rvs(size=(200, 150, 2), random_state=0)
+
+    assert np.mean([apart(points, points[:, 0] > np.median(points[:, 0])).p_value <= 0.05 for points in draws]) <= 0.05
+
+
+def test_two_modes_show_a_valley():
+    assert apart(*two_normals(150, 2, 7)).p_value < 1e-3
+
+
+def test_rounding_makes_no_valley():
+    z = np.random.default_rng(0).normal(size=(1000, 1)).round().astype(np.float32)
+
+    assert separate(embed(z)[0], np.flatnonzero(z <= 0), np.flatnonzero(z > 0)).p_value > 0.05
+
+
+def test_two_normals_gain_over_one_and_slices_of_one_lose():
+    points, side = two_normals(600, 2, 4)
+
+    assert apart(points, side).gain > 20
+    assert apart(points[~side], points[~side, 0] > 0.5).gain < 0
+
+
+def test_pieces_are_joined_into_the_islands_that_they_were_cut_from():
+    island = np.arange(450) % 3
+    noise = np.random.default_rng(0).normal(size=(450, 3))
+    pieces = 4 * island + (noise[:, :2] > 0) @ [1, 2]
+
+    found = find_islands(exact(noise + 7 * np.eye(3)[island]), pieces, np.arange(450), 0.01)
+
+    assert sorted(sorted(rows) for rows in found.members.values()) == [list(range(k, 450, 3)) for k in range(3)]
+
+
+def chance_of_one(points, parts):
+    z = stats.zscore(points).astype(np.float32)
+    return chance_of_blob(z, embed(z)[0], parts)
+
+
+@pytest.mark.parametrize("shape", [stats.uniform, stats.lognorm(1), stats.poisson(1)], ids=["flat", "skew", "counts"])
+def test_a_blob_is_one_however_a_mixture_cuts_it(shape):
+    points = shape.rvs(size=(400, 3), random_state=0)
+    parts = partition(embed(stats.zscore(points).astype(np.float32))[0], np.arange(400) % 3)
+
+    assert chance_of_one(points, parts) > 0.05
+
+
+def test_two_classes_that_cross_have_no_valley_and_are_no_blob():
+    rng, side = np.random.default_rng(0), np.arange(400) % 2
+    points = rng.normal(size=(400, 1)) * np.array([[1, 1], [1, -1]])[side] + 0.3 * rng.normal(size=(400, 2))
+
+    assert apart(points, side == 1).p_value > 0.05
+    assert chance_of_one(points, side) < 1e-6
