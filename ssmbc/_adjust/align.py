@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._discovery.islands import SEPARATE
-from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._numerics.embedding import principal_axes
 from ssmbc._numerics.kmeans import k_means
 from ssmbc._numerics.moments import CLIP
+from ssmbc._numerics.separation import SEPARATE
 from ssmbc._typing import Floats, Ints
 
 SPARE_PIECES = 4  # beyond one for each known class: more find more new classes at once, and cut known ones finer

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from ssmbc._adjust.adjustment import Adjustment, find_batches, is_at
 from ssmbc._adjust.align import Aligned, align
 from ssmbc._adjust.regression import Effects, regress
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import FAMILIES, Survey
 from ssmbc._data.ranges import FACTOR
-from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._typing import Bools, Floats, Ints

@@ -9,13 +9,12 @@ import numpy as np
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._adjust.align import Aligned
 from ssmbc._adjust.effects import Rows, in_other_units, log_spreads
-from ssmbc._discovery.islands import SEPARATE
-from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.rule import SLICE
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.moments import CLIP
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import separate
+from ssmbc._numerics.separation import SEPARATE, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 DISPLACED = 2.5  # standard errors: less spends time on tables with no shift, and more misses small ones

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.islands import SEPARATE, chance_of_piece
-from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
+from ssmbc._discovery.islands import chance_of_piece
+from ssmbc._discovery.regions import STARTS
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.sampling import evenly, split_by
-from ssmbc._numerics.separation import Groups, separate
+from ssmbc._numerics.separation import SEPARATE, Groups, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 ONE_GROUP = 0.8  # a candidate with more of its rows in one group is that group, and some strays

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.islands import find_islands
-from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._discovery.touching import chance_of_blob, halve, partition, sharpen
 from ssmbc._numerics.embedding import Embedding, principal_axes
 from ssmbc._numerics.sampling import split_by

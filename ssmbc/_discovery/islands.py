@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import model_labeling
-from ssmbc._discovery.regions import FEWEST_ROWS, Regions
+from ssmbc._discovery.regions import Regions
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.kmeans import k_means
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import Groups, Separation, separate
+from ssmbc._numerics.separation import SEPARATE, Groups, Separation, separate
 from ssmbc._typing import Bools, Floats, Ints
 
-# Two halves of a uniform distribution lie sqrt(12) standard deviations apart, so less than that proves nothing.
-SEPARATE = np.sqrt(12)
 WIDE_APART = 5.0  # standard deviations, for halves that the method saw as one piece: less cuts ragged classes
 RAGGED = 6  # a piece of a class lies x times as far out as another with chance x^-RAGGED: less misses far classes
 

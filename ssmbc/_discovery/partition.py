@@ -7,12 +7,13 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.optimize import linear_sum_assignment
 from scipy.special import chdtrc
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.coverage import Coverage
 from ssmbc._discovery.islands import find_islands
-from ssmbc._discovery.regions import FEWEST_ROWS, NEIGHBORS
+from ssmbc._discovery.regions import NEIGHBORS
 from ssmbc._discovery.report import Candidates, report
 from ssmbc._discovery.rule import Wanted, discover
 from ssmbc._numerics.discriminant import guess_classes

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._ext.graph import _graph
 from ssmbc._numerics.discriminant import class_axes
 from ssmbc._numerics.embedding import Embedding
@@ -19,7 +20,6 @@ from ssmbc._typing import Floats, Ints
 STARTS = 24  # of each source: more miss fewer small classes, for their share of the time
 SWEEPS = 12  # of a Gaussian, and steps of a walk: more settle further, for their share of the time
 NEIGHBORS = 10  # fewer let a walk tell smaller classes apart, and also chance clumps
-FEWEST_ROWS = 5  # of a class
 ROWS_PER_AXIS = 6  # for the Gaussians: fewer admit more axes, and fit more noise
 SHAPED_AXES = 10  # for Gaussians with shapes of their own, which cost time as the square of this
 ISOLATION = 10.0  # how strongly a region is preferred for having few links to the rest; 0 spreads the test's power thin

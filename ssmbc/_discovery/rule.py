@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.blocks import Blocks, refuse_single_groups, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.clusters import cluster, meet_count
-from ssmbc._discovery.islands import SEPARATE, chance_of_piece, cut_apart, find_islands, measure_links, weigh_islands
-from ssmbc._discovery.regions import FEWEST_ROWS, STARTS
+from ssmbc._discovery.islands import chance_of_piece, cut_apart, find_islands, measure_links, weigh_islands
+from ssmbc._discovery.regions import STARTS
 from ssmbc._discovery.scan import scan
 from ssmbc._numerics.discriminant import guess_classes
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import Groups, Separation
+from ssmbc._numerics.separation import SEPARATE, Groups, Separation
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import softmax
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.edge import redraw
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import Labeling, exposure, model_labeling, rows_per_choice
-from ssmbc._discovery.regions import FEWEST_ROWS, Regions, propose_regions
+from ssmbc._discovery.regions import Regions, propose_regions
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.separation import separate
 from ssmbc._runtime.threads import Threads

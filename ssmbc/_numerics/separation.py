@@ -12,6 +12,8 @@ from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import GOLDEN
 from ssmbc._typing import Floats, Ints
 
+# Two halves of a uniform distribution lie sqrt(12) standard deviations apart, so less than that proves nothing.
+SEPARATE = np.sqrt(12)
 CELLS = 12  # between two centers; a valley is a run of them
 RIVALS = 3  # the nearest groups that a group is compared with
 

@@ -6,7 +6,7 @@ from mixture_data import draw
 from scipy import stats
 from sklearn.cluster import KMeans
 
-from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.rule import Wanted, detectable_size, discover
 from ssmbc._numerics.moments import complete
 from ssmbc._runtime.threads import Threads

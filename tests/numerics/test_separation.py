@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ssmbc._discovery.islands import SEPARATE, find_islands
+from ssmbc._discovery.islands import find_islands
 from ssmbc._discovery.touching import chance_of_blob, partition
 from ssmbc._numerics import separation
 from ssmbc._numerics.embedding import Embedding, embed
-from ssmbc._numerics.separation import separate
+from ssmbc._numerics.separation import SEPARATE, separate
 
 
 def exact(points):

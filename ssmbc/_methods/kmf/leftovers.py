@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import silhouette_samples
 from sklearn.metrics.cluster import contingency_matrix
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.partition import Inquiry
-from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._methods.kmf.stage import Stage, cluster_means
 from ssmbc._methods.kmf.subspaces import SubspaceFinder, is_different, is_tighter
 from ssmbc._methods.kmf.voting import Index, hold_vote, propose_partitions

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Problem
 from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._numerics.sampling import evenly

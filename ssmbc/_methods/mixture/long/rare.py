@@ -12,12 +12,12 @@ import numpy as np
 from scipy.special import bdtr, chdtri
 
 from ssmbc._adjust.adjustment import find_batches
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.units import find_units
 from ssmbc._discovery.blocks import Blocks, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.islands import chance_of_island
 from ssmbc._discovery.nearest_class import nearest_classes
-from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._methods.mixture.long.held import RARE_SHARE
 from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
 from ssmbc._methods.mixture.model.em import Mixture

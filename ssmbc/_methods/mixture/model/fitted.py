@@ -8,10 +8,10 @@ from scipy.special import chdtri, fdtri
 
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._classify.ensemble import Ensemble
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
 from ssmbc._describe.misfit import UNKNOWN_CHANCE
-from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._methods.mixture.model.em import Fit, Mixture, Problem, Rules
 from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.gaps import fill_gaps

@@ -10,14 +10,13 @@ from ssmbc._adjust.adjustment import Adjustment, is_at
 from ssmbc._adjust.effects import Rows, declared_families, estimate, no_effects, pick_rows
 from ssmbc._adjust.mix import unlabeled_shares
 from ssmbc._adjust.shift import find_shift
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import Survey, survey_columns
 from ssmbc._data.numeric.transforms import LOG, ROOT
 from ssmbc._data.ranges import quantiles
 from ssmbc._data.units import find_units
 from ssmbc._describe.profile import ClassProfile, profile_classes
 from ssmbc._discovery.blocks import Blocks
-from ssmbc._discovery.islands import SEPARATE
-from ssmbc._discovery.regions import FEWEST_ROWS
 from ssmbc._discovery.report import Candidates, report
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.mixture.classes import as_known
@@ -33,6 +32,7 @@ from ssmbc._methods.mixture.query.newcomers import add_classes, find_newcomers, 
 from ssmbc._methods.mixture.rows import order_rows
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.moments import CLIP, column_moments, complete, standardize
+from ssmbc._numerics.separation import SEPARATE
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 

@@ -16,10 +16,9 @@ import numpy as np
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._adjust.align import Aligned
 from ssmbc._adjust.shift import is_common
-from ssmbc._discovery.islands import SEPARATE
-from ssmbc._discovery.regions import FEWEST_ROWS
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._numerics.embedding import Embedding
-from ssmbc._numerics.separation import separate
+from ssmbc._numerics.separation import SEPARATE, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 
