@@ -24,11 +24,17 @@ class Adjustment:
     shift: Floats  # 1 + P x F
     log_scale: Floats  # 1 + P x F; 0 for a covariate that is no category
     usual: Floats  # batches x P: each combination of categories that was seen, with the other covariates' means
+    found_batch: str = ""  # the last covariate, if nobody declared it: "unlabeled" for such rows, or "query"
+
+    @property
+    def n_declared(self) -> int:
+        """How many of the covariates the user gives."""
+        return self.usual.shape[1] - bool(self.found_batch)
 
     def complete(self, covariates: Floats | None, last: Bools | Floats) -> Floats:
-        """The covariates with the ``last`` one, if the adjustment has one more than were declared: for a batch."""
+        """The covariates with the ``last`` one, if the adjustment has found a batch of its own."""
         declared = np.empty((len(last), 0)) if covariates is None else covariates
-        return declared if declared.shape[1] == self.usual.shape[1] else np.column_stack([declared, last])
+        return np.column_stack([declared, last]) if self.found_batch else declared
 
     def remove(self, X: Floats, covariates: Floats) -> Floats:
         """A new array of the rows as they would be under the reference's conditions."""

@@ -4,15 +4,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ssmbc._adjust.adjustment import Adjustment, find_batches, is_at
 from ssmbc._adjust.align import Aligned, align
 from ssmbc._adjust.regression import Effects, regress
 from ssmbc._data.dataset import FEWEST_ROWS
-from ssmbc._data.numeric.columns import FAMILIES, Survey
+from ssmbc._data.encoded import Encoded
+from ssmbc._data.numeric.columns import Survey
 from ssmbc._data.ranges import FACTOR
-from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -34,7 +33,7 @@ class Rows(NamedTuple):
     units: Ints
 
     @classmethod
-    def read(cls, sample: Sample, survey: Survey, blank: Adjustment, units: Ints) -> "Rows":
+    def read(cls, sample: Encoded, survey: Survey, blank: Adjustment, units: Ints) -> "Rows":
         """From rows in the user's units."""
         center, scale = survey.facts[:2, blank.columns]
         z, inflated = survey.tame(sample.X), np.flatnonzero(~np.isnan(blank.point))
@@ -48,11 +47,6 @@ class Rows(NamedTuple):
         """Some of them."""
         by_row = {name: part[rows] for name, part in self._asdict().items() if name != "scale"}
         return self._replace(**by_row)
-
-
-def declared_families(family: NDArray[np.str_]) -> dict[int, str]:
-    """The families that a survey found, for another survey to keep."""
-    return {at: name for at, name in enumerate(family.tolist()) if name in FAMILIES}
 
 
 def no_effects(survey: Survey, n_covariates: int = 0) -> Adjustment:

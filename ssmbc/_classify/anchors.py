@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ssmbc._data.dependence import Blocks
 from ssmbc._data.units import NEAR_COPY, PROBES, SEVERAL, join_groups
-from ssmbc._discovery.blocks import Blocks
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Floats, Ints
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from ssmbc._classify.anchors import place_anchors
 from ssmbc._classify.ensemble import Ensemble, block_kernel, smooth_kernel
-from ssmbc._discovery.blocks import Blocks
+from ssmbc._data.dependence import Blocks
 from ssmbc._numerics.discriminant import class_axes, class_moments
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.moments import column_moments, standardize

@@ -1,3 +1,95 @@
-"""The rows that a method is fitted to."""
+"""The rows that a method is fitted to, with all that is known of them."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ssmbc._data.dependence import Blocks
+from ssmbc._typing import Bools, Floats, Ints
 
 FEWEST_ROWS = 5  # of a class
+
+
+@dataclass(frozen=True)
+class LabelCodes:
+    """What is known of each row's class."""
+
+    code: Ints  # -1 for nothing, a class below C, or C plus a row of `soft`
+    soft: Floats  # rows x C: probabilities of uncertain labels
+
+    @classmethod
+    def from_shares(cls, shares: Floats) -> "LabelCodes":
+        """Labels from N x C weights. A row of zeros is unlabeled, and a row with one class is sure of it."""
+        n_named = np.count_nonzero(shares, axis=1)
+        is_sure, is_unsure = n_named == 1, n_named > 1
+        code = np.full(len(shares), -1, dtype=np.int64)
+        code[is_sure] = np.nonzero(shares[is_sure])[1]
+        code[is_unsure] = shares.shape[1] + np.arange(is_unsure.sum())
+        return cls(code, shares[is_unsure] / shares[is_unsure].sum(axis=1, keepdims=True))
+
+    @classmethod
+    def none(cls, n_rows: int, n_classes: int = 0) -> "LabelCodes":
+        """No label on any row."""
+        return cls(np.full(n_rows, -1, dtype=np.int64), np.empty((0, n_classes)))
+
+    @property
+    def n_classes(self) -> int:
+        """C, the number of known classes."""
+        return self.soft.shape[1]
+
+    @property
+    def strata(self) -> Ints:
+        """For each row: 0 if it is unlabeled, 1 + its class, or 1 + C if its label is uncertain."""
+        return np.minimum(self.code, self.n_classes) + 1
+
+    def take(self, rows: np.ndarray | slice) -> "LabelCodes":
+        """The labels of some rows."""
+        return replace(self, code=self.code[rows])
+
+    def shares(self) -> Floats:
+        """N x C label probabilities, all zero on an unlabeled row."""
+        return np.vstack([np.eye(self.n_classes), self.soft, np.zeros(self.n_classes)])[self.code]
+
+    def totals(self) -> Floats:
+        """How many labels each class has; an uncertain label counts by its probabilities."""
+        counts = np.bincount(self.code + 1, minlength=1 + self.n_classes + len(self.soft))[1:]
+        return counts[: self.n_classes] + counts[self.n_classes :] @ self.soft
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows in the user's units. The user declares groups and covariates, and a fit finds units and batches."""
+
+    X: Floats  # NaN for a missing value
+    labels: LabelCodes
+    weight: Floats
+    groups: Ints | None = None  # codes, as of the animal that each row is from
+    covariates: Floats | None = None
+    units: Ints | None = None  # a code for each set of copies or replicates
+    batches: Ints | None = None  # a code for each combination of the covariates' categories
+
+    by_row: ClassVar[tuple[str, ...]] = ("X", "weight", "groups", "covariates", "units", "batches")
+
+    @classmethod
+    def unlabeled(cls, X: Floats, n_classes: int = 0) -> "Dataset":
+        """Rows of which nothing else is known."""
+        return Dataset(X, LabelCodes.none(len(X), n_classes), np.ones(len(X)))
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    @property
+    def labeled(self) -> Bools:
+        """Which rows have a label, certain or not."""
+        return self.labels.code >= 0
+
+    @property
+    def blocks(self) -> Blocks:
+        """Which rows depend on each other."""
+        return Blocks(np.arange(len(self)) if self.units is None else self.units, self.groups, self.batches)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Some of the rows."""
+        taken = {name: values[rows] for name in self.by_row if (values := getattr(self, name)) is not None}
+        return replace(self, labels=self.labels.take(rows), **taken)

@@ -1,10 +1,9 @@
 """Rows that share an animal or a batch share its quirks. A new class must be more than such a quirk."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.dependence import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.islands import chance_of_piece
 from ssmbc._discovery.regions import STARTS
@@ -16,22 +15,6 @@ from ssmbc._typing import Bools, Floats, Ints
 ONE_GROUP = 0.8  # a candidate with more of its rows in one group is that group, and some strays
 STRAYS = 0.1  # of the rows that a candidate's usual block holds: a block with fewer is no evidence for it
 MOST_LINKS = 40  # more measure the quirks better, for their share of the time
-
-
-class Blocks(NamedTuple):
-    """Codes for each row: its set of copies or replicates, and its group and batch if there are any."""
-
-    units: Ints
-    groups: Ints | None = None
-    batches: Ints | None = None
-    unlike: float = 0.0  # how far apart the batches would lie without any quirk, as drawn rows and real ones do
-    stands_for: Ints | None = None  # how many replicates each row speaks for
-
-    def take(self, rows: Ints | slice) -> "Blocks":
-        """Those of some rows."""
-        parts = (self.groups, self.batches, self.stands_for)
-        groups, batches, stands_for = (None if codes is None else codes[rows] for codes in parts)
-        return Blocks(self.units[rows], groups, batches, self.unlike, stands_for)
 
 
 def review(

@@ -8,8 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import chdtrc
 
 from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.dependence import Blocks, choose_representatives
 from ssmbc._data.units import find_units
-from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.coverage import Coverage
 from ssmbc._discovery.islands import find_islands
@@ -142,11 +142,7 @@ def _representatives(units: Ints, codes: Ints) -> tuple[Ints, Ints]:
     """A row of each unit and label, which unlabeled rows join if they can; and each row's place among those."""
     label = np.full(len(units), -1)
     np.maximum.at(label, units, codes)
-    cells = units * (codes.max() + 2) + np.where(codes >= 0, codes, label[units])
-    order = np.argsort(codes < 0, kind="stable")
-    _, first, cell = np.unique(cells[order], return_index=True, return_inverse=True)
-    representatives = np.sort(order[first])
-    return representatives, np.searchsorted(representatives, order[first][cell][np.argsort(order)])
+    return choose_representatives(units, 1 + np.where(codes >= 0, codes, label[units]), codes >= 0)
 
 
 def _find_pieces(values: Floats, codes: Ints) -> tuple[Floats, Ints, Ints]:

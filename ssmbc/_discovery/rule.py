@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._data.dataset import FEWEST_ROWS
-from ssmbc._discovery.blocks import Blocks, refuse_single_groups, review
+from ssmbc._data.dependence import Blocks
+from ssmbc._discovery.blocks import refuse_single_groups, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.clusters import cluster, meet_count
 from ssmbc._discovery.islands import chance_of_piece, cut_apart, find_islands, measure_links, weigh_islands

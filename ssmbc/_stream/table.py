@@ -8,10 +8,9 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from ssmbc._adjust.adjust import Study
-from ssmbc._methods.mixture.model.sample import LabelCodes
+from ssmbc._data.dataset import Dataset
 from ssmbc._runtime.threads import Threads
-from ssmbc._typing import Bools, Floats
+from ssmbc._typing import Floats
 
 Result = TypeVar("Result")
 
@@ -29,29 +28,14 @@ class Table(Protocol):
         """The ``task`` of every chunk, combined in a fixed order."""
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Rows in memory, in the user's units."""
+@dataclass(frozen=True, kw_only=True)
+class Rows(Dataset):
+    """Some rows of a table, in memory."""
 
-    X: Floats
-    labels: LabelCodes
-    weight: Floats
-    study: Study
     position: pd.Index  # in the whole table
     index: pd.Index  # the user's
 
-    def __len__(self) -> int:
-        return len(self.X)
-
-    @property
-    def labeled(self) -> Bools:
-        """Which rows have a label, certain or not."""
-        return self.labels.code >= 0
-
-    def take(self, rows: np.ndarray | slice) -> "Rows":
-        """Some of the rows."""
-        fitted = self.X[rows], self.labels.take(rows), self.weight[rows], self.study.take(rows)
-        return Rows(*fitted, self.position[rows], self.index[rows])
+    by_row = (*Dataset.by_row, "position", "index")
 
     def overlaps(self, other: "Rows") -> bool:
         """Whether the two share a row."""
@@ -59,18 +43,12 @@ class Rows:
 
     def join(self, other: "Rows") -> "Rows":
         """These rows, and then others of the same table."""
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in Dataset.by_row}
         return Rows(
-            np.concatenate([self.X, other.X]),
-            replace(self.labels, code=np.concatenate([self.labels.code, other.labels.code])),
-            np.concatenate([self.weight, other.weight]),
-            Study(
-                *(
-                    None if own is None else np.concatenate([own, more])
-                    for own, more in zip(self.study, other.study, strict=True)
-                )
-            ),
-            self.position.append(other.position),
-            self.index.append(other.index),
+            labels=replace(self.labels, code=np.concatenate([self.labels.code, other.labels.code])),
+            position=self.position.append(other.position),
+            index=self.index.append(other.index),
+            **{name: np.concatenate(pair) for name, pair in pairs.items() if pair[0] is not None},
         )
 
     def fold(

@@ -11,7 +11,7 @@ from sklearn.datasets import make_circles
 from ssmbc._classify import voting
 from ssmbc._classify.ensemble import SHARPNESS, block_kernel, smooth_kernel
 from ssmbc._classify.voting import Labeled, fit_ensemble
-from ssmbc._discovery.blocks import Blocks
+from ssmbc._data.dependence import Blocks
 
 
 def test_the_kernels_follow_their_formulas():

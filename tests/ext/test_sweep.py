@@ -11,10 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
+from ssmbc._data.dataset import LabelCodes
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import encode, survey_columns
 from ssmbc._ext.columns import _classes
 from ssmbc._methods.mixture.model.em import NEW, Problem, Rules
-from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.transformation import plain_transformation, residualize
 from ssmbc._runtime.threads import Threads, use_simd
 
@@ -39,7 +40,7 @@ def survey(X, families=None):
 
 def make_problem(X, labels=None, weight=None, columns=None, transformation=None, **rules):
     labels, weight = labels or LabelCodes.none(len(X)), np.ones(len(X)) if weight is None else weight
-    sample = Sample(X, columns or survey(X), labels, weight)
+    sample = Encoded(X, labels, weight, columns=columns or survey(X))
     residuals = residualize(sample, replace(plain_transformation(sample.columns), **transformation or {}))
     return Problem(residuals, labels, weight, Rules(**rules), Threads())
 

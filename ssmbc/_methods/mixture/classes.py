@@ -1,14 +1,15 @@
 """Giving new classes their components. Some of a class's rows stand in for labels, so that EM cannot drift from it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.dataset import FEWEST_ROWS, LabelCodes
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Problem
-from ssmbc._methods.mixture.model.sample import LabelCodes
+from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Problem, classes_of
+from ssmbc._methods.mixture.search.path import Step
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Ints
 
@@ -18,33 +19,15 @@ KEPT = 1 / 3  # of a class's rows: a fit that leaves it fewer has drifted. Less 
 FREE_SWEEPS = 8  # without pseudo-labels: more let the likelihood correct a class's edge further, and then drift
 
 
-class Named(NamedTuple):
-    """A fit whose new classes are told apart, and the candidates: those classes in their order, then the leads."""
+class FoundClasses(NamedTuple):
+    """A fit whose new classes are told apart, and how it came about."""
 
     fit: Fit
-    candidates: list[Candidate]
-    anchors: LabelCodes | None  # the labels and the pseudo-labels, for a model that has an ensemble
-    representatives: Ints | slice = slice(None)  # the rows that do not depend on each other
-
-    @classmethod
-    def from_anchored(cls, fit: Fit, problem: Problem, candidates: list[Candidate], representatives: Ints) -> "Named":
-        """From a fit to the pseudo-labels, judged by the true labels of ``problem``."""
-        judged = release(fit, problem, 0)
-        return cls(
-            replace(judged, n_iter=fit.n_iter, converged=fit.converged), candidates, fit.problem.labels, representatives
-        )
-
-
-def classes_of(mixture: Mixture) -> Ints:
-    """Each component's class, the new ones last."""
-    return np.where(mixture.owner >= 0, mixture.owner, len(mixture.rate) + NEW - mixture.owner)
-
-
-def number_new_components(fit: Fit) -> Fit:
-    """The fit with each component that has no known class as a class of its own."""
-    owner = fit.mixture.owner
-    numbered = np.where(owner <= NEW, NEW * np.cumsum(owner <= NEW, dtype=int), owner)
-    return replace(fit, mixture=replace(fit.mixture, owner=numbered))
+    candidates: list[Candidate]  # the new classes in their order, then the leads
+    representatives: Ints  # the rows that the test saw: no two are copies or replicates
+    training_labels: LabelCodes | None = None  # the labels and pseudo-labels, if an ensemble is to learn from them
+    path: Sequence[Step] = ()
+    bic_without: float | None = None  # of the fit without the new class, if there is just one
 
 
 def follow_labels(fit: Fit) -> Ints:

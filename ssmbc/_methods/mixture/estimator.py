@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ssmbc._adjust.adjust import Study
+from ssmbc._data.dataset import Dataset, LabelCodes
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.common.verdict import read_groups
-from ssmbc._methods.mixture.long.in_memory import fit_in_memory
+from ssmbc._methods.mixture.fit import fit_mixture
+from ssmbc._methods.mixture.long.in_memory import LONG_TABLE, fit_long_table
 from ssmbc._methods.mixture.model.fitted import Verdict
-from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
-from ssmbc._methods.mixture.variants import VARIANTS, Options
+from ssmbc._methods.mixture.variants import VARIANTS, Settings
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
 from ssmbc._runtime.progress import progress_bar
@@ -156,8 +156,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         X = self._validate(X, reset=True)
         weight = _read_weights(sample_weight, len(X))
         labels, known = _read_labels(y, label_probabilities, weight)
-        study = Study(read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
-        self._keep(self._search(partial(fit_in_memory, X, labels, weight, study), X, labels, weight), known, labels)
+        table = Dataset(X, labels, weight, read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
+        recipe = fit_mixture if len(X) <= LONG_TABLE else fit_long_table
+        self._keep(self._search(partial(recipe, table), table), known, labels)
         if not self.converged_:
             warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
         return self
@@ -239,8 +240,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         X, model = self._validate(X, reset=False), self.model_
         with single_blas_thread(), Threads(self.n_jobs) as threads:
             given = model.conditions(X, _read_covariates(covariates, len(X), False))
-            jacobian = 0 if model.adjustment is None else model.adjustment.jacobian(X, given)
-            return model.log_density(model.adjusted(X, given), threads) + jacobian
+            if model.adjustment is None:
+                return model.log_density(X, threads)
+            return model.log_density(model.adjustment.remove(X, given), threads) + model.adjustment.jacobian(X, given)
 
     def _judge(self, X: ArrayLike, covariates: ArrayLike | None) -> Verdict:
         X = self._validate(X, reset=False)
@@ -259,20 +261,33 @@ class SubspaceMixture(SemiSupervisedClusterer):
         tags.input_tags.allow_nan = self.model == "auto"
         return tags
 
-    def _search(self, recipe: Callable[..., Outcome], X: Floats, labels: LabelCodes, weight: Floats) -> Outcome:
-        """What a ``recipe`` for these rows gives. It takes the last five arguments of ``fit_in_memory``."""
-        outcome = self._run(recipe, X, labels, weight, counts := _read_counts(self.n_classes, labels.n_classes))
+    def _search(self, recipe: Callable[[Settings], Outcome], table: Dataset) -> Outcome:
+        """What a ``recipe`` for this table gives. If its count of classes is not allowed, the next lower one is tried."""
+        counts = _read_counts(self.n_classes, table.labels.n_classes)
+        outcome = self._run(recipe, table, counts)
         if counts and outcome.model.n_classes not in counts:
-            return self._run(recipe, X, labels, weight, [n for n in counts if n < outcome.model.n_classes][-1:])
+            return self._run(recipe, table, [max(count for count in counts if count < outcome.model.n_classes)])
         return outcome
 
-    def _run(
-        self, recipe: Callable[..., Outcome], X: Floats, labels: LabelCodes, weight: Floats, counts: list[int]
-    ) -> Outcome:
+    def _run(self, recipe: Callable[[Settings], Outcome], table: Dataset, counts: list[int]) -> Outcome:
         """The fit with a number of classes from the least to the greatest of ``counts``, or any number for none."""
-        options, rng = self._options(X, labels, weight, counts), make_rng(self.random_state)
+        self._check_parameters(table.X.shape[1])
+        n_unlabeled = int(np.count_nonzero(table.weight[~table.labeled]))
+        fewest, most = self._count_new_classes(table.labels.n_classes, n_unlabeled, counts)
         with single_blas_thread(), Threads(self.n_jobs) as threads, progress_bar(self.progress, "Searching") as bar:
-            outcome = recipe(VARIANTS[self.model], options, threads, bar.update, rng)
+            settings = Settings(
+                variant=VARIANTS[self.model],
+                search=self.search,
+                wanted=Wanted(self.alpha, fewest, most),
+                max_iter=self.max_iter,
+                tol=self.tol,
+                n_candidates=self.n_candidates,
+                families=dict(self.families or {}),
+                threads=threads,
+                tick=bar.update,
+                rng=make_rng(self.random_state),
+            )
+            outcome = recipe(settings)
         if (found := outcome.model.n_classes) < min(counts, default=0):
             raise OptionError(f"n_classes={self.n_classes}, but the rows could be split into only {found} classes.")
         return outcome
@@ -291,25 +306,20 @@ class SubspaceMixture(SemiSupervisedClusterer):
         out[..., self.model_.columns.numeric] = values
         return out
 
-    def _options(self, X: Floats, labels: LabelCodes, weight: Floats, counts: list[int]) -> Options:
+    def _check_parameters(self, n_features: int) -> None:
         check_choice("model", self.model, tuple(VARIANTS))
         check_choice("search", self.search, SEARCHES)
         check_count("max_iter", self.max_iter, 1)
         check_count("n_candidates", self.n_candidates, 2)
         check_amount("tol", self.tol)
         check_share("alpha", self.alpha)
-        families = dict(self.families or {})
-        for column, family in families.items():
-            if family not in FAMILIES or column not in range(X.shape[1]):
+        for column, family in dict(self.families or {}).items():
+            if family not in FAMILIES or column not in range(n_features):
                 raise OptionError(
                     f"families holds {column!r}: {family!r}. Map column positions to one of {list(FAMILIES)}."
                 )
             if family != "continuous" and self.model != "auto":
                 raise FeatureError(f'Column {column} is {family}, which only model="auto" takes.')
-        fewest, most = self._count_new_classes(labels.n_classes, int(np.count_nonzero(weight[labels.code < 0])), counts)
-        return Options(
-            self.search, Wanted(self.alpha, fewest, most), self.max_iter, self.tol, self.n_candidates, families
-        )
 
     def _count_new_classes(self, n_known: int, n_unlabeled: int, counts: list[int]) -> tuple[int, int]:
         """The fewest and the most new classes that the parameters allow."""

@@ -1,4 +1,4 @@
-"""What the likelihood says of the search and of each new class."""
+"""What the likelihood says of each new class."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,23 +7,9 @@ import numpy as np
 from scipy.special import betaln
 
 from ssmbc._discovery.report import Candidates
-from ssmbc._methods.mixture.classes import classes_of, number_new_components
-from ssmbc._methods.mixture.model.em import Fit
+from ssmbc._methods.mixture.model.em import Fit, classes_of
 from ssmbc._methods.mixture.search.moves import TRIAL_SWEEPS
 from ssmbc._typing import Floats, Ints
-
-
-class Step(NamedTuple):
-    """A row of the BIC path."""
-
-    n_classes: int
-    n_components: int
-    loglik: float
-    df: int
-    bic: float
-    icl: float
-    nobs: int
-    selected: bool = False
 
 
 class Evidence(NamedTuple):
@@ -36,33 +22,16 @@ class Evidence(NamedTuple):
     distance: Floats
 
 
-def record_step(fit: Fit, makes_class: bool = False) -> Step:
-    """The step of a fit, in which each component without a known class is a class of its own if it ``makes_class``."""
-    class_of, weight = classes_of((number_new_components(fit) if makes_class else fit).mixture), fit.problem.weight
-    membership, bic = np.eye(class_of.max() + 1)[class_of], -2 * fit.score
-    blocks = (slice(start, start + 4096) for start in range(0, len(weight), 4096))
-    entropy = -sum(weight[rows] @ np.log((membership.T @ fit.out.resp[rows].T).max(axis=0)) for rows in blocks)
-    return Step(class_of.max() + 1, fit.size, fit.loglik, fit.df, bic, bic + 2 * max(entropy, 0), len(weight))
-
-
-def end_path(path: list[Step], fit: Fit) -> list[Step]:
-    """The path with the final ``fit`` selected: in the place of the step that it refines, or else at the end."""
-    final = record_step(fit)._replace(selected=True)
-    shape = (final.n_classes, final.n_components, final.nobs)
-    if any(step.selected and (step.n_classes, step.n_components, step.nobs) == shape for step in path):
-        return [final if step.selected else step for step in path]
-    return [*(step._replace(selected=False) for step in path), final]
-
-
 def gather_evidence(
-    fit: Fit, class_of: Ints, candidates: Candidates, classes: Ints, n_labeled: Floats, bic_without: float | None
+    fit: Fit, candidates: Candidates, classes: Ints, n_labeled: Floats, bic_without: float | None
 ) -> Evidence:
     """The evidence for the classes after the known ones. ``bic_without`` is that of a fit with none of them."""
+    class_of = classes_of(fit.mixture)
     n_known, sizes = len(n_labeled), np.bincount(classes, minlength=class_of.max() + 1)
     n_new = len(sizes) - n_known
     nearest = candidates.nearest[:n_new]
     if n_new == 1 and n_known and bic_without is not None:
-        gain = np.array([bic_without + 2 * fit.score])
+        gain = np.array([bic_without - fit.bic])
     else:
         gain = np.array([_gain(fit, class_of, new) for new in range(n_known, len(sizes))])
     chance = chance_unlabeled(sizes, n_labeled, nearest)

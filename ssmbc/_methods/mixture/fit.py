@@ -1,45 +1,39 @@
 """From a table and its labels to a fitted mixture: the steps in order."""
 
-from collections.abc import Callable
+import numpy as np
 
-from ssmbc._adjust.adjust import Study
-from ssmbc._discovery.blocks import Blocks
-from ssmbc._methods.mixture.classes import classes_of
-from ssmbc._methods.mixture.evidence import Step, record_step
-from ssmbc._methods.mixture.model.em import Fit
-from ssmbc._methods.mixture.model.sample import LabelCodes
-from ssmbc._methods.mixture.outcome import Found, Outcome, conclude
-from ssmbc._methods.mixture.prepare import prepare
+from ssmbc._adjust.adjust import adjust
+from ssmbc._data.dataset import Dataset
+from ssmbc._data.encoded import Encoded
+from ssmbc._data.preparing import prepare
+from ssmbc._methods.mixture.classes import FoundClasses
+from ssmbc._methods.mixture.conclusion import conclude
+from ssmbc._methods.mixture.model.em import Fit, classes_of
+from ssmbc._methods.mixture.outcome import Outcome
+from ssmbc._methods.mixture.search.path import Step, record_step
 from ssmbc._methods.mixture.search.rounds import merit
-from ssmbc._methods.mixture.variants import Diagonal, Options
-from ssmbc._runtime.threads import Threads
-from ssmbc._typing import Floats
+from ssmbc._methods.mixture.variants import Diagonal, Settings
 
 
-def fit_mixture(
-    X: Floats,
-    labels: LabelCodes,
-    weight: Floats,
-    study: Study,
-    kind: type[Diagonal],
-    options: Options,
-    threads: Threads,
-    tick: Callable[[], object],
-) -> Outcome:
-    """Fit the model to a table that is searched whole. ``tick`` is called after each step of the search."""
-    table = prepare(X, labels, weight, study, kind.is_robust, options.families, threads)
-    variant = kind(table.sample.take(table.order), options, threads, tick)
-    found = find_classes(variant, table.blocks.take(table.order))
-    return conclude(table, found, table.order, variant.sample)
+def fit_mixture(table: Dataset, settings: Settings) -> Outcome:
+    """The fit of a table that is short enough to be searched whole."""
+    prepared = prepare(table, settings.families, settings.variant.is_robust, settings.threads)
+    prepared, adjustment = adjust(prepared, settings.threads)
+    found = find_classes(prepared.data, settings)
+    return conclude(prepared, adjustment, found, searched=np.arange(len(prepared.data)))
 
 
-def find_classes(variant: Diagonal, blocks: Blocks) -> Found:
+def find_classes(data: Encoded, settings: Settings) -> FoundClasses:
     """Search for components, and then name the classes among them."""
+    variant = settings.variant(data, settings)
     best, path = _search(variant)
-    named, n_known = variant.name_classes(best, blocks), variant.sample.labels.n_classes
-    has_one_new = not variant.makes_class and n_known > 0 and classes_of(named.fit.mixture).max() == n_known
-    bic_without = -2 * variant.finish(best).score if has_one_new else None  # what max_new_classes=0 would give
-    return Found(named, path, bic_without)
+    found = variant.name_classes(best)._replace(path=path)
+
+    n_known = data.labels.n_classes
+    n_new = classes_of(found.fit.mixture).max() + 1 - n_known
+    if n_known and n_new == 1 and not variant.makes_class:
+        return found._replace(bic_without=variant.finish(best).bic)
+    return found
 
 
 def _search(variant: Diagonal) -> tuple[Fit, list[Step]]:

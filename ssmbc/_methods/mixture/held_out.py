@@ -7,31 +7,31 @@ import numpy as np
 
 from ssmbc._classify.ensemble import Ensemble
 from ssmbc._classify.voting import FOLDS, fit_ensemble
-from ssmbc._discovery.blocks import Blocks
+from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.labeling import label_rates
-from ssmbc._methods.mixture.classes import as_known
-from ssmbc._methods.mixture.model.em import Fit, Problem
+from ssmbc._methods.mixture.classes import FoundClasses, as_known
+from ssmbc._methods.mixture.model.em import Problem, classes_of, relevant_coordinates
 from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.gaps import learn_gaps
-from ssmbc._methods.mixture.model.points import choose_coordinates
-from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.transformation import residualize
 from ssmbc._typing import Floats, Ints
 
 
-class Validated(NamedTuple):
-    """An ensemble, the labeled rows and pseudo-labels with their held-out probabilities, each class's rate of labels, and
-    the factor model that fills gaps for the voters."""
+class Validation(NamedTuple):
+    """What the labels add to a mixture, once they have been held out."""
 
     ensemble: Ensemble | None
-    rows: Ints
-    held_out: Floats
-    rate: Floats
-    factors: Factors
+    rows: Ints  # those with a label or a pseudo-label
+    held_out: Floats  # their class probabilities without it
+    rate: Floats  # of labels, in each class
+    factors: Factors  # fills gaps for the voters
 
 
-def validate(fit: Fit, sample: Sample, anchors: LabelCodes, representatives: Ints | slice, blocks: Blocks) -> Validated:
-    """Cross-validate ``fit`` on the labels and pseudo-labels of the ``representatives`` among ``sample``."""
+def validate(found: FoundClasses, sample: Encoded) -> Validation | None:
+    """Cross-validate a fit to ``sample``. There is nothing to tell for a single class, or a model without an ensemble."""
+    fit, anchors, representatives, blocks = found.fit, found.training_labels, found.representatives, sample.blocks
+    if anchors is None or classes_of(fit.mixture).max() == 0:
+        return None
     mixture, threads, shares = as_known(fit.mixture), fit.problem.threads, anchors.shares()
     residuals = (
         fit.problem.residuals if len(fit.problem.x) == len(sample) else residualize(sample, fit.problem.transformation)
@@ -56,7 +56,7 @@ def validate(fit: Fit, sample: Sample, anchors: LabelCodes, representatives: Int
 
     folds = [rows[start::FOLDS] for start in range(min(FOLDS, len(rows)))]
     probabilities[np.concatenate([rows[:0], *folds])] = np.vstack([probabilities[:0], *threads.map(predict, folds)])
-    used = choose_coordinates(sample, fit)
+    used = relevant_coordinates(sample, fit)
     weight = sample.weight[rows] / np.maximum(shares[rows] @ rate, 1e-9)
     drawn = fit_ensemble(
         sample.points(fit.problem.transformation.transform, used),
@@ -76,4 +76,4 @@ def validate(fit: Fit, sample: Sample, anchors: LabelCodes, representatives: Int
         len(mixture.owner),
         used,
     )
-    return Validated(drawn.ensemble, rows, drawn.held_out, rate, factors)
+    return Validation(drawn.ensemble, rows, drawn.held_out, rate, factors)

@@ -7,6 +7,8 @@ import numpy as np
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._classify.ensemble import Ensemble
 from ssmbc._data import ModelData
+from ssmbc._data.dataset import Dataset
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
 from ssmbc._methods.common.mapping import Record, Tabulated
@@ -17,7 +19,6 @@ from ssmbc._methods.mixture.model.em import Mixture
 from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.model.gaps import learn_gaps
-from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.transformation import Transformation
 from ssmbc._methods.mixture.query.annotate import REFERENCE_ROWS, draw_rows
 from ssmbc._numerics.sampling import evenly
@@ -55,6 +56,22 @@ def _covers(factors: Factors, model: Model) -> bool:
 
 
 def _upgrade(estimator: SubspaceMixture, data: ModelData) -> None:
+    _name_kinds(estimator, data)
+    _add_factors(estimator, data)
+
+
+def _name_kinds(estimator: SubspaceMixture, data: ModelData) -> None:
+    """Formats 1 and 2 do not say whether a model is the thesis's, or which kind of batch it found."""
+    adjustment = estimator.model_.adjustment
+    if adjustment is not None and adjustment.found_batch is None:
+        n_declared = 0 if data.design.covariates is None else len(data.design.covariates.names)
+        in_batch = adjustment.usual[:, n_declared:]
+        kind = "" if not in_batch.size else "query" if in_batch.all() else "unlabeled"
+        adjustment = replace(adjustment, found_batch=kind)
+    estimator.model_ = replace(estimator.model_, is_thesis=estimator.model == "thesis", adjustment=adjustment)
+
+
+def _add_factors(estimator: SubspaceMixture, data: ModelData) -> None:
     """Formats 1 and 2 hold no factor model. It is fitted to the file's rows, or to rows drawn from the mixture."""
     model = estimator.model_
     if model.factors is not None or estimator.model != "auto" or model.n_classes < 2:
@@ -64,7 +81,7 @@ def _upgrade(estimator: SubspaceMixture, data: ModelData) -> None:
     else:
         rows = evenly(len(data.X), SAMPLE_ROWS)
         X, classes = data.X[rows], estimator.labels_[rows]
-    sample = Sample(X, model.columns, LabelCodes.none(len(X)), np.ones(len(X)))
+    sample = Encoded.of(Dataset.unlabeled(X), model.columns)
     voted = classes[:0] if model.ensemble is None else model.ensemble.used
     with single_blas_thread():
         component = model.components(X, classes, Threads())

@@ -2,33 +2,28 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from ssmbc._discovery.blocks import Blocks
+from ssmbc._data.dependence import choose_representatives
+from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.mixture.classes import (
-    Named,
+    FoundClasses,
     confirm_rows,
     follow_labels,
     give_components,
     has_firm_edges,
-    number_new_components,
     release,
 )
 from ssmbc._methods.mixture.model.adapt import choose_tails, choose_transformations
-from ssmbc._methods.mixture.model.em import NEW, Fit, Problem, Rules
-from ssmbc._methods.mixture.model.points import choose_coordinates
-from ssmbc._methods.mixture.model.sample import Sample
+from ssmbc._methods.mixture.model.em import NEW, Fit, Problem, Rules, number_new_components, relevant_coordinates
 from ssmbc._methods.mixture.model.transformation import plain_transformation, residualize
 from ssmbc._methods.mixture.query.newcomers import discover_across
 from ssmbc._methods.mixture.search.rounds import count_new, search
 from ssmbc._methods.mixture.search.thesis import search_as_published
-from ssmbc._numerics.discriminant import guess_classes
-from ssmbc._numerics.embedding import embed
 from ssmbc._numerics.moments import complete
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
@@ -41,25 +36,27 @@ MOST_TRANSFORMATIONS = (
 
 
 @dataclass(frozen=True)
-class Options:
-    """The estimator's parameters, checked."""
+class Settings:
+    """The estimator's parameters, checked, and what a fit runs on."""
 
+    variant: type["Diagonal"]
     search: str
     wanted: Wanted
     max_iter: int
     tol: float
     n_candidates: int
     families: Mapping[int, str]
+    threads: Threads
+    tick: Callable[[], object]  # called after each step of the search
+    rng: np.random.Generator  # for the sample of a long table
 
 
 @dataclass(frozen=True)
 class Diagonal:
     """One normal component for each class, on independent columns. Any component that the BIC wants is a class."""
 
-    sample: Sample
-    options: Options
-    threads: Threads
-    tick: Callable[[], object]  # called after each step of the search
+    data: Encoded
+    settings: Settings
 
     is_robust: ClassVar[bool] = False  # whether it takes gaps and every family, and sees through copies
     makes_class: ClassVar[bool] = True
@@ -69,12 +66,16 @@ class Diagonal:
     @property
     def fewest_new(self) -> int:
         """The fewest components without a known class."""
-        return self.options.wanted.fewest
+        return self.settings.wanted.fewest
 
     @property
     def most_new(self) -> int:
         """And the most."""
-        return self.options.wanted.most
+        return self.settings.wanted.most
+
+    def tick(self) -> None:
+        """Count a step of the search."""
+        self.settings.tick()
 
     def rules(self, tol: float) -> Rules:
         """What the M-step may do."""
@@ -83,23 +84,25 @@ class Diagonal:
     def steps(self) -> Iterator[Fit]:
         """The search. If the thesis's cannot reach a count that was asked for, the usual one follows."""
         plain = self._problem(ROUGH_TOL)
-        shares = plain.labels.shares() if plain.labels.n_classes else np.ones((len(self.sample), 1))
+        shares = plain.labels.shares() if plain.labels.n_classes else np.ones((len(self.data), 1))
         owner = np.arange(plain.labels.n_classes) if plain.labels.n_classes else np.array([NEW])
-        if self.options.search == "thesis":
-            problem, options = self._problem(self.options.tol), self.options
-            for fit in search_as_published(problem, shares, owner, options.n_candidates, options.max_iter, self):
+        if self.settings.search == "thesis":
+            problem, settings = self._problem(self.settings.tol), self.settings
+            for fit in search_as_published(problem, shares, owner, settings.n_candidates, settings.max_iter, self):
                 yield fit
             if count_new(fit) >= self.fewest_new:
                 return
-        fit = max(self.threads.map(self.settle, self.starts(plain, shares, owner)), key=lambda start: start.score)
+        fit = max(
+            self.settings.threads.map(self.settle, self.starts(plain, shares, owner)), key=lambda start: start.score
+        )
         yield fit
-        yield from search(fit, self._points, self)
+        yield from search(fit, self.data.standardized, self)
 
     def starts(self, plain: Problem, shares: Floats, owner: Ints) -> list[Fit]:
         """A component for each class, from its labeled rows, and from a discriminant's guesses for the others too."""
         fits, labeled = [plain.fit(plain.blank(owner), shares.copy(), 2)], shares.any(axis=1, keepdims=True)
         if len(owner) > 1 and not (labeled.all() and shares.max(axis=1).all()):
-            guess = guess_classes(embed(self._points)[0], shares)
+            guess = self.data.guess
             resp = np.where(labeled, shares * (guess + 1e-9), guess)
             resp /= resp.sum(axis=1, keepdims=True)
             fit = plain.fit(plain.blank(owner), resp.copy(), 1)
@@ -112,25 +115,21 @@ class Diagonal:
 
     def finish(self, fit: Fit) -> Fit:
         """The fit run to convergence."""
-        problem = fit.problem.but(rules=replace(fit.problem.rules, tol=self.rules(self.options.tol).tol))
-        return problem.resume(fit.mixture, self.options.max_iter)
+        problem = fit.problem.but(rules=replace(fit.problem.rules, tol=self.rules(self.settings.tol).tol))
+        return problem.resume(fit.mixture, self.settings.max_iter)
 
-    def name_classes(self, fit: Fit, blocks: Blocks) -> Named:
+    def name_classes(self, fit: Fit) -> FoundClasses:
         """The finished fit with its new classes."""
         finished = self.finish(fit)
         is_starved = count_new(finished) < min(self.fewest_new, count_new(fit))
         fit = number_new_components(replace(fit, converged=True) if is_starved else finished)
         new = np.flatnonzero(fit.mixture.owner <= NEW)
-        return Named(fit, [Candidate(np.flatnonzero(fit.component == k), np.nan, "bic", True) for k in new], None)
+        candidates = [Candidate(np.flatnonzero(fit.component == k), np.nan, "bic", True) for k in new]
+        return FoundClasses(fit, candidates, representatives=np.arange(len(self.data)))
 
     def _problem(self, tol: float) -> Problem:
-        residuals = residualize(self.sample, plain_transformation(self.sample.columns))
-        return Problem(residuals, self.sample.labels, self.sample.weight, self.rules(tol), self.threads)
-
-    @cached_property
-    def _points(self) -> Floats:
-        used, transform = choose_coordinates(self.sample), plain_transformation(self.sample.columns).transform
-        return complete(self.sample.points(transform, used), np.zeros(len(self.sample), dtype=np.int64))
+        residuals = residualize(self.data, plain_transformation(self.data.columns))
+        return Problem(residuals, self.data.labels, self.data.weight, self.rules(tol), self.settings.threads)
 
 
 class Thesis(Diagonal):
@@ -157,15 +156,15 @@ class Adaptive(Diagonal):
 
     def rules(self, tol: float) -> Rules:
         """Having a label is evidence, and a label can be wrong."""
-        return Rules(tol=tol, model_labels=self.sample.labels.n_classes > 0, fewest_new=1)
+        return Rules(tol=tol, model_labels=self.data.labels.n_classes > 0, fewest_new=1)
 
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
         for _ in range(MOST_TRANSFORMATIONS):
             mixture, out = replace(fit.mixture, owner=follow_labels(fit), nu=choose_tails(fit)), fit.out
             classes = fit.mixture.owner[fit.component]
-            for transformation in choose_transformations(self.sample, out.resp, out.precision):
-                problem = fit.problem.but(residuals=residualize(self.sample, transformation))
+            for transformation in choose_transformations(self.data, out.resp, out.precision):
+                problem = fit.problem.but(residuals=residualize(self.data, transformation))
                 refit = problem.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision)
                 fit = max(fit, refit, key=lambda fit: fit.score)
                 del problem, refit  # each transformation holds a copy of the table
@@ -173,15 +172,15 @@ class Adaptive(Diagonal):
                 break
         return fit
 
-    def name_classes(self, fit: Fit, blocks: Blocks) -> Named:
+    def name_classes(self, fit: Fit) -> FoundClasses:
         """Ask the rule which groups are classes, and give those components of their own."""
-        labels, (found, representatives) = self.sample.labels, self._discover(fit, blocks)
-        new_class = np.full(len(self.sample), -1)
+        labels, (found, representatives) = self.data.labels, self._discover(fit)
+        new_class = np.full(len(self.data), -1)
         for number, candidate in enumerate(one for one in found if one.accepted):
             new_class[candidate.rows] = number
         new_class[labels.code >= 0] = -1
         if new_class.max() < (0 if labels.n_classes else 1):
-            return Named(self.finish(fit), found, labels.take(slice(None)), representatives)
+            return FoundClasses(self.finish(fit), found, representatives, labels)
         start = self.settle(give_components(fit, new_class, representatives))
         if not has_firm_edges(labels, new_class):
             free = release(start, fit.problem)
@@ -190,28 +189,25 @@ class Adaptive(Diagonal):
             if ((confirmed := confirm_rows(free, new_class)) != new_class).any() or fit is free:
                 start = self.settle(give_components(fit, confirmed, representatives))
         new = np.flatnonzero(start.mixture.owner >= labels.n_classes).tolist()
-        anchored = max([start, *search(start, self._points, self, only=new)], key=lambda step: step.score)
-        return Named.from_anchored(self.finish(anchored), fit.problem, found, representatives)
+        anchored = max([start, *search(start, self.data.standardized, self, only=new)], key=lambda step: step.score)
+        anchored = self.finish(anchored)
+        judged = replace(release(anchored, fit.problem, 0), n_iter=anchored.n_iter, converged=anchored.converged)
+        return FoundClasses(judged, found, representatives, anchored.problem.labels)
 
-    def _discover(self, fit: Fit, blocks: Blocks) -> tuple[list[Candidate], Ints]:
+    def _discover(self, fit: Fit) -> tuple[list[Candidate], Ints]:
         """The candidates, and the rows that spoke: one for each unit in each component, a labeled one if it can be."""
-        labels, pieces = self.sample.labels, fit.component
-        order = np.lexsort((labels.code < 0, pieces, blocks.units))
-        _, first, cell = np.unique((blocks.units * fit.size + pieces)[order], return_index=True, return_inverse=True)
-        representative_of = order[first][cell][np.argsort(order)]
-        representatives, stands_for = np.unique(representative_of, return_counts=True)
-        used = choose_coordinates(self.sample, fit)
+        labels, pieces = self.data.labels, fit.component
+        representatives, place = choose_representatives(self.data.blocks.units, pieces, self.data.labeled)
+        used = relevant_coordinates(self.data, fit)
         if (
             not labels.n_classes and fit.size == 1
         ):  # nothing ties a discrete column to another: its steps are no valleys
-            used = used[used < len(self.sample.columns.numeric)]
-        z = complete(self.sample.points(fit.problem.transformation.transform, used), pieces)
+            used = used[used < len(self.data.columns.numeric)]
+        z = complete(self.data.points(fit.problem.transformation.transform, used), pieces)
         spoken = z[representatives], labels.take(representatives).shares(), pieces[representatives]
-        blocks = blocks.take(representatives)._replace(stands_for=stands_for)
-        found = discover_across(*spoken, self.options.wanted, self.threads, blocks)
-        return [
-            one._replace(rows=np.flatnonzero(np.isin(representative_of, representatives[one.rows]))) for one in found
-        ], representatives
+        blocks = self.data.blocks.take(representatives)._replace(stands_for=np.bincount(place))
+        found = discover_across(*spoken, self.settings.wanted, self.settings.threads, blocks)
+        return [one._replace(rows=np.flatnonzero(np.isin(place, one.rows))) for one in found], representatives
 
     def _start_afresh(self, new_class: Ints) -> Fit:
         """A fit from the plain transformation. Without labels, the first transformation took the classes' own gaps for skew and tails."""

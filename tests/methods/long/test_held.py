@@ -79,10 +79,9 @@ def test_outliers_do_not_widen_a_rare_class():
 def test_a_lead_that_comes_near_earns_a_larger_search_within_alpha(monkeypatch, p_value, sizes):
     find_classes, searches = held.find_classes, []
 
-    def find_a_lead(variant, blocks):
-        searches.append((len(variant.sample), variant.options.wanted.alpha))
-        found = find_classes(variant, blocks)
-        return found._replace(named=found.named._replace(candidates=[Candidate(np.arange(30), p_value, "gap")]))
+    def find_a_lead(data, settings):
+        searches.append((len(data), settings.wanted.alpha))
+        return find_classes(data, settings)._replace(candidates=[Candidate(np.arange(30), p_value, "gap")])
 
     monkeypatch.setattr(held, "find_classes", find_a_lead)
     fit(*draw((8000, 8000))[:2], alpha=0.01)

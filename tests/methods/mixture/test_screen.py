@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import ssmbc
-from ssmbc._methods.mixture.model import screen
+from ssmbc._data import screen
 
 TRUTH = np.arange(300) % 3
 LABELS = np.where((np.arange(300) < 120) & (TRUTH < 2), TRUTH, -1)  # class 2 is hidden

@@ -12,12 +12,11 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 import ssmbc
-from ssmbc._adjust.adjust import Study
+from ssmbc._data.dataset import Dataset, LabelCodes
+from ssmbc._data.preparing import prepare
 from ssmbc._discovery.rule import Wanted
-from ssmbc._methods.mixture.model.sample import LabelCodes
-from ssmbc._methods.mixture.prepare import prepare
 from ssmbc._methods.mixture.search.rounds import search
-from ssmbc._methods.mixture.variants import Adaptive, Options
+from ssmbc._methods.mixture.variants import Adaptive, Settings
 from ssmbc._runtime.threads import Threads
 
 shapes = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "_shapes.py"))
@@ -55,8 +54,9 @@ def test_components_follow_their_labels_on_a_checkerboard():
 
 def test_components_that_do_not_pay_are_merged():
     X, y, truth = draw((120, 120), n_features=4)
-    table = prepare(X, LabelCodes(y, np.empty((0, 2))), np.ones(240), Study(), True, {}, Threads())
-    model = Adaptive(table.sample, Options("auto", Wanted(0.03, 0, 9), 300, 1e-5, 5, {}), Threads(), lambda: None)
+    prepared = prepare(Dataset(X, LabelCodes(y, np.empty((0, 2))), np.ones(240)), {}, True, Threads())
+    settings = Settings(Adaptive, "auto", Wanted(0.03, 0, 9), 300, 1e-5, 5, {}, Threads(), lambda: None, None)
+    X, truth, model = X[prepared.rows], truth[prepared.rows], Adaptive(prepared.data, settings)
     problem, halves = next(model.steps()).problem, 2 * truth + (X[:, 0] > 7 * (truth == 0))
     start = problem.fit(problem.blank(np.array([0, 0, 1, 1])), np.eye(4)[halves], 2)
 

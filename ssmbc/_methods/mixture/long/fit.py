@@ -1,24 +1,21 @@
 """A long table: fit the rows that are held, then pass over all rows, to add them up and to look for rare classes."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import astuple, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ssmbc._describe.profile import ClassProfile
 from ssmbc._discovery.report import Candidates
-from ssmbc._methods.mixture.evidence import Evidence
 from ssmbc._methods.mixture.long.held import Held, HeldFit, Rare
 from ssmbc._methods.mixture.long.rare import WORST_ROWS, Hunt, Island
 from ssmbc._methods.mixture.long.totals import Judge, Said, Totals, with_members
 from ssmbc._methods.mixture.outcome import Outcome
-from ssmbc._methods.mixture.variants import Options
+from ssmbc._methods.mixture.variants import Settings
 from ssmbc._runtime.threads import Threads
 from ssmbc._stream.table import Rows, Table, Top
-from ssmbc._typing import Ints
 
 
 class LongFit(NamedTuple):
@@ -38,14 +35,13 @@ def fit_table(
     table: Table | None,
     held: Held,
     search: Callable[[Held], HeldFit],
-    options: Options,
-    threads: Threads,
+    settings: Settings,
     keeper: Keeper = lambda judge: None,
 ) -> LongFit:
     """Fit again with each rare class that turns up, among the held rows or in the ``table`` if there is more to it.
 
     Before each pass over the table, the ``keeper`` gives a function that takes what is said of each chunk."""
-    wanted = options.wanted
+    wanted, threads = settings.wanted, settings.threads
     while True:
         fit = search(held)
         judge = Judge.of(fit, held.rows, len(table or held.rows))
@@ -66,32 +62,6 @@ def fit_table(
         return last
     last = _scan_held(*_add_leads(fit.outcome, judge, leads), held.rows, threads)
     return last if table is None else _scan_table(last, table, keeper, threads)
-
-
-def order_by_size(outcome: Outcome) -> Outcome:
-    """The outcome with its new classes from the largest in the table down. Its rows' values are changed in place."""
-    model, candidates, evidence = outcome.model, outcome.candidates, outcome.evidence
-    n_known, new = len(model.label_rate), np.argsort(-evidence.size, kind="stable")
-    if (new == np.arange(len(new))).all():
-        return outcome
-    rank = np.argsort(order := np.append(np.arange(n_known), n_known + new))
-    listed = np.append(new, np.arange(len(new), len(candidates.size)))
-    for values in (outcome.posterior, outcome.questioned):
-        values[:, n_known:] = values[:, n_known + new]
-    for codes, renamed in ((outcome.candidate_of, np.argsort(listed)), (outcome.held_out, rank)):
-        if codes is not None:
-            codes[codes >= 0] = renamed[codes[codes >= 0]]
-    return replace(
-        outcome,
-        model=replace(model, class_of=rank[model.class_of], ensemble=model.ensemble and model.ensemble.take(order)),
-        candidates=Candidates(*_take(candidates._replace(nearest=rank[candidates.nearest]), listed)),
-        evidence=Evidence(*_take(evidence._replace(nearest=rank[evidence.nearest]), new)),
-        profile=ClassProfile(*(part[order] if len(part) > 1 else part for part in astuple(outcome.profile))),
-    )
-
-
-def _take(columns: Iterable[Any], rows: Ints) -> list[Any]:
-    return [column[rows] for column in columns]
 
 
 def _scan_held(outcome: Outcome, judge: Judge, rows: Rows, threads: Threads) -> LongFit:

@@ -1,25 +1,26 @@
 """The fit to the rows that are held in memory: search a sample of them, and then run EM on all."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ssmbc._adjust.adjust import adjust
+from ssmbc._data.dataset import Dataset, LabelCodes
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Survey, row_blocks
-from ssmbc._discovery.blocks import Blocks
+from ssmbc._data.preparing import prepare
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.regions import NEIGHBORS
 from ssmbc._discovery.rule import detectable_size
-from ssmbc._methods.mixture.classes import Named, add_pseudo_labels, classes_of
+from ssmbc._methods.mixture.classes import FoundClasses, add_pseudo_labels
+from ssmbc._methods.mixture.conclusion import conclude
 from ssmbc._methods.mixture.fit import find_classes
-from ssmbc._methods.mixture.model.em import Fit, Problem, Rules
-from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
+from ssmbc._methods.mixture.model.em import Fit, Problem, Rules, classes_of
 from ssmbc._methods.mixture.model.transformation import Residuals, Transformation, residualize
-from ssmbc._methods.mixture.outcome import Found, Outcome, conclude
-from ssmbc._methods.mixture.prepare import prepare
-from ssmbc._methods.mixture.variants import Diagonal, Options
+from ssmbc._methods.mixture.outcome import Outcome
+from ssmbc._methods.mixture.variants import Diagonal, Settings
 from ssmbc._numerics.sampling import balancing_labels, evenly, stratified_sample
 from ssmbc._runtime.threads import Threads
 from ssmbc._stream.table import Rows
@@ -66,48 +67,44 @@ class HeldFit(NamedTuple):
     rules: Rules
 
 
-def fit_held(
-    held: Held, kind: type[Diagonal], options: Options, threads: Threads, tick: Callable[[], object], seed: int
-) -> HeldFit:
+def fit_held(held: Held, settings: Settings, seed: int) -> HeldFit:
     """As ``fit_mixture``, with the rare classes that ``held`` names."""
-    rows, groups = held.rows, held.rows.study.groups
-    study = rows.study._replace(groups=None if groups is None else pd.factorize(groups)[0])
-    table = prepare(rows.X, rows.labels, rows.weight, study, kind.is_robust, options.families, threads)
-    whole, fitted = table.sample, np.arange(len(rows))[table.rows.rows]
+    rows, threads = held.rows, settings.threads
+    groups = None if rows.groups is None else pd.factorize(rows.groups)[0]
+    table = Dataset(rows.X, rows.labels, rows.weight, groups, rows.covariates)
+    prepared, adjustment = adjust(prepare(table, settings.families, settings.variant.is_robust, threads), threads)
+    whole, fitted = prepared.data, prepared.rows
     members = [np.flatnonzero(rows.position[fitted].isin(rare.rows.position)) for rare in held.rare]
-    order = table.order[~np.isin(table.order, np.concatenate([fitted[:0], *members]))]
-    fewest = max(options.wanted.fewest - len(members), int(not whole.labels.n_classes))
-    wanted = options.wanted._replace(fewest=fewest, most=options.wanted.most - len(members))
-    variant = kind(whole, replace(options, wanted=wanted), threads, tick)
-    found, searched = _search(variant, order, table.blocks, seed)
+    others = np.setdiff1d(np.arange(len(whole)), np.concatenate([fitted[:0], *members]))
+    fewest = max(settings.wanted.fewest - len(members), int(not whole.labels.n_classes))
+    wanted = settings.wanted._replace(fewest=fewest, most=settings.wanted.most - len(members))
+    settings = replace(settings, wanted=wanted)
+    found, searched = _search(whole, others, settings, seed)
     is_all = len(searched) == len(whole)
     if not is_all:
-        fit = _lift(found.named.fit, members, variant)
-        named = found.named._replace(fit=_undo_sampling(fit, held.stands_for[fitted]))
+        fit = _lift(found.fit, members, settings.variant(whole, settings))
+        found = found._replace(fit=_undo_sampling(fit, held.stands_for[fitted]), bic_without=None)
         for rare, own in zip(held.rare, members, strict=True):
-            named, searched = _add_class(named, searched, own[evenly(len(own), RARE_PSEUDO_LABELS)], rare.p_value)
-        found = Found(named, found.path, None)
-    outcome = conclude(table, found, searched, whole.take(searched))
+            found, searched = _add_class(found, searched, own[evenly(len(own), RARE_PSEUDO_LABELS)], rare.p_value)
+    outcome = conclude(prepared, adjustment, found, searched)
     if not rows.labeled.all():
         outcome = replace(outcome, coverage=outcome.coverage.times(held.stands_for[~rows.labeled].mean()))
-    return HeldFit(outcome, fitted[searched], not is_all, table.survey, found.named.fit.problem.rules)
+    return HeldFit(outcome, fitted[searched], not is_all, prepared.survey, found.fit.problem.rules)
 
 
-def _search(variant: Diagonal, order: Ints, blocks: Blocks, seed: int) -> tuple[Found, Ints]:
-    """The classes in a sample of the variant's rows, and that sample. A lead that comes near earns a larger one."""
-    labels, wanted = variant.sample.labels, variant.options.wanted
+def _search(whole: Encoded, rows: Ints, settings: Settings, seed: int) -> tuple[FoundClasses, Ints]:
+    """The classes in a sample of these ``rows``, and that sample. A lead that comes near earns a larger one."""
+    labels, wanted = whole.labels, settings.wanted
     size = max(SAMPLE_ROWS, 4 * NEIGHBORS * labels.n_classes)
-    for times, share in LOOKS if len(order) > 2 * size else [(2, 1.0)]:
-        strata = np.minimum(labels.code, labels.n_classes)[order] + 1
-        searched = order[stratified_sample(strata, times * size, NEIGHBORS, seed, balancing_labels)]
-        options = replace(variant.options, wanted=wanted._replace(alpha=share * wanted.alpha))
+    for times, share in LOOKS if len(rows) > 2 * size else [(2, 1.0)]:
+        searched = rows[stratified_sample(labels.strata[rows], times * size, NEIGHBORS, seed, balancing_labels)]
         found = find_classes(
-            replace(variant, sample=variant.sample.take(searched), options=options), blocks.take(searched)
+            whole.take(searched), replace(settings, wanted=wanted._replace(alpha=share * wanted.alpha))
         )
-        candidates = [one._replace(p_value=np.minimum(one.p_value / share, 1)) for one in found.named.candidates]
+        candidates = [one._replace(p_value=np.minimum(one.p_value / share, 1)) for one in found.candidates]
         if not any(wanted.alpha < one.p_value <= NEAR and one.ground != "asked" for one in candidates):
             break
-    return found._replace(named=found.named._replace(candidates=candidates)), searched
+    return found._replace(candidates=candidates), searched
 
 
 def size_seen_in_sample(n_searched: int, n_labeled: int, n_rows: int, alpha: float) -> float:
@@ -121,7 +118,7 @@ def _lift(fit: Fit, members: list[Ints], variant: Diagonal) -> Fit:
     """The sample's fit, run on all the variant's rows; and then one more class for each set of ``members``.
 
     Those take no part in EM, which would widen such a class until it held all the outliers."""
-    whole, options, threads = variant.sample, variant.options, variant.threads
+    whole, options, threads = variant.data, variant.settings, variant.settings.threads
     weight, rules = whole.weight.copy(), replace(fit.problem.rules, tol=variant.rules(options.tol).tol, fewest_new=1)
     for rows in members:
         weight[rows] = 0
@@ -138,7 +135,7 @@ def _lift(fit: Fit, members: list[Ints], variant: Diagonal) -> Fit:
     return replace(grown, n_iter=fit.n_iter, converged=fit.converged)
 
 
-def _residualize(whole: Sample, transformation: Transformation, threads: Threads) -> Residuals:
+def _residualize(whole: Encoded, transformation: Transformation, threads: Threads) -> Residuals:
     """As ``residualize``, without a second copy of the values."""
     n, columns = len(whole), whole.columns
     x, levels = np.empty((n, len(columns.numeric))), np.empty((n, len(columns.discrete)), dtype=np.int32)
@@ -161,12 +158,15 @@ def _undo_sampling(fit: Fit, stands_for: Floats) -> Fit:
     return replace(fit, mixture=replace(fit.mixture, weight=mass / mass.sum(), rate=rate))
 
 
-def _add_class(named: Named, searched: Ints, rows: Ints, p_value: float) -> tuple[Named, Ints]:
+def _add_class(named: FoundClasses, searched: Ints, rows: Ints, p_value: float) -> tuple[FoundClasses, Ints]:
     """The sample with these further ``rows``, which are a class and stand in for its labels."""
     added, n_new = len(searched) + np.arange(len(rows)), sum(one.accepted for one in named.candidates)
     candidates = [*named.candidates[:n_new], Candidate(added, p_value, "apart", True), *named.candidates[n_new:]]
-    representatives, anchors = np.arange(len(searched))[named.representatives], named.anchors
+    representatives, anchors = named.representatives, named.training_labels
     if anchors is not None:
         longer = LabelCodes(np.append(anchors.code, np.full(len(rows), -1)), anchors.soft)
         anchors = add_pseudo_labels(longer, [added] if anchors.n_classes else [representatives, added])
-    return Named(named.fit, candidates, anchors, np.append(representatives, added)), np.append(searched, rows)
+    named = named._replace(
+        candidates=candidates, representatives=np.append(representatives, added), training_labels=anchors
+    )
+    return named, np.append(searched, rows)

@@ -7,42 +7,29 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ssmbc._adjust.adjust import Study
+from ssmbc._data.dataset import Dataset
 from ssmbc._data.lottery import Lottery
-from ssmbc._methods.mixture.fit import fit_mixture
-from ssmbc._methods.mixture.long.fit import LongFit, fit_table, order_by_size
+from ssmbc._methods.mixture.long.fit import LongFit, fit_table
 from ssmbc._methods.mixture.long.held import SAMPLE_ROWS, Held, fit_held
 from ssmbc._methods.mixture.long.totals import Judge, Said
-from ssmbc._methods.mixture.model.sample import LabelCodes
-from ssmbc._methods.mixture.outcome import Outcome
-from ssmbc._methods.mixture.variants import Diagonal, Options
-from ssmbc._runtime.threads import Threads
+from ssmbc._methods.mixture.outcome import Outcome, order_by_size
+from ssmbc._methods.mixture.variants import Settings
 from ssmbc._stream.table import Rows
-from ssmbc._typing import Floats
+
+LONG_TABLE = 2 * SAMPLE_ROWS  # a table with more rows is searched on a sample
 
 
-def fit_in_memory(
-    X: Floats,
-    labels: LabelCodes,
-    weight: Floats,
-    study: Study,
-    kind: type[Diagonal],
-    options: Options,
-    threads: Threads,
-    tick: Callable[[], object],
-    rng: np.random.Generator,
-) -> Outcome:
-    """As ``fit_mixture``, for a table of any length."""
-    if len(X) <= 2 * SAMPLE_ROWS:
-        return fit_mixture(X, labels, weight, study, kind, options, threads, tick)
-    table = Rows(X, labels, weight, study, *[pd.RangeIndex(len(X))] * 2)
+def fit_long_table(data: Dataset, settings: Settings) -> Outcome:
+    """As ``fit_mixture``, for a long table."""
+    X, labels, weight, rng, place = data.X, data.labels, data.weight, settings.rng, pd.RangeIndex(len(data))
+    table = Rows(X, labels, weight, data.groups, data.covariates, position=place, index=place)
     codes = np.where(weight > 0, np.minimum(labels.code, labels.n_classes), -1)
     lottery = Lottery.plan(np.bincount(codes + 1), X.shape[1], rng)
     is_held, drawn = lottery.chances.min() == 1, lottery.draw(codes)
     held, sheet = Held(table if is_held else table.take(drawn), 1 / lottery.chances[codes[drawn] + 1]), _Sheet(table)
     del codes
-    search = partial(fit_held, kind=kind, options=options, threads=threads, tick=tick, seed=lottery.seed)
-    fit = fit_table(None if is_held else table, held, search, options, threads, sheet.begin)
+    search = partial(fit_held, settings=settings, seed=lottery.seed)
+    fit = fit_table(None if is_held else table, held, search, settings, sheet.begin)
     return fit.outcome if is_held else order_by_size(sheet.fill(fit))
 
 

@@ -8,17 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssmbc._adjust.adjust import Study
 from ssmbc._data import ModelData
+from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.partitions.passes import Partitions, read_in_place
 from ssmbc._data.partitions.reading import PartitionedData, Reader
 from ssmbc._methods.mixture.estimator import SubspaceMixture
-from ssmbc._methods.mixture.long.fit import LongFit, fit_table, order_by_size
+from ssmbc._methods.mixture.long.fit import LongFit, fit_table
 from ssmbc._methods.mixture.long.held import Held, fit_held
 from ssmbc._methods.mixture.long.totals import Totals
-from ssmbc._methods.mixture.model.sample import LabelCodes
-from ssmbc._methods.mixture.outcome import Outcome
-from ssmbc._methods.mixture.variants import Diagonal, Options
+from ssmbc._methods.mixture.outcome import Outcome, order_by_size
+from ssmbc._methods.mixture.variants import Settings
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._stream.table import Result, Rows
@@ -62,17 +61,15 @@ def fit_partitioned(estimator: SubspaceMixture, data: PartitionedData) -> Partit
         )
     fits = []
 
-    def recipe(
-        kind: type[Diagonal], options: Options, threads: Threads, tick: Callable[[], object], _: object
-    ) -> Outcome:
-        search = partial(fit_held, kind=kind, options=options, threads=threads, tick=tick, seed=data.seed)
-        fit = fit_table(None if len(held.rows) == len(table) else table, held, search, options, threads)
-        totals = fit.totals or fit.held.fold(fit.judge.add_up, Totals.add, threads)
+    def recipe(settings: Settings) -> Outcome:
+        search = partial(fit_held, settings=settings, seed=data.seed)
+        fit = fit_table(None if len(held.rows) == len(table) else table, held, search, settings)
+        totals = fit.totals or fit.held.fold(fit.judge.add_up, Totals.add, settings.threads)
         outcome = order_by_size(fit.outcome if fit.totals else fit.judge.restate(fit.outcome, totals))
         fits.append((fit._replace(outcome=outcome, judge=replace(fit.judge, model=outcome.model)), totals))
         return outcome
 
-    outcome = estimator._search(recipe, held.rows.X, held.rows.labels, held.rows.weight)
+    outcome = estimator._search(recipe, held.rows)
     fit, totals = fits[-1]
     estimator.n_features_in_ = fit.held.X.shape[1]
     estimator._keep(outcome, np.arange(len(data.n_labeled)), fit.held.labels)
@@ -85,11 +82,11 @@ def as_rows(data: ModelData, position: object) -> Rows:
     """The rows at these positions in their table."""
     labels = LabelCodes(data.labels.codes, np.empty((0, len(data.labels.classes))))
     weight = np.ones(len(data.X)) if data.weights is None else data.weights.copy()
-    return Rows(data.X, labels, weight, Study(data.groups, data.covariates), pd.Index(position), data.index)
+    return Rows(data.X, labels, weight, data.groups, data.covariates, position=pd.Index(position), index=data.index)
 
 
 def _as_data(rows: Rows, like: ModelData) -> ModelData:
-    groups, covariates = rows.study
+    groups, covariates = rows.groups, rows.covariates
     return replace(
         like,
         X=rows.X,

@@ -13,8 +13,9 @@ from scipy.special import bdtr, chdtri
 
 from ssmbc._adjust.adjustment import find_batches
 from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.dependence import Blocks
 from ssmbc._data.units import find_units
-from ssmbc._discovery.blocks import Blocks, review
+from ssmbc._discovery.blocks import review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.islands import chance_of_island
 from ssmbc._discovery.nearest_class import nearest_classes
@@ -22,7 +23,6 @@ from ssmbc._methods.mixture.long.held import RARE_SHARE
 from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
 from ssmbc._methods.mixture.model.em import Mixture
 from ssmbc._methods.mixture.model.fitted import WIDE
-from ssmbc._methods.mixture.model.points import choose_coordinates
 from ssmbc._numerics.embedding import embed
 from ssmbc._numerics.moments import column_moments, complete, standardize
 from ssmbc._numerics.neighbors import nearest
@@ -118,7 +118,7 @@ class Hunt(NamedTuple):
 
     def _review(self, found: Candidate, rows: Rows, label_rate: float) -> Candidate:
         """The candidate among these rows, tested by groups and by batches, with labels as scarce as in the table."""
-        groups, covariates = rows.study
+        groups, covariates = rows.groups, rows.covariates
         batches = None if covariates is None else find_batches(covariates)[1]
         blocks = Blocks(
             np.arange(len(rows)),
@@ -209,4 +209,4 @@ def _separate(seen: Sighting, first: Ints, second: Ints) -> Separation:
 
 def _points(seen: Sighting, rows: Ints) -> Floats:
     sample = seen.sample.take(rows)
-    return sample.points(seen.fit.problem.transformation.transform, choose_coordinates(sample))
+    return sample.points(seen.fit.problem.transformation.transform, sample.coordinates())

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.regions import NEIGHBORS
 from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Rules
 from ssmbc._methods.mixture.model.fitted import Model
-from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._numerics.moments import column_moments
 from ssmbc._stream.table import Rows
 from ssmbc._typing import Floats, Ints
@@ -27,7 +27,7 @@ class Extent(NamedTuple):
 class Sighting(NamedTuple):
     """Some rows under a scout's model. Neither score looks at a label."""
 
-    sample: Sample
+    sample: Encoded
     fit: Fit
 
     def misfit(self) -> Floats:
@@ -81,5 +81,5 @@ class Scout:
 
     def look(self, rows: Rows) -> Sighting:
         """Wild values count as they are, since a class may lie that far out."""
-        X = self.model.adjusted(rows.X, rows.study.covariates, rows.labeled)
+        X = self.model.adjusted(rows.X, rows.covariates, rows.labeled)
         return Sighting(*self.model._expect(X, keep_wild=True))

@@ -8,13 +8,14 @@ import numpy as np
 
 from ssmbc._data.numeric.columns import Survey, encode
 from ssmbc._describe.sums import Members, Sums, effects, in_user_units, sum_classes
-from ssmbc._methods.mixture.evidence import chance_unlabeled, record_step
+from ssmbc._methods.mixture.evidence import chance_unlabeled
 from ssmbc._methods.mixture.long.held import HeldFit
 from ssmbc._methods.mixture.long.rare import WORST_ROWS
 from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
 from ssmbc._methods.mixture.model.em import Problem, Rules
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.outcome import Outcome
+from ssmbc._methods.mixture.search.path import record_step
 from ssmbc._runtime.threads import Threads
 from ssmbc._stream.table import Rows, Top
 from ssmbc._typing import Bools, Floats, Ints

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import column_blocks
 from ssmbc._ext.em import _structure
 from ssmbc._methods.mixture.model.em import Fit
-from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._methods.mixture.model.transformation import Transformation, plain_transformation
 from ssmbc._numerics.sampling import GOLDEN
 from ssmbc._typing import Bools, Floats, Ints
@@ -32,7 +32,7 @@ class Within(NamedTuple):
     doubt: Floats  # x components: times the shifts, it gives the covariance from rows that lie between components
 
 
-def choose_transformations(sample: Sample, resp: Floats, precision: Floats) -> list[Transformation]:
+def choose_transformations(sample: Encoded, resp: Floats, precision: Floats) -> list[Transformation]:
     """The transformations to try. A transform can bend a straight relation, so weak ones that might do so compete with none."""
     plain = plain_transformation(sample.columns)
     transform, floor, gain = sample.choose_transforms(resp.argmax(axis=1))
@@ -44,7 +44,7 @@ def choose_transformations(sample: Sample, resp: Floats, precision: Floats) -> l
     return transformations
 
 
-def choose_parents(sample: Sample, transformation: Transformation, resp: Floats, precision: Floats) -> Transformation:
+def choose_parents(sample: Encoded, transformation: Transformation, resp: Floats, precision: Floats) -> Transformation:
     """Regress each column on a few others, within components. Columns that separate the components come first."""
     usable, n_rows = np.flatnonzero(np.isnan(sample.columns.point)), sample.weight.sum()
     if len(usable) < 2:
@@ -75,7 +75,7 @@ def choose_parents(sample: Sample, transformation: Transformation, resp: Floats,
     )
 
 
-def _find_within(sample: Sample, transform: Ints, which: Ints, resp: Floats, weight: Floats) -> Within:
+def _find_within(sample: Encoded, transform: Ints, which: Ints, resp: Floats, weight: Floats) -> Within:
     """A block of columns at a time, so that a wide table is read once, in the cache."""
     damped, root = resp.T * weight, np.sqrt(weight)[:, None]
     residuals, observed = (np.empty((len(which), len(resp)), dtype=kind) for kind in (np.float32, bool))

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ssmbc._data.dataset import LabelCodes
+from ssmbc._data.encoded import Encoded
 from ssmbc._ext.em import _em
-from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.model.transformation import Residuals
 from ssmbc._runtime.threads import Threads, use_simd
 from ssmbc._typing import Floats, Ints
 
 NEW = -1  # the owner of a component that belongs to no known class
+MOST_RATE = 1 - 1e-6  # of labels: at 1, no unlabeled row could be of the class
 BURST_CELLS = 100_000_000  # compiled code returns after about this much work, so that Ctrl-C is seen
 ROW_CELLS = 30  # a row's density and posterior in one component cost about as much as so many of its values
 THREADED_CELLS = 2_000_000  # a sweep smaller than this is not worth spreading over threads
@@ -89,6 +91,11 @@ class Fit:
         """The number of components."""
         return len(self.mixture.owner)
 
+    @property
+    def bic(self) -> float:
+        """Lower is better."""
+        return -2 * self.score
+
     @cached_property
     def component(self) -> Ints:
         """Each row's most probable component."""
@@ -132,7 +139,7 @@ class Problem:
         mean, var = np.zeros((blocks, K, F)), np.ones((blocks, K, F))
         if self.rules.thesis:
             mean[1], var[1] = self.x.mean(axis=0), np.maximum(self.x.var(axis=0), self.transformation.floor)
-        rate = min(max(self.weight @ (self.labels.code >= 0) / self.total_weight, 1e-6), 1 - 1e-6)
+        rate = min(max(self.weight @ (self.labels.code >= 0) / self.total_weight, 1 - MOST_RATE), MOST_RATE)
         return Mixture(
             *(owner.copy(), np.empty(K), mean, var, np.full((K, F * (blocks - 1)), 0.5)),
             np.zeros((K, self.residuals.first_level[-1])),
@@ -211,3 +218,26 @@ class Problem:
         mixture.error = engine.error
         df = engine.df + self.transformation.df + tails
         return Fit(self, mixture, out, engine.loglik + self.jacobian, df, score, n_iter, engine.converged)
+
+
+def relevant_coordinates(data: Encoded, fit: Fit) -> Ints:
+    """The coordinates of the columns that have a switch on, a parent or a child; or of all, if none has.
+
+    Many columns of noise would swamp a distance."""
+    columns = data.columns
+    is_relevant = np.zeros(len(columns.family), dtype=bool)
+    is_relevant[np.append(columns.numeric, columns.discrete)[fit.mixture.own.any(axis=0)]] = True
+    is_relevant[columns.numeric[fit.problem.transformation.is_related]] = True
+    return data.coordinates(is_relevant if is_relevant.any() else None)
+
+
+def classes_of(mixture: Mixture) -> Ints:
+    """Each component's class, the new ones last."""
+    return np.where(mixture.owner >= 0, mixture.owner, len(mixture.rate) + NEW - mixture.owner)
+
+
+def number_new_components(fit: Fit) -> Fit:
+    """The fit with each component that has no known class as a class of its own."""
+    owner = fit.mixture.owner
+    numbered = np.where(owner <= NEW, NEW * np.cumsum(owner <= NEW, dtype=int), owner)
+    return replace(fit, mixture=replace(fit.mixture, owner=numbered))

@@ -32,7 +32,7 @@ class Conditional(NamedTuple):
 class Factors:
     """K components over D coordinates, with R factors."""
 
-    used: Ints  # the coordinates of ``Sample.points`` that come first; the redundant columns follow
+    used: Ints  # the coordinates of ``Encoded.points`` that come first; the redundant columns follow
     center: Floats
     scale: Floats
     sizes: Floats  # K: the rows behind each mean

@@ -8,14 +8,14 @@ from scipy.special import chdtri, fdtri
 
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._classify.ensemble import Ensemble
-from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.dataset import FEWEST_ROWS, Dataset, LabelCodes
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
 from ssmbc._describe.misfit import UNKNOWN_CHANCE
 from ssmbc._methods.mixture.model.em import Fit, Mixture, Problem, Rules
 from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.gaps import fill_gaps
-from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.transformation import Transformation, residualize
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
@@ -43,6 +43,7 @@ class Model:
     relations: Relations
     transformation: Transformation
     mixture: Mixture
+    is_thesis: bool  # whether each component mixes two normals on each column, as published
     class_of: Ints  # per component: the known classes, then the new ones
     core: Bools  # per component: False if it only holds outliers
     label_rate: Floats  # per known class; 0 where the lack of a label is no evidence
@@ -79,7 +80,7 @@ class Model:
         if (adjustment := self.adjustment) is None:
             return np.empty((len(X), 0))
         if covariates is None and labeled is None:
-            covariates = np.full((len(X), adjustment.usual.shape[1]), np.nan)
+            covariates = np.full((len(X), adjustment.n_declared), np.nan)
         known = adjustment.complete(covariates, np.full(len(X), np.nan) if labeled is None else ~labeled)
         if not len(gappy := np.flatnonzero(np.isnan(known).any(axis=1))):
             return known
@@ -103,7 +104,7 @@ class Model:
         threads.map(fill, _blocks(*X.shape))
         return verdict
 
-    def weigh(self, sample: Sample, fit: Fit) -> Verdict:
+    def weigh(self, sample: Encoded, fit: Fit) -> Verdict:
         """As ``judge``, for a block of rows that has had its E-step."""
         probabilities = self.allow_for_misplacing(self._classify(sample, fit.out.resp))
         if not self.core.all():
@@ -161,7 +162,7 @@ class Model:
 
         return np.concatenate(threads.map(choose, _blocks(*X.shape)))
 
-    def _classify(self, sample: Sample, resp: Floats) -> Floats:
+    def _classify(self, sample: Encoded, resp: Floats) -> Floats:
         """The class probabilities of rows with these probabilities of the components. An empty row keeps the prior."""
         probabilities, is_gap = resp @ np.eye(self.n_classes)[self.class_of], np.isnan(sample.X)
         has_gap = is_gap[:, np.append(self.columns.numeric, self.columns.discrete)].any(axis=1)
@@ -178,7 +179,7 @@ class Model:
                 probabilities[rows] = self._integrate(sample.take(rows), resp[rows], self.factors)
         return probabilities
 
-    def _integrate(self, sample: Sample, resp: Floats, factors: Factors) -> Floats:
+    def _integrate(self, sample: Encoded, resp: Floats, factors: Factors) -> Floats:
         """The mean of what the mixture and the ensemble say of each row's filled versions.
 
         The components that an annotation adds come last, and keep the probability that the mixture gives them."""
@@ -192,9 +193,9 @@ class Model:
         mean = np.add.reduceat(filled.chance[:, None] * said, np.searchsorted(filled.rows, np.arange(len(resp))))
         return fitted.sum(axis=1, keepdims=True) * mean + added @ added_classes
 
-    def _expect(self, X: Floats, keep_wild: bool = False) -> tuple[Sample, Fit]:
-        sample = Sample(X, self.columns, LabelCodes.none(len(X), len(self.label_rate)), np.ones(len(X)), keep_wild)
-        rules = Rules(thesis=len(self.mixture.mean) == 2)
+    def _expect(self, X: Floats, keep_wild: bool = False) -> tuple[Encoded, Fit]:
+        sample = Encoded.of(Dataset.unlabeled(X, len(self.label_rate)), self.columns, keep_wild)
+        rules = Rules(thesis=self.is_thesis)
         problem = Problem(residualize(sample, self.transformation), sample.labels, sample.weight, rules, Threads())
         return sample, problem.resume(self.mixture, 0)
 

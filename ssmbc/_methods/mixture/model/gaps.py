@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.transforms import undo_transforms
 from ssmbc._methods.mixture.model.factors import Factors, fit_factors
-from ssmbc._methods.mixture.model.points import choose_coordinates
-from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._typing import Floats, Ints
 
 # The mixture's part in P(k | seen). It sees spreads and tails that the factor model does not, but is far too sure of
@@ -27,13 +26,13 @@ class Filled(NamedTuple):
     points: Floats  # the coordinates that the factor model uses
 
 
-def learn_gaps(sample: Sample, transform: Ints, component: Ints, n_components: int, also_used: Ints) -> Factors:
+def learn_gaps(sample: Encoded, transform: Ints, component: Ints, n_components: int, also_used: Ints) -> Factors:
     """The factor model of rows in these components. It covers every column, and the coordinates ``also_used``."""
-    used = np.union1d(choose_coordinates(sample), also_used)
+    used = np.union1d(sample.coordinates(), also_used)
     return fit_factors(_read(sample, transform, used), used, component, n_components)
 
 
-def fill_gaps(factors: Factors, sample: Sample, transform: Ints, resp: Floats) -> Filled:
+def fill_gaps(factors: Factors, sample: Encoded, transform: Ints, resp: Floats) -> Filled:
     """The likely versions of rows to which the mixture gives these probabilities of the components."""
     points = _read(sample, transform, factors.used)
     chances, scores = factors.condition(points)
@@ -53,6 +52,6 @@ def fill_gaps(factors: Factors, sample: Sample, transform: Ints, resp: Floats) -
     return Filled(rows, chances[rows, component], X, points)
 
 
-def _read(sample: Sample, transform: Ints, used: Ints) -> Floats:
+def _read(sample: Encoded, transform: Ints, used: Ints) -> Floats:
     """The coordinates, and then the redundant columns, which tell of those that they repeat once these are missing."""
     return np.hstack([sample.points(transform, used), sample.X[:, sample.columns.family == "redundant"]])

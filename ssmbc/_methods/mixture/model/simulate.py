@@ -29,7 +29,7 @@ def simulate(model: Model, n: int, rng: np.random.Generator) -> tuple[Floats, In
 def _draw_numbers(model: Model, component: Ints, rng: np.random.Generator) -> Floats:
     mixture, columns = model.mixture, model.columns
     mean, var = mixture.mean[0, component], mixture.var[0, component]
-    if len(mixture.mean) == 2:
+    if model.is_thesis:
         relevant = rng.random(mean.shape) < mixture.rho[component]
         mean, var = np.where(relevant, [mean, var], [mixture.mean[1, component], mixture.var[1, component]])
     if np.isfinite(mixture.nu):

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.transforms import apply_transforms, plain_floor, undo_transforms
 from ssmbc._ext.em import _structure
-from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._typing import Bools, Floats, Ints
 
 
@@ -65,7 +65,7 @@ class Residuals(NamedTuple):
         return counts
 
 
-def residualize(sample: Sample, transformation: Transformation) -> Residuals:
+def residualize(sample: Encoded, transformation: Transformation) -> Residuals:
     """The rows of ``sample`` under ``transformation``."""
     x, gaps = sample.scaled.z.copy() if transformation.df else sample.scaled.z, np.empty(len(sample), dtype=np.uint8)
     jacobian = sample.scaled.jacobian + apply_transforms(x, transformation.transform, sample.columns)

@@ -7,29 +7,29 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._adjust.adjustment import Adjustment, is_at
-from ssmbc._adjust.effects import Rows, declared_families, estimate, no_effects, pick_rows
+from ssmbc._adjust.effects import Rows, estimate, no_effects, pick_rows
 from ssmbc._adjust.mix import unlabeled_shares
 from ssmbc._adjust.shift import find_shift
-from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.dataset import FEWEST_ROWS, LabelCodes
+from ssmbc._data.dependence import Blocks
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Survey, survey_columns
 from ssmbc._data.numeric.transforms import LOG, ROOT
+from ssmbc._data.preparing import declared_families, order_rows
 from ssmbc._data.ranges import quantiles
 from ssmbc._data.units import find_units
 from ssmbc._describe.profile import ClassProfile, profile_classes
-from ssmbc._discovery.blocks import Blocks
 from ssmbc._discovery.report import Candidates, report
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.mixture.classes import as_known
-from ssmbc._methods.mixture.evidence import Evidence, Step
+from ssmbc._methods.mixture.evidence import Evidence
 from ssmbc._methods.mixture.model.em import Fit
 from ssmbc._methods.mixture.model.fitted import Model
-from ssmbc._methods.mixture.model.points import choose_coordinates
-from ssmbc._methods.mixture.model.sample import LabelCodes, Sample
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.query.misplacing import Shifted, chance_misplaced
 from ssmbc._methods.mixture.query.newcomers import add_classes, find_newcomers, find_pieces
-from ssmbc._methods.mixture.rows import order_rows
+from ssmbc._methods.mixture.search.path import Step
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.moments import CLIP, column_moments, complete, standardize
 from ssmbc._numerics.separation import SEPARATE
@@ -112,7 +112,7 @@ def _as_reference(model: Model, n_rows: int) -> Model:
     return replace(model, mixture=mixture, label_rate=np.zeros(model.n_classes), n_rows=n_rows, chance_misplaced=0.0)
 
 
-def _stack(reference: Reference, X: Floats, groups: Ints | None, threads: Threads) -> tuple[Sample, Ints, Blocks]:
+def _stack(reference: Reference, X: Floats, groups: Ints | None, threads: Threads) -> tuple[Encoded, Ints, Blocks]:
     """Some rows of the reference, labeled, and then the query's rows to search, with no two copies among them.
 
     Each row's place is counted as if the whole query followed those of the reference."""
@@ -122,7 +122,7 @@ def _stack(reference: Reference, X: Floats, groups: Ints | None, threads: Thread
     searched = pick_rows(order_rows(X, model.columns, none, threads), none, MOST_SEARCHED)
     searched = searched[np.unique(find_units(X[searched]), return_index=True)[1]]
     labels = LabelCodes(np.append(classes[stood], none[searched] - 1), np.empty((0, model.n_classes)))
-    stack = Sample(np.vstack([rows[stood], X[searched]]), model.columns, labels, np.ones(len(labels.code)))
+    stack = Encoded(np.vstack([rows[stood], X[searched]]), labels, np.ones(len(labels.code)), columns=model.columns)
     groups = None if groups is None else np.append(np.full(len(stood), groups.max() + 1), groups[searched])
     blocks = Blocks(np.arange(len(stack)), groups, (labels.code < 0).astype(np.int64), reference.unlike)
     return stack, np.append(np.arange(len(stood)), len(stood) + searched), blocks
@@ -149,11 +149,13 @@ def _keep_covariates(model: Model, n_declared: int) -> Model:
         return replace(model, adjustment=None)
     shift, log_scale = (part[: 1 + n_declared] for part in (model.adjustment.shift, model.adjustment.log_scale))
     usual = model.adjustment.usual[:1, :n_declared]
-    return replace(model, adjustment=replace(model.adjustment, shift=shift, log_scale=log_scale, usual=usual))
+    return replace(
+        model, adjustment=replace(model.adjustment, shift=shift, log_scale=log_scale, usual=usual, found_batch="")
+    )
 
 
 def _shift_query(
-    stack: Sample, survey: Survey, model: Model, n_declared: int, threads: Threads
+    stack: Encoded, survey: Survey, model: Model, n_declared: int, threads: Threads
 ) -> tuple[Adjustment, Shifted | None]:
     """The model's adjustment, which the stack has had, followed by the query's shift and scale if it has any."""
     earlier = model.adjustment or no_effects(survey, n_declared)
@@ -166,11 +168,14 @@ def _shift_query(
         shift=np.vstack([earlier.shift * np.exp(-log_scale), shift]),
         log_scale=np.vstack([earlier.log_scale, log_scale]),
         usual=np.append(earlier.usual, 1)[None],
+        found_batch="query",
     )
     return adjustment, found
 
 
-def _estimate_shift(stack: Sample, survey: Survey, blank: Adjustment, model: Model, threads: Threads) -> Shifted | None:
+def _estimate_shift(
+    stack: Encoded, survey: Survey, blank: Adjustment, model: Model, threads: Threads
+) -> Shifted | None:
     """The query's shift and scale, unless the bulk of its rows are likelier as they are: as another mix of classes."""
     in_query = stack.labels.code < 0
     picked = pick_rows(np.arange(len(stack)), stack.labels.code, REFERENCE_ROWS[1])
@@ -205,9 +210,9 @@ def _keep_above_floor(own: Adjustment, X: Floats, model: Model) -> Adjustment:
     return replace(own, shift=np.vstack([own.shift[0], shift]), log_scale=np.vstack([own.log_scale[0], -np.log(slope)]))
 
 
-def _embed_shared(stack: Sample, fit: Fit) -> tuple[Floats, Embedding]:
+def _embed_shared(stack: Encoded, fit: Fit) -> tuple[Floats, Embedding]:
     """The rows' coordinates, and their embedding on those that the query has."""
-    points = stack.points(fit.problem.transformation.transform, choose_coordinates(stack))
+    points = stack.points(fit.problem.transformation.transform, stack.coordinates())
     is_shared = ~np.isnan(points[stack.labels.code < 0]).all(axis=0)
     return points, embed(complete(points.compress(is_shared, axis=1), fit.component))[0]
 

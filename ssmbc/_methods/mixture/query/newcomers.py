@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import bdtr
 
 from ssmbc._adjust.align import find_groups
-from ssmbc._data.dataset import FEWEST_ROWS
-from ssmbc._discovery.blocks import Blocks, review
+from ssmbc._data.dataset import FEWEST_ROWS, LabelCodes
+from ssmbc._data.dependence import Blocks
+from ssmbc._discovery.blocks import review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.islands import chance_of_island, chance_of_piece
 from ssmbc._discovery.regions import STARTS
 from ssmbc._discovery.rule import SHOWN, Wanted, discover
 from ssmbc._methods.mixture.model.em import NEW, Fit
 from ssmbc._methods.mixture.model.fitted import Model
-from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.sampling import split_by
 from ssmbc._numerics.separation import SEPARATE, Groups

@@ -11,13 +11,13 @@ from sklearn.base import clone
 
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._data import Labels, ModelData, as_pandas
+from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.frame import Frame
 from ssmbc._data.sampling import code_groups, find_row_values
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.common.mapping import Named
 from ssmbc._methods.common.resample import Resampler
-from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.query.annotate import Reference, annotate, measure_unlike
 from ssmbc._report import list_names
 from ssmbc._runtime.threads import Threads, single_blas_thread
@@ -99,9 +99,8 @@ class Adjusted(LikelihoodResults):
 
     @property
     def _is_annotation(self) -> bool:
-        """Only an annotation has a batch that all its rows are in."""
         found = self.estimator.model_.adjustment
-        return found is not None and bool(found.usual[:, len(self._covariate_names) :].all(axis=0).any())
+        return found is not None and found.found_batch == "query"
 
     @property
     def _covariate_names(self) -> tuple[str, ...]:
@@ -159,7 +158,7 @@ class Adjusted(LikelihoodResults):
             given = model.conditions(X, self.model_data.covariates, self._is_labeled())
         else:
             given = model.conditions(X, **self._read_covariates(table))
-        filled = model.adjustment.restore(super()._fill(model.adjusted(X, given), table), given)
+        filled = model.adjustment.restore(super()._fill(model.adjustment.remove(X, given), table), given)
         return np.where(np.isnan(X), filled, X)
 
     def _resampler(self) -> Resampler:

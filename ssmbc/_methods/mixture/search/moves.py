@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._data.dataset import LabelCodes
 from ssmbc._methods.mixture.model.em import NEW, Fit, Problem
-from ssmbc._methods.mixture.model.sample import LabelCodes
 from ssmbc._methods.mixture.search.cuts import FEWEST_ROWS, propose_cuts
 from ssmbc._typing import Bools, Floats, Ints
 

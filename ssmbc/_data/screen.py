@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import fdtri
 
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Survey, column_blocks
-from ssmbc._methods.mixture.model.sample import Sample
 from ssmbc._numerics.discriminant import whitening
 from ssmbc._numerics.embedding import MOST_AXES
 from ssmbc._numerics.moments import CLIP, column_moments
@@ -18,16 +18,14 @@ MOST_ROWS = 2000  # that the columns are judged on, beside the labeled ones: mor
 SLICES = 16  # of a column's sorted values, whose means describe its shape: more see a smaller class, and more noise
 
 
-def screen_columns(sample: Sample, survey: Survey, order: Ints) -> Ints:
-    """The table's numeric columns to leave out. Three rankings take turns to keep one, since a class can show in any.
-
-    ``order`` is one of the rows that owes nothing to the table's."""
+def screen_columns(sample: Encoded, survey: Survey) -> Ints:
+    """The table's numeric columns to leave out. Three rankings take turns to keep one, since a class can show in any."""
     numeric = sample.columns.numeric
     if len(numeric) <= WIDE:
         return numeric[:0]
-    labeled = order[sample.labels.code[order] >= 0]
+    labeled = np.flatnonzero(sample.labeled)
     labeled = labeled[evenly(len(labeled), MOST_ROWS)]
-    z = _standardized(sample.X, order[evenly(len(order), MOST_ROWS)], survey, numeric)
+    z = _standardized(sample.X, evenly(len(sample), MOST_ROWS), survey, numeric)
     parting = _part_classes(_standardized(sample.X, labeled, survey, numeric), sample.labels.take(labeled).shares())
     scores = np.array([_share_axes(z), _differ_in_shape(z), parting])
     ranks = np.where(scores > 0, np.argsort(-scores, kind="stable").argsort(), len(numeric))

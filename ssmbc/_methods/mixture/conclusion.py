@@ -1,0 +1,113 @@
+"""From the classes that were found to a model, and to what it says of each row of the table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ssmbc._adjust.adjustment import Adjustment
+from ssmbc._adjust.mix import unlabeled_shares
+from ssmbc._data.dataset import Dataset
+from ssmbc._data.encoded import Encoded
+from ssmbc._data.preparing import Prepared
+from ssmbc._describe.profile import profile_classes
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.coverage import Coverage
+from ssmbc._discovery.report import report
+from ssmbc._methods.mixture.classes import FoundClasses
+from ssmbc._methods.mixture.evidence import gather_evidence
+from ssmbc._methods.mixture.held_out import Validation, validate
+from ssmbc._methods.mixture.model.em import MOST_RATE, classes_of, relevant_coordinates
+from ssmbc._methods.mixture.model.fitted import Model, find_core
+from ssmbc._methods.mixture.outcome import Outcome, order_by_size
+from ssmbc._methods.mixture.search.path import end_path
+from ssmbc._typing import Floats, Ints
+
+
+def conclude(prepared: Prepared, adjustment: Adjustment | None, found: FoundClasses, searched: Ints) -> Outcome:
+    """The outcome for the whole table, given the classes that were found among the ``searched`` rows of its data."""
+    fit, data, table, threads = found.fit, prepared.data, prepared.table, found.fit.problem.threads
+    sample = data if len(searched) == len(data) else data.take(searched)
+    sample_rows, n_known = prepared.rows[searched], data.labels.n_classes
+
+    validation = validate(found, sample)
+    model = _build_model(prepared, adjustment, found, sample, validation)
+
+    posterior, outliers, _ = model.judge(table.X, threads)
+    held_out = None if validation is None else _hold_out(validation, sample_rows, table, posterior)
+    questioned = model.question(posterior[table.labeled], table.labels.take(table.labeled).shares())
+    if model.ensemble is not None and _has_batch_without_labels(data):  # the mixture's rates would follow its quirks
+        model = replace(model, label_rate=1 - unlabeled_shares(posterior[~table.labeled], model.sizes[:n_known]))
+    model.condition(posterior, prepared.shared_labels)
+    _keep_classes(posterior, sample_rows, found.candidates, n_known)
+
+    classes = posterior.argmax(axis=1)
+    points = sample.points(fit.problem.transformation.transform, relevant_coordinates(sample, fit))
+    candidates, candidate_of = report(points, sample_rows, found.candidates, classes, table.labeled, n_known)
+    outcome = Outcome(
+        model=model,
+        posterior=posterior,
+        questioned=questioned,
+        outliers=outliers,
+        held_out=held_out if data.groups is None else None,  # its folds split the groups
+        candidates=candidates,
+        candidate_of=candidate_of,
+        path=end_path(found.path, fit),
+        evidence=gather_evidence(fit, candidates, classes[prepared.rows], data.labels.totals(), found.bic_without),
+        profile=profile_classes(data.X, posterior[prepared.rows], data.weight, prepared.survey, threads),
+        n_iter=fit.n_iter,
+        converged=fit.converged,
+        coverage=_measure_coverage(prepared, classes[prepared.rows], searched, searched[found.representatives]),
+    )
+    return order_by_size(outcome)
+
+
+def _build_model(
+    prepared: Prepared, adjustment: Adjustment | None, found: FoundClasses, sample: Encoded, valid: Validation | None
+) -> Model:
+    """The mixture, with whatever the held-out labels have added to it."""
+    fit, class_of = found.fit, classes_of(found.fit.mixture)
+    label_rate = fit.mixture.rate * fit.problem.rules.model_labels
+    if valid is not None and valid.ensemble is not None and len(sample) == len(prepared.data):
+        label_rate = np.minimum(valid.rate[: len(label_rate)], MOST_RATE)
+    return Model(
+        columns=sample.columns,
+        relations=prepared.relations,
+        transformation=fit.problem.transformation,
+        mixture=fit.mixture,
+        is_thesis=fit.problem.rules.thesis,
+        class_of=class_of,
+        core=find_core(fit, class_of),
+        label_rate=label_rate,
+        n_rows=prepared.data.blocks.units.max() + 1,
+        adjustment=adjustment,
+        ensemble=None if valid is None else valid.ensemble,
+        factors=None if valid is None else valid.factors,
+    )
+
+
+def _hold_out(validation: Validation, sample_rows: Ints, table: Dataset, posterior: Floats) -> Ints:
+    """Each labeled row's class without its label, or -1. The rows that trained an ensemble get that ``posterior``."""
+    rows, held_out = sample_rows[validation.rows], np.full(len(table), -1)
+    held_out[rows] = np.where(table.labeled[rows], validation.held_out.argmax(axis=1), -1)
+    if validation.ensemble is not None:
+        posterior[rows] = validation.held_out
+    return held_out
+
+
+def _has_batch_without_labels(data: Dataset) -> bool:
+    return data.batches is not None and bool(data.labeled.any()) and not np.bincount(data.batches, data.labeled).all()
+
+
+def _keep_classes(posterior: Floats, sample_rows: Ints, candidates: list[Candidate], n_known: int) -> None:
+    """A class that was asked for against the evidence may be no row's best. Then it keeps the rows that it had."""
+    for new in np.setdiff1d(np.arange(n_known, posterior.shape[1]), posterior.argmax(axis=1)):
+        rows = sample_rows[candidates[new - n_known].rows]
+        posterior[rows] = (posterior[rows] + np.eye(posterior.shape[1])[new]) / 2
+
+
+def _measure_coverage(prepared: Prepared, classes: Ints, searched: Ints, tested: Ints) -> Coverage:
+    """How much of the table the test saw. The arguments speak of its data, which has one row for each set of copies."""
+    data = prepared.data
+    is_new = classes >= data.labels.n_classes
+    coverage = Coverage.of(np.where(data.labeled, classes, -1), is_new, searched, tested, data.groups)
+    return coverage.times(len(prepared.table) / len(data))
