@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._typing import Bools, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 
 class Blocks(NamedTuple):
@@ -30,3 +30,15 @@ def choose_representatives(units: Ints, kinds: Ints, labeled: Bools) -> tuple[In
     codes, first = np.unique(cells[labeled_first], return_index=True)
     representative_of = labeled_first[first][np.searchsorted(codes, cells)]
     return np.unique(representative_of, return_inverse=True)
+
+
+def design_effect(scores: Floats, units: Ints) -> float:
+    """Return the factor, at least 1, by which dependence within ``units`` raises the variance of the sum of ``scores``.
+
+    The scores have mean 0 under the null hypothesis. The factor is the cluster-robust variance (Liang and Zeger 1986)
+    over that for independent rows: sum_u (sum_(i in u) s_i)^2 / sum_i s_i^2.
+    """
+    unit_totals = np.bincount(units, scores)
+    clustered = unit_totals @ unit_totals
+    independent = scores @ scores
+    return float(clustered / independent) if clustered > independent > 0 else 1.0
