@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._adjust.adjust import adjust
-from ssmbc._data.dataset import Dataset, LabelCodes
+from ssmbc._data.dataset import FEWEST_ROWS, Dataset, LabelCodes
 from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Survey, row_blocks
+from ssmbc._data.numeric.transforms import ASINH, choose_transforms
 from ssmbc._data.preparing import prepare
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.regions import NEIGHBORS
@@ -98,13 +99,33 @@ def _search(whole: Encoded, rows: Ints, settings: Settings, seed: int) -> tuple[
     size = max(SAMPLE_ROWS, 4 * NEIGHBORS * labels.n_classes)
     for times, share in LOOKS if len(rows) > 2 * size else [(2, 1.0)]:
         searched = rows[stratified_sample(labels.strata[rows], times * size, NEIGHBORS, seed, balancing_labels)]
-        found = find_classes(
-            whole.take(searched), replace(settings, wanted=wanted._replace(alpha=share * wanted.alpha))
-        )
+        stage = replace(settings, wanted=wanted._replace(alpha=share * wanted.alpha))
+        sample = whole.take(searched)
+        found = find_classes(sample, stage)
+        if len(searched) < len(rows) and len(masking := _find_masking_rows(sample, found.fit)):
+            searched = np.delete(searched, masking)
+            found = find_classes(whole.take(searched), stage)
         candidates = [one._replace(p_value=np.minimum(one.p_value / share, 1)) for one in found.candidates]
         if not any(wanted.alpha < one.p_value <= NEAR and one.ground != "asked" for one in candidates):
             break
     return found._replace(candidates=candidates), searched
+
+
+def _find_masking_rows(sample: Encoded, fit: Fit) -> Ints:
+    """The positions of the few unlabeled rows, if any, without which a column would not have got the asinh.
+
+    They may be all that the sample has of a rare class, and the asinh would pull that class in and mask it."""
+    bent = np.flatnonzero(fit.problem.transformation.transform == ASINH)
+    if not len(bent):
+        return bent
+    reach = np.nan_to_num(np.abs(sample.scaled.z[:, bent]))
+    longest = reach.max(axis=0).argmax()
+    farthest = np.argsort(-reach[:, longest])[:FEWEST_ROWS]
+    farthest = farthest[~sample.labeled[farthest]]
+    groups = fit.component.copy()
+    groups[farthest] = -1  # left out
+    transforms = choose_transforms(sample.scaled.z, sample.columns, groups, sample.weight)[0]
+    return farthest[:0] if transforms[bent[longest]] == ASINH else farthest
 
 
 def size_seen_in_sample(n_searched: int, n_labeled: int, n_rows: int, alpha: float) -> float:
