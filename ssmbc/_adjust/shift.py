@@ -10,7 +10,6 @@ from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._adjust.align import Aligned
 from ssmbc._adjust.effects import Rows, in_other_units, log_spreads
 from ssmbc._data.dataset import FEWEST_ROWS
-from ssmbc._discovery.rule import SLICE
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.moments import CLIP
 from ssmbc._numerics.sampling import split_by
@@ -112,8 +111,16 @@ def is_common(groups: Aligned, least: float) -> bool:
     # A single class can be laid across two that touch. So a valley must part them, unless the batch has every class.
     has_all = (groups.resp[~labeled, :n_known].mean(axis=0) > shares[labeled].mean(axis=0) / 2).all()
     embedding = Embedding(groups.after, np.zeros(groups.after.shape[1:] * 2))
-    found = (separate(embedding, *pair) for pair in pairs)
-    return any(apart.gain > SLICE and (has_all or apart.p_value <= VALLEY) for apart in found)
+    return any(_are_two(embedding, first, second, needs_valley=not has_all) for first, second in pairs)
+
+
+def _are_two(embedding: Embedding, first: Ints, second: Ints, needs_valley: bool) -> bool:
+    """Whether BIC prefers a normal for each set of rows to one for both, along the axis that parts them.
+
+    The second normal costs a mean, a variance and a proportion."""
+    apart = separate(embedding, first, second)
+    penalty = 3 / 2 * np.log(len(first) + len(second))
+    return apart.gain > penalty and (apart.p_value <= VALLEY or not needs_valley)
 
 
 def _serve(groups: Aligned, rows: Ints, code: int, least: float) -> Served | None:
