@@ -1,5 +1,6 @@
 """Refuse the cells and rows of a table that are no measurements: codes for missing values, and rows of totals."""
 
+import re
 from collections.abc import Hashable, Sequence
 from functools import partial
 
@@ -8,12 +9,13 @@ import numpy as np
 from ssmbc._data.codes import find_codes
 from ssmbc._data.frame import Frame
 from ssmbc._data.missing import blank_column
-from ssmbc._data.totals import SUMMARY_NAME, find_summary_row
+from ssmbc._data.totals import find_summary_row
 from ssmbc._data.wording import name_row
 from ssmbc._typing import Bools, Floats
 from ssmbc.exceptions import FeatureError, InputError
 
 _MAX_NAMED = 5
+_SUMMARY_NAME = re.compile(r"\W*((grand|sub|overall|column)\W?)?(totals?|sums?|means?|average|avg|all)\W*", re.I)
 
 
 def refuse_codes(
@@ -61,7 +63,7 @@ def _is_called_a_summary(frame: Frame, row: int) -> bool:
     data = frame.data
     places = [data.index, *(data.iloc[:, at].array for at, dtype in enumerate(data.dtypes) if dtype.kind in "OU")]
     return any(
-        isinstance(text := place[row], str) and SUMMARY_NAME.fullmatch(text) and (place == text).sum() == 1
+        isinstance(text := place[row], str) and _SUMMARY_NAME.fullmatch(text) and (place == text).sum() == 1
         for place in places
     )
 

@@ -1,232 +1,161 @@
 """Recognize a spreadsheet's row of totals or means.
 
-A few passes pick the rows that come closest to the sum or the mean of the table, or of the rows above or below them.
-One of these is a summary if it matches in most columns, to the digits that it shows, and no real row would by chance.
+A row may sum up all the others, those above or below it, or the body of the table in whose header or footer it stands.
+The row that comes closest to doing each is a summary if it matches in most columns, to the digits that it shows, and no
+real row would by chance.
 """
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 
-# The most chance of a match by luck, for each of the few rows that are weighed.
-_MAX_CHANCE = 1e-4
-# A match that one row in ten would give, such as a middle score of a short scale, proves nothing.
-_COMMON = 0.1
-_MIN_ROWS = 3
-# More columns, or more rows in search of the first subtotal, would cost more than reading the table does.
-_MAX_COLUMNS, _MIN_COLUMNS, _MAX_CELLS, _MAX_RUN = 9, 3, 200_000, 2500
-_BLOCK_ROWS, _SAMPLED_ROWS = 8192, 10
-# An error of this share of the spread is as good as none, so that one exact tie does not outweigh the other columns.
-_CLOSE = 1e-3
-# The rows of a footer may come in any order: the count, the standard deviation, the mean, and so on.
-_FOOTER_ROWS = 6
-_SINGLE_PRECISION = 5e-7
-_DIGITS = 10.0 ** -np.arange(6)
-SUMMARY_NAME = re.compile(r"\W*((grand|sub|overall|column)\W?)?(totals?|sums?|means?|average|avg|all)\W*", re.I)
+MAX_CHANCE = 1e-4  # that a real row passes for a summary
+COMMON = 0.1  # a mean that this share of real rows would match, such as the middle of a short scale, proves nothing
+FEWEST_ROWS = 3  # that a summary sums up
+FOOTER_ROWS = 6  # the count, the standard deviation, the mean and so on, in any order
+# These limit the time. Subtotals are sought in a block at each end, and a longer table is read in fewer columns.
+BLOCK_ROWS = 8192
+MOST_COLUMNS = 9
 
 
-class Summary(NamedTuple):
-    """A row, and the rows from ``start`` to ``stop`` whose totals or means it may hold."""
+class Candidate(NamedTuple):
+    """A row, the rows that it may sum up, and the sum and the number of their values in each column."""
 
     row: int
-    start: int
-    stop: int
-    # How many times over those rows hold the total: twice, if subtotals are among them.
-    repeats: float = 1.0
+    others: range
+    total: Floats
+    count: Floats
 
 
 def find_summary_row(X: Floats, is_checked: Bools, is_named: Callable[[int], bool]) -> tuple[int, str] | None:
-    """A row that sums up others, and what it holds. ``is_named`` tells whether a row is called "Total" or the like."""
-    if len(X) <= _MIN_ROWS or not is_checked.any():
+    """Return a row that sums up others, with the word "totals" or "means", or None if there is no such row.
+
+    ``is_named`` tells whether a row is called "Total" or the like, which settles a match that could be chance."""
+    if len(X) <= FEWEST_ROWS or not is_checked.any():
         return None
+    values = np.stack([X[:, column] for column in _choose_columns(X, is_checked)])
+    sample = values[:, evenly(len(X), 10)]
     with np.errstate(all="ignore"):
-        rows, values, sums, counts = _condense(X.take(_choose_columns(X, is_checked), axis=1).T)
-        for guess, matched, as_total, as_mean in _find_matches(values, sums, counts):
-            row = int(rows[guess.row])
-            is_at_end = row in (0, len(X) - 1) and guess.stop - guess.start >= len(rows) - _FOOTER_ROWS
-            chance = _find_chance(values, guess, matched, as_total, as_mean) * (1 if is_at_end else len(X))
-            if chance < _MAX_CHANCE or is_named(row):
-                return row, "totals" if (as_total < as_mean).mean() > 0.5 else "means"
+        step = np.fmin.reduce(_last_digit(sample), axis=1)
+        spread = np.fmax.reduce(sample, axis=1) - np.fmin.reduce(sample, axis=1)
+        candidates = list(_find_candidates(values, step[:, None], spread[:, None]))
+        cells = values[:, [candidate.row for candidate in candidates]].T
+        as_total, as_mean = _match(cells, candidates, step)
+        width, is_total = np.fmin(as_total, as_mean), as_total < as_mean
+        n_matched, n_filled = np.isfinite(width).sum(axis=1), np.isfinite(cells).sum(axis=1)
+        for at in np.flatnonzero(n_matched > n_filled / 2):
+            row = candidates[at].row
+            if _chance_of_match(values, candidates[at], width[at], is_total[at]) < MAX_CHANCE or is_named(row):
+                return row, "totals" if is_total[at].sum() > n_matched[at] / 2 else "means"
     return None
 
 
 def _choose_columns(X: Floats, is_checked: Bools) -> Ints:
-    """A few columns from across the table, with some that the last row fills: a footer may not cover all."""
-    columns = np.flatnonzero(is_checked)
-    n_chosen = max(min(_MAX_CELLS // len(X), _MAX_COLUMNS), _MIN_COLUMNS)
-    if len(columns) <= n_chosen:
-        return columns
-    spread = columns[np.arange(n_chosen) * len(columns) // n_chosen]
-    is_filled = ~np.isnan(X[-1, columns])
-    return spread if is_filled.all() else np.union1d(spread, columns[is_filled][: n_chosen // 2])
+    """Return a few columns from across the table. Those that the last row fills come first, as a footer may not."""
+    most = max(MOST_COLUMNS - len(X) // BLOCK_ROWS, MOST_COLUMNS // 3)
+    is_blank = np.isnan(X[-1])
+    filled, blank = np.flatnonzero(is_checked & ~is_blank), np.flatnonzero(is_checked & is_blank)
+    return np.append(filled[evenly(len(filled), most)], blank)[:most]
 
 
-def _condense(values: Floats) -> tuple[Ints, Floats, Floats, Floats]:
-    """The rows worth a look, their values, and the sums and counts of the first 0, 1, 2, ... of them.
+def _find_candidates(values: Floats, step: Floats, spread: Floats) -> Iterator[Candidate]:
+    """Yield the closest row for each kind of summary. ``values`` is columns x rows."""
 
-    ``values`` has a row for each column. Of a long table, both ends are kept and the likeliest rows between them; the
-    others still count in the sums.
-    """
-    n_rows = values.shape[1]
-    rows, kept = np.arange(min(n_rows, 2 * _MAX_RUN)), values
-    if is_long := n_rows > len(rows):
-        blocks = [(first, values[:, first : first + _BLOCK_ROWS]) for first in range(0, n_rows, _BLOCK_ROWS)]
-        total, count = np.sum([_add_up(np.ascontiguousarray(block)) for _, block in blocks], axis=0)[:, :, None]
-        weight = _weigh(values, total / count)
-        picks = [first + row for first, block in blocks for row in _pick(block.copy(), total, total / count, weight)]
-        rows = np.unique([*rows[:_MAX_RUN].tolist(), *picks, *range(n_rows - _MAX_RUN, n_rows)])
-        kept = values[:, rows]
-    kept = np.ascontiguousarray(kept)
-    is_missing = np.isnan(kept)
-    if is_long or is_missing.any():
-        sums, counts = _accumulate(np.where(is_missing, 0, kept)), _accumulate(~is_missing)
-    else:
-        sums, counts = _accumulate(kept), np.arange(n_rows + 1.0)[None]
-    if is_long:
-        sums[:, _MAX_RUN + 1 :] += total - sums[:, -1:]
-        counts[:, _MAX_RUN + 1 :] += count - counts[:, -1:]
-    return rows, kept, sums, counts
+    def miss(cells: Floats, total: Floats, count: Floats) -> Floats:
+        """Return the product over the columns of each row's relative error, in which a gap counts as 1."""
+        as_total = (np.abs(cells - total) + step) / np.abs(total)
+        as_mean = (np.abs(cells - total / count) + step) / spread
+        return np.where(count >= FEWEST_ROWS, np.fmin(np.fmin(as_total, as_mean), 1), 1).prod(axis=0)
 
+    rows, is_filled = range(values.shape[1]), ~np.isnan(values)
+    total = values.sum(axis=1, where=is_filled, keepdims=True)
+    count = is_filled.sum(axis=1, keepdims=True)
 
-def _add_up(values: Floats) -> tuple[Floats, Ints]:
-    return np.nansum(values, axis=1), values.shape[1] - np.isnan(values).sum(axis=1)
+    # The last row is always a candidate. If it is a grand total beside subtotals, the rows above hold it twice.
+    for repeats in (1, 2):
+        yield Candidate(rows[-1], rows[:-1], (total[:, 0] - values[:, -1]) / repeats, count[:, 0] - 1)
 
+    closest = []
+    for first in rows[::BLOCK_ROWS]:
+        cells = values[:, first : first + BLOCK_ROWS]
+        misses = miss(cells, total - cells, count - 1)
+        closest.append((misses.min(), first + int(misses.argmin())))
+    _, row = min(closest)
+    yield Candidate(row, rows, total[:, 0] - values[:, row], count[:, 0] - 1)
 
-def _find_matches(values: Floats, sums: Floats, counts: Floats) -> Iterator[tuple[Summary, Bools, Floats, Floats]]:
-    """The guesses that match in most columns: which ones, and the width of each match as a total and as a mean."""
-    guesses = _guess(values, sums, counts)
-    row, start, stop, repeats = (np.array(field) for field in zip(*guesses, strict=True))
-    cells, sample = values[:, row], values[:, :: max(values.shape[1] // _SAMPLED_ROWS, 1)]
-    is_filled = ~np.isnan(cells)
-    is_inside = (start <= row) & (row < stop) & is_filled
-    totals = (sums[:, stop] - sums[:, start] - np.where(is_inside, cells, 0)) / repeats
-    sizes = counts[:, stop] - counts[:, start] - is_inside
+    for direction in (1, -1):
+        order, cells = rows[::direction], values[:, ::direction][:, :BLOCK_ROWS]
+        running_total, running_count = np.nancumsum(cells, axis=1), np.cumsum(~np.isnan(cells), axis=1)
 
-    units = _find_units(np.concatenate([cells, sample], axis=1))
-    shown, usual = units[:, : len(row)], np.fmin.reduce(units[:, len(row) :], axis=1, keepdims=True)
-    # A spreadsheet adds up digits that it does not show. This is four standard deviations of their sum.
-    hidden, finest = usual * np.sqrt(sizes * (16 / 12)), np.fmin(shown, usual)
-    as_total = _match(np.abs(cells - totals), finest, shown, hidden)
-    as_mean = _match(np.abs(cells - totals / sizes), finest, shown, hidden / sizes)
-    is_matched = (np.fmin(as_total, as_mean) < np.inf) & (sizes >= _MIN_ROWS)
+        # A subtotal sums up the rows that come before it.
+        before_total, before_count = running_total - cells, running_count - 1
+        at = int(miss(cells, before_total, before_count).argmin())
+        yield Candidate(order[at], order[:at], before_total[:, at], before_count[:, at])
 
-    # Zeros and small counts match any few of their kind, so they have no vote.
-    votes = is_filled & ((np.abs(cells) > 2 * usual) | (shown < usual))
-    is_likely = (2 * (is_matched & votes).sum(axis=0) > votes.sum(axis=0)) & (
-        4 * votes.sum(axis=0) > is_filled.sum(axis=0)
-    )
-    for at in np.flatnonzero(is_likely):
-        matched = is_matched[:, at]
-        yield guesses[at], matched, as_total[matched, at], as_mean[matched, at]
+        # A row of a header sums up those that come after the header's last row.
+        last, within = np.tril_indices(min(FOOTER_ROWS, len(rows)))
+        body_total, body_count = total - running_total[:, last], count - running_count[:, last]
+        at = int(miss(cells[:, within], body_total, body_count).argmin())
+        yield Candidate(order[within[at]], order[last[at] + 1 :], body_total[:, at], body_count[:, at])
 
 
-def _accumulate(values: np.ndarray) -> Floats:
-    """For each column, the sums of its first 0, 1, 2, ... rows."""
-    sums = np.zeros((len(values), values.shape[1] + 1))
-    np.cumsum(values, axis=1, out=sums[:, 1:])
-    return sums
-
-
-def _guess(values: Floats, sums: Floats, counts: Floats) -> list[Summary]:
-    """The likeliest row for each kind of summary."""
-    n_rows = values.shape[1]
-    total, mean = sums[:, -1:], sums[:, -1:] / counts[:, -1:]
-    weight = _weigh(values, mean)
-    as_total, as_mean, largest = _pick(values, total, mean, weight)
-    guesses = [Summary(as_total, 0, n_rows), Summary(as_mean, 0, n_rows), Summary(0, 1, n_rows)]
-    # The grand total may stand alone, or beside subtotals, or beside a row of means.
-    guesses += [Summary(largest, 0, n_rows, repeats) for repeats in (1, 2, 1 + 1 / (n_rows - 2))]
-
-    # A subtotal is sought in fewer columns, which is enough to single it out.
-    values, sums, counts, total, weight = (part[: _MIN_COLUMNS + 1] for part in (values, sums, counts, total, weight))
-    rows = slice(_MIN_ROWS, min(n_rows, _MAX_RUN))
-    for above in (sums[:, rows], sums[:, rows] / counts[:, rows]):
-        row = rows.start + _find_closest(values[:, rows] - above, weight)
-        guesses.append(Summary(row, 0, row))
-    rows = slice(max(n_rows - _MAX_RUN, 0), n_rows - _MIN_ROWS)
-    rest = total - sums[:, 1:][:, rows]
-    for below in (rest, rest / (counts[:, -1:] - counts[:, 1:][:, rows])):
-        row = rows.start + _find_closest(values[:, rows] - below, weight)
-        guesses.append(Summary(row, row + 1, n_rows))
-
-    stops = range(max(n_rows - _FOOTER_ROWS, _MIN_ROWS), n_rows)
-    return guesses + [Summary(row, 0, stop) for stop in reversed(stops) for row in range(stop, n_rows)]
-
-
-def _weigh(values: Floats, mean: Floats) -> Floats:
-    """One over a rough spread of each column."""
-    sample = values[:, :: max(values.shape[1] // _SAMPLED_ROWS, 1)]
-    spread = np.fmax.reduce(np.abs(sample - mean), axis=1, keepdims=True)
-    return np.where(spread > 0, 1 / spread, 1.0)
-
-
-def _pick(values: Floats, total: Floats, mean: Floats, weight: Floats) -> tuple[int, int, int]:
-    """The row that is closest to half the total, which includes it; that closest to the mean; and the farthest."""
-    errors = np.abs(values - mean)
-    largest = int(np.argmax(weight.T @ np.fmax(errors, 0)))
-    return _find_closest(values - total / 2, weight), _find_closest(errors, weight), largest
-
-
-def _find_closest(errors: Floats, weight: Floats) -> int:
-    """The row with the least product of errors, in which a gap or a mismatch counts as 1. ``errors`` is used up."""
-    errors *= weight
-    np.abs(errors, out=errors)
-    errors += _CLOSE
-    return int(np.fmin(errors, 1, out=errors).prod(axis=0).argmin())
-
-
-def _find_units(values: Floats) -> Floats:
-    """The place of each value's last digit: 0.01 for 3.14, and 1 for 20. Digits past the sixth count as noise."""
+def _last_digit(values: Floats) -> Floats:
+    """Return the place of each value's last digit, within single precision: 0.01 for 3.14, 1 for 20 and 10 for 300."""
     leading = 10 ** np.floor(np.log10(np.abs(values)))
-    steps = (values / leading) / _DIGITS[:-1, None, None]
-    n_digits = (np.abs(steps - np.rint(steps)) > _SINGLE_PRECISION * np.abs(steps)).sum(axis=0)
-    units = np.minimum(leading * _DIGITS[n_digits], np.maximum(leading / 10, 1))
-    return np.where(values == 0, 1.0, units)
+    n_digits = np.finfo(np.float32).precision
+    shifted = np.multiply.outer(10.0 ** np.arange(n_digits - 1), values / leading)
+    has_more_digits = np.abs(shifted - np.rint(shifted)) > np.abs(shifted) * 10.0**-n_digits / 2
+    place = leading / 10.0 ** has_more_digits.sum(axis=0)
+    return np.where(values == 0, 1, np.minimum(place, np.maximum(leading / 10, 1)))
 
 
-def _match(errors: Floats, finest: Floats, shown: Floats, hidden: Floats) -> Floats:
-    """The width of the narrowest kind of rounding that explains each error, or infinity if none does."""
-    widths = np.full(errors.shape, np.inf)
-    for width in (shown + 2 * hidden, shown, finest):
-        np.copyto(widths, width, where=errors <= 0.501 * width)
-    return widths
+def _match(cells: Floats, candidates: list[Candidate], step: Floats) -> tuple[Floats, Floats]:
+    """Return the width of the window that holds each cell and the total, and the mean; infinite if they do not match.
+
+    A spreadsheet adds up digits that it does not show, each with a variance of step² / 12. So a cell matches if it is
+    off by no more than its own rounding and four standard deviations of those."""
+    total = np.array([candidate.total for candidate in candidates])
+    count = np.array([candidate.count for candidate in candidates])
+    shown, hidden = _last_digit(cells), 4 * step * np.sqrt(count / 12)
+    errors = np.abs(cells - [total, total / count])
+    matches = (errors <= shown / 2 + [hidden, hidden / count]) & (count >= FEWEST_ROWS)
+    as_total, as_mean = np.where(matches, 2 * errors + np.fmin(shown, step), np.inf)
+    return as_total, as_mean
 
 
-def _find_chance(values: Floats, guess: Summary, matched: Bools, as_total: Floats, as_mean: Floats) -> float:
-    """The chance that a real row matches so well. ``as_total`` and ``as_mean`` are the widths of the matches."""
-    cells = values[matched, guess.row]
-    rows: Ints = np.arange(guess.start, guess.stop)
-    others = values[matched][:, rows[rows != guess.row]]
-    widths = np.minimum(as_total, as_mean)
-    shares = (np.abs(others - cells[:, None]) <= widths[:, None] / 2).sum(axis=1) / (~np.isnan(others)).sum(axis=1)
-    if shares.min() > _COMMON:
-        return 1.0
+def _chance_of_match(values: Floats, candidate: Candidate, width: Floats, is_total: Bools) -> float:
+    """Return the chance that a real row falls in the windows of these widths, in as many columns as the candidate."""
+    row, matched = candidate.row, np.flatnonzero(np.isfinite(width))
+    rows = candidate.others.start + candidate.others.step * evenly(len(candidate.others), BLOCK_ROWS)
+    cells, others = values[matched, row], values[np.ix_(matched, rows[rows != row])]
+    width, is_total, count = width[matched], is_total[matched], np.isfinite(others).sum(axis=1)
 
-    # A column tells only what the closest of those before it does not.
+    # A column tells only what the one before it with which it is most correlated does not.
     centered = np.nan_to_num(others - np.nanmean(others, axis=1, keepdims=True))
-    products = centered @ centered.T
-    squares = products.diagonal()
-    explained = np.tril(np.nan_to_num(products**2 / np.outer(squares, squares)), -1).max(axis=1)
-    scales = np.where(as_mean <= as_total, np.sqrt(2 * np.pi * squares / others.shape[1]), np.abs(cells))
-    chances = np.maximum(shares, widths / (scales * np.sqrt(np.maximum(1 - explained, 0))))
-    is_telling = (chances < _COMMON) & ~((as_mean <= as_total) & _find_design_factors(others, cells))
-    is_telling |= (as_total < as_mean) & (np.abs(cells) > 2 * np.nanmax(np.abs(others), axis=1)) & (chances < 1)
+    scatter = centered @ centered.T
+    squares = scatter.diagonal()
+    explained = np.tril(np.nan_to_num(scatter**2 / np.outer(squares, squares)), -1).max(axis=1)
+    # A normal's density at its mean is 1 / √(2πσ²). A real value as large as a total could as well be anything less.
+    scale = np.where(is_total, np.abs(cells), np.sqrt(2 * np.pi * squares / count))
+    expected = width / (scale * np.sqrt(np.maximum(1 - explained, 0)))
+    observed = np.sum(np.abs(others - cells[:, None]) <= width[:, None] / 2, axis=1) / count
+    chance = np.maximum(expected, observed)
 
-    n_choices = math.comb(np.count_nonzero(~np.isnan(values[:, guess.row])), len(cells))
-    return float(n_choices * chances[is_telling].prod())
+    low, high = np.nanmin(others, axis=1), np.nanmax(others, axis=1)
+    is_far_total = is_total & (np.abs(cells) > 2 * np.maximum(high, -low)) & (chance < 1)
+    is_rare = (chance < COMMON) & (is_total | ~_is_center_of_design(cells, low, high, squares))
+    n_choices = math.comb(np.count_nonzero(~np.isnan(values[:, row])), len(matched))
+    is_at_end = row in (0, values.shape[1] - 1)
+    return float(n_choices * chance[is_far_total | is_rare].prod()) * (1 if is_at_end else values.shape[1])
 
 
-def _find_design_factors(others: Floats, cells: Floats) -> Bools:
-    """The columns whose cell is the center of a design: their levels lie evenly about it, or are those of a mixture."""
-    ordered = np.sort(others, axis=1)
-    is_factor = np.zeros(len(cells), dtype=bool)
-    for at, (column, cell) in enumerate(zip(ordered, cells, strict=True)):
-        levels = np.unique(column[~np.isnan(column)])
-        is_factor[at] = np.abs(levels + levels[::-1] - 2 * cell).max() <= 1e-3 * np.ptp(levels)
-        is_factor[at] |= np.isclose(ordered, column, atol=0).all(axis=1).sum() > 2
-    return is_factor
+def _is_center_of_design(cells: Floats, low: Floats, high: Floats, squares: Floats) -> Bools:
+    """Return which cells lie midway in a factor's range, or in one of several like columns, as a mixture's parts do."""
+    is_midway = np.abs(cells - (low + high) / 2) <= (high - low) / 1000
+    is_alike = np.isclose(squares, squares[:, None], atol=0) & (high == high[:, None])
+    return is_midway | (is_alike.sum(axis=1) > 2)
