@@ -3,6 +3,8 @@
 import datetime
 import re
 from collections.abc import Hashable, Sequence
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,8 @@ from ssmbc._typing import Floats
 from ssmbc.exceptions import FeatureError
 
 _SAMPLED_VALUES = 1000
-_FEW_VALUES = 12
-_MAX_DIGIT_CODES = 25
+_FEW_VALUES = 12  # among so few, a word such as 5xFAD may start with a digit
+_MAX_DIGIT_CODES = 25  # more values such as 2/3 are fractions or ranges
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d(\d\d)?)([ T]\d\d?:\d\d.*)?")
 # A number with a decimal comma, a bound, a currency or a unit: 1,5 or <0.1 or $4 or 3 mm.
 _DRESSED_NUMBER = re.compile(r"[<>~≤≥$€£]?=? ?[-+−]?[.,]?\d[\d.,']*([eE][-+]?\d+)?(\s\D\S*|[a-zµμ%°*€][^\d\s]{0,2})?")
@@ -29,35 +31,47 @@ def holds_numbers(column: pd.Series) -> bool:
     return column.dtype.kind in "fiub"
 
 
-def holds_dates(column: pd.Series) -> bool:
-    """Whether the column holds dates, times or durations, as such or as text."""
-    if holds_numbers(column):
-        return False
-    times = (datetime.date, datetime.time, datetime.timedelta, pd.Period)
-    sample = column.dropna().iloc[:_SAMPLED_VALUES].tolist()
-    n_dates = sum(isinstance(value, times) or bool(_DATE.fullmatch(str(value).strip())) for value in sample)
-    return n_dates > len(sample) / 2
+class Distinct:
+    """A column as its distinct ``values`` and a code for each row (-1 if missing), so that each value is read once."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.name = column.name
+        self.is_categorical_dtype = isinstance(column.dtype, pd.CategoricalDtype)
+        self.codes, self.values = factorize(column)
+        self._sample = self.values[:_SAMPLED_VALUES]
+        self._n_rows = np.bincount(self.codes + 1)[1 : len(self._sample) + 1]
+
+    @cached_property
+    def holds_dates(self) -> bool:
+        """Whether most rows hold dates, times or durations, as such or as text."""
+        times = (datetime.date, datetime.time, datetime.timedelta, pd.Period)
+        is_date = [isinstance(value, times) or bool(_DATE.fullmatch(str(value).strip())) for value in self._sample]
+        return bool(self._n_rows @ is_date > self._n_rows.sum() / 2)
+
+    @cached_property
+    def holds_categories(self) -> bool:
+        """Whether the column is a Categorical, or text that is not mostly numbers."""
+        if self.is_categorical_dtype:
+            return True
+        numbers, is_text = parse_numbers(self._sample)
+        texts = [level_key(value) for value in compress(self._sample, is_text)]
+        if not texts:
+            return False
+        if len(numbers) <= _MAX_DIGIT_CODES and all(map(_DIGIT_CODE.fullmatch, texts)):
+            return True
+        number_like = _DRESSED_NUMBER if len(numbers) <= _FEW_VALUES else _LEADING_NUMBER
+        n_words = sum(not number_like.fullmatch(text) for text in texts)
+        return bool(n_words > len(numbers) / 2 and self._n_rows @ is_text >= self._n_rows @ ~np.isnan(numbers))
+
+    def encode(self, levels: Sequence[Hashable]) -> Floats:
+        """Return each row's position in ``levels``, with NaN for a value that is missing or not among them."""
+        codes = recode(self.codes, self.values.tolist(), levels)
+        return np.where(codes >= 0, codes, np.nan)
 
 
 def holds_categories(column: pd.Series) -> bool:
     """Whether the column is a Categorical, or text that is not mostly numbers."""
-    if holds_numbers(column):
-        return False
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return True
-    codes, values = factorize(column)
-    values = values[:_SAMPLED_VALUES]
-    numbers, is_text = parse_numbers(values)
-    texts = [level_key(value) for value in values[is_text]]
-    if not texts:
-        return False
-    has_few_values = len(values) <= _FEW_VALUES
-    if len(values) <= _MAX_DIGIT_CODES and all(map(_DIGIT_CODE.fullmatch, texts)):
-        return True
-    n_rows = np.bincount(codes + 1)[1 : len(values) + 1]
-    is_number_like = (_DRESSED_NUMBER if has_few_values else _LEADING_NUMBER).fullmatch
-    n_words = sum(not is_number_like(text) for text in texts)
-    return bool(n_words > len(values) / 2 and n_rows[is_text].sum() >= n_rows[~np.isnan(numbers)].sum())
+    return not holds_numbers(column) and Distinct(column).holds_categories
 
 
 def read_numbers(column: pd.Series) -> Floats:
@@ -70,13 +84,6 @@ def read_numbers(column: pd.Series) -> Floats:
         row = int(np.argmax(np.append(is_text, False)[codes]))
         raise _text_among_numbers(column, row)
     return np.append(numbers, np.nan)[codes]
-
-
-def read_codes(column: pd.Series, levels: Sequence[Hashable]) -> Floats:
-    """Each row's position in ``levels``, with NaN for a value that is missing or not among them."""
-    codes, values = factorize(column)
-    codes = recode(codes, values.tolist(), levels)
-    return np.where(codes >= 0, codes, np.nan)
 
 
 def parse_numbers(values: pd.Index) -> tuple[Floats, np.ndarray]:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.columns import holds_categories, holds_dates, holds_numbers, read_codes, read_numbers
-from ssmbc._data.expressions import Moments, evaluate_factors
+from ssmbc._data.columns import Distinct, holds_categories, holds_numbers, read_numbers
+from ssmbc._data.expressions import Learned, evaluate_factors
 from ssmbc._data.factors import Term
 from ssmbc._data.frame import Frame
-from ssmbc._data.levels import factorize, merge_levels, read_levels
+from ssmbc._data.levels import merge_levels, read_levels
 from ssmbc._data.wording import name_row, quote_name
 from ssmbc.exceptions import FeatureError, FormulaError
 
@@ -30,16 +30,16 @@ class Feature(NamedTuple):
     moments: tuple[tuple[float, ...], ...] = ()
 
 
-def learn_term(term: Term, frame: Frame) -> tuple[pd.Series | pd.DataFrame, Moments]:
+def learn_term(term: Term, frame: Frame) -> tuple[pd.Series | pd.DataFrame, Learned]:
     """A term's values in the fitted rows, and what its calls learned from them."""
-    moments: Moments = []
+    moments: Learned = []
     values = compute_term(term, frame, moments)
     if term.factors and not term.is_product_of_columns:
         _refuse_dependence_on_other_rows(term, frame, moments, values)
     return values, moments
 
 
-def compute_term(term: Term, frame: Frame, moments: Moments) -> pd.Series | pd.DataFrame:
+def compute_term(term: Term, frame: Frame, moments: Learned) -> pd.Series | pd.DataFrame:
     """A term's value in each row. An expression is missing wherever a column that it reads is."""
     if not term.factors:
         return frame.column(term.name)
@@ -52,7 +52,9 @@ def compute_term(term: Term, frame: Frame, moments: Moments) -> pd.Series | pd.D
     values = evaluate_factors(term.name, term.factors, inputs, moments)
     is_observed = np.logical_and.reduce([column.notna().to_numpy() for column in inputs.values()])
     is_undefined = values.isna().any(axis=1) if values.ndim == 2 else values.isna()
-    for row in np.flatnonzero(is_observed & is_undefined.to_numpy())[:1]:
+    is_undefined = is_observed & is_undefined.to_numpy()
+    if is_undefined.any():
+        row = int(is_undefined.argmax())
         where = ", ".join(f"{name} is {column.iloc[row]}" for name, column in inputs.items())
         raise FormulaError(
             f"The term {term.name} is undefined in {name_row(index, row)}, where {where}. "
@@ -62,30 +64,31 @@ def compute_term(term: Term, frame: Frame, moments: Moments) -> pd.Series | pd.D
     return values if values.ndim == 2 else values.rename(term.name)
 
 
-def learn_levels(values: pd.Series, family: str | None = None) -> tuple[Hashable, ...] | None:
-    """The categories of a column, or None if it is to be read as numbers."""
-    name = values.name
+def learn_levels(column: Distinct, family: str | None = None) -> tuple[Hashable, ...] | None:
+    """Return the categories of a column of text or of the family "categorical", or None if it spells numbers."""
+    name = column.name
     if family != "categorical":
-        if holds_dates(values) and not isinstance(values.dtype, pd.CategoricalDtype):
+        if column.holds_dates and not column.is_categorical_dtype:
             raise FeatureError(
                 f"Column {name!r} holds dates or times. Turn them into numbers, such as days since a start, or leave "
                 f"them out with - {quote_name(name)}."
             )
-        if family not in (None, "binary") or not holds_categories(values):
+        if family not in (None, "binary") or not column.holds_categories:
             return None
-    codes, found = factorize(values)
-    if len(found) > MAX_LEVELS:
+    if len(column.values) > MAX_LEVELS:
         raise FeatureError(
-            f"{name!r} has {len(found)} categories, and the limit is {MAX_LEVELS}. Merge rare ones, or leave it out."
+            f"{name!r} has {len(column.values)} categories, and the limit is {MAX_LEVELS}. Merge rare ones, or leave "
+            "it out."
         )
-    return tuple(level for level in merge_levels(codes, found)[1] if level != "?")
+    _, levels = merge_levels(column.codes, column.values)
+    return tuple(level for level in levels if level != "?")
 
 
 def encode(values: pd.Series | pd.DataFrame, levels: tuple[Hashable, ...] | None) -> np.ndarray:
     """A term's values as numbers, or as codes for ``levels``."""
     if isinstance(values, pd.DataFrame):
         return values.to_numpy(dtype=np.float64)
-    return read_numbers(values) if levels is None else read_codes(values, levels)
+    return read_numbers(values) if levels is None else Distinct(values).encode(levels)
 
 
 def _expression_input(column: pd.Series) -> pd.Series:
@@ -97,7 +100,7 @@ def _expression_input(column: pd.Series) -> pd.Series:
 
 
 def _refuse_dependence_on_other_rows(
-    term: Term, frame: Frame, moments: Moments, values: pd.Series | pd.DataFrame
+    term: Term, frame: Frame, moments: Learned, values: pd.Series | pd.DataFrame
 ) -> None:
     """Raise for a term such as ``I(x - x.mean())``, which would mean something else on new rows."""
     rows = np.flatnonzero(values.notna().any(axis=1) if values.ndim == 2 else values.notna())

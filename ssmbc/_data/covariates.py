@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from ssmbc._data.columns import Distinct, holds_numbers
 from ssmbc._data.compute import Feature, compute_term, encode, learn_levels, learn_term
 from ssmbc._data.factors import Names, Term
 from ssmbc._data.frame import Frame
@@ -115,9 +116,15 @@ def refuse_confounded(covariates: Covariates, matrix: Floats, codes: Ints) -> No
 def _learn_factor(term: Term, frame: Frame) -> tuple[Feature, Floats]:
     frame.require(term.columns)
     values, moments = learn_term(term, frame)
-    levels = None if values.ndim == 2 else learn_levels(values, "categorical" if values.dtype.kind == "b" else None)
+    levels = None
+    if values.ndim == 1 and values.dtype.kind == "b":
+        levels = learn_levels(Distinct(values), "categorical")
+    elif values.ndim == 1 and not holds_numbers(values):
+        levels = learn_levels(Distinct(values))
     encoded = encode(values, levels)
-    for row in np.flatnonzero(_is_unusable(encoded))[:1]:
+    is_unusable = _is_unusable(encoded)
+    if is_unusable.any():
+        row = int(is_unusable.argmax())
         raise FeatureError(
             f"The covariate {term.name} is missing or infinite in {name_row(values.index, row)}. Unlike a feature, it "
             "needs a value in every row: fill it in, or give such rows a category of their own."

@@ -16,7 +16,7 @@ from ssmbc._data.levels import level_key, read_levels
 from ssmbc._typing import Floats
 from ssmbc.exceptions import FormulaError
 
-Moments = list[tuple[float, ...]]
+Learned = list[tuple[float, ...]]
 
 
 def _log(x: Any, base: Any = None) -> Any:
@@ -73,7 +73,7 @@ FUNCTION_NAMES = (*_STATELESS, *_SPREADS, *_BASES)
 
 
 def evaluate_factors(
-    name: object, factors: tuple[str, ...], columns: Mapping[str, pd.Series], moments: Moments
+    name: object, factors: tuple[str, ...], columns: Mapping[str, pd.Series], moments: Learned
 ) -> pd.Series | pd.DataFrame:
     """The product of ``factors`` on the index of ``columns``: a Series, or a DataFrame for a polynomial or a spline.
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ssmbc._data.compute import Feature
 from ssmbc._data.design import Design
-from ssmbc._data.expressions import RESCALING_NAMES, Moments
+from ssmbc._data.expressions import RESCALING_NAMES, Learned
 from ssmbc._data.levels import recode
 from ssmbc._typing import Floats
 
@@ -53,7 +53,7 @@ def _decode(feature: Feature, codes: Floats) -> Values:
     return pd.Categorical.from_codes(positions, pd.Index(named, tupleize_cols=False))
 
 
-def _undo(node: ast.expr, values: Values, moments: Moments) -> Values | None:
+def _undo(node: ast.expr, values: Values, moments: Learned) -> Values | None:
     """The column for which the expression has these values; None unless it is a chain of invertible steps."""
     match node:
         case ast.Call(ast.Name("Q")):

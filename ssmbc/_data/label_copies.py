@@ -3,61 +3,51 @@
 import math
 
 import numpy as np
-import pandas as pd
 from scipy.special import gammaln
 
+from ssmbc._data.columns import Distinct
 from ssmbc._data.labels import Labels
-from ssmbc._data.levels import recode
+from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 
-# The most chance that any column of a table matches the labels by luck.
-_MAX_CHANCE = 1e-3
-_MIN_SPELLED_LABELS = 20
-_SCREENED_ROWS = 24
+MAX_CHANCE = 1e-3  # that any column of a table matches the labels by luck
+FEW_LABELS = 20  # a column of other words seldom agrees with so many
 
 
-def spells_labels(codes: Ints, values: pd.Index, labels: Labels) -> bool:
-    """Whether a text column, given as its ``codes`` for ``values``, holds each labeled row's very label."""
+def spells_labels(column: Distinct, labels: Labels) -> bool:
+    """Whether a text column holds each labeled row's very label."""
     is_labeled = labels.codes >= 0
-    if is_labeled.sum() < _MIN_SPELLED_LABELS or len(labels.classes) < 2:
+    if is_labeled.sum() < FEW_LABELS or len(labels.classes) < 2:
         return False
-    return bool((recode(codes[is_labeled], values.tolist(), labels.classes) == labels.codes[is_labeled]).all())
+    return np.array_equal(column.encode(labels.classes)[is_labeled], labels.codes[is_labeled])
 
 
 def find_label_copies(X: Floats, is_candidate: Bools, label_codes: Ints) -> list[int]:
-    """The candidate columns that give each class one value of its own, in the labeled rows."""
+    """Return the candidate columns that give each class one value of its own, in the labeled rows."""
     labeled = np.flatnonzero(label_codes >= 0)
-    y = label_codes[labeled]
-    if not len(y) or y.min() == y.max():
+    labeled = labeled[np.argsort(label_codes[labeled].astype(np.int16), kind="stable")]  # a radix sort
+    starts = np.flatnonzero(np.diff(label_codes[labeled], prepend=-1))
+    if len(starts) < 2:
         return []
-    sample = labeled[:: max(len(labeled) // _SCREENED_ROWS, 1)]
-    sample = sample[np.argsort(label_codes[sample])]
-    rows, classes = X[sample], label_codes[sample][:, None]
-    differs, is_equal = (rows[1:] < rows[:-1]) | (rows[1:] > rows[:-1]), rows[1:] == rows[:-1]
-    survivors = np.flatnonzero(is_candidate & ~np.where(classes[1:] == classes[:-1], differs, is_equal).any(axis=0))
-    if not len(survivors):
-        return []
-
-    # Each class's least and greatest value in each surviving column.
-    order = np.argsort(y, kind="stable")
-    values, y = X[np.ix_(labeled[order], survivors)], y[order]
-    starts = np.flatnonzero(np.diff(y, prepend=-1))
-    low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-    is_fixed_by_class = ~(low < high).any(axis=0)
+    # A few pairs of rows rule out nearly every column: its value changes where the class does not, or the reverse.
+    firsts = evenly(len(labeled) - 1, FEW_LABELS)
+    few = labeled[np.union1d(firsts, firsts + 1)]
+    before, after = X[few[:-1]], X[few[1:]]
+    is_same_class = np.diff(label_codes[few])[:, None] == 0
+    is_ruled_out = np.where(is_same_class, (before < after) | (before > after), before == after).any(axis=0)
 
     copies = []
-    for at in np.flatnonzero(is_fixed_by_class):
-        sizes = np.add.reduceat(~np.isnan(values[:, at]), starts, dtype=np.int64)
-        by_class, sizes = low[sizes > 0, at], sizes[sizes > 0]
-        if len(by_class) < 2:
-            continue
-        log_chance = _log_chance_of_match(sizes) + math.log(is_candidate.sum())
-        if len(set(by_class)) == len(by_class) > len(starts) / 2 and log_chance < math.log(_MAX_CHANCE):
-            copies.append(int(survivors[at]))
+    for j in np.flatnonzero(is_candidate & ~is_ruled_out).tolist():
+        values = X[labeled, j]
+        sizes = np.add.reduceat(~np.isnan(values), starts, dtype=np.int64)
+        low, high = np.fmin.reduceat(values, starts)[sizes > 0], np.fmax.reduceat(values, starts)[sizes > 0]
+        is_one_to_one = np.array_equal(low, high) and len(set(low)) == len(low) > len(starts) / 2
+        if is_one_to_one and _log_chance_of_match(sizes[sizes > 0]) < math.log(MAX_CHANCE / is_candidate.sum()):
+            copies.append(j)
     return copies
 
 
 def _log_chance_of_match(sizes: Ints) -> float:
-    """The chance that a shuffle of a column, whose values have these counts, splits the rows in one given way."""
+    """Return the log of the chance that a shuffle of values with these counts splits the rows in one given way."""
     _, n_alike = np.unique(sizes, return_counts=True)
     return float(gammaln(sizes + 1).sum() + gammaln(n_alike + 1).sum() - gammaln(sizes.sum() + 1))

@@ -72,7 +72,9 @@ def read_counts(votes: pd.DataFrame) -> pd.DataFrame:
     values = as_numbers(votes)
     if np.ptp(values.sum(axis=1)) > 0:
         no_labels = np.full(len(votes), -1)
-        for position, reason in find_numeric_identifiers(values, list(votes), range(values.shape[1]), no_labels):
+        identifiers = find_numeric_identifiers(values, list(votes), np.ones(votes.shape[1], dtype=bool), no_labels)
+        if identifiers:
+            position, reason = min(identifiers.items())
             raise LabelError(f"Column {votes.columns[position]!r} {reason}. {KEEP_ONLY_VOTES}")
     return pd.DataFrame(values.astype(np.int64), votes.index, votes.columns)
 
