@@ -49,7 +49,7 @@ def fit_shifted(X: pd.DataFrame, y: np.ndarray, seed: int, is_stacked: bool) -> 
 
 
 def score(options: argparse.Namespace, switch: Switch | None) -> tuple[pd.DataFrame, str]:
-    """A row for each fit under a switch, and pytest's last word. It needs a process that has not imported ssmbc."""
+    """A row for each fit under a switch, and what became of the tests. It needs a process that has not imported ssmbc."""
     if switch is not None:
         switch.install()
     from _peers import Answer, fit_ssmbc
@@ -70,10 +70,15 @@ def score(options: argparse.Namespace, switch: Switch | None) -> tuple[pd.DataFr
             return pd.DataFrame(), f"{type(error).__name__}: {error}"
         record = {"table": table, "task": task, "seconds": time.process_time() - start, "classes": answer.classes}
         records.append(record | judge(answer, truth, y, hidden))
+    return pd.DataFrame(records), run_tests(options.tests) if options.tests else ""
+
+
+def run_tests(arguments: list[str]) -> str:
+    """The names of the tests that fail, and pytest's count of all."""
     with contextlib.redirect_stdout(io.StringIO()) as printed:
-        if options.tests:
-            pytest.main(["-q", "--tb=no", "-p", "no:cacheprovider", *options.tests])
-    return pd.DataFrame(records), " ".join(re.findall(r"FAILED \S+?::(\S+)", printed.getvalue()))
+        pytest.main(["-q", "--tb=no", "-p", "no:cacheprovider", *arguments])
+    failed = re.findall(r"FAILED \S*?::(\S+)", printed.getvalue())
+    return " ".join([*failed, *printed.getvalue().splitlines()[-1:]])
 
 
 def figures(fits: pd.DataFrame) -> pd.DataFrame:
