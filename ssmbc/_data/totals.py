@@ -23,7 +23,7 @@ BLOCK_ROWS = 8192
 MOST_COLUMNS = 9
 
 
-class Candidate(NamedTuple):
+class Suspect(NamedTuple):
     """A row, the rows that it may sum up, and the sum and the number of their values in each column."""
 
     row: int
@@ -43,14 +43,14 @@ def find_summary_row(X: Floats, is_checked: Bools, is_named: Callable[[int], boo
     with np.errstate(all="ignore"):
         step = np.fmin.reduce(_last_digit(sample), axis=1)
         spread = np.fmax.reduce(sample, axis=1) - np.fmin.reduce(sample, axis=1)
-        candidates = list(_find_candidates(values, step[:, None], spread[:, None]))
-        cells = values[:, [candidate.row for candidate in candidates]].T
-        as_total, as_mean = _match(cells, candidates, step)
+        suspects = list(_find_suspects(values, step[:, None], spread[:, None]))
+        cells = values[:, [suspect.row for suspect in suspects]].T
+        as_total, as_mean = _match(cells, suspects, step)
         width, is_total = np.fmin(as_total, as_mean), as_total < as_mean
         n_matched, n_filled = np.isfinite(width).sum(axis=1), np.isfinite(cells).sum(axis=1)
         for at in np.flatnonzero(n_matched > n_filled / 2):
-            row = candidates[at].row
-            if _chance_of_match(values, candidates[at], width[at], is_total[at]) < MAX_CHANCE or is_named(row):
+            row = suspects[at].row
+            if _chance_of_match(values, suspects[at], width[at], is_total[at]) < MAX_CHANCE or is_named(row):
                 return row, "totals" if is_total[at].sum() > n_matched[at] / 2 else "means"
     return None
 
@@ -63,7 +63,7 @@ def _choose_columns(X: Floats, is_checked: Bools) -> Ints:
     return np.append(filled[evenly(len(filled), most)], blank)[:most]
 
 
-def _find_candidates(values: Floats, step: Floats, spread: Floats) -> Iterator[Candidate]:
+def _find_suspects(values: Floats, step: Floats, spread: Floats) -> Iterator[Suspect]:
     """Yield the closest row for each kind of summary. ``values`` is columns x rows."""
 
     def miss(cells: Floats, total: Floats, count: Floats) -> Floats:
@@ -76,9 +76,9 @@ def _find_candidates(values: Floats, step: Floats, spread: Floats) -> Iterator[C
     total = values.sum(axis=1, where=is_filled, keepdims=True)
     count = is_filled.sum(axis=1, keepdims=True)
 
-    # The last row is always a candidate. If it is a grand total beside subtotals, the rows above hold it twice.
+    # The last row is always a suspect. If it is a grand total beside subtotals, the rows above hold it twice.
     for repeats in (1, 2):
-        yield Candidate(rows[-1], rows[:-1], (total[:, 0] - values[:, -1]) / repeats, count[:, 0] - 1)
+        yield Suspect(rows[-1], rows[:-1], (total[:, 0] - values[:, -1]) / repeats, count[:, 0] - 1)
 
     closest = []
     for first in rows[::BLOCK_ROWS]:
@@ -86,7 +86,7 @@ def _find_candidates(values: Floats, step: Floats, spread: Floats) -> Iterator[C
         misses = miss(cells, total - cells, count - 1)
         closest.append((misses.min(), first + int(misses.argmin())))
     _, row = min(closest)
-    yield Candidate(row, rows, total[:, 0] - values[:, row], count[:, 0] - 1)
+    yield Suspect(row, rows, total[:, 0] - values[:, row], count[:, 0] - 1)
 
     for direction in (1, -1):
         order, cells = rows[::direction], values[:, ::direction][:, :BLOCK_ROWS]
@@ -95,13 +95,13 @@ def _find_candidates(values: Floats, step: Floats, spread: Floats) -> Iterator[C
         # A subtotal sums up the rows that come before it.
         before_total, before_count = running_total - cells, running_count - 1
         at = int(miss(cells, before_total, before_count).argmin())
-        yield Candidate(order[at], order[:at], before_total[:, at], before_count[:, at])
+        yield Suspect(order[at], order[:at], before_total[:, at], before_count[:, at])
 
         # A row of a header sums up those that come after the header's last row.
         last, within = np.tril_indices(min(FOOTER_ROWS, len(rows)))
         body_total, body_count = total - running_total[:, last], count - running_count[:, last]
         at = int(miss(cells[:, within], body_total, body_count).argmin())
-        yield Candidate(order[within[at]], order[last[at] + 1 :], body_total[:, at], body_count[:, at])
+        yield Suspect(order[within[at]], order[last[at] + 1 :], body_total[:, at], body_count[:, at])
 
 
 def _last_digit(values: Floats) -> Floats:
@@ -114,13 +114,13 @@ def _last_digit(values: Floats) -> Floats:
     return np.where(values == 0, 1, np.minimum(place, np.maximum(leading / 10, 1)))
 
 
-def _match(cells: Floats, candidates: list[Candidate], step: Floats) -> tuple[Floats, Floats]:
+def _match(cells: Floats, suspects: list[Suspect], step: Floats) -> tuple[Floats, Floats]:
     """Return the width of the window that holds each cell and the total, and the mean; infinite if they do not match.
 
     A spreadsheet adds up digits that it does not show, each with a variance of step² / 12. So a cell matches if it is
     off by no more than its own rounding and four standard deviations of those."""
-    total = np.array([candidate.total for candidate in candidates])
-    count = np.array([candidate.count for candidate in candidates])
+    total = np.array([suspect.total for suspect in suspects])
+    count = np.array([suspect.count for suspect in suspects])
     shown, hidden = _last_digit(cells), 4 * step * np.sqrt(count / 12)
     errors = np.abs(cells - [total, total / count])
     matches = (errors <= shown / 2 + [hidden, hidden / count]) & (count >= FEWEST_ROWS)
@@ -128,10 +128,10 @@ def _match(cells: Floats, candidates: list[Candidate], step: Floats) -> tuple[Fl
     return as_total, as_mean
 
 
-def _chance_of_match(values: Floats, candidate: Candidate, width: Floats, is_total: Bools) -> float:
-    """Return the chance that a real row falls in the windows of these widths, in as many columns as the candidate."""
-    row, matched = candidate.row, np.flatnonzero(np.isfinite(width))
-    rows = candidate.others.start + candidate.others.step * evenly(len(candidate.others), BLOCK_ROWS)
+def _chance_of_match(values: Floats, suspect: Suspect, width: Floats, is_total: Bools) -> float:
+    """Return the chance that a real row falls in the windows of these widths, in as many columns as the suspect."""
+    row, matched = suspect.row, np.flatnonzero(np.isfinite(width))
+    rows = suspect.others.start + suspect.others.step * evenly(len(suspect.others), BLOCK_ROWS)
     cells, others = values[matched, row], values[np.ix_(matched, rows[rows != row])]
     width, is_total, count = width[matched], is_total[matched], np.isfinite(others).sum(axis=1)
 

@@ -35,6 +35,10 @@ SINGLE_ERROR = float(np.finfo(np.float32).eps)
 BLOCK_CELLS = 1 << 18
 CACHE_LINE = 8  # in numbers
 
+# As the kernels number them: the rows of a survey's facts, and how a value finds its level.
+CENTER, SCALE, LOW, ORIGIN, STEP, LOWER_FENCE, UPPER_FENCE, POINT = range(8)
+_BY_POINT, _BY_NEAREST, _BY_MATCH = range(3)
+
 
 class Scaled(NamedTuple):
     """Some rows' numeric values, each row's log Jacobian, and whether it holds a wild value."""
@@ -65,52 +69,56 @@ class Columns:
     farthest: float = FARTHEST
 
     def scaled(self, X: Floats, keep_wild: bool = False) -> Scaled:
-        """The numeric columns, centered and scaled. Wild values become NaN, unless ``keep_wild``."""
+        """Return the numeric columns, centered and scaled. Wild values become NaN, unless ``keep_wild``."""
         X = np.ascontiguousarray(X)
-        z, jacobian, wild = np.empty((len(X), len(self.numeric))), np.empty(len(X)), np.empty(len(X), dtype=bool)
+        z = np.empty((len(X), len(self.numeric)))
+        jacobian = np.empty(len(X))
+        wild = np.empty(len(X), dtype=bool)
         _encode.scale(X, self.numeric, self._facts(), self.farthest, keep_wild, z, jacobian, wild.view(np.uint8))
-        if len(graded := np.flatnonzero(self._graded())):
-            values, (lower, upper) = X.take(self.discrete[graded], axis=1), self._level_fences(graded)
+        graded = np.flatnonzero(self._is_graded())
+        if len(graded):
+            values = X.take(self.discrete[graded], axis=1)
+            lower, upper = self._level_fences(graded)
             wild |= ((values < lower) | (values > upper)).any(axis=1)
         return Scaled(z, jacobian, wild)
 
     def levels(self, X: Floats) -> NDArray[np.int32]:
-        """Each discrete column's level, counted across all columns; -1 for a missing or wild value or a new category.
+        """Return each discrete column's level, counted across all columns.
 
-        A binary or ordinal column holds numbers, so any other value gets the nearest level."""
+        It is -1 for a missing or wild value or a new category. A binary or ordinal column holds numbers, so any other
+        value gets the nearest level."""
         out = np.empty((len(X), len(self.discrete)), dtype=np.int32)
-        if out.size:
-            inflated, graded = self.family[self.discrete] == "inflated", self._graded()
-            facts = np.zeros((6, len(self.discrete)))
-            facts[:, inflated] = self._facts()[:, ~np.isnan(self.point)]
-            facts[2:4, graded] = self._level_fences(np.flatnonzero(graded))
-            rule, X = np.where(inflated, 0, np.where(graded, 1, 2)), np.ascontiguousarray(X)
-            _encode.levels(X, self.discrete, facts, self.farthest, rule, self.first_level, self.level_value, out)
+        if not out.size:
+            return out
+        is_inflated = self.family[self.discrete] == "inflated"
+        is_graded = self._is_graded()
+        facts = np.zeros((6, len(self.discrete)))
+        facts[:, is_inflated] = self._facts()[:, ~np.isnan(self.point)]
+        facts[2:4, is_graded] = self._level_fences(np.flatnonzero(is_graded))
+        rule = np.where(is_inflated, _BY_POINT, np.where(is_graded, _BY_NEAREST, _BY_MATCH))
+        X = np.ascontiguousarray(X)
+        _encode.levels(X, self.discrete, facts, self.farthest, rule, self.first_level, self.level_value, out)
         return out
 
     @np.errstate(over="ignore")
     def _facts(self) -> Floats:
-        # A point that passed through single precision is still the point, unless that would blur the column.
+        """Return the kernel's six rows: the center, the scale, two fences, the point, and how near counts as at it."""
+        # A point that passed through single precision is still the point, unless it would then take in other values.
         near = SINGLE_ERROR * np.abs(self.point + self.center / self.scale)
         near = near.clip(ARITHMETIC_ERROR, SINGLE_ERROR**0.5)
         return np.array([self.center, self.scale, *self.fences, self.point, near])
 
-    def _graded(self) -> Bools:
+    def _is_graded(self) -> Bools:
+        """Return which discrete columns have levels that are numbers."""
         family = self.family[self.discrete]
         return (family == "binary") | (family == "ordinal")
 
     @np.errstate(over="ignore")
     def _level_fences(self, which: Ints) -> Floats:
-        low, high = self.level_value[self.first_level[which]], self.level_value[self.first_level[which + 1] - 1]
+        """Return the values below and above which these graded columns are wild."""
+        low = self.level_value[self.first_level[which]]
+        high = self.level_value[self.first_level[which + 1] - 1]
         return np.array([low - WILD_GAP * (high - low), high + WILD_GAP * (high - low)])
-
-
-@np.errstate(over="ignore")
-def rescaled(values: Floats, center: Floats, scale: Floats) -> Floats:
-    """A new array of ``values`` centered and scaled, and no farther out than FARTHEST."""
-    z = values - center
-    z /= scale
-    return np.clip(z, -FARTHEST, FARTHEST, out=z)
 
 
 @dataclass(frozen=True)
@@ -118,42 +126,42 @@ class Survey:
     """What the values of each column of a table look like."""
 
     family: NDArray[np.str_]
-    facts: Floats  # by row, in the user's units: center, scale, low end, power origin, step, two fences, and point
+    facts: Floats  # the rows CENTER to POINT x columns, as in ``Columns`` but in the user's units
     n_levels: Ints  # 0 for a column that is not discrete
     level_value: Floats  # the levels of one column after another
 
     def part(self, columns: slice) -> "Survey":
-        """The survey of a range of columns."""
+        """Return the survey of a range of columns."""
         levels = slice(self.n_levels[: columns.start].sum(), self.n_levels[: columns.stop].sum())
         return Survey(self.family[columns], self.facts[:, columns], self.n_levels[columns], self.level_value[levels])
 
     def without(self, screened: Ints) -> "Survey":
-        """The survey in which some columns are marked as screened out."""
+        """Return the survey in which some columns are marked as screened out."""
         family = self.family.copy()
         family[screened] = "screened"
         return replace(self, family=family)
 
     def tame(self, X: Floats) -> Floats:
-        """Every column centered and scaled, with NaN for a wild value. A point mass is a value like any other."""
+        """Return every column centered and scaled, with NaN for a wild value. A point mass counts as any value."""
         z = np.empty(X.shape)
-        _encode.tame(X, self.facts.take([0, 1, 5, 6, 7], axis=0), FARTHEST, z)
+        _encode.tame(X, self.facts.take([CENTER, SCALE, LOWER_FENCE, UPPER_FENCE, POINT], axis=0), FARTHEST, z)
         return z
 
 
 def row_blocks(n_rows: int, width: int) -> list[slice]:
-    """Ranges of rows that are small enough to work on in cache."""
+    """Return ranges of rows that are small enough to work on in cache."""
     height = max(CACHE_LINE, BLOCK_CELLS // CACHE_LINE // max(width, 1))
     return [slice(start, start + height) for start in range(0, n_rows, height)]
 
 
 def column_blocks(n_rows: int, width: int) -> list[slice]:
-    """Ranges of columns that are small enough to work on in cache, and wide enough to read whole cache lines."""
+    """Return ranges of columns that fit in the cache, and are wide enough to read whole cache lines."""
     step = max(4 * CACHE_LINE, BLOCK_CELLS // 4 // max(n_rows, 1))
     return [slice(start, start + step) for start in range(0, width, step)]
 
 
 def sorted_columns(X: Floats) -> Floats:
-    """The columns of ``X`` as sorted rows, with NaN last."""
+    """Return the columns of ``X`` as sorted rows, with NaN last."""
     ordered = np.empty(X.shape[::-1])
     for rows in row_blocks(*X.shape):
         ordered[:, rows] = X[rows].T
@@ -162,12 +170,15 @@ def sorted_columns(X: Floats) -> Floats:
 
 
 def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads: Threads) -> Survey:
-    """Choose each column's family and scale. Unless ``mixed``, every column that varies is continuous."""
+    """Return each column's family and scale. Unless ``mixed``, every column that varies is continuous.
+
+    The center is the median, and the scale is the interquartile range over a normal's, or the step if that is more."""
     n_columns = X.shape[1]
     family = np.full(n_columns, -1 if mixed else FAMILIES.index("continuous"))
     if mixed:
         family[list(declared)] = [FAMILIES.index(name) for name in declared.values()]
-    facts, n_levels = np.empty((n_columns, 8)), np.empty(n_columns, dtype=np.int64)
+    facts = np.empty((n_columns, POINT + 1))
+    n_levels = np.empty(n_columns, dtype=np.int64)
     rules = {
         "mixed": mixed,
         "few_values": FEW_VALUES,
@@ -183,6 +194,7 @@ def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads:
     width = max(1, BLOCK_CELLS // len(X), min(CACHE_LINE, n_columns // CACHE_LINE))
 
     def survey(start: int) -> Floats:
+        """Fill in a block of columns, and return their levels, which the kernel leaves at the front of each."""
         block = slice(start, start + width)
         ordered = sorted_columns(X[:, block])
         _survey.survey(ordered, family[block], rules, facts[block], n_levels[block])
@@ -195,34 +207,39 @@ def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads:
 
 @np.errstate(over="ignore")
 def encode(survey: Survey, redundant: Ints | None = None) -> Columns:
-    """The encoding of the columns that vary and were not screened out, less the ``redundant`` ones."""
-    family, used = survey.family.copy(), np.isin(survey.family, FAMILIES)
+    """Return the encoding of the columns that vary and were not screened out, less the ``redundant`` ones."""
+    family = survey.family.copy()
     if redundant is not None:
-        family[redundant], used[redundant] = "redundant", False
-    numeric = np.flatnonzero(used & ((survey.n_levels == 0) | (family == "inflated")))
-    discrete = np.flatnonzero(used & (survey.n_levels > 0))
+        family[redundant] = "redundant"
+    is_used = np.isin(family, FAMILIES)
+    numeric = np.flatnonzero(is_used & ((survey.n_levels == 0) | (family == "inflated")))
+    discrete = np.flatnonzero(is_used & (survey.n_levels > 0))
     center, scale, low, origin, step, lower, upper, point = survey.facts.take(numeric, axis=1)
+
+    def scaled(values: Floats) -> Floats:
+        return np.clip((values - center) / scale, -FARTHEST, FARTHEST)
+
     # A model may be shared, so its low end and its fences lie a little beyond any one row's values.
     is_rounded = (step > 0) | (family[numeric] != "continuous") | np.isnan(origin)
-    low = np.where(is_rounded, low, _blur_low(low, center - origin, scale))
+    low = np.where(is_rounded, low, _round_down(low, center - origin, scale))
     return Columns(
         family=family,
         numeric=numeric,
         center=center,
         scale=scale,
-        low=rescaled(low, center, scale),
+        low=scaled(low),
         origin=origin / scale,
         step=step / scale,
-        fences=np.array([np.floor(rescaled(lower, center, scale)), np.ceil(rescaled(upper, center, scale))]),
-        point=rescaled(point, center, scale),
+        fences=np.array([np.floor(scaled(lower)), np.ceil(scaled(upper))]),
+        point=scaled(point),
         discrete=discrete,
         first_level=np.append(0, survey.n_levels[discrete].cumsum()),
-        level_value=survey.level_value[used.repeat(survey.n_levels)],
+        level_value=survey.level_value[is_used.repeat(survey.n_levels)],
     )
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _blur_low(low: Floats, anchor: Floats, scale: Floats) -> Floats:
-    """The least value, lowered until it lies a power of two above the anchor of the powers. It keeps its sign."""
-    blurred = anchor + scale * 2 ** np.floor(np.log2((low - anchor) / scale))
-    return np.fmin(low, np.where(low >= 0, np.maximum(blurred, 0), blurred))
+def _round_down(low: Floats, anchor: Floats, scale: Floats) -> Floats:
+    """Return the least value, lowered to a power of two above the anchor of the powers. It keeps its sign."""
+    rounded = anchor + scale * 2 ** np.floor(np.log2((low - anchor) / scale))
+    return np.fmin(low, np.where(low >= 0, np.maximum(rounded, 0), rounded))

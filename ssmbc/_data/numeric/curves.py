@@ -11,18 +11,20 @@ PROBE_ROWS = 64  # that rule out nearly every column; their number changes only 
 
 
 def find_curves(X: Floats, usable: Ints) -> tuple[Ints, Ints]:
-    """Each of the ``usable`` columns that is a strictly monotone function of an earlier one, and the first such one.
+    """Return each of the ``usable`` columns that is a strictly monotone function of an earlier one, and that one.
 
     They have the same gaps, and too many distinct values to agree by chance."""
     for rows in (X[:: max(len(X) // PROBE_ROWS, 1)], X):
-        _, group, size = np.unique(_sum_steps(rows, usable), return_inverse=True, return_counts=True)
-        if not len(usable := usable[size[group] > 1]):
+        _, group, size = np.unique(_hash_order(rows, usable), return_inverse=True, return_counts=True)
+        usable = usable[size[group] > 1]
+        if not len(usable):
             return usable, usable
     by_ranks = defaultdict(list)
     for block in row_blocks(len(usable), len(X)):
         values = X.take(usable[block], axis=1).T
         for column, ranks, gaps in zip(usable[block], _signed_ranks(values), np.isnan(values), strict=True):
-            by_ranks[min(ranks.tobytes(), (-ranks).tobytes()), gaps.tobytes()].append(column)
+            in_either_direction = min(ranks.tobytes(), (-ranks).tobytes())
+            by_ranks[in_either_direction, gaps.tobytes()].append(column)
     pairs = [
         (target, source)
         for source, *others in by_ranks.values()
@@ -34,15 +36,16 @@ def find_curves(X: Floats, usable: Ints) -> tuple[Ints, Ints]:
 
 
 def _signed_ranks(values: Floats) -> Ints:
-    """For each value, how many more in its row are below it than above it; 0 for NaN."""
-    ranks, places = np.empty((2, *values.shape), dtype=np.int32), np.arange(values.shape[1])
-    np.put_along_axis(ranks, np.argsort([values, -values], kind="stable"), places, axis=2)
+    """Return for each value how many more in its row are below it than above it, or 0 for NaN."""
+    ranks = np.empty((2, *values.shape), dtype=np.int32)
+    np.put_along_axis(ranks, np.argsort([values, -values], kind="stable"), np.arange(values.shape[1]), axis=2)
     return ranks[0] - ranks[1]
 
 
-def _sum_steps(X: Floats, columns: Ints) -> Floats:
-    """The size of a random, exact sum of the signs of the steps from row to row. No monotone function changes it."""
-    rng, total = np.random.default_rng(0), np.zeros(len(columns))
+def _hash_order(X: Floats, columns: Ints) -> Floats:
+    """Return the size of a random, exact sum of the signs of the steps from row to row, which no curve changes."""
+    rng = np.random.default_rng(0)
+    total = np.zeros(len(columns))
     for rows in row_blocks(len(X), len(columns)):
         values = X[rows].take(columns, axis=1)
         signs = np.subtract(values[1:] > values[:-1], values[1:] < values[:-1], dtype=float)

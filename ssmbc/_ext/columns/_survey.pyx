@@ -36,7 +36,7 @@ cdef inline double larger(double a, double b) noexcept nogil:
 cdef Tally tally(double *ordered, int64_t n, int64_t *count, bint exact, const Rules *rules) noexcept nogil:
     """Gather the distinct values at the front of a sorted column. Unless `exact`, 0.1 + 0.2 is tied with 0.3."""
     cdef int64_t i, tail, m = 0
-    cdef double blur = 0, widest = 0, second = 0, gap, value, previous = ordered[0]
+    cdef double tolerance = 0, widest = 0, second = 0, gap, value, previous = ordered[0]
     while n and isnan(ordered[n - 1]):
         n -= 1
     if n > 2 and not exact:
@@ -46,14 +46,14 @@ cdef Tally tally(double *ordered, int64_t n, int64_t *count, bint exact, const R
             if gap > second:
                 second, widest = min(gap, widest), larger(gap, widest)
         tail = max(<int64_t>(rules.common_share * n), min(rules.most_wild, (n - 2) // 2))
-        blur = rules.arithmetic_error * min(second, ordered[n - 1 - tail] - ordered[tail])
+        tolerance = rules.arithmetic_error * min(second, ordered[n - 1 - tail] - ordered[tail])
         if ordered[n - 1] - ordered[0] <= 8 * DBL_EPSILON * fabs(ordered[0]):
-            blur = INFINITY
+            tolerance = INFINITY
     count[0] = 0
     for i in range(1, n):  # without branches: each row is written as the next value's start, and kept if it is one
         value = ordered[i]
         ordered[m + 1], count[m + 1] = value, i
-        m += value - previous > blur
+        m += value - previous > tolerance
         previous = value
     m += n > 0
     for i in range(m):
