@@ -28,8 +28,10 @@ def contrast_rows(X: Floats, weight: Floats, other_weight: Floats, is_categorica
     """Compare two sets of rows, each given by a weight for every row of ``X``: 0 outside it.
 
     Means and effects are those of a profile, so they leave out the values that are wild in the whole table."""
-    survey = survey_columns(X, dict.fromkeys(np.flatnonzero(is_categorical).tolist(), "categorical"), True, threads)
-    both, columns = np.column_stack([weight, other_weight]).astype(float), encode(survey)
+    declared = dict.fromkeys(np.flatnonzero(is_categorical).tolist(), "categorical")
+    survey = survey_columns(X, declared, True, threads)
+    columns = encode(survey)
+    both = np.column_stack([weight, other_weight]).astype(float)
     total = both.sum(axis=1)
     members = Members(both / np.where(total > 0, total, 1)[:, None], both.argmax(axis=1), total)
     sums = sum_classes(X, members, survey, columns, None, threads)
@@ -41,12 +43,13 @@ def contrast_classes(profile: ClassProfile, code: int, other: int) -> Contrast:
     """Compare two classes without their rows. A profile holds no shares of categories, so their effect is NaN."""
     mean, other_mean = profile.mean[[code, other]]
     extent = np.fmax.reduce(np.abs(profile.mean - mean) + np.fmax(profile.sd, 0))
-    spread = np.maximum(np.sqrt(np.square(np.fmax(profile.sd[[code, other]], 0)).mean(axis=0)), ROUNDING * extent)
+    pooled_sd = np.sqrt(np.square(np.fmax(profile.sd[[code, other]], 0)).mean(axis=0))
+    spread = np.maximum(pooled_sd, ROUNDING * extent)
     return Contrast(mean, other_mean, (mean - other_mean) / np.where(spread > 0, spread, np.nan))
 
 
 def is_shifted(effect: Floats, n_rows: Floats | float, n_levels: Ints | int = 2) -> Bools:
-    """Which effects, with a column for each feature, show a difference in the means or in the shares of categories.
+    """Return which effects, with a column for each feature, show a difference in means or in shares of categories.
 
     ``n_rows`` is the size of the smaller side. Whatever the two spreads, Welch's statistic is at least
     effect √(n_rows / 2), on at least n_rows - 1 degrees of freedom."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssmbc._data.numeric.columns import Survey, encode, survey_columns
-from ssmbc._describe.relevance import Part, shape_columns, weigh_switches
+from ssmbc._describe.relevance import ColumnRange, shape_columns, weigh_switches
 from ssmbc._describe.sums import Members, effects, in_user_units, sum_classes
 from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._runtime.threads import Threads
@@ -13,7 +13,8 @@ from ssmbc._typing import Floats
 
 RELEVANT_FROM = 0.8  # the relevance from which a feature is called relevant
 # Transforms and clipping are set on about this many rows, with enough of a small class. More only take longer.
-SHAPING_ROWS, SHAPING_CLASS_ROWS = 5000, 100
+SHAPING_ROWS = 5000
+SHAPING_CLASS_ROWS = 100
 PART_COLUMNS = 256  # worked on at once
 
 
@@ -30,30 +31,37 @@ class ClassProfile:
 
 
 def describe_classes(X: Floats, posterior: Floats) -> ClassProfile:
-    """The profile of any partition of numeric rows."""
+    """Return the profile of any partition of numeric rows."""
     threads = Threads()
     return profile_classes(X, posterior, np.ones(len(X)), survey_columns(X, {}, True, threads), threads)
 
 
 def profile_classes(X: Floats, posterior: Floats, weight: Floats, survey: Survey, threads: Threads) -> ClassProfile:
-    """The profile of classes with these N x K posteriors."""
+    """Return the profile of classes with these N x K posteriors."""
     members = Members(posterior.astype(float, copy=False), posterior.argmax(axis=1), weight.astype(float, copy=False))
-    shaped = stratified_sample(members.assigned, SHAPING_ROWS, SHAPING_CLASS_ROWS, seed=0)
-    sample = members.take(shaped)
+    sample = stratified_sample(members.assigned, SHAPING_ROWS, SHAPING_CLASS_ROWS, seed=0)
+    sample_members = members.take(sample)
     ranges = [slice(start, start + PART_COLUMNS) for start in range(0, X.shape[1], PART_COLUMNS)]
 
-    def add_up(which: slice) -> Part:
-        own = survey.part(which)
-        columns = encode(own)
-        shaping = shape_columns(X[shaped, which], sample, columns)
-        return Part(columns, shaping.floor, sum_classes(X[:, which], members, own, columns, shaping, threads))
+    def add_up(which: slice) -> ColumnRange:
+        own_survey = survey.part(which)
+        columns = encode(own_survey)
+        shaping = shape_columns(X[sample, which], sample_members, columns)
+        sums = sum_classes(X[:, which], members, own_survey, columns, shaping, threads)
+        return ColumnRange(columns, shaping.floor, sums)
 
     parts = threads.map(add_up, ranges)
     switches = weigh_switches(parts, float(weight.sum()), threads)
-    mean, sd, pool_mean, pool_sd, effect, relevance = (np.empty((posterior.shape[1], X.shape[1])) for _ in range(6))
-    for which, (columns, _, sums), (chances, own) in zip(ranges, parts, switches, strict=True):
-        part, pool = survey.part(which), (sums.tame * ~own[:, None]).sum(axis=0, keepdims=True)
-        mean[:, which], sd[:, which] = in_user_units(sums.tame, part)
-        pool_mean[:, which], pool_sd[:, which] = in_user_units(pool, part)
-        effect[:, which], relevance[:, which] = effects(sums, columns), chances
-    return ClassProfile(mean, sd, pool_mean, pool_sd, effect, relevance)
+
+    moments = np.concatenate([part.sums.tame for part in parts], axis=2)
+    in_background = ~np.hstack([each.own for each in switches])
+    mean, sd = in_user_units(moments, survey)
+    background_mean, background_sd = in_user_units((moments * in_background[:, None]).sum(axis=0)[None], survey)
+    return ClassProfile(
+        mean,
+        sd,
+        background_mean.repeat(len(mean), axis=0),
+        background_sd.repeat(len(mean), axis=0),
+        effect=np.hstack([effects(part.sums, part.columns) for part in parts]),
+        relevance=np.hstack([each.relevance for each in switches]),
+    )

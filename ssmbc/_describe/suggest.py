@@ -9,15 +9,15 @@ from scipy.special import softmax
 
 from ssmbc._describe.directions import as_points, find_directions, telling_features
 from ssmbc._describe.profile import ClassProfile
+from ssmbc._numerics.moments import column_moments
 from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._typing import Bools, Floats, Ints
 
 MOST_ROWS = 2000  # of the unlabeled rows, and of the labeled ones: a sample stands for more
 FEWEST_ROWS_PER_CLASS = 30
-FEWEST_FEATURES = 2
 TYPICAL_SHARES = (0.1, 0.4, 0.7)  # a group's first, second and third row come from these central shares of its members
-TEMPERATURE = 2.0
-DOUBTFUL_FROM = 0.05
+TEMPERATURE = 2.0  # the second opinion takes the classes for this many times their variance: more widens the borders
+RIVAL_FROM = 0.05  # the chance of the other classes from which the likeliest of them is named
 
 
 class Choice(NamedTuple):
@@ -38,43 +38,44 @@ def suggest_rows(
     turns: Sequence[int],
     n: int,
 ) -> Choice:
-    """Up to ``n`` unlabeled rows. Past the sample that stands for a long table, the most uncertain follow.
+    """Return up to ``n`` unlabeled rows. Past the sample that stands for a long table, the most uncertain follow.
 
     First comes a typical row for each of the ``turns``, which are values of the rows' ``group`` (-1 for none)."""
-    parts = [rows for rows in map(np.flatnonzero, (~is_labeled, is_labeled)) if len(rows)]
     assigned = posterior.argmax(axis=1)
     strata = np.where(group >= 0, posterior.shape[1] + group, assigned)
+    parts = [rows for rows in (np.flatnonzero(~is_labeled), np.flatnonzero(is_labeled)) if len(rows)]
     pool = np.concatenate(
         [rows[stratified_sample(strata[rows], MOST_ROWS, FEWEST_ROWS_PER_CLASS, seed=0)] for rows in parts]
     )
-    assigned, is_free = assigned[pool], ~is_labeled[pool]
-    points, _, level, _ = as_points(
-        X[pool], assigned, profile, telling_features(profile, FEWEST_FEATURES), is_categorical
-    )
-    cores = [
-        _core(points, is_member, TYPICAL_SHARES[turns[:at].count(code)])
-        for at, code in enumerate(turns)
-        if (is_member := is_free & (group[pool] == code)).any()
-    ]
-    points = points @ find_directions(points, assigned, level >= 0)[0]
+    is_free = ~is_labeled[pool]
+    points = as_points(X[pool], assigned[pool], profile, telling_features(profile, fewest=2), is_categorical)
+    directions, _ = find_directions(points.values, assigned[pool], points.level >= 0)
+    places = points.values @ directions
 
-    others = _rival_chances(points, posterior[pool])[is_free]
-    doubt = others.sum(axis=1)
-    # The more doubt there is in all, the less the fit's sure rows can be trusted too.
-    weight = doubt + doubt.sum() / max(2 * len(doubt), 1) + 1e-4
-    chosen, is_typical = cover_rows(points[is_free], weight, points[~is_free], [core[is_free] for core in cores], n)
-    rival = np.where(doubt[chosen] >= DOUBTFUL_FROM, others[chosen].argmax(axis=1), -1)
+    cores = []
+    for turn, code in enumerate(turns):
+        is_member = group[pool[is_free]] == code
+        if is_member.any():
+            cores.append(_core(points.values[is_free], is_member, TYPICAL_SHARES[turns[:turn].count(code)]))
+
+    rival_chances = _rival_chances(places, posterior[pool])[is_free]
+    uncertainty = rival_chances.sum(axis=1)
+    # The more uncertain the rows are in all, the less the sure ones can be trusted: a third of the weight goes evenly.
+    weight = uncertainty + uncertainty.sum() / max(2 * len(uncertainty), 1) + 1e-4
+    chosen, is_typical = cover_rows(places[is_free], weight, places[~is_free], cores, n)
+    rival = np.where(uncertainty[chosen] >= RIVAL_FROM, rival_chances[chosen].argmax(axis=1), -1)
 
     rest = np.setdiff1d(np.flatnonzero(~is_labeled), pool)
     rest = rest[np.argsort(posterior[rest].max(axis=1), kind="stable")][: n - len(chosen)]
-    padding = (0, len(rest))
     return Choice(
-        np.append(pool[is_free][chosen], rest), np.pad(is_typical, padding), np.pad(rival, padding, constant_values=-1)
+        rows=np.append(pool[is_free][chosen], rest),
+        is_typical=np.pad(is_typical, (0, len(rest))),
+        rival=np.pad(rival, (0, len(rest)), constant_values=-1),
     )
 
 
 def cover_rows(points: Floats, weight: Floats, labeled: Floats, cores: Sequence[Bools], n: int) -> tuple[Ints, Bools]:
-    """Up to ``n`` points, and which of them come from the ``cores``, each of which gives one of the first.
+    """Return up to ``n`` points, and which of them come from the ``cores``, each of which gives one of the first.
 
     Each point is the one that most lowers the weighted distance of all points to their nearest label, given those
     before it: the greedy solution to facility location.
@@ -82,34 +83,39 @@ def cover_rows(points: Floats, weight: Floats, labeled: Floats, cores: Sequence[
     distance = cdist(points, points)
     to_label = cdist(points, labeled).min(axis=1, initial=distance.max(initial=0))
     gain = weight @ np.maximum(to_label[:, None] - distance, 0)
-    chosen, is_from_core = np.empty(min(n, len(points)), dtype=np.int64), np.zeros(min(n, len(points)), dtype=bool)
+    chosen = np.empty(min(n, len(points)), dtype=np.int64)
+    is_from_core = np.zeros(len(chosen), dtype=bool)
     waiting = iter(cores)
     for turn in range(len(chosen)):
         core = next((core for core in waiting if (gain[core] > 1e-9).any()), None)
         row = (gain if core is None else np.where(core, gain, -np.inf)).argmax()
-        chosen[turn], is_from_core[turn] = row, core is not None
+        chosen[turn] = row
+        is_from_core[turn] = core is not None
         closer = np.flatnonzero(distance[row] < to_label)
         before, after = to_label[closer, None], distance[row, closer, None]
         gain -= weight[closer] @ (before - np.clip(distance[closer], after, before))
-        to_label[closer], gain[row] = distance[row, closer], -np.inf
+        gain[row] = -np.inf
+        to_label[closer] = distance[row, closer]
     return chosen, is_from_core
 
 
 def _core(points: Floats, is_member: Bools, share: float) -> Bools:
-    """This share of a class's members: the nearest to its center, in its own standard deviations."""
-    members = points[is_member]
-    offset = ((points - members.mean(axis=0)) ** 2 / (members.var(axis=0) + 1e-9)).sum(axis=1)
+    """Return this share of a class's members: the nearest to its center, in its own standard deviations."""
+    mean, sd = column_moments(points[is_member])
+    offset = np.square((points - mean) / sd).sum(axis=1)
     return is_member & (offset <= np.quantile(offset[is_member], share))
 
 
 def _rival_chances(points: Floats, posterior: Floats) -> Floats:
-    """Each row's chance of each class but its own.
+    """Return each row's chance of each class but its own.
 
     A fit is too sure of itself, and a hard method wholly so. A tempered linear discriminant gives a second opinion.
     """
     assigned = posterior.argmax(axis=1)
-    present, chances = np.unique(assigned), posterior / 2
+    present = np.unique(assigned)
     centers = np.array([points[assigned == code].mean(axis=0) for code in present])
-    chances[:, present] += softmax(-cdist(points, centers, "sqeuclidean") / (2 * TEMPERATURE), axis=1) / 2
+    second_opinion = np.zeros_like(posterior)
+    second_opinion[:, present] = softmax(-cdist(points, centers, "sqeuclidean") / (2 * TEMPERATURE), axis=1)
+    chances = (posterior + second_opinion) / 2
     chances[np.arange(len(points)), assigned] = 0
     return chances
