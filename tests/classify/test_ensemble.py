@@ -8,9 +8,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 from sklearn.datasets import make_circles
 
-from ssmbc._classify import voting
-from ssmbc._classify.ensemble import SHARPNESS, block_kernel, smooth_kernel
-from ssmbc._classify.voting import Labeled, fit_ensemble
+from ssmbc._classify import voters, voting
+from ssmbc._classify.kernels import block_kernel, smooth_kernel
+from ssmbc._classify.voters import TrainingLabels
+from ssmbc._classify.voting import fit_ensemble
 from ssmbc._data.dependence import Blocks
 
 
@@ -18,13 +19,13 @@ def test_the_kernels_follow_their_formulas():
     z, anchors, axes, (stretch,) = np.split(np.random.default_rng(0).random((18, 3)), [9, 14, 17])
     squared = cdist(z * stretch, anchors * stretch, "sqeuclidean") + cdist(z @ axes, anchors @ axes, "sqeuclidean")
 
-    smooth = (np.exp(-SHARPNESS * squared) + np.exp(-np.sqrt(squared))) / 2
-    assert_allclose(smooth_kernel(z, anchors, stretch, axes), smooth, atol=1e-4)
+    smooth = (np.exp(-3 * squared) + np.exp(-np.sqrt(squared))) / 2
+    assert_allclose(smooth_kernel(z, anchors, stretch, axes, 3), smooth, atol=1e-4)
     assert_allclose(block_kernel(z, anchors, stretch), np.exp(-cdist(z, anchors, "cityblock", w=stretch)), atol=1e-5)
 
 
 def test_the_ridges_held_out_scores_are_those_of_refits(monkeypatch):
-    monkeypatch.setattr(voting, "RIDGES", (0.1,))
+    monkeypatch.setattr(voters, "RIDGES", (0.1,))
     rng = np.random.default_rng(0)
     points, anchors, weight = rng.normal(size=(40, 2)), rng.normal(size=(8, 2)), rng.uniform(0.5, 1.5, 30)
     kernel, among = (np.exp(-cdist(some, anchors)) for some in (points, anchors))
@@ -35,16 +36,17 @@ def test_the_ridges_held_out_scores_are_those_of_refits(monkeypatch):
         weighted = kernel[rows].T * weight * (rows != row)
         return mean + kernel[row] @ np.linalg.solve(weighted @ kernel[rows] + 0.1 * among, weighted @ (shares - mean))
 
-    scores = voting._regress(kernel, among, rows, Labeled(rows, shares, weight)).scores
+    scores = voters.fit_kernel_ridge(kernel, among, TrainingLabels(rows, shares, weight)).output
     assert_allclose(scores, [refit(row) for row in range(40)], atol=2e-3)
 
 
 def test_the_votes_make_the_labels_most_probable_and_none_is_negative(monkeypatch):
-    monkeypatch.setattr(voting, "VOTE_PRIOR", 1e-6)
+    monkeypatch.setattr(voting, "SPREAD_PRECISION", 1e-6)
+    monkeypatch.setattr(voting, "MEAN_PRECISION", 1e-6)
     shares = np.eye(3)[np.arange(300) % 3]
     scores = np.random.default_rng(0).normal(size=(300, 3, 4)) + shares[:, :, None] * [1, 0.5, 0.2, -0.5]
 
-    votes = voting._weigh_votes(scores, Labeled(np.arange(300), shares, np.ones(300)))
+    votes = voting.weigh_votes(scores, TrainingLabels(np.arange(300), shares, np.ones(300)))
 
     best = minimize(lambda v: -(shares * log_softmax(scores @ v, axis=1)).sum(), np.ones(4), bounds=[(0, None)] * 4)
     assert_allclose(votes, best.x, atol=0.01)
@@ -54,9 +56,8 @@ def test_the_votes_make_the_labels_most_probable_and_none_is_negative(monkeypatc
 def draw_ensemble(points, classes, model):
     """From a label on each of the first 100 rows."""
     rows = np.argsort(classes[:100], kind="stable")
-    return fit_ensemble(
-        points, np.arange(2), rows, np.eye(2)[classes[rows]], np.ones(100), model, Blocks(np.arange(400))
-    )
+    labels = TrainingLabels(rows, np.eye(2)[classes[rows]], np.ones(100))
+    return fit_ensemble(points, np.arange(2), labels, model, Blocks(np.arange(400)))
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +97,7 @@ def test_a_model_that_needs_no_help_gets_no_ensemble():
     assert draw_ensemble(points, classes, np.eye(2)[classes]).ensemble is None
 
 
-def test_a_model_that_is_right_on_every_label_but_not_beyond_them_gets_a_ensemble():
+def test_a_model_that_is_right_on_every_label_but_not_beyond_them_gets_an_ensemble():
     classes = np.arange(400) % 2
     points = np.random.default_rng(0).normal(size=(400, 2)) + 10 * classes[:, None]
     model = 0.4 + 0.2 * np.eye(2)[np.where(np.arange(400) < 300, classes, 0)]

@@ -1,4 +1,4 @@
-"""Giving new classes their components. Some of a class's rows stand in for labels, so that EM cannot drift from it."""
+"""Giving new classes their components. Some of a class's rows get pseudo-labels, so that EM cannot drift from it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,15 +8,15 @@ import numpy as np
 
 from ssmbc._data.dataset import FEWEST_ROWS, LabelCodes
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Problem, classes_of
+from ssmbc._methods.mixture.model.em import NEW, START_SWEEPS, Fit, Mixture, Problem, classes_of
 from ssmbc._methods.mixture.search.path import Step
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Ints
 
 PSEUDO_LABELS = 800  # for all new classes, or their share of labels if that is more: fewer are faster, and less stable
-FIRM_LABELS = 50  # that a class lacks: more lets the likelihood trim larger classes, which is less stable
-KEPT = 1 / 3  # of a class's rows: a fit that leaves it fewer has drifted. Less trims harder
+MAIN_SHARE = 0.25  # of a class's largest part: a component that held so much of it starts one of the class's own
 FREE_SWEEPS = 8  # without pseudo-labels: more let the likelihood correct a class's edge further, and then drift
+KEPT = 1 / 3  # of a class's rows: a fit that leaves it fewer has drifted. Less trims harder
 
 
 class FoundClasses(NamedTuple):
@@ -30,26 +30,28 @@ class FoundClasses(NamedTuple):
     bic_without: float | None = None  # of the fit without the new class, if there is just one
 
 
-def follow_labels(fit: Fit) -> Ints:
-    """Each component's owner: the class with most of its labels, unless that would leave a class with no component."""
-    owner, labels = fit.mixture.owner.copy(), fit.problem.labels
-    if (owner < 0).any() or len(owner) == labels.n_classes:
-        return owner
-    labeled = np.flatnonzero(labels.code >= 0)
-    counts = fit.out.resp[labeled].T @ labels.take(labeled).shares()
-    for k in np.flatnonzero(counts.max(axis=1) > counts[np.arange(len(owner)), owner] + 1):
-        if np.count_nonzero(owner == owner[k]) > 1:
-            owner[k] = counts[k].argmax()
-    return owner
+def give_components(fit: Fit, new_class: Ints, representatives: Ints) -> Fit:
+    """A fit in which the new classes are known ones, by their pseudo-labels. ``new_class`` is each row's, or -1.
 
+    The components of the known classes keep their other rows. A new class gets a copy of each that held much of it."""
+    labels, n_new = fit.problem.labels, new_class.max() + 1
+    source = list(range(fit.size)) if labels.n_classes else []
+    owner = [fit.mixture.owner[k] for k in source]
+    resp = [fit.out.resp[:, k] * (new_class < 0) for k in source]
+    for number in range(n_new):
+        is_member = new_class == number
+        counts = np.bincount(fit.component[is_member], minlength=fit.size)
+        main = np.flatnonzero(counts >= min(max(MAIN_SHARE * counts.max(), FEWEST_ROWS), counts.max()))
+        best_of_main = main[fit.out.resp[:, main].argmax(axis=1)]
+        source += list(main)
+        owner += [NEW - number] * len(main)
+        resp += [is_member & (best_of_main == k) for k in main]
 
-def as_known(mixture: Mixture) -> Mixture:
-    """The mixture as if its new classes had labels too."""
-    owner = classes_of(mixture)
-    usual = np.median(mixture.rate) if len(mixture.rate) else 0.5
-    return replace(
-        mixture, owner=owner, rate=np.append(mixture.rate, np.full(owner.max() + 1 - len(mixture.rate), usual))
-    )
+    members = [representatives[new_class[representatives] == number] for number in range(n_new)]
+    rules = replace(fit.problem.rules, model_labels=True)
+    problem = fit.problem.but(labels=add_pseudo_labels(labels, members), rules=rules)
+    mixture = as_known(replace(fit.mixture.take(np.array(source)), owner=np.array(owner)))
+    return problem.fit(mixture, np.column_stack(resp).astype(float, order="C"), START_SWEEPS, fit.out.precision)
 
 
 def add_pseudo_labels(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
@@ -57,45 +59,33 @@ def add_pseudo_labels(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
     shares = np.pad(labels.shares(), [(0, 0), (0, len(members))])
     rate = (labels.code >= 0).sum() / max(len(shares) - sum(map(len, members)), 1)
     for column, rows in enumerate(members, labels.n_classes):
-        shares[rows[evenly(len(rows), max(round(rate * len(rows)), PSEUDO_LABELS // len(members)))], column] = 1
+        count = max(round(rate * len(rows)), PSEUDO_LABELS // len(members))
+        shares[rows[evenly(len(rows), count)], column] = 1
     return LabelCodes.from_shares(shares)
 
 
-def has_firm_edges(labels: LabelCodes, new_class: Ints) -> bool:
-    """Whether every new class lacks so many labels that they place its edge better than the likelihood would."""
-    rate = np.mean(labels.code[new_class < 0] >= 0) if labels.n_classes else 0
-    return bool(rate * np.bincount(new_class[new_class >= 0]).min() >= FIRM_LABELS)
+def as_known(mixture: Mixture) -> Mixture:
+    """The mixture as if its new classes had labels too, at the median rate of the others, or at 1/2 if there are none."""
+    owner = classes_of(mixture)
+    rate = np.full(owner.max() + 1, np.median(mixture.rate) if len(mixture.rate) else 0.5)
+    rate[: len(mixture.rate)] = mixture.rate
+    return replace(mixture, owner=owner, rate=rate)
+
+
+def without_pseudo_labels(fit: Fit, given: Problem, sweeps: int) -> Fit:
+    """EM from a fit to pseudo-labels, under the labels and rules that were ``given``. Its new classes are new again."""
+    n_known, owner = given.labels.n_classes, fit.mixture.owner
+    owner = np.where(owner < n_known, owner, NEW - (owner - n_known))
+    mixture = replace(fit.mixture, owner=owner, rate=fit.mixture.rate[:n_known])
+    return given.but(residuals=fit.problem.residuals).resume(mixture, sweeps)
 
 
 def confirm_rows(free: Fit, new_class: Ints) -> Ints:
     """``new_class`` less the rows that a fit without pseudo-labels gives back, unless too few of a class would stay."""
-    stays = (new_class >= 0) & (free.mixture.owner[free.component] == NEW - new_class)
-    sizes, kept = np.bincount(new_class + 1), np.bincount(new_class + 1, stays)
-    return np.where(stays | (kept < np.maximum(KEPT * sizes, 2))[new_class + 1], new_class, -1)
-
-
-def release(anchored: Fit, problem: Problem, sweeps: int = FREE_SWEEPS) -> Fit:
-    """EM from a fit to pseudo-labels, under the true labels of ``problem``."""
-    n_known, owner = problem.labels.n_classes, anchored.mixture.owner
-    owner = np.where(owner < n_known, owner, NEW + n_known - owner)
-    mixture = replace(anchored.mixture, owner=owner, rate=anchored.mixture.rate[:n_known])
-    return problem.but(residuals=anchored.problem.residuals).resume(mixture, sweeps)
-
-
-def give_components(fit: Fit, new_class: Ints, representatives: Ints) -> Fit:
-    """A fit to pseudo-labels, in which each new class starts with its part of the components that held much of it."""
-    n_known, is_new = fit.problem.labels.n_classes, new_class >= 0
-    source, owner = (list(np.arange(fit.size)[: fit.size * bool(n_known)]) for _ in range(2))
-    owner, resp = list(fit.mixture.owner[source]), list((fit.out.resp * ~is_new[:, None]).T[source])
+    confirmed = new_class.copy()
     for number in range(new_class.max() + 1):
-        counts = np.bincount(fit.component[new_class == number], minlength=fit.size)
-        main = np.flatnonzero(counts >= min(max(counts.max() / 4, FEWEST_ROWS), counts.max()))
-        part = main[fit.out.resp[:, main].argmax(axis=1)]
-        resp += [(new_class == number) & (part == k) for k in main]
-        source, owner = source + list(main), owner + [NEW - number] * len(main)
-    members = [representatives[new_class[representatives] == number] for number in range(new_class.max() + 1)]
-    problem = fit.problem.but(
-        labels=add_pseudo_labels(fit.problem.labels, members), rules=replace(fit.problem.rules, model_labels=True)
-    )
-    mixture = as_known(replace(fit.mixture.take(np.array(source)), owner=np.array(owner)))
-    return problem.fit(mixture, np.column_stack(resp).astype(float, order="C"), 2, fit.out.precision)
+        rows = np.flatnonzero(new_class == number)
+        stays = free.mixture.owner[free.component[rows]] == NEW - number
+        if stays.sum() >= max(KEPT * len(rows), 2):
+            confirmed[rows[~stays]] = -1
+    return confirmed

@@ -29,7 +29,11 @@ def conclude(prepared: Prepared, adjustment: Adjustment | None, found: FoundClas
     sample = data if len(searched) == len(data) else data.take(searched)
     sample_rows, n_known = prepared.rows[searched], data.labels.n_classes
 
-    validation = validate(found, sample)
+    used = relevant_coordinates(sample, fit)
+    points = sample.points(fit.problem.transformation.transform, used)
+    validation = None
+    if found.training_labels is not None and classes_of(fit.mixture).max() > 0:
+        validation = validate(found, found.training_labels, sample, points, used)
     model = _build_model(prepared, adjustment, found, sample, validation)
 
     posterior, outliers, _ = model.judge(table.X, threads)
@@ -41,7 +45,6 @@ def conclude(prepared: Prepared, adjustment: Adjustment | None, found: FoundClas
     _keep_classes(posterior, sample_rows, found.candidates, n_known)
 
     classes = posterior.argmax(axis=1)
-    points = sample.points(fit.problem.transformation.transform, relevant_coordinates(sample, fit))
     candidates, candidate_of = report(points, sample_rows, found.candidates, classes, table.labeled, n_known)
     outcome = Outcome(
         model=model,

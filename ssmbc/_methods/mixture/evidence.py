@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betaln
 
 from ssmbc._discovery.report import Candidates
-from ssmbc._methods.mixture.model.em import Fit, classes_of
+from ssmbc._methods.mixture.model.em import Fit, classes_of, component_distances
 from ssmbc._methods.mixture.search.moves import TRIAL_SWEEPS
 from ssmbc._typing import Floats, Ints
 
@@ -25,46 +25,48 @@ class Evidence(NamedTuple):
 def gather_evidence(
     fit: Fit, candidates: Candidates, classes: Ints, n_labeled: Floats, bic_without: float | None
 ) -> Evidence:
-    """The evidence for the classes after the known ones. ``bic_without`` is that of a fit with none of them."""
-    class_of = classes_of(fit.mixture)
-    n_known, sizes = len(n_labeled), np.bincount(classes, minlength=class_of.max() + 1)
-    n_new = len(sizes) - n_known
-    nearest = candidates.nearest[:n_new]
-    if n_new == 1 and n_known and bic_without is not None:
-        gain = np.array([bic_without - fit.bic])
+    """The evidence for the classes after the known ones. ``bic_without`` is that of a fit without the only one."""
+    n_known, n_classes = len(n_labeled), classes_of(fit.mixture).max() + 1
+    new = slice(n_classes - n_known)
+    if bic_without is None:
+        gain = np.array([_local_bic_gain(fit, number) for number in range(n_known, n_classes)])
     else:
-        gain = np.array([_gain(fit, class_of, new) for new in range(n_known, len(sizes))])
-    chance = chance_unlabeled(sizes, n_labeled, nearest)
-    return Evidence(candidates.size[:n_new], gain, chance, nearest, candidates.distance[:n_new])
+        gain = np.array([bic_without - fit.bic])
+    chance = chance_unlabeled(np.bincount(classes, minlength=n_classes), n_labeled, candidates.nearest[new])
+    return Evidence(candidates.size[new], gain, chance, candidates.nearest[new], candidates.distance[new])
 
 
 def chance_unlabeled(sizes: Ints, n_labeled: Floats, nearest: Ints) -> Floats:
-    """``Evidence.p_unlabeled``. Beside another new class, all the known ones stand for the nearest."""
-    n_known, n_new = len(n_labeled), len(nearest)
+    """For each new class, the chance that none of its m rows would have a label at the rate of its nearest class.
+
+    If that has l labeled rows and u others, the beta-binomial gives B(u + 1 + m, l) / B(u + 1, l). Where the nearest is
+    another new class, all the known ones together stand for it."""
+    n_known = len(n_labeled)
     if not n_known:
-        return np.full(n_new, np.nan)
-    rows, labels = (np.append(n, np.full(n_new, n.sum()))[nearest] for n in (sizes[:n_known], n_labeled))
-    spare = np.maximum(rows - labels, 0) + 1
-    return np.exp(betaln(spare + sizes[n_known:], labels) - betaln(spare, labels))
+        return np.full(len(nearest), np.nan)
+    reference = np.minimum(nearest, n_known)
+    rows, labels = (np.append(counts, counts.sum())[reference] for counts in (sizes[:n_known], n_labeled))
+    unlabeled = np.maximum(rows - labels, 0)
+    return np.exp(betaln(unlabeled + 1 + sizes[n_known:], labels) - betaln(unlabeled + 1, labels))
 
 
-def _gain(fit: Fit, class_of: Ints, new: int) -> float:
-    """On the rows of a class and the nearest that could take them: the BIC when it does, less the fit's."""
-    mean, var, n_known = fit.mixture.mean[0], fit.mixture.var[0], fit.problem.labels.n_classes
-    main = np.where(class_of == new, fit.mixture.weight, -1).argmax()
-    if not len(others := np.flatnonzero(class_of < n_known if n_known else class_of != new)):
+def _local_bic_gain(fit: Fit, new: int) -> float:
+    """How much the BIC rises if a new class's rows go to the nearest known class, or to the nearest of any if none is.
+
+    It is measured on the rows of those two. The other class may take the rows alone, or their components too."""
+    class_of, labels = classes_of(fit.mixture), fit.problem.labels
+    others = np.flatnonzero(class_of < labels.n_classes if labels.n_classes else class_of != new)
+    if not len(others):
         return np.nan
-    nearest = class_of[others[((mean[others] - mean[main]) ** 2 / (var[others] + var[main])).sum(axis=1).argmin()]]
+    main = np.where(class_of == new, fit.mixture.weight, -1).argmax()
+    nearest = class_of[others[component_distances(fit.mixture, main)[others].argmin()]]
     components = np.flatnonzero((class_of == new) | (class_of == nearest))
-    rows, problem = np.flatnonzero(np.isin(fit.component, components)), fit.problem
-    rows = rows[(problem.labels.code[rows] < 0) | (problem.labels.code[rows] == nearest)]
+    rows = np.flatnonzero(np.isin(fit.component, components) & np.isin(labels.code, [-1, nearest]))
     if len(rows) < 2:
         return np.nan
-    local = problem.but(
-        residuals=problem.residuals.take(rows), labels=problem.labels.take(rows), weight=problem.weight[rows]
-    )
-    both, is_other = fit.mixture.take(components), class_of[components] == nearest
-    rivals = [both.take(np.flatnonzero(is_other))]
-    if problem.rules.model_labels and nearest < problem.labels.n_classes:
+
+    local, both = fit.problem.take(rows), fit.mixture.take(components)
+    rivals = [fit.mixture.take(np.flatnonzero(class_of == nearest))]
+    if fit.problem.rules.model_labels and labels.n_classes:
         rivals.append(replace(both, owner=np.full_like(both.owner, nearest)))
-    return 2 * (local.resume(both, 1).score - max(local.resume(rival, TRIAL_SWEEPS).score for rival in rivals))
+    return min(local.resume(rival, TRIAL_SWEEPS).bic for rival in rivals) - local.resume(both, 1).bic

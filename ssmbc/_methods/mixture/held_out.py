@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._classify.ensemble import Ensemble
-from ssmbc._classify.voting import FOLDS, fit_ensemble
+from ssmbc._classify.voters import FOLDS, TrainingLabels
+from ssmbc._classify.voting import fit_ensemble
+from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.labeling import label_rates
 from ssmbc._methods.mixture.classes import FoundClasses, as_known
-from ssmbc._methods.mixture.model.em import Problem, classes_of, relevant_coordinates
+from ssmbc._methods.mixture.model.em import START_SWEEPS, Fit, Problem
 from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.gaps import learn_gaps
 from ssmbc._methods.mixture.model.transformation import residualize
@@ -27,53 +29,46 @@ class Validation(NamedTuple):
     factors: Factors  # fills gaps for the voters
 
 
-def validate(found: FoundClasses, sample: Encoded) -> Validation | None:
-    """Cross-validate a fit to ``sample``. There is nothing to tell for a single class, or a model without an ensemble."""
-    fit, anchors, representatives, blocks = found.fit, found.training_labels, found.representatives, sample.blocks
-    if anchors is None or classes_of(fit.mixture).max() == 0:
-        return None
-    mixture, threads, shares = as_known(fit.mixture), fit.problem.threads, anchors.shares()
-    residuals = (
-        fit.problem.residuals if len(fit.problem.x) == len(sample) else residualize(sample, fit.problem.transformation)
-    )
-    problem = Problem(
-        residuals, anchors, sample.weight, replace(fit.problem.rules, model_labels=True, least_mass=0), threads
-    )
-    representatives, membership = np.arange(len(sample))[representatives], np.eye(anchors.n_classes)[mixture.owner]
-    rows = representatives[anchors.code[representatives] >= 0]
-    rows = rows[np.argsort(shares[rows].argmax(axis=1), kind="stable")]
-    seen = problem.resume(mixture, 0)
-    probabilities = seen.out.resp @ membership
-    rate = label_rates(shares.sum(axis=0), (anchors.code < 0) @ probabilities)
+def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: Floats, used: Ints) -> Validation:
+    """Cross-validate a fit on the ``labels`` of ``sample``, whose rows are these ``points`` on the coordinates ``used``."""
+    fit, shares = _refer_to(found.fit, labels, sample), labels.shares()
+    owner, is_labeled = fit.mixture.owner, labels.code >= 0
+    probabilities = fit.out.resp @ np.eye(labels.n_classes)[owner]
+    rate = label_rates(shares.sum(axis=0), ~is_labeled @ probabilities)
 
-    def predict(fold: Ints) -> Floats:
-        weight, code = sample.weight.copy(), anchors.code.copy()
-        weight[fold], code[fold] = 0, -1
-        others = problem.but(labels=replace(anchors, code=code), weight=weight)
-        refit = others.fit(mixture.copy(), seen.out.resp.copy(), 2, seen.out.precision)
-        blind = refit.out.resp[fold] @ membership / (1 - refit.mixture.rate) + 1e-300
-        return blind / blind.sum(axis=1, keepdims=True)
-
+    rows = found.representatives[is_labeled[found.representatives]]
+    rows = rows[np.argsort(shares[rows].argmax(axis=1), kind="stable")]  # so that each fold has its share of a class
     folds = [rows[start::FOLDS] for start in range(min(FOLDS, len(rows)))]
-    probabilities[np.concatenate([rows[:0], *folds])] = np.vstack([probabilities[:0], *threads.map(predict, folds)])
-    used = relevant_coordinates(sample, fit)
-    weight = sample.weight[rows] / np.maximum(shares[rows] @ rate, 1e-9)
-    drawn = fit_ensemble(
-        sample.points(fit.problem.transformation.transform, used),
-        used,
-        rows,
-        shares[rows],
-        weight,
-        probabilities,
-        blocks,
-    )
-    classes = np.where(anchors.code >= 0, shares.argmax(axis=1), drawn.classes)
-    component = np.where(mixture.owner == classes[:, None], seen.out.resp, -1).argmax(axis=1)
-    factors = learn_gaps(
-        sample.take(representatives),
-        fit.problem.transformation.transform,
-        component[representatives],
-        len(mixture.owner),
-        used,
-    )
-    return Validation(drawn.ensemble, rows, drawn.held_out, rate, factors)
+    for fold, predicted in zip(folds, fit.problem.threads.map(lambda fold: _predict(fit, fold), folds), strict=True):
+        probabilities[fold] = predicted
+
+    weight = sample.weight[rows] / np.maximum(shares[rows] @ rate, 1e-9)  # a label stands for its class's other rows
+    training = TrainingLabels(rows, shares[rows], weight / weight.mean())
+    stacking = fit_ensemble(points, used, training, probabilities, sample.blocks)
+
+    classes = np.where(is_labeled, shares.argmax(axis=1), stacking.classes)
+    component = np.where(owner == classes[:, None], fit.out.resp, -1).argmax(axis=1)
+    if len(found.representatives) < len(sample):
+        sample, component = sample.take(found.representatives), component[found.representatives]
+    factors = learn_gaps(sample, fit.problem.transformation.transform, component, len(owner), used)
+    return Validation(stacking.ensemble, rows, stacking.held_out, rate, factors)
+
+
+def _refer_to(fit: Fit, labels: LabelCodes, sample: Encoded) -> Fit:
+    """The same parameters on the rows of ``sample``, where every class has labels or pseudo-labels."""
+    residuals = fit.problem.residuals
+    if len(residuals.x) != len(sample):
+        residuals = residualize(sample, residuals.transformation)
+    rules = replace(fit.problem.rules, model_labels=True, least_mass=0)
+    return Problem(residuals, labels, sample.weight, rules, fit.problem.threads).resume(as_known(fit.mixture), 0)
+
+
+def _predict(fit: Fit, fold: Ints) -> Floats:
+    """The class probabilities of the ``fold``'s rows, from their features alone, after a short refit without them."""
+    labels, weight, code = fit.problem.labels, fit.problem.weight.copy(), fit.problem.labels.code.copy()
+    weight[fold], code[fold] = 0, -1
+    others = fit.problem.but(labels=replace(labels, code=code), weight=weight)
+    refit = others.fit(fit.mixture.copy(), fit.out.resp.copy(), START_SWEEPS, fit.out.precision)
+    as_unlabeled = refit.out.resp[fold] @ np.eye(labels.n_classes)[fit.mixture.owner]
+    from_features = as_unlabeled / (1 - refit.mixture.rate) + 1e-300
+    return from_features / from_features.sum(axis=1, keepdims=True)

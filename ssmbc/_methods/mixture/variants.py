@@ -2,37 +2,43 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import ClassVar
 
 import numpy as np
 
-from ssmbc._data.dependence import choose_representatives
 from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.mixture.classes import (
+    FREE_SWEEPS,
     FoundClasses,
     confirm_rows,
-    follow_labels,
     give_components,
-    has_firm_edges,
-    release,
+    without_pseudo_labels,
 )
-from ssmbc._methods.mixture.model.adapt import choose_tails, choose_transformations
-from ssmbc._methods.mixture.model.em import NEW, Fit, Problem, Rules, number_new_components, relevant_coordinates
+from ssmbc._methods.mixture.discovering import discover_classes
+from ssmbc._methods.mixture.model.adapt import choose_owners, choose_tails, choose_transformations
+from ssmbc._methods.mixture.model.em import (
+    NEW,
+    START_SWEEPS,
+    Fit,
+    Problem,
+    Rules,
+    number_new_components,
+)
 from ssmbc._methods.mixture.model.transformation import plain_transformation, residualize
-from ssmbc._methods.mixture.query.newcomers import discover_across
 from ssmbc._methods.mixture.search.rounds import count_new, search
 from ssmbc._methods.mixture.search.thesis import search_as_published
-from ssmbc._numerics.moments import complete
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 ROUGH_TOL = 1e-3  # per row, for EM within the search: less settles each step further, and takes longer
-SETTLED = 0.02  # of the rows: if more change their class under a new transformation, it is chosen again. Less suits few labels
-MOST_TRANSFORMATIONS = (
-    3  # in a row: more settle a start from few labels further, and cost time on tables of mixed classes
-)
+THESIS_SLACK = 100  # times the tolerance: that model's theta and lambda creep along a ridge after the classes settle
+MOST_ROUNDS = 3  # of choosing a transformation: more settle a start from few labels further, and cost time
+SETTLED = 0.02  # of the rows: if more change their class in such a round, another follows. Less suits few labels
+
+by_score = attrgetter("score")
 
 
 @dataclass(frozen=True)
@@ -59,9 +65,9 @@ class Diagonal:
     settings: Settings
 
     is_robust: ClassVar[bool] = False  # whether it takes gaps and every family, and sees through copies
-    makes_class: ClassVar[bool] = True
+    makes_class: ClassVar[bool] = True  # whether a further component is a new class
     sweeps: ClassVar[int] = 30  # after a move
-    patience: ClassVar[int] = 1
+    patience: ClassVar[int] = 1  # rounds of splits that may go on without a gain
 
     @property
     def fewest_new(self) -> int:
@@ -82,32 +88,31 @@ class Diagonal:
         return Rules(tol=tol, fewest_new=self.fewest_new)
 
     def steps(self) -> Iterator[Fit]:
-        """The search. If the thesis's cannot reach a count that was asked for, the usual one follows."""
-        plain = self._problem(ROUGH_TOL)
-        shares = plain.labels.shares() if plain.labels.n_classes else np.ones((len(self.data), 1))
-        owner = np.arange(plain.labels.n_classes) if plain.labels.n_classes else np.array([NEW])
-        if self.settings.search == "thesis":
-            problem, settings = self._problem(self.settings.tol), self.settings
+        """Each step of the search. If the thesis's cannot reach a count that was asked for, the usual one follows."""
+        settings, n_known = self.settings, self.data.labels.n_classes
+        owner = np.arange(n_known) if n_known else np.array([NEW])
+        shares = self.data.labels.shares() if n_known else np.ones((len(self.data), 1))
+        if settings.search == "thesis":
+            problem = self._plain_problem(settings.tol)
             for fit in search_as_published(problem, shares, owner, settings.n_candidates, settings.max_iter, self):
                 yield fit
             if count_new(fit) >= self.fewest_new:
                 return
-        fit = max(
-            self.settings.threads.map(self.settle, self.starts(plain, shares, owner)), key=lambda start: start.score
-        )
+        starts = self.starts(self._plain_problem(ROUGH_TOL), shares, owner)
+        fit = max(settings.threads.map(self.settle, starts), key=by_score)
         yield fit
         yield from search(fit, self.data.standardized, self)
 
     def starts(self, plain: Problem, shares: Floats, owner: Ints) -> list[Fit]:
-        """A component for each class, from its labeled rows, and from a discriminant's guesses for the others too."""
-        fits, labeled = [plain.fit(plain.blank(owner), shares.copy(), 2)], shares.any(axis=1, keepdims=True)
-        if len(owner) > 1 and not (labeled.all() and shares.max(axis=1).all()):
-            guess = self.data.guess
-            resp = np.where(labeled, shares * (guess + 1e-9), guess)
-            resp /= resp.sum(axis=1, keepdims=True)
-            fit = plain.fit(plain.blank(owner), resp.copy(), 1)
-            fits.append(replace(fit, out=replace(fit.out, resp=resp), score=-np.inf))
-        return fits
+        """A component for each class, from its labeled rows; and again from a discriminant's guesses for all rows."""
+        from_labels = plain.fit(plain.blank(owner), shares.copy(), START_SWEEPS)
+        if len(owner) == 1 or self.data.labeled.all():
+            return [from_labels]
+        resp = np.where(self.data.labeled[:, None], shares * (self.data.guess + 1e-9), self.data.guess)
+        resp /= resp.sum(axis=1, keepdims=True)
+        fit = plain.fit(plain.blank(owner), resp.copy(), 1)
+        # It keeps the guesses as its posteriors, so that they choose the transformation, and any refit beats it.
+        return [from_labels, replace(fit, out=replace(fit.out, resp=resp), score=-np.inf)]
 
     def settle(self, fit: Fit) -> Fit:
         """The fit after some more sweeps."""
@@ -119,7 +124,7 @@ class Diagonal:
         return problem.resume(fit.mixture, self.settings.max_iter)
 
     def name_classes(self, fit: Fit) -> FoundClasses:
-        """The finished fit with its new classes."""
+        """The finished fit with its new classes. It is left unfinished if EM would starve a class that was asked for."""
         finished = self.finish(fit)
         is_starved = count_new(finished) < min(self.fewest_new, count_new(fit))
         fit = number_new_components(replace(fit, converged=True) if is_starved else finished)
@@ -127,7 +132,8 @@ class Diagonal:
         candidates = [Candidate(np.flatnonzero(fit.component == k), np.nan, "bic", True) for k in new]
         return FoundClasses(fit, candidates, representatives=np.arange(len(self.data)))
 
-    def _problem(self, tol: float) -> Problem:
+    def _plain_problem(self, tol: float) -> Problem:
+        """The rows with no transform and no regression."""
         residuals = residualize(self.data, plain_transformation(self.data.columns))
         return Problem(residuals, self.data.labels, self.data.weight, self.rules(tol), self.settings.threads)
 
@@ -138,12 +144,12 @@ class Thesis(Diagonal):
     patience = 2  # a component mixes two normals on each column, so the first splits may gain nothing
 
     def rules(self, tol: float) -> Rules:
-        """Its theta and lambda creep along a ridge long after the classes have settled, so it stops far sooner."""
-        return replace(super().rules(min(100 * tol, max(tol, ROUGH_TOL))), thesis=True)
+        """It stops sooner, but no sooner than a step of the search."""
+        return Rules(thesis=True, tol=min(THESIS_SLACK * tol, max(tol, ROUGH_TOL)), fewest_new=self.fewest_new)
 
     def starts(self, plain: Problem, shares: Floats, owner: Ints) -> list[Fit]:
         """From the labeled rows alone."""
-        return [plain.fit(plain.blank(owner), shares.copy(), 2)]
+        return [plain.fit(plain.blank(owner), shares.copy(), START_SWEEPS)]
 
 
 class Adaptive(Diagonal):
@@ -151,8 +157,11 @@ class Adaptive(Diagonal):
 
     Its search never looks at where labels are lacking: that is left for the test of a new class."""
 
-    is_robust, makes_class, sweeps, patience = True, False, 6, 0
-    fewest_new, most_new = 0, np.iinfo(np.int32).max
+    is_robust = True
+    makes_class = False
+    sweeps = 6
+    patience = 0
+    fewest_new = 0  # the rule sees to the bounds on the classes
 
     def rules(self, tol: float) -> Rules:
         """Having a label is evidence, and a label can be wrong."""
@@ -160,58 +169,44 @@ class Adaptive(Diagonal):
 
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
-        for _ in range(MOST_TRANSFORMATIONS):
-            mixture, out = replace(fit.mixture, owner=follow_labels(fit), nu=choose_tails(fit)), fit.out
+        for _ in range(MOST_ROUNDS):
+            mixture, out = replace(fit.mixture, owner=choose_owners(fit), nu=choose_tails(fit)), fit.out
             classes = fit.mixture.owner[fit.component]
             for transformation in choose_transformations(self.data, out.resp, out.precision):
                 problem = fit.problem.but(residuals=residualize(self.data, transformation))
-                refit = problem.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision)
-                fit = max(fit, refit, key=lambda fit: fit.score)
-                del problem, refit  # each transformation holds a copy of the table
+                fit = max(fit, problem.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision), key=by_score)
             if np.mean(fit.mixture.owner[fit.component] != classes) <= SETTLED:
                 break
         return fit
 
     def name_classes(self, fit: Fit) -> FoundClasses:
         """Ask the rule which groups are classes, and give those components of their own."""
-        labels, (found, representatives) = self.data.labels, self._discover(fit)
-        new_class = np.full(len(self.data), -1)
-        for number, candidate in enumerate(one for one in found if one.accepted):
+        data, given = self.data, fit.problem
+        candidates, representatives = discover_classes(data, fit, self.settings.wanted)
+        new_class = np.full(len(data), -1)
+        for number, candidate in enumerate(one for one in candidates if one.accepted):
             new_class[candidate.rows] = number
-        new_class[labels.code >= 0] = -1
-        if new_class.max() < (0 if labels.n_classes else 1):
-            return FoundClasses(self.finish(fit), found, representatives, labels)
-        start = self.settle(give_components(fit, new_class, representatives))
-        if not has_firm_edges(labels, new_class):
-            free = release(start, fit.problem)
-            if not labels.n_classes:
-                fit = free = max(free, self._start_afresh(new_class), key=lambda one: one.score)
-            if ((confirmed := confirm_rows(free, new_class)) != new_class).any() or fit is free:
-                start = self.settle(give_components(fit, confirmed, representatives))
-        new = np.flatnonzero(start.mixture.owner >= labels.n_classes).tolist()
-        anchored = max([start, *search(start, self.data.standardized, self, only=new)], key=lambda step: step.score)
-        anchored = self.finish(anchored)
-        judged = replace(release(anchored, fit.problem, 0), n_iter=anchored.n_iter, converged=anchored.converged)
-        return FoundClasses(judged, found, representatives, anchored.problem.labels)
+        new_class[data.labeled] = -1
+        if new_class.max() < (0 if data.labels.n_classes else 1):  # there is none, or it is the whole table
+            return FoundClasses(self.finish(fit), candidates, representatives, data.labels)
 
-    def _discover(self, fit: Fit) -> tuple[list[Candidate], Ints]:
-        """The candidates, and the rows that spoke: one for each unit in each component, a labeled one if it can be."""
-        labels, pieces = self.data.labels, fit.component
-        representatives, place = choose_representatives(self.data.blocks.units, pieces, self.data.labeled)
-        used = relevant_coordinates(self.data, fit)
-        if (
-            not labels.n_classes and fit.size == 1
-        ):  # nothing ties a discrete column to another: its steps are no valleys
-            used = used[used < len(self.data.columns.numeric)]
-        z = complete(self.data.points(fit.problem.transformation.transform, used), pieces)
-        spoken = z[representatives], labels.take(representatives).shares(), pieces[representatives]
-        blocks = self.data.blocks.take(representatives)._replace(stands_for=np.bincount(place))
-        found = discover_across(*spoken, self.settings.wanted, self.settings.threads, blocks)
-        return [one._replace(rows=np.flatnonzero(np.isin(place, one.rows))) for one in found], representatives
+        # The rule drew each class's edge. A few sweeps without pseudo-labels let the likelihood correct it.
+        pinned = self.settle(give_components(fit, new_class, representatives))
+        free = without_pseudo_labels(pinned, given, FREE_SWEEPS)
+        if not data.labels.n_classes:
+            fit = free = max(free, self._start_afresh(new_class), key=by_score)
+        confirmed = confirm_rows(free, new_class)
+        if fit is free or (confirmed != new_class).any():
+            pinned = self.settle(give_components(fit, confirmed, representatives))
+
+        # The parameters are those under the pseudo-labels, but the likelihood counts only the true ones.
+        pinned = self.finish(pinned)
+        scored = replace(without_pseudo_labels(pinned, given, 0), n_iter=pinned.n_iter, converged=pinned.converged)
+        return FoundClasses(scored, candidates, representatives, pinned.problem.labels)
 
     def _start_afresh(self, new_class: Ints) -> Fit:
-        """A fit from the plain transformation. Without labels, the first transformation took the classes' own gaps for skew and tails."""
-        plain, numbers = self._problem(ROUGH_TOL), np.arange(new_class.max() + 1)
+        """A fit from the plain scale. Without labels, the first fit took the gaps between classes for skew and tails."""
+        plain, numbers = self._plain_problem(ROUGH_TOL), np.arange(new_class.max() + 1)
         resp = (new_class[:, None] == numbers).astype(float)
         return self.settle(plain.fit(plain.blank(NEW - numbers), resp, Diagonal.sweeps))
 

@@ -138,3 +138,16 @@ def choose_tails(fit: Fit) -> float:
     constant = gammaln((nu + dims) / 2) - gammaln(nu / 2) - dims / 2 * np.log(nu * scale)
     heavy = (constant - (nu + dims) / 2 * np.log1p(distance / (scale * nu))) @ weight
     return float(TAILS[heavy.argmax()]) if heavy.max() - normal > 0.5 * np.log(weight.sum()) else np.inf
+
+
+def choose_owners(fit: Fit) -> Ints:
+    """Each component's class: the one with most of its labels, by more than one, unless its own has no other."""
+    owner, labels = fit.mixture.owner.copy(), fit.problem.labels
+    if (owner < 0).any() or len(owner) == labels.n_classes:
+        return owner
+    labeled = np.flatnonzero(labels.code >= 0)
+    counts = fit.out.resp[labeled].T @ labels.take(labeled).shares()
+    for k in np.flatnonzero(counts.max(axis=1) > counts[np.arange(len(owner)), owner] + 1):
+        if np.count_nonzero(owner == owner[k]) > 1:
+            owner[k] = counts[k].argmax()
+    return owner

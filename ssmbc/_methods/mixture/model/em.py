@@ -17,6 +17,7 @@ from ssmbc._runtime.threads import Threads, use_simd
 from ssmbc._typing import Floats, Ints
 
 NEW = -1  # the owner of a component that belongs to no known class
+START_SWEEPS = 2  # from rough posteriors: the first sets the switches, and the second fits under them
 MOST_RATE = 1 - 1e-6  # of labels: at 1, no unlabeled row could be of the class
 BURST_CELLS = 100_000_000  # compiled code returns after about this much work, so that Ctrl-C is seen
 ROW_CELLS = 30  # a row's density and posterior in one component cost about as much as so many of its values
@@ -31,7 +32,7 @@ class Rules:
     tol: float = 1e-5  # EM stops when the score per row changes by less
     least_mass: float = 1.5  # a component with fewer rows is dropped
     model_labels: bool = False  # whether having a label is evidence, and a label can be wrong
-    least_error: float = 1e-3
+    least_error: float = 1e-3  # the share of wrong labels is estimated between these two
     most_error: float = 0.05
     fewest_new: int = 0  # components without a known class that are kept, however few rows they hold
 
@@ -103,48 +104,57 @@ class Fit:
 
 
 class Problem:
-    """Rows under one transformation, with their labels and weights: where EM runs."""
+    """What EM runs on: rows under one transformation, with their labels and weights."""
 
     def __init__(self, residuals: Residuals, labels: LabelCodes, weight: Floats, rules: Rules, threads: Threads):
         self.residuals, self.labels, self.weight, self.rules, self.threads = residuals, labels, weight, rules, threads
-        transformation, x, gaps, levels, first_level, jacobian = residuals
-        self.transformation, self.x, self.total_weight, self.jacobian = (
-            transformation,
-            x,
-            float(weight.sum()),
-            float(weight @ jacobian),
-        )
+        self.transformation, self.x = residuals.transformation, residuals.x
+        self.total_weight = float(weight.sum())
+        self.jacobian = float(weight @ residuals.jacobian)
         self.rows = _em.Rows(
-            *(
-                x,
-                gaps,
-                transformation.floor,
-                transformation.order,
-                transformation.first_parent,
-                transformation.parent,
-                transformation.slope,
-            ),
-            *(levels, first_level, labels.code, labels.soft, weight),
+            x=residuals.x,
+            gaps=residuals.gaps,
+            floor=self.transformation.floor,
+            order=self.transformation.order,
+            first_parent=self.transformation.first_parent,
+            parent=self.transformation.parent,
+            slope=self.transformation.slope,
+            levels=residuals.levels,
+            first_level=residuals.first_level,
+            label=labels.code,
+            soft=labels.soft,
+            weight=weight,
         )
-        self.cells = len(x) * (x.shape[1] + levels.shape[1] + ROW_CELLS)
 
     def but(self, **changes: Any) -> "Problem":
-        """The same problem with another ``residuals``, ``labels``, ``weight`` or ``rules``."""
+        """The same problem with other ``residuals``, ``labels``, ``weight`` or ``rules``."""
         parts = {name: getattr(self, name) for name in ("residuals", "labels", "weight", "rules", "threads")}
         return Problem(**parts | changes)
 
+    def take(self, rows: Ints, **changes: Any) -> "Problem":
+        """The problem of some of the rows, with any other ``changes``."""
+        taken = {"residuals": self.residuals.take(rows), "labels": self.labels.take(rows), "weight": self.weight[rows]}
+        return self.but(**taken | changes)
+
     def blank(self, owner: Ints, nu: float = np.inf) -> Mixture:
-        """Components that have yet to be fitted. The thesis model's lambda starts from all rows."""
-        K, F, blocks = len(owner), self.x.shape[1], 2 if self.rules.thesis else 1
-        mean, var = np.zeros((blocks, K, F)), np.ones((blocks, K, F))
+        """Components that have yet to be fitted. The thesis model's lambda starts from all rows, and its rho at 1/2."""
+        K, F = len(owner), self.x.shape[1]
+        mean, var, rho = np.zeros((1, K, F)), np.ones((1, K, F)), np.empty((K, 0))
         if self.rules.thesis:
+            mean, var, rho = np.zeros((2, K, F)), np.ones((2, K, F)), np.full((K, F), 0.5)
             mean[1], var[1] = self.x.mean(axis=0), np.maximum(self.x.var(axis=0), self.transformation.floor)
-        rate = min(max(self.weight @ (self.labels.code >= 0) / self.total_weight, 1 - MOST_RATE), MOST_RATE)
+        rate = self.weight @ (self.labels.code >= 0) / self.total_weight
         return Mixture(
-            *(owner.copy(), np.empty(K), mean, var, np.full((K, F * (blocks - 1)), 0.5)),
-            np.zeros((K, self.residuals.first_level[-1])),
-            np.zeros((K, F + self.residuals.levels.shape[1]), dtype=np.uint8),
-            *(np.full(self.labels.n_classes, rate), self.rules.least_error, nu),
+            owner=owner.copy(),
+            weight=np.empty(K),
+            mean=mean,
+            var=var,
+            rho=rho,
+            log_level=np.zeros((K, self.residuals.first_level[-1])),
+            own=np.zeros((K, F + self.residuals.levels.shape[1]), dtype=np.uint8),
+            rate=np.full(self.labels.n_classes, min(max(rate, 1 - MOST_RATE), MOST_RATE)),
+            error=self.rules.least_error,
+            nu=nu,
         )
 
     def fit(self, mixture: Mixture, resp: Floats, sweeps: int, precision: Floats | None = None) -> Fit:
@@ -181,8 +191,10 @@ class Problem:
 
     def work(self, n_components: int) -> int:
         """Roughly how many cells one iteration visits. The M-step compares each pair of components in each column."""
-        columns = self.x.shape[1] + self.residuals.first_level[-1]
-        return (self.cells + n_components * columns) * n_components
+        n_rows, n_numeric = self.x.shape
+        e_step = n_rows * (n_numeric + self.residuals.levels.shape[1] + ROW_CELLS)
+        m_step = n_components * (n_numeric + self.residuals.first_level[-1])
+        return (e_step + m_step) * n_components
 
     def _outputs(self, resp: Floats, precision: Floats | None) -> Outputs:
         n = len(resp)
@@ -213,6 +225,7 @@ class Problem:
                 self._sweep(engine, len(mixture.owner))
 
     def _result(self, engine: _em.Engine, mixture: Mixture, out: Outputs, n_iter: int) -> Fit:
+        """The fit, whose criteria also count the transformation's parameters, and one for heavy tails."""
         n, tails = self.total_weight, int(mixture.nu < np.inf)
         score = engine.score + self.jacobian - self.transformation.penalty(n) - 0.5 * tails * np.log(n)
         mixture.error = engine.error
@@ -241,3 +254,9 @@ def number_new_components(fit: Fit) -> Fit:
     owner = fit.mixture.owner
     numbered = np.where(owner <= NEW, NEW * np.cumsum(owner <= NEW, dtype=int), owner)
     return replace(fit, mixture=replace(fit.mixture, owner=numbered))
+
+
+def component_distances(mixture: Mixture, component: int) -> Floats:
+    """The squared distance of each component's mean from this one's, in units of their two variances together."""
+    mean, var = mixture.mean[0], mixture.var[0]
+    return ((mean - mean[component]) ** 2 / (var + var[component])).sum(axis=1)

@@ -1,18 +1,16 @@
 """The search for components: rounds of splits, then of merges."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import ClassVar, Protocol
 
 import numpy as np
 
-from ssmbc._methods.mixture.model.em import NEW, Fit
-from ssmbc._methods.mixture.search.moves import TRIAL_SWEEPS, Pair, make_merges, make_splits, weigh_merge, weigh_split
+from ssmbc._methods.mixture.model.em import NEW, Fit, component_distances
+from ssmbc._methods.mixture.search.moves import Split, make_merges, make_splits, weigh_merge, weigh_split
 from ssmbc._typing import Floats
 
 SHAPE_PRICE = 0.25  # per row of the smaller half and per round: less spends more time on shape that changes no class
-MOST_ROUNDS = 100  # of splits: a bound on the time, which a search seldom comes near
 NEAR = 0.6  # of its price, by which a first split may fall short and still be tried: more finds more, in more time
 
 
@@ -30,25 +28,21 @@ class Searcher(Protocol):
     def most_new(self) -> int:
         """And the most."""
 
-    @property
-    def tick(self) -> Callable[[], object]:
-        """Called after each step."""
+    def tick(self) -> None:
+        """Count a step of the search."""
 
     def settle(self, fit: Fit) -> Fit:
         """The fit, improved in whatever the model has besides its components."""
 
 
-def search(fit: Fit, points: Floats, model: Searcher, only: list[int] | None = None) -> Iterator[Fit]:
-    """Each step after ``fit``. ``points`` are the rows in standard deviations, for the directions of cuts.
-
-    Given ``only`` some components, there is one round of splits, on those."""
-    for step in islice(
-        _split(fit, points, model, only or list(range(fit.size))), 1 if only else MOST_ROUNDS + model.fewest_new
-    ):
-        fit = max(fit, step, key=lambda one: merit(one, model))
+def search(fit: Fit, points: Floats, model: Searcher) -> Iterator[Fit]:
+    """Each step after ``fit``. ``points`` are the rows in standard deviations, for the directions of cuts."""
+    for step in _split(fit, points, model):
+        fit = max(fit, step, key=partial(merit, model=model))
         yield step
     while (merged := _merge(fit, model)) is not None:
-        yield (fit := merged)
+        fit = merged
+        yield fit
 
 
 def merit(fit: Fit, model: Searcher) -> tuple[int, float]:
@@ -61,60 +55,80 @@ def count_new(fit: Fit) -> int:
     return int((fit.mixture.owner[np.unique(fit.component)] <= NEW).sum())
 
 
-def _split(fit: Fit, points: Floats, model: Searcher, untried: list[int]) -> Iterator[Fit]:
-    best, misses = fit.score, 0
+def _split(fit: Fit, points: Floats, model: Searcher) -> Iterator[Fit]:
+    """The fit after each round of splits, until they gain nothing or no further class is allowed."""
+    untried, best_score, misses = list(range(fit.size)), fit.score, 0
     for depth in range(len(points)):
         room = model.most_new - (fit.mixture.owner <= NEW).sum() if model.makes_class else len(untried)
         if room <= 0:
             return
-        is_short = count_new(fit) < model.fewest_new
-        pairs = fit.problem.threads.map(partial(weigh_split, fit, points, model.makes_class), untried)
-        ranked = sorted(((k, two) for k, two in zip(untried, pairs, strict=True) if two), key=lambda one: -one[1].gain)
-        price = 0 if model.makes_class else SHAPE_PRICE * depth
-        splits = [(k, pair) for k, pair in ranked if pair.gain > price * pair.resp.sum(axis=0).min()]
-        # A split that nearly pays may do so once the whole fit has settled around it.
-        is_near = not depth and any(pair.gain > -NEAR * pair.price for _, pair in ranked[:1])
-        if not splits and (is_short or is_near or misses < model.patience):
-            splits = ranked[:1]
-        if not (splits := splits[:room]):
+        weighed = fit.problem.threads.map(partial(weigh_split, fit, points, model.makes_class), untried)
+        ranked = sorted(filter(None, weighed), key=lambda split: -split.gain)
+        needs_class = count_new(fit) < model.fewest_new
+        splits = _choose_splits(ranked, depth, model, must_try=needs_class or misses < model.patience)[:room]
+        if not splits:
             return
-        settled = model.settle(grown := make_splits(fit, dict(splits), model.makes_class, 1))
-        if is_short and count_new(settled) <= count_new(fit):
-            settled = _force_split(fit, ranked, grown)
-        misses = 0 if settled.score > best or is_short else misses + 1
+
+        grown = make_splits(fit, splits, model.makes_class)
+        settled = model.settle(grown)
+        if needs_class and count_new(settled) <= count_new(fit):
+            settled = _force_split(fit, ranked) or grown
+        misses = 0 if settled.score > best_score or needs_class else misses + 1
         if settled.size <= fit.size or misses > model.patience:
             return
-        is_intact = settled.size == fit.size + len(splits) and not model.makes_class
-        untried = [*dict(splits), *range(fit.size, settled.size)] if is_intact else list(range(settled.size))
-        best = max(best, settled.score)
+
+        untried = list(range(settled.size))
+        if settled.size == fit.size + len(splits) and not model.makes_class:  # only the halves have changed much
+            untried = [split.component for split in splits] + untried[fit.size :]
+        fit, best_score = settled, max(best_score, settled.score)
         model.tick()
-        yield (fit := settled)
+        yield fit
 
 
-def _force_split(fit: Fit, ranked: list[tuple[int, Pair]], grown: Fit) -> Fit:
-    """The data hold no further class, but one was asked for: stop EM before it starves the component."""
-    trials = (make_splits(fit, {k: pair._replace(resp=pair.cut)}, True, 1) for k, pair in ranked)
-    return next((trial for trial in trials if count_new(trial) > count_new(fit)), grown)
+def _choose_splits(ranked: list[Split], depth: int, model: Searcher, must_try: bool) -> list[Split]:
+    """The splits that pay, best first. If there are none, the best may still pay once the whole fit has settled."""
+    price = 0 if model.makes_class else SHAPE_PRICE * depth
+    paying = [split for split in ranked if split.gain > price * split.resp.sum(axis=0).min()]
+    if paying or not ranked:
+        return paying
+    is_near = depth == 0 and ranked[0].gain > -NEAR * ranked[0].price
+    return ranked[:1] if must_try or is_near else []
+
+
+def _force_split(fit: Fit, ranked: list[Split]) -> Fit | None:
+    """The data hold no further class, but one was asked for: take a cut as it is, before EM starves a half."""
+    trials = (make_splits(fit, [split._replace(resp=split.cut)], makes_class=True) for split in ranked)
+    return next((trial for trial in trials if count_new(trial) > count_new(fit)), None)
 
 
 def _merge(fit: Fit, model: Searcher) -> Fit | None:
-    """The fit after each component that does not pay has joined its nearest partner; None if that gains nothing.
-
-    The partner is of its class, or of any if it holds no label and its class has another component."""
-    owner, mean, var = fit.mixture.owner, fit.mixture.mean[0], fit.mixture.var[0]
-    n_labels = np.bincount(fit.component[fit.problem.labels.code >= 0], minlength=fit.size)
-    is_kin, pairs = owner[:, None] == owner, set()
-    is_spare = (n_labels == 0) & ((is_kin @ n_labels > 0) | (model.makes_class & (owner <= NEW)))
-    for k in range(fit.size):
-        if len(others := np.flatnonzero((is_kin[k] | is_spare[k]) & (np.arange(fit.size) != k))):
-            other = others[((mean[others] - mean[k]) ** 2 / (var[others] + var[k])).sum(axis=1).argmin()]
-            pairs.add((min(k, other), max(k, other)) if is_kin[k, other] else (other, k))
-    gains = fit.problem.threads.map(lambda pair: weigh_merge(fit, *pair, model.makes_class), ordered := sorted(pairs))
+    """The fit after each component that does not pay has joined its partner; None if that gains nothing."""
+    pairs = _pair_components(fit, model.makes_class)
+    gains = fit.problem.threads.map(lambda pair: weigh_merge(fit, *pair, model.makes_class), pairs)
     merges: list[tuple[int, int]] = []
-    for gain, pair in sorted(zip(gains, ordered, strict=True)):
+    for gain, pair in sorted(zip(gains, pairs, strict=True)):
         if gain < 0 and not np.isin(pair, merges).any():
             merges.append(pair)
-    if not (merges := merges[: max(count_new(fit) - model.fewest_new, 0)] if model.makes_class else merges):
+    if model.makes_class:
+        merges = merges[: max(count_new(fit) - model.fewest_new, 0)]
+    if not merges:
         return None
-    merged = model.settle(make_merges(fit, merges, TRIAL_SWEEPS))
+    merged = model.settle(make_merges(fit, merges))
     return merged if merged.score > fit.score else None
+
+
+def _pair_components(fit: Fit, makes_class: bool) -> list[tuple[int, int]]:
+    """Each component with its nearest partner, the one that would stay first.
+
+    The partner is of its own class. A component without labels may join any, unless it is the last of a known class."""
+    owner = fit.mixture.owner
+    n_labels = np.bincount(fit.component[fit.problem.labels.code >= 0], minlength=fit.size)
+    is_same_class = owner[:, None] == owner
+    is_spare = (n_labels == 0) & ((is_same_class @ n_labels > 0) | (makes_class & (owner <= NEW)))
+    pairs = set()
+    for k in range(fit.size):
+        others = np.flatnonzero((is_same_class[k] | is_spare[k]) & (np.arange(fit.size) != k))
+        if len(others):
+            other = others[component_distances(fit.mixture, k)[others].argmin()]
+            pairs.add((min(k, other), max(k, other)) if is_same_class[k, other] else (other, k))
+    return sorted(pairs)

@@ -13,15 +13,19 @@ def search_as_published(
     problem: Problem, resp: Floats, owner: Ints, n_candidates: int, sweeps: int, model: Searcher
 ) -> Iterator[Fit]:
     """Each step, from components with these starting rows."""
-    yield (fit := model.settle(problem.fit(problem.blank(owner), resp.copy(), sweeps)))
     n_first = len(owner)
+    fit = model.settle(problem.fit(problem.blank(owner), resp.copy(), sweeps))
+    yield fit
     while (owner <= NEW).sum() < model.most_new:
         worst = worst_rows(fit, n_candidates * (len(owner) - n_first + 1))
-        if not len(seed := worst[~resp[worst, n_first:].any(axis=1)][:n_candidates]):
+        has_seeded = resp[worst, n_first:].any(axis=1)
+        seed = worst[~has_seeded][:n_candidates]
+        if not len(seed):
             return
         owner = np.append(owner, NEW if model.makes_class else fit.mixture.owner[fit.component[seed[0]]])
-        resp, last = np.column_stack([resp, np.isin(np.arange(len(resp)), seed)]), fit
-        yield (fit := model.settle(problem.fit(problem.blank(owner), resp.copy(), sweeps)))
+        resp = np.column_stack([resp, np.isin(np.arange(len(resp)), seed)])
+        last, fit = fit, model.settle(problem.fit(problem.blank(owner), resp.copy(), sweeps))
+        yield fit
         model.tick()
         if fit.score <= last.score and count_new(last) >= model.fewest_new:
             return
@@ -34,5 +38,4 @@ def worst_rows(fit: Fit, count: int) -> Ints:
     if residuals.gaps.any():  # rows with different columns have no common scale of density
         dims = np.maximum(residuals.count_observed()[free], 1)
         density = -(fit.out.distance[free] - dims) / np.sqrt(dims)
-    worst = np.argpartition(density, count)[:count] if count < len(free) else np.arange(len(free))
-    return free[worst[np.argsort(density[worst], kind="stable")]]
+    return free[np.argsort(density, kind="stable")[:count]]
