@@ -49,7 +49,7 @@ def fit_shifted(X: pd.DataFrame, y: np.ndarray, seed: int, is_stacked: bool) -> 
 
 
 def score(options: argparse.Namespace, switch: Switch | None) -> tuple[pd.DataFrame, str]:
-    """A row for each fit under a switch, and what became of the tests. It needs a process that has not imported ssmbc."""
+    """A row for each fit under a switch, and the tests' outcome. It needs a process that has not imported ssmbc."""
     if switch is not None:
         switch.install()
     from _peers import Answer, fit_ssmbc

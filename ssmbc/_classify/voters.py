@@ -35,9 +35,9 @@ class Voter(NamedTuple):
 def fit_kernel_ridge(kernel: Floats, among_anchors: Floats, labels: TrainingLabels) -> Voter:
     """The regression of the labels on a rows x anchors ``kernel`` K, and its scores for all those rows.
 
-    The coefficients b minimize |y - K b|² + ridge b' A b, with A the kernel ``among_anchors`` (the subset of regressors:
-    Rasmussen and Williams 2006, section 8.3.1). A row of leverage h has the leave-one-out residual r / (1 - h), and the
-    least sum of their squares chooses the ridge."""
+    The coefficients b minimize |y - K b|² + ridge b' A b, with A the kernel ``among_anchors`` (the subset of
+    regressors: Rasmussen and Williams 2006, section 8.3.1). A row of leverage h has the leave-one-out residual
+    r / (1 - h), and the least sum of their squares chooses the ridge."""
     rows, shares, weight = labels
     root = np.sqrt(weight)[:, None]
     intercept = weight @ shares / weight.sum()

@@ -56,7 +56,7 @@ def fit_ensemble(points: Floats, used: Ints, labels: TrainingLabels, of_model: F
     if accuracy == 1 and np.mean(linear.output.argmax(axis=1) != unaided.classes) < IDLE:
         return unaided  # the kernels would be outvoted
 
-    # The model's floor is at most its error rate. Its folds start from a fit that saw every label, so it is trusted less.
+    # The model's floor is at most its error rate. It is trusted less, since its folds start from every label.
     floors = np.minimum(FLOORS, [1 - accuracy + 0.5 / len(rows), 1])
     trust = np.array([accuracy**2, 1]) / LOG_RANGE
     log_scores = [trust[0] * np.log(of_model + floors[0]), trust[1] * np.log(linear.output + floors[1])]

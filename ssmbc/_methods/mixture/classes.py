@@ -16,6 +16,7 @@ from ssmbc._typing import Ints
 PSEUDO_LABELS = 800  # for all new classes, or their share of labels if that is more: fewer are faster, and less stable
 MAIN_SHARE = 0.25  # of a class's largest part: a component that held so much of it starts one of the class's own
 FREE_SWEEPS = 8  # without pseudo-labels: more let the likelihood correct a class's edge further, and then drift
+FIRM_LABELS = 50  # that a class lacks: more lets the likelihood trim larger classes, which is less stable
 KEPT = 1 / 3  # of a class's rows: a fit that leaves it fewer has drifted. Less trims harder
 
 
@@ -65,7 +66,7 @@ def add_pseudo_labels(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
 
 
 def as_known(mixture: Mixture) -> Mixture:
-    """The mixture as if its new classes had labels too, at the median rate of the others, or at 1/2 if there are none."""
+    """The mixture as if its new classes had labels too, at the others' median rate, or at 1/2 if there are none."""
     owner = classes_of(mixture)
     rate = np.full(owner.max() + 1, np.median(mixture.rate) if len(mixture.rate) else 0.5)
     rate[: len(mixture.rate)] = mixture.rate
@@ -78,6 +79,12 @@ def without_pseudo_labels(fit: Fit, given: Problem, sweeps: int) -> Fit:
     owner = np.where(owner < n_known, owner, NEW - (owner - n_known))
     mixture = replace(fit.mixture, owner=owner, rate=fit.mixture.rate[:n_known])
     return given.but(residuals=fit.problem.residuals).resume(mixture, sweeps)
+
+
+def has_firm_edges(labels: LabelCodes, new_class: Ints) -> bool:
+    """Whether every new class lacks so many labels that they place its edge better than the likelihood would."""
+    rate = np.mean(labels.code[new_class < 0] >= 0) if labels.n_classes else 0
+    return bool(rate * np.bincount(new_class[new_class >= 0]).min() >= FIRM_LABELS)
 
 
 def confirm_rows(free: Fit, new_class: Ints) -> Ints:

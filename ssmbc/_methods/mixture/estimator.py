@@ -262,7 +262,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         return tags
 
     def _search(self, recipe: Callable[[Settings], Outcome], table: Dataset) -> Outcome:
-        """What a ``recipe`` for this table gives. If its count of classes is not allowed, the next lower one is tried."""
+        """What a ``recipe`` for this table gives. A count of classes that is not allowed gives way to a lower."""
         counts = _read_counts(self.n_classes, table.labels.n_classes)
         outcome = self._run(recipe, table, counts)
         if counts and outcome.model.n_classes not in counts:

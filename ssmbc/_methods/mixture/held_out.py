@@ -30,7 +30,7 @@ class Validation(NamedTuple):
 
 
 def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: Floats, used: Ints) -> Validation:
-    """Cross-validate a fit on the ``labels`` of ``sample``, whose rows are these ``points`` on the coordinates ``used``."""
+    """Cross-validate a fit on the ``labels`` of ``sample``, which is these ``points`` on the coordinates ``used``."""
     fit, shares = _refer_to(found.fit, labels, sample), labels.shares()
     owner, is_labeled = fit.mixture.owner, labels.code >= 0
     probabilities = fit.out.resp @ np.eye(labels.n_classes)[owner]

@@ -15,6 +15,7 @@ from ssmbc._methods.mixture.classes import (
     FoundClasses,
     confirm_rows,
     give_components,
+    has_firm_edges,
     without_pseudo_labels,
 )
 from ssmbc._methods.mixture.discovering import discover_classes
@@ -124,7 +125,7 @@ class Diagonal:
         return problem.resume(fit.mixture, self.settings.max_iter)
 
     def name_classes(self, fit: Fit) -> FoundClasses:
-        """The finished fit with its new classes. It is left unfinished if EM would starve a class that was asked for."""
+        """The finished fit with its new classes. It stays unfinished if EM would starve one that was asked for."""
         finished = self.finish(fit)
         is_starved = count_new(finished) < min(self.fewest_new, count_new(fit))
         fit = number_new_components(replace(fit, converged=True) if is_starved else finished)
@@ -181,7 +182,7 @@ class Adaptive(Diagonal):
 
     def name_classes(self, fit: Fit) -> FoundClasses:
         """Ask the rule which groups are classes, and give those components of their own."""
-        data, given = self.data, fit.problem
+        data = self.data
         candidates, representatives = discover_classes(data, fit, self.settings.wanted)
         new_class = np.full(len(data), -1)
         for number, candidate in enumerate(one for one in candidates if one.accepted):
@@ -190,22 +191,30 @@ class Adaptive(Diagonal):
         if new_class.max() < (0 if data.labels.n_classes else 1):  # there is none, or it is the whole table
             return FoundClasses(self.finish(fit), candidates, representatives, data.labels)
 
-        # The rule drew each class's edge. A few sweeps without pseudo-labels let the likelihood correct it.
-        pinned = self.settle(give_components(fit, new_class, representatives))
-        free = without_pseudo_labels(pinned, given, FREE_SWEEPS)
-        if not data.labels.n_classes:
-            fit = free = max(free, self._start_afresh(new_class), key=by_score)
-        confirmed = confirm_rows(free, new_class)
-        if fit is free or (confirmed != new_class).any():
-            pinned = self.settle(give_components(fit, confirmed, representatives))
+        pinned = self._pin_classes(fit, new_class, representatives)
+        new_components = np.flatnonzero(pinned.mixture.owner >= data.labels.n_classes).tolist()
+        pinned = self.finish(max([pinned, *search(pinned, data.standardized, self, new_components)], key=by_score))
 
         # The parameters are those under the pseudo-labels, but the likelihood counts only the true ones.
-        pinned = self.finish(pinned)
-        scored = replace(without_pseudo_labels(pinned, given, 0), n_iter=pinned.n_iter, converged=pinned.converged)
+        scored = without_pseudo_labels(pinned, fit.problem, sweeps=0)
+        scored = replace(scored, n_iter=pinned.n_iter, converged=pinned.converged)
         return FoundClasses(scored, candidates, representatives, pinned.problem.labels)
 
+    def _pin_classes(self, fit: Fit, new_class: Ints, representatives: Ints) -> Fit:
+        """A fit that pseudo-labels hold to the new classes, once a few sweeps without them have corrected the edges."""
+        pinned = self.settle(give_components(fit, new_class, representatives))
+        if has_firm_edges(self.data.labels, new_class):
+            return pinned
+        free = without_pseudo_labels(pinned, fit.problem, FREE_SWEEPS)
+        if not self.data.labels.n_classes:
+            fit = free = max(free, self._start_afresh(new_class), key=by_score)
+        confirmed = confirm_rows(free, new_class)
+        if self.data.labels.n_classes and (confirmed == new_class).all():
+            return pinned
+        return self.settle(give_components(fit, confirmed, representatives))
+
     def _start_afresh(self, new_class: Ints) -> Fit:
-        """A fit from the plain scale. Without labels, the first fit took the gaps between classes for skew and tails."""
+        """A fit from the plain scale. Without labels, the first took the gaps between classes for skew and tails."""
         plain, numbers = self._plain_problem(ROUGH_TOL), np.arange(new_class.max() + 1)
         resp = (new_class[:, None] == numbers).astype(float)
         return self.settle(plain.fit(plain.blank(NEW - numbers), resp, Diagonal.sweeps))

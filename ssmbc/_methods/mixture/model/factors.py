@@ -15,13 +15,14 @@ from ssmbc._numerics.embedding import principal_axes
 from ssmbc._numerics.moments import column_moments, standardize
 from ssmbc._typing import Floats, Ints
 
-FEWEST_FACTORS, MOST_FACTORS = 6, 20  # more follow finer correlations, and cost each row with a gap their cube
+FEWEST_FACTORS = 6  # kept even if chance explains them: with few columns, real ones do not stand out
+MOST_FACTORS = 20  # more follow finer correlations, and cost each row with a gap their cube
 PRIOR_ROWS = 0.5  # of the table's variance, in each variance within the components: few rows understate it
 FARTHEST = 1e3  # standard deviations: a small class may lie far out, and only single precision needs a limit
 LEAST_NOISE = 0.01  # of a column's variance within the components: less lets rounding pass for evidence
 
 
-class Conditional(NamedTuple):
+class FactorPosterior(NamedTuple):
     """Rows with gaps, given their other values."""
 
     chances: Floats  # rows x components
@@ -40,24 +41,25 @@ class Factors:
     loadings: Floats  # D x R
     noise: Floats  # D
 
-    def condition(self, points: Floats) -> Conditional:
+    def condition(self, points: Floats) -> FactorPosterior:
         """By Woodbury's identity, so that a row costs the cube of the factors, however many gaps it has."""
         z = standardize(points, self.center, self.scale, FARTHEST)
-        precision, z = ~np.isnan(z) / self.noise, np.nan_to_num(z)
-        pull, n_factors = precision * z, self.loadings.shape[1]
+        precision = ~np.isnan(z) / self.noise  # 0 in a gap
+        z = np.nan_to_num(z)
+        weighted, n_factors = precision * z, self.loadings.shape[1]
 
         def weigh(columns: Floats) -> Floats:
             """For each row, loadings' @ diag(precision) @ columns."""
             return np.tensordot(precision, self.loadings[:, :, None] * columns[:, None, :], 1)
 
-        of_row, of_means = (pull @ self.loadings)[:, :, None], weigh(self.means.T)
+        of_row, of_means = (weighted @ self.loadings)[:, :, None], weigh(self.means.T)
         solved = np.linalg.solve(np.eye(n_factors) + weigh(self.loadings), np.concatenate([of_row, of_means], axis=2))
         scores = solved[:, :, :1] - solved[:, :, 1:]
 
         # Squared Mahalanobis distances on the seen values: of each mean from the center, and of the row from each mean.
         plain_length = precision @ np.square(self.means.T)
         length = plain_length - (of_means * solved[:, :, 1:]).sum(axis=1)
-        plain_distance = (pull * z).sum(axis=1, keepdims=True) - 2 * pull @ self.means.T + plain_length
+        plain_distance = (weighted * z).sum(axis=1, keepdims=True) - 2 * weighted @ self.means.T + plain_length
         distance = plain_distance - ((of_row - of_means) * scores).sum(axis=1)
 
         # A mean of n rows is off by 1 / n of a row's squared distance. That error adds to the mean's length, and only
@@ -65,7 +67,7 @@ class Factors:
         error = distance.min(axis=1, keepdims=True) / np.maximum(self.sizes, 1)
         signal_share = np.maximum(1 - (error @ self.sizes) / (length @ self.sizes + 1e-12), 0)
         chances = softmax(np.log(self.sizes + 1e-300) - signal_share[:, None] * (distance - error) / 2, axis=1)
-        return Conditional(chances, scores.transpose(0, 2, 1))
+        return FactorPosterior(chances, scores.transpose(0, 2, 1))
 
     def take(self, components: Ints) -> "Factors":
         """The same with some of its components."""
@@ -93,8 +95,9 @@ def fit_factors(points: Floats, used: Ints, component: Ints, n_components: int) 
     loadings = _find_loadings(residuals)
     noise = np.maximum(1 - np.square(loadings).sum(axis=1), LEAST_NOISE)
 
-    fitted = (member.sum(axis=1), means, loadings * np.sqrt(variance)[:, None], noise * variance)
-    return Factors(used, center, scale, *(part.astype(float, order="C") for part in fitted))
+    loadings = (loadings * np.sqrt(variance)[:, None]).astype(float, order="C")
+    sizes = np.bincount(component, minlength=n_components).astype(float)
+    return Factors(used, center, scale, sizes, means.astype(float), loadings, (noise * variance).astype(float))
 
 
 def _find_loadings(residuals: Floats) -> Floats:

@@ -26,15 +26,15 @@ class Filled(NamedTuple):
     points: Floats  # the coordinates that the factor model uses
 
 
-def learn_gaps(sample: Encoded, transform: Ints, component: Ints, n_components: int, also_used: Ints) -> Factors:
+def learn_gaps(data: Encoded, transform: Ints, component: Ints, n_components: int, also_used: Ints) -> Factors:
     """The factor model of rows in these components. It covers every column, and the coordinates ``also_used``."""
-    used = np.union1d(sample.coordinates(), also_used)
-    return fit_factors(_read(sample, transform, used), used, component, n_components)
+    used = np.union1d(data.coordinates(), also_used)
+    return fit_factors(_read(data, transform, used), used, component, n_components)
 
 
-def fill_gaps(factors: Factors, sample: Encoded, transform: Ints, resp: Floats) -> Filled:
+def fill_gaps(factors: Factors, data: Encoded, transform: Ints, resp: Floats) -> Filled:
     """The likely versions of rows to which the mixture gives these probabilities of the components."""
-    points = _read(sample, transform, factors.used)
+    points = _read(data, transform, factors.used)
     chances, scores = factors.condition(points)
     chances = (1 - MIXTURE_PART) * chances + MIXTURE_PART * resp
     chances *= chances >= LEAST_CHANCE * chances.max(axis=1, keepdims=True)
@@ -43,7 +43,7 @@ def fill_gaps(factors: Factors, sample: Encoded, transform: Ints, resp: Floats) 
     rows, component = np.nonzero(chances)
     points = np.where(np.isnan(points[rows]), factors.expect(component, scores[rows, component]), points[rows])
 
-    X, columns = sample.X[rows], sample.columns
+    X, columns = data.X[rows], data.columns
     plain, z = factors.used[factors.used < len(columns.numeric)], np.full((len(X), len(columns.numeric)), np.nan)
     z[:, plain] = points[:, : len(plain)]
     undo_transforms(z, transform, columns)
@@ -52,6 +52,6 @@ def fill_gaps(factors: Factors, sample: Encoded, transform: Ints, resp: Floats) 
     return Filled(rows, chances[rows, component], X, points)
 
 
-def _read(sample: Encoded, transform: Ints, used: Ints) -> Floats:
+def _read(data: Encoded, transform: Ints, used: Ints) -> Floats:
     """The coordinates, and then the redundant columns, which tell of those that they repeat once these are missing."""
-    return np.hstack([sample.points(transform, used), sample.X[:, sample.columns.family == "redundant"]])
+    return np.hstack([data.points(transform, used), data.X[:, data.columns.family == "redundant"]])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ssmbc._data.encoded import Encoded
-from ssmbc._data.numeric.columns import Columns
+from ssmbc._data.numeric.columns import Columns, row_blocks
 from ssmbc._data.numeric.transforms import apply_transforms, plain_floor, undo_transforms
 from ssmbc._ext.em import _structure
 from ssmbc._typing import Bools, Floats, Ints
@@ -53,34 +53,38 @@ class Residuals(NamedTuple):
 
     def take(self, rows: Ints) -> "Residuals":
         """Some of the rows."""
-        return Residuals(
-            self.transformation, self.x[rows], self.gaps[rows], self.levels[rows], self[4], self.jacobian[rows]
-        )
+        x, gaps, levels, jacobian = self.x[rows], self.gaps[rows], self.levels[rows], self.jacobian[rows]
+        return Residuals(self.transformation, x, gaps, levels, self.first_level, jacobian)
 
     def count_observed(self) -> Ints:
         """How many values each row of x holds."""
         counts, gappy = np.full(len(self.x), self.x.shape[1]), np.flatnonzero(self.gaps)
-        for rows in np.split(gappy, range(4096, len(gappy), 4096)):
-            counts[rows] -= np.isnan(self.x[rows]).sum(axis=1)
+        for block in row_blocks(len(gappy), self.x.shape[1]):
+            counts[gappy[block]] -= np.isnan(self.x[gappy[block]]).sum(axis=1)
         return counts
 
 
-def residualize(sample: Encoded, transformation: Transformation) -> Residuals:
-    """The rows of ``sample`` under ``transformation``."""
-    x, gaps = sample.scaled.z.copy() if transformation.df else sample.scaled.z, np.empty(len(sample), dtype=np.uint8)
-    jacobian = sample.scaled.jacobian + apply_transforms(x, transformation.transform, sample.columns)
+def residualize(data: Encoded, transformation: Transformation) -> Residuals:
+    """The rows of ``data`` under ``transformation``: r_j = g_j(x_j) - sum over the parents i of b_ji g_i(x_i)."""
+    x = data.scaled.z.copy() if transformation.df else data.scaled.z
+    jacobian = data.scaled.jacobian + apply_transforms(x, transformation.transform, data.columns)
+    gaps = np.empty(len(data), dtype=np.uint8)
     _structure.subtract_parents(
         x, transformation.order, transformation.first_parent, transformation.parent, transformation.slope, gaps
     )
-    return Residuals(transformation, x, gaps, sample.levels, sample.columns.first_level, jacobian)
+    return Residuals(transformation, x, gaps, data.levels, data.columns.first_level, jacobian)
 
 
 def plain_transformation(columns: Columns) -> Transformation:
     """No transforms and no parents."""
     n = len(columns.numeric)
-    floor = plain_floor(columns)
     return Transformation(
-        np.zeros(n, np.int64), floor, np.arange(n), np.zeros(n + 1, np.int64), np.empty(0, np.int64), np.empty(0)
+        transform=np.zeros(n, dtype=np.int64),
+        floor=plain_floor(columns),
+        order=np.arange(n),
+        first_parent=np.zeros(n + 1, dtype=np.int64),
+        parent=np.empty(0, dtype=np.int64),
+        slope=np.empty(0),
     )
 
 

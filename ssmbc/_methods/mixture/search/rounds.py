@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -35,9 +36,12 @@ class Searcher(Protocol):
         """The fit, improved in whatever the model has besides its components."""
 
 
-def search(fit: Fit, points: Floats, model: Searcher) -> Iterator[Fit]:
-    """Each step after ``fit``. ``points`` are the rows in standard deviations, for the directions of cuts."""
-    for step in _split(fit, points, model):
+def search(fit: Fit, points: Floats, model: Searcher, only: list[int] | None = None) -> Iterator[Fit]:
+    """Each step after ``fit``. ``points`` are the rows in standard deviations, for the directions of cuts.
+
+    Given ``only`` some components, there is a single round of splits, on those."""
+    rounds = _split(fit, points, model, list(range(fit.size)) if only is None else only)
+    for step in rounds if only is None else islice(rounds, 1):
         fit = max(fit, step, key=partial(merit, model=model))
         yield step
     while (merged := _merge(fit, model)) is not None:
@@ -55,9 +59,9 @@ def count_new(fit: Fit) -> int:
     return int((fit.mixture.owner[np.unique(fit.component)] <= NEW).sum())
 
 
-def _split(fit: Fit, points: Floats, model: Searcher) -> Iterator[Fit]:
+def _split(fit: Fit, points: Floats, model: Searcher, untried: list[int]) -> Iterator[Fit]:
     """The fit after each round of splits, until they gain nothing or no further class is allowed."""
-    untried, best_score, misses = list(range(fit.size)), fit.score, 0
+    best_score, misses = fit.score, 0
     for depth in range(len(points)):
         room = model.most_new - (fit.mixture.owner <= NEW).sum() if model.makes_class else len(untried)
         if room <= 0:
