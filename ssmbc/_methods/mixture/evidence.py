@@ -58,10 +58,10 @@ def _local_bic_gain(fit: Fit, new: int) -> float:
     others = np.flatnonzero(class_of < labels.n_classes if labels.n_classes else class_of != new)
     if not len(others):
         return np.nan
-    main = np.where(class_of == new, fit.mixture.weight, -1).argmax()
+    main = int(np.where(class_of == new, fit.mixture.weight, -1).argmax())
     nearest = class_of[others[component_distances(fit.mixture, main)[others].argmin()]]
     components = np.flatnonzero((class_of == new) | (class_of == nearest))
-    rows = np.flatnonzero(np.isin(fit.component, components) & np.isin(labels.code, [-1, nearest]))
+    rows = np.flatnonzero(np.isin(fit.component, components) & ((labels.code < 0) | (labels.code == nearest)))
     if len(rows) < 2:
         return np.nan
 
