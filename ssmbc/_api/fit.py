@@ -21,7 +21,7 @@ from ssmbc._methods.gaussian.results import GaussianResults
 from ssmbc._methods.kmf.estimator import KMF
 from ssmbc._methods.kmf.results import KMFResults
 from ssmbc._methods.mixture.estimator import SubspaceMixture
-from ssmbc._methods.mixture.long.results import PartitionedResults
+from ssmbc._methods.mixture.long.results import PartitionedResults, fit_in_parts
 from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._runtime.seeding import make_rng
 from ssmbc.exceptions import LabelError, OptionError
@@ -36,8 +36,10 @@ def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
 def _fit_mixture(estimator: Any, data: ModelData) -> None:
     _ready_mixture(estimator, data)
     if data.weights is not None and data.labels.probabilities is None:
-        for code in np.setdiff1d(np.arange(len(data.labels.classes)), data.labels.codes[data.weights > 0])[:1]:
-            raise LabelError(f"Every row labeled {data.labels.classes[code]!r} has a weight of 0. Give one a weight.")
+        weighted = np.unique(data.labels.codes[data.weights > 0])
+        for code, name in enumerate(data.labels.classes):
+            if code not in weighted:
+                raise LabelError(f"Every row labeled {name!r} has a weight of 0. Give one a weight.")
     estimator.fit(data.X, data.labels.codes, **data.study)
 
 
@@ -56,7 +58,7 @@ def _fit_partitions(formula: str, table: Any, estimator: Any, **options: Any) ->
     data = read_partitions(
         formula, table, make_rng(estimator.random_state), partial(_ready_mixture, estimator), **options
     )
-    return PartitionedResults._fit(estimator, data)
+    return fit_in_parts(estimator, data)
 
 
 class Method(NamedTuple):
@@ -148,11 +150,10 @@ def fit(
     """
     chosen = find_method(method, options)
     data_options = {name: options.pop(name) for name in chosen.data_options if name in options}
+    estimator = chosen.estimator(**options)
     if is_partitioned(data):
-        estimator = chosen.estimator(**options)
         return _fit_partitions(formula, data, estimator, unlabeled=unlabeled, missing=missing, **data_options)
     model_data = read_model_data(formula, data, unlabeled=unlabeled, missing=missing, **data_options)
-    estimator = chosen.estimator(**options)
     chosen.fit(estimator, model_data)
     return chosen.results(model_data, estimator)
 

@@ -21,5 +21,7 @@ def load(path: str | os.PathLike[str]) -> Results:
     """
     contents = read_file(path)
     parts = {kind.__name__: kind for kind in (FeatureSelector, *(method.estimator for method in METHODS.values()))}
+    results = METHODS[contents.method].results
     with reading(path):
-        return METHODS[contents.method].results._restore(contents, parts)
+        data, estimator, digest = results._saved.read(contents, parts)
+        return results(data, estimator, digest)

@@ -88,7 +88,7 @@ class ModelData:
                     f"To leave it out, write - {term.name if term.factors else quote_name(term.name)}."
                 )
         if self.n_missing.any():
-            self.require_complete(self.X, self.index, method, remedy)
+            require_complete(self.design, self.X, self.index, method, remedy)
 
     def require_continuous(self, method: str) -> None:
         """Raise if a feature is anything but complete and continuous."""
@@ -100,15 +100,16 @@ class ModelData:
                     f"such features. {USE_THE_DEFAULT}"
                 )
 
-    def require_complete(self, X: Floats, index: pd.Index, method: str, remedy: str = USE_THE_DEFAULT) -> None:
-        """Raise if ``X``, which the design made from the rows ``index``, has a missing value."""
-        is_missing = np.isnan(X)
-        if is_missing.any():
-            row, position = divmod(int(is_missing.argmax()), X.shape[1])
-            raise FeatureError(
-                f"{self.design.features[position].term.name!r} has missing values, the first in "
-                f"{name_row(index, row)}, which {method} cannot take. {remedy}"
-            )
+
+def require_complete(design: Design, X: Floats, index: pd.Index, method: str, remedy: str = USE_THE_DEFAULT) -> None:
+    """Raise if ``X``, which the design made from the rows ``index``, has a missing value."""
+    is_missing = np.isnan(X)
+    if is_missing.any():
+        row, position = divmod(int(is_missing.argmax()), X.shape[1])
+        raise FeatureError(
+            f"{design.features[position].term.name!r} has missing values, the first in {name_row(index, row)}, which "
+            f"{method} cannot take. {remedy}"
+        )
 
 
 def read_model_data(

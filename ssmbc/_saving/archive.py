@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,16 +30,17 @@ class Contents(NamedTuple):
     method: str
     options: dict[str, Any]
     values: dict[str, Any]
+    has_rows: bool
 
 
-def write_file(path: str | os.PathLike[str], contents: Contents, rows: bool) -> None:
+def write_file(path: str | os.PathLike[str], contents: Contents) -> None:
     """Save a fit, once it is certain to load."""
     entries = entries_of(contents.method)
     with _explaining("The fit holds something that would not load. If that is its index, reset it and fit again."):
         values = {name: entries[name].convert(value) for name, value in contents.values.items() if value is not None}
         sizes = measure(entries, values)
         sizes.setdefault("rows", int(np.sum(values.get("tally.sizes", 0))))
-        kept = {name: value for name, value in values.items() if rows or not entries[name].per_row}
+        kept = {name: value for name, value in values.items() if contents.has_rows or not entries[name].per_row}
         arrays = {name: value for name, value in kept.items() if entries[name].is_array}
         header = {
             "format": FORMAT,
@@ -54,7 +55,9 @@ def write_file(path: str | os.PathLike[str], contents: Contents, rows: bool) -> 
         }
         text = json.dumps(header, allow_nan=False)
         _unpack(json.loads(text), arrays.__getitem__)
-    with _replacing(Path(path).expanduser().resolve()) as file, zipfile.ZipFile(file, "w") as archive:
+    target = Path(path).expanduser().resolve()
+    check_save_target(target)
+    with drafting(target) as draft, draft.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), text)
         for name, array in arrays.items():
             with archive.open(ARRAY.format(name), "w", force_zip64=True) as member:
@@ -75,10 +78,10 @@ def read_file(path: str | os.PathLike[str]) -> Contents:
         if header["format"] != FORMAT:
             raise ValueError("it has another format")
         if header["format_version"] == 1:
-            contents = Contents(*migrate(header, partial(_read_array, archive)))
-            entries = entries_of(contents.method)
-            check_values(entries, contents.values, measure(entries, contents.values))
-            return contents
+            method, options, values = migrate(header, partial(_read_array, archive))
+            entries = entries_of(method)
+            check_values(entries, values, measure(entries, values))
+            return Contents(method, options, values, has_rows=True)
         if header["format_version"] > FORMAT_VERSION or header["method"] not in METHODS:
             raise FileError(
                 f"{path} has format version {header['format_version']} and the method {header.get('method')!r}. ssmbc "
@@ -100,13 +103,14 @@ def _unpack(header: dict[str, Any], read_array: Callable[[str], np.ndarray]) -> 
             raise ValueError(f"{name}: it should have the dtype {dtype} and the shape {shape}")
         return array
 
-    entries, joins = entries_of(header["method"]), {**JOINS, "array": read_described}
+    entries = entries_of(header["method"])
+    joins = {**JOINS, "array": read_described}
     values: dict[str, Any] = dict.fromkeys(entries) | dict.fromkeys(header["left_out"], NO_ROWS)
     values |= {name: read_array(name) for name in header["arrays"]}
     values |= {name: decode(value, joins) for name, value in header["values"].items()}
     fill_defaults(entries, values, header["sizes"], header["format_version"])
     check_values(entries, values, header["sizes"])
-    return Contents(header["method"], decode(header["options"], joins), values)
+    return Contents(header["method"], decode(header["options"], joins), values, has_rows=not header["left_out"])
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
@@ -126,14 +130,6 @@ def _explaining(complaint: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise FileError(f"{complaint} ({type(error).__name__}: {error})") from error
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of ``path``, with its permissions, once all of it is on disk."""
-    check_save_target(path)
-    with drafting(path) as draft, draft.open("wb") as file:
-        yield file
 
 
 def _is_replaceable(path: Path) -> bool:

@@ -37,8 +37,6 @@ class Entry(NamedTuple):
         Whether a file may lack it. It is then None.
     per_row : bool
         Whether it has a value for each row, or gives away some rows. ``rows=False`` leaves it out.
-    was : str
-        Its name in version 1, if that was another.
     since, default
         The version that added it, and the value that earlier ones implied, which fills an array.
     """
@@ -49,7 +47,6 @@ class Entry(NamedTuple):
     rule: str = ""
     optional: bool = False
     per_row: bool = False
-    was: str = ""
     since: int = 2
     default: Any = None
 

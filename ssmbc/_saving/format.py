@@ -21,6 +21,21 @@ def _profile(optional: bool) -> Entries:
     return {f"profile.{field}": Entry(float, "classes features", optional=optional) for field in fields}
 
 
+_GROUNDS = (
+    *("gap", "uneven", "slice", "apart", "batch", "group", "one_group", "shape"),
+    *("bic", "component", "whole", "asked", "capped"),
+)
+_CANDIDATES: Entries = {
+    "candidates.size": Entry(int, "candidates", "0:rows+1", optional=True),
+    "candidates.n_labeled": Entry(int, "candidates", "0:rows+1", optional=True),
+    "candidates.p_value": Entry(float, "candidates", optional=True),
+    "candidates.nearest": Entry(int, "candidates", "0:classes", optional=True),
+    "candidates.distance": Entry(float, "candidates", optional=True),
+    "candidates.ground": Entry(str, "candidates", _GROUNDS, optional=True),
+    "candidate_of": Entry(int, "rows", "-1:candidates", optional=True, per_row=True),
+    "detectable_size": Entry(float, optional=True),
+}
+
 EVERY_METHOD: Entries = {
     "data.X": Entry(float, "rows features", per_row=True),
     "data.measured": Entry(float, "rows features", optional=True, per_row=True),
@@ -54,28 +69,16 @@ EVERY_METHOD: Entries = {
     "labels": Entry(int, "rows", "0:classes", per_row=True),
     "n_iter": Entry(int, "", "0:"),
     "converged": Entry(bool),
+    **_CANDIDATES,
     # A model that is saved alone has these in place of the rows from which they come.
     "tally.sizes": Entry(int, "classes", "0:rows+1", optional=True),
     "tally.n_labeled": Entry(int, "classes", "0:rows+1", optional=True),
     **_profile(optional=True),
     **{f"ranges.{field}": Entry(float, "features", optional=True) for field in ("low", "high", "size", "spread")},
     "digest.most_misfit": Entry(float, optional=True),
+    "digest.unlike": Entry(float, optional=True),
 }
 
-_GROUNDS = (
-    *("gap", "uneven", "slice", "apart", "batch", "group", "one_group", "shape"),
-    *("bic", "component", "whole", "asked", "capped"),
-)
-_CANDIDATES: Entries = {
-    "candidates.size": Entry(int, "candidates", "0:rows+1", optional=True),
-    "candidates.n_labeled": Entry(int, "candidates", "0:rows+1", optional=True),
-    "candidates.p_value": Entry(float, "candidates", optional=True),
-    "candidates.nearest": Entry(int, "candidates", "0:classes", optional=True),
-    "candidates.distance": Entry(float, "candidates", optional=True),
-    "candidates.ground": Entry(str, "candidates", _GROUNDS, optional=True),
-    "candidate_of": Entry(int, "rows", "-1:candidates", optional=True, per_row=True),
-    "detectable_size": Entry(float, optional=True),
-}
 _FAMILIES = ("continuous", "count", "inflated", "binary", "ordinal", "categorical", "constant", "redundant", "screened")
 _MIXTURE: Entries = {
     "model.columns.family": Entry(str, "features", _FAMILIES),
@@ -151,8 +154,6 @@ _MIXTURE: Entries = {
     "model.factors.sizes": Entry(float, "filling", optional=True),
     "model.factors.means": Entry(float, "filling points", optional=True),
     "model.factors.loadings": Entry(float, "points factors", optional=True),
-    **_CANDIDATES,
-    "digest.unlike": Entry(float, optional=True),
     "held_out": Entry(int, "rows", "-1:classes", optional=True, per_row=True),
     "posterior": Entry(float, "rows classes", per_row=True),
     "label_posterior": Entry(float, "rows classes", per_row=True),
@@ -178,7 +179,6 @@ _MIXTURE: Entries = {
 }
 
 _GAUSSIAN: Entries = {
-    **_CANDIDATES,
     "varies": Entry(bool, "features"),
     "constants": Entry(float, "features-varying"),
     "mixture.proportions": Entry(float, "classes+1"),  # the last is the noise's
@@ -193,7 +193,6 @@ _GAUSSIAN: Entries = {
 }
 
 _KMF: Entries = {
-    **_CANDIDATES,
     "origin": Entry(float, "features"),
     "scale": Entry(float, "features"),
     "stage_sizes": Entry(int, "known+rounds", "1:centers+1"),
@@ -219,7 +218,6 @@ _CLUSTERS: Entries = {
 }
 _MPCKM: Entries = {
     **_CLUSTERS,
-    **_CANDIDATES,
     "metrics": Entry(float, "metrics features | metrics features features"),  # one metric, or one for each cluster
     "spans": Entry(float, "clusters features", per_row=True),  # under a full metric, each is made of one row
     "objective_path": Entry(float, "tried 2"),

@@ -34,8 +34,9 @@ def migrate(
     _reshape(tree, options)
     if options.get("n_clusters") == "auto":  # the name that the thesis's rule had
         options["n_clusters"] = "thesis"
-    entries, old = entries_of(METHODS[name]), dict(_flatten(tree))
-    values = {name: _as_read(entry, old.get(entry.was or name)) for name, entry in entries.items()}
+    entries = entries_of(METHODS[name])
+    old = dict(_flatten(tree))
+    values = {name: _as_read(entry, old.get(name)) for name, entry in entries.items()}
     fill_defaults(entries, values, measure(entries, values), 1)
     return METHODS[name], options, values
 
@@ -44,9 +45,11 @@ def _reshape(tree: Fields, options: Mapping[str, Any]) -> None:
     """Turn each list of records into a record of lists, and each list of arrays into one array."""
     design = tree["design"]
     constants = _transpose(design["constants"], "position", "feature", "value")
-    constants["position"], constants["value"] = np.array(constants["position"], np.int64), np.array(constants["value"])
+    constants["position"] = np.array(constants["position"], np.int64)
+    constants["value"] = np.array(constants["value"])
     constants["feature"] = _transpose_features(constants["feature"])
-    design["features"], design["constants"] = _transpose_features(design["features"]), constants
+    design["features"] = _transpose_features(design["features"])
+    design["constants"] = constants
     if boundary := tree.get("model", {}).get("boundary"):
         _convert_boundary(boundary)
     if metrics := tree.get("stage_metrics"):
@@ -61,12 +64,15 @@ def _reshape(tree: Fields, options: Mapping[str, Any]) -> None:
 
 def _convert_boundary(boundary: Fields) -> None:
     """It had one kernel, with stretched anchors, no axes, and its vote beside the mixture's."""
-    stretch, (vote, model_vote) = boundary["stretch"], boundary["votes"]
+    stretch = boundary["stretch"]
+    vote, model_vote = boundary["votes"]
     if any(np.asarray(boundary[name]).dtype != float for name in ("anchors", "coefficients", "intercept", "votes")):
         raise ValueError("model.boundary: its arrays should be float64")
     boundary["anchors"] = boundary["anchors"] / np.where(stretch > 0, stretch, 1)
-    boundary["coefficients"], boundary["intercept"] = vote * boundary["coefficients"], vote * boundary["intercept"]
-    boundary["axes"], boundary["votes"] = np.empty((len(stretch), 0)), np.array([model_vote, 0.0])
+    boundary["coefficients"] = vote * boundary["coefficients"]
+    boundary["intercept"] = vote * boundary["intercept"]
+    boundary["axes"] = np.empty((len(stretch), 0))
+    boundary["votes"] = np.array([model_vote, 0.0])
 
 
 def _transpose(records: list[Fields], *names: str) -> Fields:

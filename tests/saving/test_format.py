@@ -151,11 +151,3 @@ def test_one_line_adds_an_array_to_new_files_and_old(path, monkeypatch):
     assert (old.prior_.tolist(), old.remarks_) == ([[0.5] * 3] * 3, None)
     res.save(path, rows=False)
     assert "remarks" in json.loads(read_members(path)["manifest.json"])["left_out"]
-
-
-def test_one_line_renames_an_array(monkeypatch):
-    before = ssmbc.load(V1 / "clwc.ssmbc").estimator.scale_
-    monkeypatch.setitem(format.METHODS["clwc"], "spread", Entry(float, "features", was="scale"))
-    monkeypatch.delitem(format.METHODS["clwc"], "scale")
-
-    np.testing.assert_array_equal(ssmbc.load(V1 / "clwc.ssmbc").estimator.spread_, before)

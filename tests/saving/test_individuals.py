@@ -50,7 +50,7 @@ def test_no_stored_extreme_is_a_patients_value(path):
     model = reloaded(fit(table, "type ~ . - patient"), path, rows=False)
 
     columns = model.estimator.model_.columns
-    stored = [columns.center + columns.scale * columns.low, model._ranges.low, model._ranges.high]
+    stored = [columns.center + columns.scale * columns.low, model._rows.ranges.low, model._rows.ranges.high]
     assert cdist(stored, table.filter(like="x")).min() > 0.2
 
 

@@ -25,7 +25,7 @@ def assert_says_the_same(res, call, new, expected):
     """The class of a row with gaps is exempt, since the voters of those versions were too sure of it."""
     found = getattr(res, call)(new)
     if call in ("predict", "predict_proba"):
-        is_whole = ~np.isnan(res._read_rows(new)).any(axis=1)
+        is_whole = ~np.isnan(res._model.read_features(new)).any(axis=1)
         assert is_whole.sum() >= min(len(new), 12)
         found, expected = found[is_whole], expected[is_whole]
     if call == "predict":

@@ -1,18 +1,23 @@
-"""What ``res.bootstrap`` returns."""
+"""The bootstrap of a fit, and what ``res.bootstrap`` returns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from ssmbc._methods.common.resample import Draw
+from ssmbc._data.units import find_units
+from ssmbc._methods.common.resample import Draw, Resampler
+from ssmbc._methods.common.rows import RowsInMemory
 from ssmbc._report import Summary, bootstrap_tables
 from ssmbc._report.fit_tables import check_feature_limit
-from ssmbc._typing import Floats
+from ssmbc._runtime.tasks import run_fits
+from ssmbc._typing import Floats, Seed
 from ssmbc.exceptions import OptionError
 
 PARAMETERS = ("proportion", "mean", "sd")
+FEWEST_OUTSIDE = 5  # resamples outside an interval: with fewer, its ends rest on one or two, and the summary warns
 
 
 class Bootstrap:
@@ -36,7 +41,9 @@ class Bootstrap:
     """
 
     def __init__(self, draws: Sequence[Draw], proportions: pd.Series, params: pd.DataFrame, n_known: int) -> None:
-        self._proportions, self._params, self._n_known = proportions, params, n_known
+        self._proportions = proportions
+        self._params = params
+        self._n_known = n_known
         self._draws = {name: np.array([getattr(draw, name) for draw in draws]) for name in PARAMETERS}
         self._n_stopped = sum(not draw.converged for draw in draws)
         classes, features = params.index.levels
@@ -66,7 +73,8 @@ class Bootstrap:
     def summary(self, max_features: int | None = 5, alpha: float = 0.05) -> Summary:
         """A report, with up to ``max_features`` of each class's most often relevant features (None for all)."""
         check_feature_limit(max_features)
-        intervals, n_new = self.conf_int(alpha), len(self.stability) - self._n_known
+        intervals = self.conf_int(alpha)
+        n_new = len(self.stability) - self._n_known
         facts = {
             "Resamples": self.n,
             "Intervals": f"{100 * (1 - alpha):g}% percentile",
@@ -81,7 +89,8 @@ class Bootstrap:
         notes = [
             "A stable class need not be a real one: a bias of the model, or of the sample, recurs in each resample."
         ]
-        if (fewest := round(self.n * self.found[self.found > 0].min())) * alpha < 5:
+        fewest = round(self.n * self.found[self.found > 0].min())
+        if fewest * alpha < FEWEST_OUTSIDE:
             notes.append(f"Intervals from as few as {fewest} resamples are rough, and tend to be too narrow. Raise n.")
         if self._n_stopped:
             notes.append(f"Refits that stopped at their iteration limit, and are counted: {self._n_stopped}.")
@@ -91,20 +100,41 @@ class Bootstrap:
         return f"<Bootstrap of {len(self.stability)} classes over {self.n} resamples; see summary()>"
 
     def _index(self) -> pd.MultiIndex:
+        """A line for each class's proportion, under a blank feature, and then the lines of ``params`` twice."""
         classes, features = self.relevance.axes
-        is_named = features != ""
-        names = features[is_named].astype(object).insert(0, "")
-        cells = np.array([self._params.index.codes[0], (is_named.cumsum() * is_named)[self._params.index.codes[1]]])
-        codes = np.hstack([[np.arange(len(classes)), np.zeros(len(classes), dtype=np.int64)], cells, cells])
-        parameters = np.repeat([0, 1, 2], [len(classes), cells.shape[1], cells.shape[1]])
-        return pd.MultiIndex(
-            [PARAMETERS, classes, names], [parameters, *codes], names=["parameter", "class", "feature"]
-        )
+        class_codes, feature_codes = self._params.index.codes
+        names = features.astype(object).insert(0, "").unique()
+        feature_codes = names.get_indexer(features)[feature_codes]
+        codes = [
+            np.repeat([0, 1, 2], [len(classes), len(class_codes), len(class_codes)]),
+            np.concatenate([np.arange(len(classes)), class_codes, class_codes]),
+            np.concatenate([np.zeros(len(classes), dtype=np.int64), feature_codes, feature_codes]),
+        ]
+        return pd.MultiIndex([PARAMETERS, classes, names], codes, names=["parameter", "class", "feature"])
+
+
+def run_bootstrap(rows: RowsInMemory, params: pd.DataFrame, n: int, n_jobs: int | None, seed: Seed) -> Bootstrap:
+    """The bootstrap of a fit with these ``params``, from ``n`` resamples."""
+    names = rows.model.names
+    seeds = np.random.default_rng(seed).integers(2**32, size=n).tolist()
+    draws = run_fits(make_resampler(rows), seeds, n_jobs, rows.model.shows_progress, "Bootstrap")
+    proportions = np.average(rows.model.posterior(), axis=0, weights=rows.data.weights)
+    return Bootstrap(draws, pd.Series(proportions, names.index), params, len(names.known))
+
+
+def make_resampler(rows: RowsInMemory) -> Resampler:
+    """What a refit needs of a fit. Rows that depend on each other are drawn as one."""
+    model = rows.model
+    data = replace(rows.data, X=rows.data.unadjusted, measured=None, index=pd.RangeIndex(len(rows.assigned)))
+    units = find_units(data.X, data.groups, data.labels.codes)
+    return Resampler(model.unfitted(), model.refit, data, units, rows.assigned, len(model.names.all))
 
 
 def _quantiles(draws: Floats, shares: Sequence[float]) -> Floats:
     """Each column's quantiles without its NaN, at the ranks (n + 1) p. ``nanquantile`` loops over columns in Python."""
-    ordered, n = np.sort(draws, axis=0), np.count_nonzero(~np.isnan(draws), axis=0)
+    ordered = np.sort(draws, axis=0)
+    n = np.count_nonzero(~np.isnan(draws), axis=0)
     ranks = np.clip(np.outer(shares, n + 1) - 1, 0, np.maximum(n - 1, 0))
-    below, above = (np.take_along_axis(ordered, edge(ranks).astype(np.int64), axis=0) for edge in (np.floor, np.ceil))
+    below = np.take_along_axis(ordered, np.floor(ranks).astype(np.int64), axis=0)
+    above = np.take_along_axis(ordered, np.ceil(ranks).astype(np.int64), axis=0)
     return np.where(n > 1, below + ranks % 1 * (above - below), np.nan)

@@ -1,42 +1,41 @@
 """What a model must not hold once it is saved without its rows: anything that speaks of one individual."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import Constant, Design, Feature, ModelData
+from ssmbc._data import Constant, Design, Feature
 from ssmbc._data.units import MOST_REPLICATES, NEAR_COPY, SEVERAL, find_units
-from ssmbc._describe.profile import ClassProfile
+from ssmbc._methods.common.model import FittedModel
+from ssmbc._methods.common.rows import RowsInMemory
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FileError
 
 
-@dataclass(frozen=True)
 class Individuals:
-    """The fitted rows, each one's unit, and each column's usual variance within a class."""
+    """Counts the individuals among a fit's rows: the units, each of which is a row with its replicates, or a group."""
 
-    X: Floats
-    units: Ints
-    variance: Floats
-
-    @classmethod
-    def of(cls, data: ModelData, profile: ClassProfile) -> "Individuals":
-        """From a fit's rows and its description of their classes."""
-        variance = pd.DataFrame(profile.sd**2).median().to_numpy()
-        units = find_units(data.unadjusted, data.groups, data.labels.codes)
-        return cls(data.unadjusted, units, np.where(variance > 0, variance, np.nan))
+    def __init__(self, rows: RowsInMemory) -> None:
+        data = rows.data
+        self.X = data.unadjusted
+        self.units = find_units(self.X, data.groups, data.labels.codes)
+        variance = pd.DataFrame(rows.profile.sd**2).median().to_numpy()  # of each feature, within a usual class
+        self._variance = np.where(variance > 0, variance, np.nan)
+        fitted = np.arange(len(self.X)) if data.weights is None else np.flatnonzero(data.weights)
+        self.per_component = self.count(rows.component[fitted], len(rows.model.class_of_component()), fitted)
 
     def count(self, codes: Ints, n_codes: int, rows: Ints | None = None) -> Ints:
         """How many individuals have each code. ``codes`` are for these ``rows``, or for all.
 
         A few rows that hardly differ count as one, even if the table as a whole shows no replicates."""
-        rows, width = np.arange(len(codes)) if rows is None else rows, self.units.max() + 1
-        counts = np.bincount(np.unique(codes.astype(np.int64) * width + self.units[rows]) // width, minlength=n_codes)
+        rows = np.arange(len(codes)) if rows is None else rows
+        distinct = pd.DataFrame({"code": codes, "unit": self.units[rows]}).drop_duplicates()
+        counts = np.bincount(distinct["code"], minlength=n_codes)
         is_few = np.bincount(codes, minlength=n_codes)[codes] <= MOST_REPLICATES
-        spread = (pd.DataFrame(self.X[rows[is_few]]).groupby(codes[is_few]).var() / self.variance).mean(axis=1)
+        variances = pd.DataFrame(self.X[rows[is_few]]).groupby(codes[is_few]).var()
+        spread = (variances / self._variance).mean(axis=1)
         counts[spread.index[spread <= NEAR_COPY].to_numpy(np.int64)] = 1
         return counts
 
@@ -49,12 +48,16 @@ def refuse(cause: str) -> NoReturn:
     )
 
 
-def refuse_too_few(counts: Ints, names: Sequence[str]) -> None:
-    """Raise if any of these parts of a model is the mean of too few individuals. A part with none is no such mean."""
-    for at in np.flatnonzero((counts > 0) & (counts < SEVERAL))[:1]:
-        refuse(
-            f"{names[at]} rests on fewer than {SEVERAL} independent rows or groups. Fit again with more, or without it"
-        )
+def refuse_too_few(count: int, part: str) -> None:
+    """Raise if this part of a model is the mean of too few individuals. A part with none is no such mean."""
+    if 0 < count < SEVERAL:
+        refuse(f"{part} rests on fewer than {SEVERAL} independent rows or groups. Fit again with more, or without it")
+
+
+def refuse_small_classes(model: FittedModel, per_component: Ints) -> None:
+    """Raise if even the largest component of some class has too few individuals."""
+    for code, name in enumerate(model.names.all):
+        refuse_too_few(per_component[model.class_of_component() == code].max(), f"the class {name!r}")
 
 
 def without_rare_categories(design: Design, individuals: Individuals) -> Design:
@@ -72,6 +75,7 @@ def without_rare_categories(design: Design, individuals: Individuals) -> Design:
         levels = None if constant.feature.levels is None else ()
         return constant._replace(feature=Feature(constant.feature.term, levels), value=np.nan)
 
-    most_rows = min(max(np.bincount(individuals.units).max(), MOST_REPLICATES), len(individuals.X) - 1)
-    constants = tuple(one if one.n_rows > most_rows else empty(one) for one in design.constants)
+    largest_unit = np.bincount(individuals.units).max()
+    most_of_one = min(max(largest_unit, MOST_REPLICATES), len(individuals.X) - 1)
+    constants = tuple(one if one.n_rows > most_of_one else empty(one) for one in design.constants)
     return replace(design, features=tuple(map(withhold, design.features, individuals.X.T)), constants=constants)

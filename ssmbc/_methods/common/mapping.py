@@ -21,7 +21,7 @@ class Mapper(Protocol):
 
 
 @dataclasses.dataclass(frozen=True)
-class Named:
+class SingleEntry:
     """An attribute that is one entry."""
 
     name: str
@@ -47,8 +47,10 @@ class Record:
         self.fields = {name: as_mapper(fields.get(name, f"{prefix}.{name}"), f"{prefix}.{name}") for name in names}
 
     def write(self, value: Any) -> dict[str, Any]:
-        parts = (field.write(None if value is None else getattr(value, name)) for name, field in self.fields.items())
-        return {name: entry for part in parts for name, entry in part.items()}
+        entries: dict[str, Any] = {}
+        for name, field in self.fields.items():
+            entries |= field.write(None if value is None else getattr(value, name))
+        return entries
 
     def read(self, values: Values) -> Any:
         fields = {name: field.read(values) for name, field in self.fields.items()}
@@ -59,7 +61,8 @@ class Each:
     """A tuple of records, whose entries have an item for each."""
 
     def __init__(self, record: Record) -> None:
-        self.record, self.names = record, list(record.write(None))
+        self.record = record
+        self.names = list(record.write(None))
 
     def write(self, value: Any) -> dict[str, Any]:
         if value is None:
@@ -94,5 +97,5 @@ class Tabulated:
 def as_mapper(given: str | type | Mapper, prefix: str) -> Mapper:
     """The mapper that an entry's name, or a record's class, is short for."""
     if isinstance(given, str):
-        return Named(given)
+        return SingleEntry(given)
     return Record(given, prefix) if isinstance(given, type) else given

@@ -1,30 +1,32 @@
 """The results that every method shares."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import Design, Markers, did_you_mean
-from ssmbc._methods.common.bootstrap import Bootstrap
-from ssmbc._methods.common.candidates import Weighed
-from ssmbc._methods.common.held_out import CrossValidated
-from ssmbc._methods.common.individuals import Individuals, refuse_too_few, without_rare_categories
-from ssmbc._methods.common.mapping import Mapper
-from ssmbc._methods.common.predicting import Predicting
-from ssmbc._methods.common.saved import DIGEST, Saved
-from ssmbc._report import Summary, Table, fit_tables
+from ssmbc._data import Design, Markers, ModelData, as_pandas, did_you_mean
+from ssmbc._data.partitions.passes import is_partitioned, map_partitions
+from ssmbc._describe.profile import ClassProfile
+from ssmbc._methods.common import by_feature, by_row, held_out, predicting
+from ssmbc._methods.common.bootstrap import Bootstrap, run_bootstrap
+from ssmbc._methods.common.candidates import WeighedGroups, candidate_membership
+from ssmbc._methods.common.individuals import Individuals, refuse_small_classes, without_rare_categories
+from ssmbc._methods.common.model import FittedModel
+from ssmbc._methods.common.rows import Digest, RowsInMemory, RowSource, Tally
+from ssmbc._methods.common.saved import Saved
+from ssmbc._report import Summary, Table, findings, fit_tables
 from ssmbc._report.page import write_report
 from ssmbc._report.plots.density import plot_density
-from ssmbc._report.plots.fitted import Fitted, Sampler
+from ssmbc._report.plots.fitted import Fitted
 from ssmbc._report.plots.heat import plot_relevance
 from ssmbc._report.plots.scatter import plot_classification, plot_directions, plot_uncertainty
 from ssmbc._runtime.options import check_choice, check_count
-from ssmbc._runtime.tasks import run_fits
-from ssmbc._saving import Contents, write_file
+from ssmbc._saving import write_file
 from ssmbc._typing import Seed
 from ssmbc.exceptions import OptionError
 
@@ -41,7 +43,7 @@ PLOTS: dict[str, Callable[..., "Axes | Figure"]] = {
 }
 
 
-class Results(Predicting, Weighed, CrossValidated):
+class Results:
     """A fit of any method. As it stands, it serves one that gives each row a single class.
 
     Attributes
@@ -56,21 +58,283 @@ class Results(Predicting, Weighed, CrossValidated):
         The matrix, the label codes and the design that the estimator was fitted to.
     """
 
-    # A method's subclass sets these two, and may extend _method_params, _facts, _tables and _notes. The last three
-    # may use the rows only if has_rows.
+    # Results hold a model (model.py) and a source of rows (rows.py), which by default is model_data itself. A method's
+    # subclass sets these three, and may extend _method_params, _facts, _tables and _notes.
     _title: ClassVar[str]
     _saved: ClassVar[Saved]
-    _digest: ClassVar[dict[str, Mapper]] = DIGEST
+    _model_type: ClassVar[type[FittedModel]] = FittedModel
+
+    def __init__(self, model_data: ModelData, estimator: Any, rows: RowSource | None = None) -> None:
+        self._model = self._model_type(estimator, model_data)
+        if rows is None:
+            rows = RowsInMemory(self._model, model_data)
+            model_data = rows.data
+        self._rows = rows
+        self.model_data = model_data
+        self.estimator = estimator
+        self.known_classes = list(self._model.names.known)
+        self.new_classes = list(self._model.names.new)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__} of {self.formula!r}: {self.nobs} rows, {len(self.known_classes)} known and "
+            f"{len(self.new_classes)} new classes; see summary()>"
+        )
 
     @property
-    def findings(self) -> list[str]:
-        """In plain words: what was found, what came near, what could not have been seen, and how often labels agree."""
-        return [*self._describe_search(), *self._describe_accuracy()]
+    def classes(self) -> list[Hashable]:
+        """The known classes, then the new ones."""
+        return list(self._model.names.all)
 
-    def summary(self, max_features: int | None = 5) -> Summary:
-        """A report of the fit, with up to ``max_features`` relevant features for each class (None for all)."""
-        fit_tables.check_feature_limit(max_features)
-        return Summary(self._title, self._facts(), self._tables(max_features), self._notes(), self.findings)
+    @property
+    def formula(self) -> str:
+        """The formula as it was given."""
+        return self._model.design.formula
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows, labeled or not."""
+        return int(self._rows.tally.sizes.sum())
+
+    @property
+    def has_rows(self) -> bool:
+        """False for a model that was saved with ``rows=False``."""
+        return self._rows.has_rows
+
+    @property
+    def converged(self) -> bool:
+        """False if the fit stopped at its iteration limit."""
+        return bool(self.estimator.converged_)
+
+    @property
+    def left_out(self) -> dict[Hashable, str]:
+        """The features that the fit ignores, each with the reason: ``"constant"`` or ``"all missing"``."""
+        return self._model.design.left_out
+
+    # The fitted rows
+
+    @cached_property
+    def classification(self) -> pd.Series:
+        """Each row's class, as a categorical Series on the data's index."""
+        return self._rows.map(by_row.classification)
+
+    @cached_property
+    def posterior(self) -> pd.DataFrame:
+        """Each row's probability of each class (mclust's ``z``). A hard method gives 0 and 1."""
+        return self._rows.map(by_row.posterior)
+
+    @cached_property
+    def uncertainty(self) -> pd.Series:
+        """One minus each row's largest posterior. Zero for a row that its label fixes."""
+        return self._rows.map(by_row.uncertainty)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each row's ``class``, ``labeled``, ``uncertainty``, ``outlier`` and ``p_<class>``, on the data's index.
+
+        Classes are text, so that the table writes to CSV and Parquet as it is. A row with an uncertain label counts as
+        labeled. A method that does not judge outliers has none.
+        """
+        return self._rows.map(by_row.to_frame)
+
+    def doubtful_labels(self) -> pd.DataFrame:
+        """The labeled rows that the fit would put in another class, worst first, on those rows' index.
+
+        The columns are ``label``, ``suggested``, and the ``probability`` of the suggested class.
+        """
+        return self._rows.collect(by_row.doubtful_labels).sort_values("probability", ascending=False, kind="stable")
+
+    @cached_property
+    def components(self) -> pd.DataFrame:
+        """The parts that the classes are made of, numbered from 1: each one's ``class``, ``size`` and ``n_labeled``."""
+        counts = self._rows.collect(partial(by_row.count_components, ranks=self._rows.sample().component_ranks))
+        table = counts.groupby("component").sum()
+        table.insert(0, "class", self._model.names.decode(np.sort(self._model.class_of_component())))
+        return table
+
+    @cached_property
+    def component_membership(self) -> pd.Series:
+        """Each row's most probable component among those of its class, on the data's index."""
+        return self._rows.map(partial(by_row.component_membership, ranks=self._rows.sample().component_ranks))
+
+    # New rows
+
+    def predict(self, newdata: pd.DataFrame, reject: bool = True) -> pd.Series:
+        """The class of each new row. Columns are matched by name, and any labels in ``newdata`` are ignored.
+
+        A row that fits no class is ``"unknown"``, or ``"unknown_1"`` if a class has that name, and a column in other
+        units is an error. With ``reject=False``, every row gets its best class.
+        """
+        return self._apply(predicting.predict, newdata, reject=reject, is_partition=is_partitioned(newdata))
+
+    def predict_proba(self, newdata: pd.DataFrame, reject: bool = True) -> pd.DataFrame:
+        """Each new row's probability of each class. A column in other units is an error, unless ``reject=False``."""
+        return self._apply(predicting.predict_proba, newdata, reject=reject)
+
+    def _apply(self, function: Callable[..., Any], newdata: Any, **options: bool) -> Any:
+        """A function of ``predicting``, for a table. Dask's workers get no fitted row, and one thread each."""
+        if not is_partitioned(newdata):
+            return function(self._model, self._rows, as_pandas(newdata), **options)
+        data, estimator = self._saved.without_rows(self.model_data, self.estimator)
+        model = self._model_type(estimator.set_params(n_jobs=1), data)
+        return map_partitions(newdata, partial(function, model, Digest.of(self._rows), **options))
+
+    # What sets a class apart
+
+    @cached_property
+    def relevance(self) -> pd.DataFrame:
+        """Classes × features: how sure it is that the class stands apart on the feature. From 0.8, call it relevant."""
+        return self._by_class_and_feature(self._rows.profile.relevance)
+
+    @cached_property
+    def params(self) -> pd.DataFrame:
+        """Each class on each feature beside that feature's background, in the user's units.
+
+        ``effect`` is the signed, unit-free distance of the class from the rest. The background is NaN where no two
+        classes share a distribution, and a categorical feature has no mean or sd.
+        """
+        return by_feature.params(self._model, self._rows.profile, self._method_params())
+
+    def contrast(self, a: Hashable, b: Hashable | None = None) -> pd.DataFrame:
+        """How the rows of one class or lead differ from another's, feature by feature, strongest first.
+
+        Parameters
+        ----------
+        a, b : name of a class or a lead
+            ``b`` is by default the class nearest to ``a``. A class is compared with a lead without the lead's rows.
+
+        Returns
+        -------
+        DataFrame
+            The ``mean`` of ``a``, the ``other_mean`` of ``b``, and the ``effect``: their difference in pooled standard
+            deviations. A categorical feature has no means, and its effect no sign. ``attrs["other"]`` names ``b``.
+        """
+        return self._weighed.contrast(a, b)
+
+    def directions(self, n: int = 2) -> pd.DataFrame:
+        """Features × directions: up to ``n`` axes that best part the classes (Fisher's), in the features' units.
+
+        ``data[features] @ res.directions()`` places the rows, with a standard deviation of about 1 within a class. With
+        K classes, the first K - 1 directions part them, and the rest show their spread. At most 40 features take part,
+        and the others have 0. A categorical feature that does has a row for each of its commonest levels.
+        """
+        check_count("n", n, 1)
+        return by_feature.directions(self._rows.sample(), n)
+
+    def _by_class_and_feature(self, values: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values, self._model.names.index, self._model.design.names, copy=True)
+
+    def _method_params(self) -> dict[str, np.ndarray]:
+        """The method's own columns of ``params``, each of shape (n_classes, n_features)."""
+        return {}
+
+    # New classes and leads
+
+    @cached_property
+    def candidates(self) -> pd.DataFrame:
+        """Every group that was weighed as a new class: the accepted ones, then the leads, each strongest first.
+
+        The columns are its ``size``, ``n_labeled``, the ``p_value`` that allows for the search (NaN if no test was
+        made), the ``nearest`` class, the ``distance`` to it in standard deviations, whether it was ``accepted``, and
+        the ``reason``. No two share a row.
+        """
+        return self._weighed.explained.drop(columns="ground")
+
+    @cached_property
+    def candidate_membership(self) -> pd.Series:
+        """Each row's candidate, or missing, as a categorical Series on the data's index."""
+        return self._rows.map(candidate_membership)
+
+    @property
+    def detectable_size(self) -> float:
+        """The fewest rows that a class needs for its lack of labels to name it; infinite with no labels.
+
+        It follows from ``alpha`` and from the share of the known classes' rows that have a label, and allows for a
+        sample that the test was run on, for copies of rows, and for labels that come by group. A smaller class is found
+        only if it stands well apart.
+        """
+        return self._weighed.search.detectable_size
+
+    def suggest_labels(self, n: int = 10) -> pd.DataFrame:
+        """The ``n`` unlabeled rows most worth an expert's time, best first, on those rows' index.
+
+        First come typical rows of the new classes and of the leads, whose labels would settle them. The columns are
+        the row's present ``class``, its ``uncertainty``, the ``reason``, and its ``position`` in the data. The rows
+        complement each other, and any first few of them are the best few. A row with an uncertain label counts as
+        labeled.
+        """
+        check_count("n", n, 0)
+        return self._weighed.suggest_labels(n)
+
+    @cached_property
+    def _weighed(self) -> WeighedGroups:
+        return WeighedGroups(self._model, self._rows)
+
+    # Refits
+
+    @property
+    def held_out_accuracy(self) -> float:
+        """The share of the labeled rows that get their class with their label hidden; NaN if none can be tried.
+
+        It takes four refits on first use. With many labels or values, the default model knows it from its fit.
+        """
+        counts = self.held_out_confusion.to_numpy()
+        return float(counts.trace() / counts.sum()) if counts.any() else np.nan
+
+    @cached_property
+    def held_out_confusion(self) -> pd.DataFrame:
+        """Labels × classes: how many labeled rows get each class with their label hidden.
+
+        A group, and the copies of a row, are hidden together. A new class that only a refit has gets a further column.
+        """
+        return held_out.held_out_confusion(self._rows.sample())
+
+    def bootstrap(self, n: int = 200, n_jobs: int | None = None, random_state: Seed = None) -> Bootstrap:
+        """Refit, search included, to ``n`` resamples of the rows, to see how far the result can be trusted.
+
+        Parameters
+        ----------
+        n : int
+        n_jobs : int, optional
+            Worker processes; None is every core. The result depends neither on it nor on joblib's backend.
+        random_state : int, Generator or RandomState, optional
+
+        Returns
+        -------
+        Bootstrap
+            Each class's ``stability``, each feature's selection frequency, and ``conf_int()``.
+        """
+        check_count("n", n, 1)
+        return run_bootstrap(self._rows.whole(), self.params, n, n_jobs, random_state)
+
+    # Saving
+
+    def save(self, path: str | os.PathLike[str], rows: bool = True) -> None:
+        """Write the fit to a file for ``ssmbc.load``. The file holds no pickle.
+
+        Parameters
+        ----------
+        path : str or Path
+            A saved fit that is already there is replaced, and only by a complete one. Any other file is an error.
+        rows : bool
+            Whether the file holds the fitted rows, with their labels and index. Without them it holds nothing of one
+            individual, predicts the same for the others, and keeps all that describes the classes.
+        """
+        check_choice("rows", rows, (True, False))
+        if rows:
+            contents = self._saved.write(self._rows.whole().data, self.estimator, None)
+        elif self._rows.has_sample:
+            design, estimator = self._without_individuals(Individuals(self._rows.sample()))
+            contents = self._saved.write(replace(self.model_data, design=design), estimator, Digest.of(self._rows))
+        else:
+            contents = self._saved.write(self.model_data, self.estimator, Digest.of(self._rows))
+        write_file(path, contents)
+
+    def _without_individuals(self, individuals: Individuals) -> tuple[Design, Any]:
+        """The design and the estimator, less what speaks of one individual. Raises if they cannot do without it."""
+        refuse_small_classes(self._model, individuals.per_component)
+        return without_rare_categories(self._model.design, individuals), self.estimator
+
+    # Plots, the report and the summary
 
     def plot(
         self, what: str = "classification", ax: "Axes | None" = None, *, features: Markers = None
@@ -99,105 +363,57 @@ class Results(Predicting, Weighed, CrossValidated):
         if not isinstance(what, str) or what not in PLOTS:
             choices = [*PLOTS, "bic"]
             raise OptionError(f"what={what!r} is no plot.{did_you_mean(what, choices)} Use one of {choices}.")
-        self._require_rows()
-        fit = Fitted(
-            self.model_data, self.classes, self.estimator.labels_, self._posterior(), self._profile, self._sampler()
-        )
+        rows = self._rows.sample()
+        fit = Fitted(rows.data, self.classes, rows.assigned, rows.model.posterior(), rows.profile, rows.model.sampler())
         return PLOTS[what](fit, ax, features)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the findings, tables and plots to one HTML file that needs no network."""
         write_report(self, path)
 
-    def bootstrap(self, n: int = 200, n_jobs: int | None = None, random_state: Seed = None) -> Bootstrap:
-        """Refit, search included, to ``n`` resamples of the rows, to see how far the result can be trusted.
+    @property
+    def findings(self) -> list[str]:
+        """In plain words: what was found, what came near, what could not have been seen, and how often labels agree."""
+        return [*self._describe_search(), *self._describe_accuracy()]
 
-        Parameters
-        ----------
-        n : int
-        n_jobs : int, optional
-            Worker processes; None is every core. The result depends neither on it nor on joblib's backend.
-        random_state : int, Generator or RandomState, optional
-
-        Returns
-        -------
-        Bootstrap
-            Each class's ``stability``, each feature's selection frequency, and ``conf_int()``.
-        """
-        check_count("n", n, 1)
-        refit = self._resampler()
-        seeds = np.random.default_rng(random_state).integers(2**32, size=n).tolist()
-        draws = run_fits(refit, seeds, n_jobs, getattr(self.estimator, "progress", True), "Bootstrap")
-        proportions = pd.Series(np.average(self._posterior(), 0, self.model_data.weights), self._class_index())
-        return Bootstrap(draws, proportions, self.params, len(self.known_classes))
-
-    def save(self, path: str | os.PathLike[str], rows: bool = True) -> None:
-        """Write the fit to a file for ``ssmbc.load``. The file holds no pickle.
-
-        Parameters
-        ----------
-        path : str or Path
-            A saved fit that is already there is replaced, and only by a complete one. Any other file is an error.
-        rows : bool
-            Whether the file holds the fitted rows, with their labels and index. Without them it holds nothing of one
-            individual, predicts the same for the others, and keeps all that describes the classes.
-        """
-        check_choice("rows", rows, (True, False))
-        if rows:
-            self._require_rows()
-        design, estimator = (self.model_data.design, self.estimator) if rows else self._without_individuals()
-        contents = self._saved.write(replace(self.model_data, design=design), estimator)
-        for name, mapper in () if rows else self._digest.items():
-            contents.values.update(mapper.write(getattr(self, name)))
-        write_file(path, contents, rows)
-
-    @classmethod
-    def _restore(cls, contents: Contents, parts: Mapping[str, type]) -> Self:
-        results = cls(*cls._saved.read(contents, parts))
-        for name, mapper in () if results.has_rows else cls._digest.items():
-            if (value := mapper.read(contents.values)) is None:
-                raise ValueError("it has neither the rows nor a description of the classes")
-            setattr(results, name, value)
-        return results
-
-    def _without_individuals(self) -> tuple[Design, Any]:
-        """The design and the estimator, less what speaks of one individual. Raises if they cannot do without it."""
-        if not self.has_rows:
-            return self.model_data.design, self.estimator
-        individuals = Individuals.of(self.model_data, self._profile)
-        self._refuse_too_few(individuals)
-        return without_rare_categories(self.model_data.design, individuals), self.estimator
-
-    def _refuse_too_few(self, individuals: Individuals) -> None:
-        counts = individuals.count(self.estimator.labels_, len(self.classes))
-        refuse_too_few(counts, [f"the class {name!r}" for name in self.classes])
-
-    def __repr__(self) -> str:
-        return (
-            f"<{type(self).__name__} of {self.formula!r}: {self.nobs} rows, {len(self.known_classes)} known and "
-            f"{len(self.new_classes)} new classes; see summary()>"
-        )
-
-    def _sampler(self) -> Sampler | None:
-        return None
+    def summary(self, max_features: int | None = 5) -> Summary:
+        """A report of the fit, with up to ``max_features`` relevant features for each class (None for all)."""
+        fit_tables.check_feature_limit(max_features)
+        return Summary(self._title, self._facts(), self._tables(max_features), self._notes(), self.findings)
 
     def _plot_search(self, ax: "Axes | None") -> "Axes":
         raise OptionError(
             f'{type(self.estimator).__name__} has no likelihood, and so no BIC. Only "3smbc" and "gaussian" do.'
         )
 
+    def _describe_search(self) -> list[str]:
+        return findings.describe_search(self._weighed.explained, self._weighed.search, self._weighed.differences)
+
+    @property
+    def _is_cross_validated(self) -> bool:
+        """Whether the held-out classes are at hand, or quickly had."""
+        return "held_out_confusion" in vars(self) or self._model.held_out_classes() is not None
+
+    def _describe_accuracy(self) -> list[str]:
+        if not self._rows.has_sample or len(self.classes) < 2 or not self._rows.tally.n_labeled.any():
+            return []
+        if not self._is_cross_validated:
+            return [f"Held-out accuracy takes {held_out.FOLDS} more fits (see .held_out_accuracy)."]
+        return findings.describe_accuracy(self.held_out_confusion)
+
     def _facts(self) -> dict[str, object]:
-        labels = self.model_data.labels
+        data = self.model_data
         facts: dict[str, object] = {"Formula": " ".join(self.formula.split()), "Rows": self.nobs}
-        facts["Labeled rows"] = int(self._tally.n_labeled.sum())
-        if self.has_rows and labels.probabilities is not None:
-            facts["Uncertain labels"] = int(labels.probabilities.any(axis=1).sum())
-        if self.has_rows and (groups := self.model_data.groups) is not None:
-            facts["Groups"] = int(groups.max()) + 1
-        if self.has_rows and (weights := self.model_data.weights) is not None:
-            facts["Weights"] = f"{weights.min():.3g} to {weights.max():.3g}"
+        facts["Labeled rows"] = int(self._rows.tally.n_labeled.sum())
+        if self._rows.has_rows:
+            if data.labels.probabilities is not None:
+                facts["Uncertain labels"] = int(data.labels.probabilities.any(axis=1).sum())
+            if data.groups is not None:
+                facts["Groups"] = int(data.groups.max()) + 1
+            if data.weights is not None:
+                facts["Weights"] = f"{data.weights.min():.3g} to {data.weights.max():.3g}"
         return facts | {
-            "Features": len(self.model_data.design.features),
+            "Features": len(data.design.features),
             "Known classes": len(self.known_classes),
             "New classes": len(self.new_classes),
             "Converged": self.converged,
@@ -205,23 +421,44 @@ class Results(Predicting, Weighed, CrossValidated):
 
     def _tables(self, max_features: int | None) -> list[Table]:
         """The class table first, then what describes the classes."""
-        tally, assigned = self._tally, self.estimator.labels_ if self.has_rows else None
-        doubt = None if assigned is None else np.bincount(assigned, self.uncertainty, len(self.classes))
+        sizes, n_labeled = self._rows.tally
+        assigned = total_uncertainty = None
+        of_rows = []
+        if self._rows.has_rows:
+            assigned = self._rows.whole().assigned
+            total_uncertainty = np.bincount(assigned, self.uncertainty, len(sizes))
+            of_rows = [fit_tables.tabulate_doubtful_labels(self.doubtful_labels())]
         return [
-            fit_tables.tabulate_classes(self.relevance, len(self.known_classes), tally.sizes, tally.n_labeled, doubt),
+            fit_tables.tabulate_classes(self.relevance, len(self.known_classes), sizes, n_labeled, total_uncertainty),
             self._tabulate_candidates(),
-            fit_tables.tabulate_relevant_features(self.model_data, assigned, tally.sizes, self.params, max_features),
-            *([fit_tables.tabulate_doubtful_labels(self.doubtful_labels())] if self.has_rows else []),
+            fit_tables.tabulate_relevant_features(self.model_data, assigned, sizes, self.params, max_features),
+            *of_rows,
         ]
 
-    def _explain_stop(self) -> str:
-        return "The fit stopped at its iteration limit. Raise max_iter."
+    def _tabulate_candidates(self) -> Table:
+        return findings.tabulate_candidates(self._weighed.explained)
 
     def _notes(self) -> list[str]:
         warning = [] if self.converged else [self._explain_stop()]
         return warning + self._describe_rows()
 
+    def _explain_stop(self) -> str:
+        return "The fit stopped at its iteration limit. Raise max_iter."
+
     def _describe_rows(self) -> list[str]:
-        if not self.has_rows:
+        if not self._rows.has_rows:
             return ["This model was saved without its rows, so nothing here speaks of a single row."]
         return fit_tables.describe_data(self.model_data)
+
+    # What the report reads besides
+
+    @property
+    def _tally(self) -> Tally:
+        return self._rows.tally
+
+    @property
+    def _profile(self) -> ClassProfile:
+        return self._rows.profile
+
+    def _differences(self, name: str) -> pd.DataFrame:
+        return self._weighed.differences(name)

@@ -3,25 +3,18 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from ssmbc._data import Constant, Covariates, Design, Feature, Labels, ModelData, Term
 from ssmbc._data.ranges import Ranges
 from ssmbc._data.safety import require_safe_terms
 from ssmbc._describe.profile import ClassProfile
-from ssmbc._methods.common.mapping import Each, Mapper, Named, Record, as_mapper
+from ssmbc._methods.common.mapping import Each, Mapper, Record, Tabulated, Values, as_mapper
+from ssmbc._methods.common.rows import Digest, Tally
 from ssmbc._saving import NO_ROWS, Contents, Omitted, Part, entries_of
-from ssmbc._typing import Ints
-
-
-class Tally(NamedTuple):
-    """How many rows each class was given, and how many have its label."""
-
-    sizes: Ints
-    n_labeled: Ints
 
 
 def _feature(prefix: str) -> Record:
@@ -37,13 +30,7 @@ _DESIGN = Record(
 )
 DATA = Record(ModelData, "data", labels=Labels, design=_DESIGN)
 PROFILE = Record(ClassProfile, "profile")
-# What a model that is saved alone has in place of its rows, by the name of the results' cached property.
-DIGEST: dict[str, Mapper] = {
-    "_tally": Record(Tally, "tally"),
-    "_profile": PROFILE,
-    "_ranges": Record(Ranges, "ranges"),
-    "_most_misfit": Named("digest.most_misfit"),
-}
+DIGEST = Record(Digest, "digest", tally=Record(Tally, "tally"), profile=PROFILE, ranges=Record(Ranges, "ranges"))
 
 
 @dataclass(frozen=True)
@@ -56,49 +43,68 @@ class Saved:
         Its name in the table of methods and in the format.
     estimator : type
     attributes : mapping
-        A mapper, a record's class or an entry's name, by fitted attribute. Any other entry ``x`` whose name has no dot
-        is the attribute ``x_``.
+        A mapper or a record's class, by fitted attribute. Any other entry ``x`` whose name has no dot
+        is the attribute ``x_``, and every method has ``candidates_``.
     is_sound : function of a loaded estimator
         Whether its arrays agree in the ways that shapes and ranges cannot state.
-    upgrade : function of a loaded estimator and its data
-        Fits to them what the file's format did not hold yet.
+    upgrade : function of a loaded estimator, its data, and the digest if the file has no rows
+        Gives the estimator what the file's format did not hold yet.
     """
 
     method: str
     estimator: type
-    attributes: Mapping[str, str | type | Mapper] = field(default_factory=dict)
+    attributes: Mapping[str, type | Mapper] = field(default_factory=dict)
     is_sound: Callable[[Any], Any] = lambda estimator: True
-    upgrade: Callable[[Any, ModelData], None] = lambda estimator, data: None
+    upgrade: Callable[[Any, ModelData, Digest | None], None] = lambda estimator, data, digest: None
 
-    def write(self, data: ModelData, estimator: Any) -> Contents:
-        """The fit as the entries of a file."""
+    def write(self, data: ModelData, estimator: Any, digest: Digest | None) -> Contents:
+        """The fit as the entries of a file. A ``digest`` takes the place of the rows."""
         require_safe_terms(data.design)
+        values = DIGEST.write(digest) | self._take_apart(data, estimator)
+        return Contents(self.method, _as_part(estimator).options, values, has_rows=digest is None)
+
+    def read(self, contents: Contents, parts: Mapping[str, type]) -> tuple[ModelData, Any, Digest | None]:
+        """What ``write`` was given. ``parts`` are the only estimators that the options may name."""
+        data = DATA.read(contents.values)
+        require_safe_terms(data.design)
+        estimator = self._fill(_build(self.estimator, contents.options, parts), contents.values)
+        digest = None if contents.has_rows else DIGEST.read(contents.values)
+        is_complete = _codes_are_levels(data) if contents.has_rows else _is_whole(digest)
+        if not (is_complete and self.is_sound(estimator)):
+            raise ValueError("its arrays do not agree with each other")
+        self.upgrade(estimator, data, digest)
+        return data, estimator, digest
+
+    def without_rows(self, data: ModelData, estimator: Any) -> tuple[ModelData, Any]:
+        """Copies of both, with ``NO_ROWS`` wherever a file of the model alone would have it."""
+        entries = entries_of(self.method)
+        values = dict.fromkeys(entries) | self._take_apart(data, estimator)
+        values |= {name: NO_ROWS for name, entry in entries.items() if entry.per_row and values[name] is not None}
+        return DATA.read(values), self._fill(clone(estimator), values)
+
+    def _take_apart(self, data: ModelData, estimator: Any) -> dict[str, Any]:
         values = DATA.write(data)
         for name, mapper in self._mappers().items():
             values |= mapper.write(getattr(estimator, name))
-        return Contents(self.method, _as_part(estimator).options, values)
+        return values
 
-    def read(self, contents: Contents, parts: Mapping[str, type]) -> tuple[ModelData, Any]:
-        """The data and the fitted estimator. ``parts`` are the only estimators that its options may name."""
-        data = DATA.read(contents.values)
-        require_safe_terms(data.design)
-        estimator = _build(self.estimator, contents.options, parts)
+    def _fill(self, estimator: Any, values: Values) -> Any:
+        """The estimator, once it has been given its fitted attributes."""
         for name, mapper in self._mappers().items():
-            setattr(estimator, name, mapper.read(contents.values))
-        if not (self.is_sound(estimator) and _codes_are_levels(data)):
-            raise ValueError("its arrays do not agree with each other")
-        self.upgrade(estimator, data)
-        return data, estimator
+            setattr(estimator, name, mapper.read(values))
+        return estimator
 
     def _mappers(self) -> dict[str, Mapper]:
-        renamed = [given for given in self.attributes.values() if isinstance(given, str)]
-        plain = {f"{name}_": name for name in entries_of(self.method) if "." not in name and name not in renamed}
-        return {name: as_mapper(given, name.removesuffix("_")) for name, given in {**plain, **self.attributes}.items()}
+        plain = {f"{name}_": name for name in entries_of(self.method) if "." not in name}
+        attributes = {**plain, "candidates_": Tabulated("candidates"), **self.attributes}
+        return {name: as_mapper(given, name.removesuffix("_")) for name, given in attributes.items()}
+
+
+def _is_whole(digest: Digest | None) -> bool:
+    return digest is not None and None not in (digest.tally, digest.profile, digest.ranges, digest.most_misfit)
 
 
 def _codes_are_levels(data: ModelData) -> bool:
-    if data.X is NO_ROWS:
-        return True
     columns = ((data.X[:, j], feature.levels) for j, feature in enumerate(data.design.features) if feature.levels)
     return not any(np.any((codes < 0) | (codes >= len(levels))) for codes, levels in columns)
 

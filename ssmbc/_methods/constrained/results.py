@@ -28,7 +28,7 @@ class ConstrainedResults(Results, ABC):
         """
         weights = np.full((len(self.classes), self.estimator.n_features_in_), np.nan)
         weights[self.estimator.cluster_labels_] = self._cluster_weights()
-        return pd.DataFrame(weights, self._class_index(), self.model_data.design.names)
+        return self._by_class_and_feature(weights)
 
     @abstractmethod
     def _cluster_weights(self) -> Floats:
@@ -46,7 +46,8 @@ class ConstrainedResults(Results, ABC):
 
     def _notes(self) -> list[str]:
         notes = super()._notes()
-        if len(homeless := self.weights.index[self.weights.isna().any(axis=1)]):
+        homeless = self.weights.index[self.weights.isna().any(axis=1)]
+        if len(homeless):
             notes.append(f"Known classes that have no cluster of their own: {list_names(homeless)}.")
         return notes
 

@@ -2,19 +2,23 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from ssmbc._data import ModelData
 from ssmbc._describe.normals import Normals
+from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.likelihood import LikelihoodResults
+from ssmbc._methods.common.model import LikelihoodModel
+from ssmbc._methods.common.resample import as_evidence, profile_drawn
 from ssmbc._methods.gaussian.models import describe, spell
 from ssmbc._methods.gaussian.plot import plot_criteria
 from ssmbc._methods.gaussian.saved import SAVED
 from ssmbc._report import Table, list_names
 from ssmbc._report.findings import count_of
-from ssmbc._typing import Bools, Floats
+from ssmbc._typing import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,11 +27,38 @@ N_SHOWN = 3  # fits in the summary
 LABEL_ERROR = 0.01  # the prior chance that a label is wrong, by which doubtful_labels weighs it against the features
 
 
+class GaussianModel(LikelihoodModel):
+    """A fitted ``ParsimoniousMixture``."""
+
+    @property
+    def is_tested(self) -> bool:
+        return False  # the BIC chose the classes, and the test only comments on them
+
+    @staticmethod
+    def refit(estimator: Any, data: ModelData, counts: Ints) -> tuple[Floats, ClassProfile]:
+        """The ``Refit`` with each row weighted by how often it was drawn."""
+        drawn = np.flatnonzero(counts)
+        estimator._fit_weighted(data.X[drawn], data.labels.codes[drawn], as_evidence(counts[drawn]))
+        return estimator.posterior_, profile_drawn(data.X[drawn], estimator.posterior_, counts[drawn])
+
+    def label_posterior(self, data: ModelData) -> Floats:
+        """By Bayes's rule, P(class | x, label) is proportional to P(class | x) P(label | class)."""
+        posterior = self.posterior().copy()
+        labeled = np.flatnonzero(data.labels.codes >= 0)
+        n_classes = len(self.names.all)
+        if len(labeled) and n_classes > 1:
+            label_given_class = np.where(np.eye(n_classes), 1 - LABEL_ERROR, LABEL_ERROR / (n_classes - 1))
+            joint = self.probabilities(data.X[labeled]) * label_given_class[data.labels.codes[labeled]]
+            posterior[labeled] = joint / joint.sum(axis=1, keepdims=True)
+        return posterior
+
+
 class GaussianResults(LikelihoodResults):
     """A fit of ``method="gaussian"``. Each class is one normal component, and labeled rows keep their labels."""
 
     _title = "Gaussian Mixture Results"
     _saved = SAVED
+    _model_type = GaussianModel
 
     @property
     def model_name(self) -> str:
@@ -47,18 +78,19 @@ class GaussianResults(LikelihoodResults):
     @cached_property
     def proportions(self) -> pd.Series:
         """Each class's share of the rows. With ``noise=True``, what they lack of 1 is the noise's."""
-        return pd.Series(self.estimator.proportions_, self._class_index(), name="proportion")
+        return pd.Series(self.estimator.proportions_, self._model.names.index, name="proportion")
 
     @cached_property
     def means(self) -> pd.DataFrame:
         """Classes × features."""
-        return pd.DataFrame(self.estimator.means_, self._class_index(), self.model_data.design.names)
+        return self._by_class_and_feature(self.estimator.means_)
 
     @cached_property
     def covariances(self) -> dict[Hashable, pd.DataFrame]:
         """Each class's covariance matrix, features × features."""
-        names, matrices = self.model_data.design.names, self.estimator.covariances_
-        return {name: pd.DataFrame(matrix, names, names) for name, matrix in zip(self.classes, matrices, strict=True)}
+        features = self._model.design.names
+        matrices = (pd.DataFrame(matrix, features, features) for matrix in self.estimator.covariances_)
+        return dict(zip(self.classes, matrices, strict=True))
 
     @cached_property
     def _imputer(self) -> Normals:
@@ -68,15 +100,6 @@ class GaussianResults(LikelihoodResults):
 
     def _plot_search(self, ax: "Axes | None") -> "Axes":
         return plot_criteria(self.bic_table, (len(self.classes), self.model_name), ax)
-
-    def _label_posterior(self) -> Floats:
-        posterior, codes = self._posterior().copy(), self.model_data.labels.codes
-        labeled, n_classes = np.flatnonzero(codes >= 0), len(self.classes)
-        if len(labeled) and n_classes > 1:
-            chance = np.where(np.eye(n_classes), 1 - LABEL_ERROR, LABEL_ERROR / (n_classes - 1))
-            joint = self.estimator.predict_proba(self.model_data.X[labeled]) * chance[codes[labeled]]
-            posterior[labeled] = joint / joint.sum(axis=1, keepdims=True)
-        return posterior
 
     def _model_facts(self) -> dict[str, object]:
         facts: dict[str, object] = {"Model": self.model_name}
@@ -90,23 +113,16 @@ class GaussianResults(LikelihoodResults):
         classes, *descriptions = super()._tables(max_features)
         return [classes, self._tabulate_best(), *descriptions]
 
-    def _is_tested(self) -> bool:
-        return False
-
-    @property
-    def _passed(self) -> Bools:
-        """Which unlabeled components pass the test for a class."""
-        return (self._candidates["ground"][: len(self.new_classes)] != "component").to_numpy()
-
     def _describe_search(self) -> list[str]:
-        found, *others = super()._describe_search()
-        if not self._passed.all():
-            failed = list_names(np.array(self.new_classes)[~self._passed].tolist())
-            found = (
-                f"The model has {count_of(len(self.new_classes), 'unlabeled component')}. Not shown to be a class: "
-                f"{failed}. Each of those may be a part of another class."
+        headline, *others = super()._describe_search()
+        new = self._weighed.table.loc[self.new_classes]
+        failed = new.index[new["ground"] == "component"]
+        if len(failed):
+            headline = (
+                f"The model has {count_of(len(new), 'unlabeled component')}. Not shown to be a class: "
+                f"{list_names(failed)}. Each of those may be a part of another class."
             )
-        return [found, *others]
+        return [headline, *others]
 
     def _tabulate_best(self) -> Table:
         """The best few fits. Of the models that coincide with one component, only the first shows."""
@@ -119,8 +135,8 @@ class GaussianResults(LikelihoodResults):
         rows = [(model, count, bic.at[count, model], icl.at[count, model], *describe(model)) for count, model in best]
         frame = pd.DataFrame(rows, columns=["Model", "Classes", "BIC", "ICL", "Volume", "Shape", "Orientation"])
         note = "A lower BIC is better; mclust's has the other sign (see .bic_table)."
-        if n_singular := bic.size - len(cells):
-            note += f" Of the {bic.size} fits, {n_singular} are singular."
+        if len(cells) < bic.size:
+            note += f" Of the {bic.size} fits, {bic.size - len(cells)} are singular."
         return Table("Best models", frame, dict.fromkeys(["BIC", "ICL"], ".1f"), note)
 
     def _notes(self) -> list[str]:
@@ -130,7 +146,7 @@ class GaussianResults(LikelihoodResults):
                 "A component need not be a class: one skewed or heavy-tailed class can take several. Each is put to "
                 f"the default method's test, at alpha={self.estimator.alpha:g} (see .candidates)."
             )
-        if (self._candidates["ground"] == "capped").any():
+        if (self._weighed.table["ground"] == "capped").any():
             notes.append("A group that passes the test for a class has no component. Try more with n_classes.")
         counts = self.bic_table.index
         if len(counts) > 1 and len(self.classes) == counts[-1]:

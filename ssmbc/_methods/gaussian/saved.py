@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ssmbc._methods.common.mapping import Tabulated
 from ssmbc._methods.common.saved import Saved
 from ssmbc._methods.gaussian.estimator import ParsimoniousMixture
 from ssmbc._methods.gaussian.mixture import Mixture
@@ -19,4 +18,4 @@ def _is_sound(estimator: ParsimoniousMixture) -> bool:
     return True
 
 
-SAVED = Saved("gaussian", ParsimoniousMixture, {"mixture_": Mixture, "candidates_": Tabulated("candidates")}, _is_sound)
+SAVED = Saved("gaussian", ParsimoniousMixture, {"mixture_": Mixture}, _is_sound)

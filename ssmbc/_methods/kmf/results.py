@@ -1,11 +1,13 @@
 """The results of KMF: a classification, and what each of the framework's steps decided."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from ssmbc._data import Design
 from ssmbc._data.numeric.columns import ARITHMETIC_ERROR
 from ssmbc._methods.common.individuals import Individuals, refuse_too_few
 from ssmbc._methods.common.results import Results
@@ -22,12 +24,13 @@ class KMFResults(Results):
     @cached_property
     def subspaces(self) -> pd.DataFrame:
         """Classes × features: whether the class was clustered on the feature."""
-        return pd.DataFrame(self.estimator.subspaces_, self._class_index(), self.model_data.design.names, copy=True)
+        return self._by_class_and_feature(self.estimator.subspaces_)
 
     @cached_property
     def memberships(self) -> pd.DataFrame:
         """Rows × classes: whether the row is in the class. With ``overlap=True`` it can be in several."""
-        return pd.DataFrame(self.estimator.memberships_, self.model_data.index, self._class_index(), copy=True)
+        classes = self._model.names.index
+        return pd.DataFrame(self.estimator.memberships_, self._rows.whole().data.index, classes, copy=True)
 
     @cached_property
     def genuine_clusters(self) -> pd.DataFrame:
@@ -38,9 +41,12 @@ class KMFResults(Results):
         ``kept_by_label``, ``kept_by_distance`` or ``ceded``. The ``adopted`` rows are those that no class claimed and
         no new class took.
         """
-        claims, n_known = self.estimator.claims_, len(self.known_classes)
-        codes, assigned = self.model_data.labels.codes[:, None], self.estimator.labels_[:, None]
-        is_own, is_assigned = codes == np.arange(n_known), assigned == np.arange(n_known)
+        fitted = self._rows.whole()
+        known = np.arange(len(self.known_classes))
+        claims = self.estimator.claims_
+        codes = fitted.data.labels.codes[:, None]
+        is_own = codes == known
+        is_assigned = fitted.assigned[:, None] == known
         is_repeated = claims & (claims.sum(axis=1, keepdims=True) > 1)
         rows = {
             "claimed": claims,
@@ -54,7 +60,7 @@ class KMFResults(Results):
         }
         counts = {name: is_counted.sum(axis=0) for name, is_counted in rows.items()}
         return pd.DataFrame(
-            {"n_clusters": self.estimator.stage_sizes_[:n_known], **counts}, self._class_index()[:n_known]
+            {"n_clusters": self.estimator.stage_sizes_[known], **counts}, self._model.names.index[known]
         )
 
     @cached_property
@@ -67,7 +73,8 @@ class KMFResults(Results):
     @cached_property
     def rounds(self) -> pd.DataFrame:
         """Each round of phase 2: the unclaimed ``rows``, the ``n_clusters`` made of them, and its ``n_new_classes``."""
-        fitted, n_known = self.estimator, len(self.known_classes)
+        fitted = self.estimator
+        n_known = len(self.known_classes)
         stages = np.split(fitted.center_classes_, np.cumsum(fitted.stage_sizes_)[:-1])[n_known:]
         columns = {
             "rows": fitted.round_sizes_,
@@ -76,16 +83,17 @@ class KMFResults(Results):
         }
         return pd.DataFrame(columns, self.votes.index)
 
-    def _refuse_too_few(self, individuals: Individuals) -> None:
+    def _without_individuals(self, individuals: Individuals) -> tuple[Design, Any]:
         """A stage's cluster is no class, so it can have a single row where every class has many."""
-        super()._refuse_too_few(individuals)
-        estimator = self.estimator
+        design, estimator = super()._without_individuals(individuals)
         rows = (self.model_data.X - estimator.origin_) / estimator.scale_
         for stage, _ in estimator._stages():
             n_near = individuals.count(stage.nearest(rows), len(stage.centers))
             center, row = np.nonzero(cdist(stage.centers, rows, "chebyshev") < ARITHMETIC_ERROR)
             n_equal = individuals.count(center, len(stage.centers), row)
-            refuse_too_few(np.where(n_equal == 1, 1, n_near), ["one of its clusters"] * len(n_near))
+            for count in np.where(n_equal == 1, 1, n_near):
+                refuse_too_few(count, "one of its clusters")
+        return design, estimator
 
     def _method_params(self) -> dict[str, np.ndarray]:
         return {"selected": self.estimator.subspaces_}

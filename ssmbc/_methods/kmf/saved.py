@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ssmbc._methods.common.mapping import Tabulated, Values
+from ssmbc._methods.common.mapping import Values
 from ssmbc._methods.common.saved import Saved
 from ssmbc._methods.kmf.estimator import KMF
 from ssmbc._typing import Floats
@@ -18,7 +18,8 @@ class _Metrics:
         return {"stage_metrics.ndim": [metric.ndim for metric in value], "stage_metrics.cells": cells}
 
     def read(self, values: Values) -> list[Floats]:
-        widths, ndims = values["stage_subspaces"].sum(axis=1), values["stage_metrics.ndim"]
+        widths = values["stage_subspaces"].sum(axis=1)
+        ndims = values["stage_metrics.ndim"]
         pieces = np.split(values["stage_metrics.cells"], np.cumsum(widths**ndims)[:-1])
         return [piece.reshape([width] * ndim) for piece, width, ndim in zip(pieces, widths, ndims, strict=True)]
 
@@ -27,4 +28,4 @@ def _is_sound(estimator: KMF) -> bool:
     return bool(estimator.stage_sizes_.sum() == len(estimator.centers_))
 
 
-SAVED = Saved("kmf", KMF, {"stage_metrics_": _Metrics(), "candidates_": Tabulated("candidates")}, _is_sound)
+SAVED = Saved("kmf", KMF, {"stage_metrics_": _Metrics()}, _is_sound)

@@ -1,23 +1,11 @@
 """The parts of a mixture that could give an individual away, once it is saved without its rows."""
 
-from collections.abc import Hashable, Sequence
-
 import numpy as np
 
 from ssmbc._adjust.adjustment import find_batches
 from ssmbc._classify.ensemble import Ensemble
 from ssmbc._data import ModelData
-from ssmbc._data.units import SEVERAL
-from ssmbc._methods.common.individuals import Individuals, refuse, refuse_too_few
-from ssmbc._methods.mixture.model.fitted import Model
-from ssmbc._typing import Ints
-
-
-def without_small_components(model: Model, counts: Ints, classes: Sequence[Hashable]) -> Model:
-    """The model less each component that is the mean of too few individuals. Raises if a class has no other."""
-    largest = np.array([counts[model.class_of == code].max() for code in range(model.n_classes)])
-    refuse_too_few(largest, [f"the class {name!r}" for name in classes])
-    return model.take(np.flatnonzero((counts == 0) | (counts >= SEVERAL)))
+from ssmbc._methods.common.individuals import Individuals, refuse
 
 
 def refuse_unsafe_anchors(ensemble: Ensemble | None, individuals: Individuals) -> None:
@@ -30,7 +18,8 @@ def refuse_unsafe_anchors(ensemble: Ensemble | None, individuals: Individuals) -
 
 def refuse_rare_conditions(data: ModelData, individuals: Individuals) -> None:
     """Raise if a covariate has a category of one unit, whose effect is that unit's own values."""
-    if (covariates := data.design.covariates) is None or data.covariates is None:
+    covariates = data.design.covariates
+    if covariates is None or data.covariates is None:
         return
     for position, term in enumerate(covariates.terms):
         columns = data.covariates[:, np.equal(covariates.term_of_column, position)]

@@ -1,4 +1,4 @@
-"""The results of the subspace mixture: what a likelihood adds to a classification."""
+"""The results of the subspace mixture."""
 
 from copy import copy
 from functools import cached_property
@@ -7,28 +7,45 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import Design
-from ssmbc._describe.profile import ClassProfile
-from ssmbc._methods.common.individuals import Individuals, refuse, refuse_too_few, without_rare_categories
+from ssmbc._data import Design, as_pandas
+from ssmbc._data.units import SEVERAL
+from ssmbc._describe.impute import Imputer, fit_imputer
+from ssmbc._methods.common.individuals import (
+    Individuals,
+    refuse,
+    refuse_small_classes,
+    refuse_too_few,
+    without_rare_categories,
+)
+from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.mixture import tables as mixture_tables
-from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors, without_small_components
-from ssmbc._methods.mixture.long.held import size_seen_in_sample
-from ssmbc._methods.mixture.query.results import Adjusted
+from ssmbc._methods.mixture.fitted_model import MixtureModel
+from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors
+from ssmbc._methods.mixture.query import results as queries
 from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._report import Table, findings, list_names
 from ssmbc._report.plots.search import plot_search
-from ssmbc._runtime.threads import Threads, single_blas_thread
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Ints
+from ssmbc.exceptions import OptionError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class MixtureResults(Adjusted):
-    """A fit of ``method="3smbc"``. Labeled rows keep their labels in ``classification``."""
+class MixtureResults(LikelihoodResults):
+    """A fit of ``method="3smbc"``. Labeled rows keep their labels in ``classification``.
+
+    ``model_data.X`` holds the adjusted values, so that tables and plots show what the classes were fitted to.
+    """
 
     _title = "Semi-Supervised Subspace Mixture Results"
     _saved = SAVED
+    _model_type = MixtureModel
+    _model: MixtureModel
+    _reference: "MixtureResults | None" = None  # of an annotation; no file or pickle keeps it, as it holds other rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_reference"}
 
     @cached_property
     def bic_path(self) -> pd.DataFrame:
@@ -43,7 +60,7 @@ class MixtureResults(Adjusted):
         a known class would hold no label (NaN with no labels), its ``nearest`` class, and the ``distance`` to it.
         """
         found = self.estimator.evidence_
-        nearest = self._class_values(found["nearest"].to_numpy(dtype=np.int64))
+        nearest = self._model.names.decode(found["nearest"].to_numpy(dtype=np.int64))
         return found.assign(nearest=nearest).set_axis(pd.Index(self.new_classes, name="class"))
 
     @cached_property
@@ -61,76 +78,96 @@ class MixtureResults(Adjusted):
         }
         return pd.DataFrame(columns, self.model_data.design.names)
 
-    def _plot_search(self, ax: "Axes | None") -> "Axes":
-        return plot_search(self.bic_path, ax)
+    @property
+    def adjustment(self) -> pd.DataFrame:
+        """Terms × features: how far one unit of each covariate moves each feature, in the feature's units.
 
-    def _judge_rows(self, X: Floats, covariates: Floats | None = None) -> tuple[Floats, Floats]:
-        verdict = self.estimator._judge(X, covariates)
-        return verdict.probabilities, verdict.misfit
+        A category is compared with the first one, at the feature's median. A batch that the fit found is the term
+        ``"unlabeled"``, and that of ``annotate`` is ``"query"``. Features that are not numeric do not move.
+        """
+        shift, _ = queries.tabulate_effects(self._model)
+        return shift
 
-    def _label_posterior(self) -> Floats:
-        return self.estimator.label_posterior_
+    @property
+    def adjustment_scale(self) -> pd.DataFrame:
+        """Terms × features: the factor by which each category or batch stretches each feature."""
+        _, scale = queries.tabulate_effects(self._model)
+        return scale
+
+    def annotate(self, query: pd.DataFrame, groups: Any = None) -> "MixtureResults":
+        """Classify unlabeled rows from another batch, and look in them for new classes. This fit is not changed.
+
+        Parameters
+        ----------
+        query : DataFrame
+            Its shift and scale are estimated. A column that it lacks counts as missing, and any labels are ignored.
+        groups : column name, or one value per row, optional
+            The query's rows that belong together. A new class must span several groups.
+
+        Returns
+        -------
+        Results
+            On ``query.index``. Every class of this fit is a known one there, under the same name.
+        """
+        if self.estimator.model != "auto":
+            raise OptionError(f'annotate needs the default model, and this fit has model="{self.estimator.model}".')
+        data = queries.read_query(self._model, as_pandas(query), groups, self.model_data.families)
+        annotation = MixtureResults(data, queries.fit_query(self._model, self._rows, data))
+        annotation._reference = self
+        return annotation
 
     @cached_property
-    def _profile(self) -> ClassProfile:
-        return self.estimator.profile_
+    def _imputer(self) -> Imputer:
+        """The fit keeps only the correlations that classifying needs, so each component gets all of them here."""
+        rows = self._rows.sample()
+        return fit_imputer(rows.data.X, rows.component_ranks[rows.component], rows.data.design.is_categorical)
 
     def _method_params(self) -> dict[str, np.ndarray]:
         return {"rho": self.estimator.rho_} if self.estimator.model == "thesis" else {}
 
-    def _components(self) -> tuple[Ints, Ints]:
-        model = self.estimator.model_
-        with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
-            return model.class_of, model.components(self.model_data.X, self.estimator.labels_, threads)
-
-    def _without_individuals(self) -> tuple[Design, Any]:
-        (design, counts), estimator = self._count_individuals(), copy(self.estimator)
-        estimator.model_ = without_small_components(estimator.model_, counts, self.classes)
+    def _without_individuals(self, individuals: Individuals) -> tuple[Design, Any]:
+        """A component of too few individuals is left out, if its class has another."""
+        design, counts = self._check_individuals(individuals)
+        refuse_small_classes(self._model, counts)
+        estimator = copy(self.estimator)
+        estimator.model_ = estimator.model_.take(np.flatnonzero((counts == 0) | (counts >= SEVERAL)))
         return design, estimator
 
-    def _count_individuals(self) -> tuple[Design, Ints]:
+    def _check_individuals(self, individuals: Individuals) -> tuple[Design, Ints]:
         """The design without its rare categories, and the individuals behind each component: 0 if nobody knows."""
-        data, model = self.model_data, self.estimator.model_
-        if not self.has_rows:
-            return data.design, np.zeros_like(model.class_of)
-        individuals = Individuals.of(data, self._profile)
-        fitted = np.arange(self.nobs) if data.weights is None else np.flatnonzero(data.weights)
-        counts = individuals.count(self._components()[1][fitted], len(model.class_of), fitted)
-        if not self._is_annotation:
-            refuse_unsafe_anchors(model.ensemble, individuals)
-            refuse_rare_conditions(data, individuals)
-            return without_rare_categories(data.design, individuals), counts
-        if self._reference is None:
+        counts = individuals.per_component.copy()
+        if not self._model.is_annotation:
+            refuse_unsafe_anchors(self.estimator.model_.ensemble, individuals)
+            refuse_rare_conditions(self._rows.sample().data, individuals)
+            return without_rare_categories(self._model.design, individuals), counts
+
+        reference = self._reference
+        if reference is None:
             refuse("it holds the model of a reference whose rows it cannot check. Call annotate again")
-        refuse_too_few(individuals.count(np.zeros(self.nobs, dtype=np.int64), 1), ["the query"])
-        design, of_reference = self._reference._count_individuals()
-        counts[: len(of_reference)] = of_reference
+        refuse_too_few(individuals.count(np.zeros(self.nobs, dtype=np.int64), 1)[0], "the query")
+        design = reference._model.design
+        inherited = np.zeros_like(reference._model.class_of_component())
+        if reference._rows.has_sample:
+            design, inherited = reference._check_individuals(Individuals(reference._rows.sample()))
+        counts[: len(inherited)] = inherited
         return design, counts
 
-    @cached_property
-    def _search(self) -> findings.Search:
-        search, nobs = super()._search, self.bic_path["nobs"]
-        if nobs.min() == nobs.max():
-            return search
-        size = size_seen_in_sample(nobs.min(), self.nobs - search.n_unlabeled, self.nobs, search.alpha)
-        return search._replace(detectable_size=max(size, search.detectable_size))
+    def _plot_search(self, ax: "Axes | None") -> "Axes":
+        return plot_search(self.bic_path, ax)
 
-    def _is_tested(self) -> bool:
-        return super()._is_tested() and self.estimator.model == "auto"
-
-    def _new_neighbors(self) -> tuple[Ints, Floats]:
-        evidence = self.estimator.evidence_
-        return evidence["nearest"].to_numpy(), evidence["distance"].to_numpy()
+    def _describe_search(self) -> list[str]:
+        headline, *others = super()._describe_search()
+        return [headline, *queries.describe_batch(self._model), *queries.describe_misplacing(self._model), *others]
 
     def _model_facts(self) -> dict[str, object]:
         tail_df = self.estimator.tail_df_
         return {"Model": self.estimator.model, "Tails": "normal" if np.isinf(tail_df) else f"t, {tail_df:.3g} df"}
 
     def _facts(self) -> dict[str, object]:
-        return super()._facts() | ({"Outliers": int(self.outliers.sum())} if self.has_rows else {})
+        return super()._facts() | ({"Outliers": int(self.outliers.sum())} if self._rows.has_rows else {})
 
     def _tabulate_candidates(self) -> Table:
-        return findings.tabulate_candidates(self._explained, self.evidence["bic_gain"])
+        return findings.tabulate_candidates(self._weighed.explained, self.evidence["bic_gain"])
 
     def _tables(self, max_features: int | None) -> list[Table]:
         return [
@@ -146,17 +183,30 @@ class MixtureResults(Adjusted):
 
     def _notes(self) -> list[str]:
         notes = super()._notes()
-        if (n_distinct := self.estimator.model_.n_rows) < self.nobs:
+        covariates = self._model.design.covariates
+        if covariates is not None:
+            notes.append(
+                f"Adjusted for {covariates.formula} (see .adjustment). The classes are described at the covariates' "
+                "means and first categories. Features that are not numeric are not adjusted."
+            )
+        lacking = [feature.term.name for feature in self._model.lacking]
+        if lacking:
+            notes.append(f"The query lacks these features, which count as missing: {list_names(lacking)}.")
+        n_distinct = self.estimator.model_.n_rows
+        if n_distinct < self.nobs:
             notes.append(
                 "Copies and close replicates of a row are no extra evidence, so the fit and its BIC rest on "
                 f"{n_distinct} distinct rows. All {self.nobs} are classified and counted."
             )
-        if len(redundant := self.features.index[self.features["family"] == "redundant"]):
+        families = self.features["family"]
+        redundant = families.index[families == "redundant"]
+        if len(redundant):
             notes.append(
                 "Left out of the likelihood as copies of other features, on any scale, or as exact linear combinations "
                 f"of them, but still given a relevance: {list_names(redundant)}."
             )
-        if n_screened := (self.features["family"] == "screened").sum():
+        n_screened = (families == "screened").sum()
+        if n_screened:
             notes.append(
                 f"The table is very wide, so the {n_screened} features that show the least structure are left out of "
                 "the likelihood. They are still given a relevance."
@@ -168,6 +218,7 @@ class MixtureResults(Adjusted):
             )
         notes += self._describe_outliers()
         counts = zip(self.classes, self.estimator.components_per_class_, strict=True)
-        if mixed := [f"{name} ({n_components})" for name, n_components in counts if n_components > 1]:
+        mixed = [f"{name} ({n_components})" for name, n_components in counts if n_components > 1]
+        if mixed:
             notes.append(f"Classes made of several components (see .components): {list_names(mixed)}.")
         return notes

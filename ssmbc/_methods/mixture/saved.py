@@ -11,24 +11,29 @@ from ssmbc._data.dataset import Dataset
 from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
+from ssmbc._discovery.rule import detectable_size
 from ssmbc._methods.common.mapping import Record, Tabulated
+from ssmbc._methods.common.rows import GAUGED_ROWS, Digest
 from ssmbc._methods.common.saved import PROFILE, Saved
 from ssmbc._methods.mixture.estimator import SubspaceMixture
-from ssmbc._methods.mixture.long.held import SAMPLE_ROWS
 from ssmbc._methods.mixture.model.em import Mixture
 from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.model.gaps import learn_gaps
 from ssmbc._methods.mixture.model.transformation import Transformation
 from ssmbc._methods.mixture.query.annotate import REFERENCE_ROWS, draw_rows
-from ssmbc._numerics.sampling import evenly
+from ssmbc._numerics.sampling import balancing_labels, evenly
 from ssmbc._runtime.threads import Threads, single_blas_thread
-from ssmbc._saving import NO_ROWS
+
+FIRST_SEARCH_SHARE = 0.5  # of alpha, which the version that wrote format 2 gave to its first sample of a long table
 
 
 def _is_sound(estimator: SubspaceMixture) -> bool:
-    model, columns, transformation = estimator.model_, estimator.model_.columns, estimator.model_.transformation
-    family, n_levels = columns.family, np.diff(columns.first_level)
+    model = estimator.model_
+    columns = model.columns
+    transformation = model.transformation
+    family = columns.family
+    n_levels = np.diff(columns.first_level)
     place = np.argsort(transformation.order)
     return bool(
         np.array_equal(columns.numeric, np.flatnonzero(np.isin(family, ("continuous", "count", "inflated"))))
@@ -55,9 +60,25 @@ def _covers(factors: Factors, model: Model) -> bool:
     )
 
 
-def _upgrade(estimator: SubspaceMixture, data: ModelData) -> None:
+def _upgrade(estimator: SubspaceMixture, data: ModelData, digest: Digest | None) -> None:
     _name_kinds(estimator, data)
-    _add_factors(estimator, data)
+    if digest is None:
+        _add_factors(estimator, data, use_rows=data.n_missing.max() < len(data.X))
+        _add_detectable_size(estimator, len(data.X), np.count_nonzero(data.labels.codes >= 0))
+    else:
+        _add_factors(estimator, data, use_rows=False)
+        _add_detectable_size(estimator, digest.tally.sizes.sum(), digest.tally.n_labeled.sum())
+
+
+def _add_detectable_size(estimator: SubspaceMixture, n_rows: int, n_labeled: int) -> None:
+    """Formats 1 and 2 lack it. Where a sample was searched, it is the size that leaves enough rows in the sample."""
+    n_searched = estimator.bic_path_["nobs"].min()
+    if estimator.detectable_size_ is not None or n_searched == estimator.bic_path_["nobs"].max():
+        return
+    n_unlabeled = n_rows - n_labeled
+    unlabeled, labeled = balancing_labels(np.array([n_unlabeled, n_labeled]), n_searched)
+    in_sample = detectable_size(labeled / (labeled + unlabeled), FIRST_SEARCH_SHARE * estimator.alpha)
+    estimator.detectable_size_ = float(np.ceil(in_sample * max(n_unlabeled / unlabeled, 1)))
 
 
 def _name_kinds(estimator: SubspaceMixture, data: ModelData) -> None:
@@ -71,16 +92,16 @@ def _name_kinds(estimator: SubspaceMixture, data: ModelData) -> None:
     estimator.model_ = replace(estimator.model_, is_thesis=estimator.model == "thesis", adjustment=adjustment)
 
 
-def _add_factors(estimator: SubspaceMixture, data: ModelData) -> None:
+def _add_factors(estimator: SubspaceMixture, data: ModelData, use_rows: bool) -> None:
     """Formats 1 and 2 hold no factor model. It is fitted to the file's rows, or to rows drawn from the mixture."""
     model = estimator.model_
     if model.factors is not None or estimator.model != "auto" or model.n_classes < 2:
         return
-    if data.X is NO_ROWS or data.n_missing.max() == len(data.X):
-        X, classes = draw_rows(model, estimator.profile_, REFERENCE_ROWS[1])
-    else:
-        rows = evenly(len(data.X), SAMPLE_ROWS)
+    if use_rows:
+        rows = evenly(len(data.X), GAUGED_ROWS)
         X, classes = data.X[rows], estimator.labels_[rows]
+    else:
+        X, classes = draw_rows(model, estimator.profile_, REFERENCE_ROWS[1])
     sample = Encoded.of(Dataset.unlabeled(X), model.columns)
     voted = classes[:0] if model.ensemble is None else model.ensemble.used
     with single_blas_thread():
@@ -108,7 +129,6 @@ SAVED = Saved(
         "profile_": PROFILE,
         "bic_path_": Tabulated("bic_path", "step"),
         "evidence_": Tabulated("evidence"),
-        "candidates_": Tabulated("candidates"),
     },
     _is_sound,
     _upgrade,

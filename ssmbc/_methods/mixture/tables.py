@@ -9,6 +9,7 @@ import pandas as pd
 from ssmbc._report.table import Table, join_remarks
 from ssmbc._report.text import MAX_CELL_WIDTH
 
+BIC_ROUNDING = 0.05  # the table shows one decimal
 _SEARCH_HEADERS = {
     "n_classes": "Classes",
     "n_components": "Components",
@@ -45,7 +46,7 @@ def tabulate_search(bic_path: pd.DataFrame, model: str) -> Table:
         "rows.": not is_comparable.all(),
         "The search shapes the components, and the test then decides on new classes.": model == "auto",
         "A step with a lower BIC was passed over: the test or the options set the number of classes.": (
-            bic_path["bic"][is_comparable] < chosen["bic"] - 0.05
+            bic_path["bic"][is_comparable] < chosen["bic"] - BIC_ROUNDING
         ).any(),
     }
     formats = dict.fromkeys(["Log-likelihood", "BIC", "ICL"], ".1f") | {"df": ".0f"}

@@ -4,8 +4,8 @@ import pytest
 
 import ssmbc
 from ssmbc._data import Labels
-from ssmbc._methods.common.bootstrap import _quantiles
-from ssmbc._methods.common.resample import Resampler, jaccard_indices, match_classes
+from ssmbc._methods.common.bootstrap import _quantiles, make_resampler
+from ssmbc._methods.common.resample import draw_counts, jaccard_indices, match_classes
 from ssmbc.exceptions import OptionError
 
 FULL, IS_RELEVANT = ssmbc.datasets.make_subspace_clusters(240, 10, 4, 2, return_relevance=True, random_state=1)
@@ -57,8 +57,9 @@ def test_classes_forced_on_one_blob_are_unstable():
 @pytest.mark.parametrize("options", [{}, {"method": "clwc", "n_clusters": 4}])
 def test_a_row_counts_as_often_as_it_is_drawn(options):
     res = ssmbc.fit("class ~ .", FULL, random_state=0, **options)
-    refit = Resampler.of(res.estimator, res.model_data)
-    resample = FULL.loc[FULL.index.repeat(refit.draw_weights(np.random.default_rng(7)))].groupby("class")
+    refit = make_resampler(res._rows)
+    counts = draw_counts(refit.units, res.model_data.labels, np.full(len(FULL), True), np.random.default_rng(7))
+    resample = FULL.loc[FULL.index.repeat(counts)].groupby("class")
 
     draw = refit(7)
 
@@ -87,9 +88,11 @@ def test_copies_of_rows_do_not_narrow_the_intervals():
 def test_no_resample_loses_a_class_with_one_label_or_one_vote():
     codes, votes = np.append(np.arange(9), np.full(31, -1)), np.zeros((40, 10))
     votes[9, [0, 9]] = 0.9, 0.1
-    refit = Resampler(None, np.empty((40, 1)), Labels(codes, list(range(10)), {}, votes), codes, 10, np.arange(40), {})
+    labels = Labels(codes, list(range(10)), {}, votes)
 
-    assert all(refit.draw_weights(np.random.default_rng(seed))[:10].all() for seed in range(20))
+    draws = [draw_counts(np.arange(40), labels, np.full(40, True), np.random.default_rng(seed)) for seed in range(20)]
+
+    assert all(counts[:10].all() for counts in draws)
 
 
 def test_new_classes_pair_off_and_never_match_a_known_one():

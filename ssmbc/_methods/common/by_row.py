@@ -1,0 +1,71 @@
+"""The tables that have a line for each fitted row, on the rows' own index. ``Results`` describes each of them.
+
+Each is a function of rows in memory, so that a partition of a Dask DataFrame gives its piece of the table.
+"""
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._methods.common.rows import RowsInMemory
+from ssmbc._typing import Ints
+
+
+def classification(rows: RowsInMemory) -> pd.Series:
+    return pd.Series(rows.model.names.decode(rows.assigned), rows.data.index, name=rows.data.design.label)
+
+
+def posterior(rows: RowsInMemory) -> pd.DataFrame:
+    return pd.DataFrame(rows.model.posterior(), rows.data.index, rows.model.names.index, copy=True)
+
+
+def uncertainty(rows: RowsInMemory) -> pd.Series:
+    values = np.maximum(1 - rows.model.posterior().max(axis=1), 0)
+    return pd.Series(values, rows.data.index, name="uncertainty")
+
+
+def outliers(rows: RowsInMemory) -> pd.Series:
+    return pd.Series(rows.model.outliers(), rows.data.index, name="outlier", copy=True)
+
+
+def to_frame(rows: RowsInMemory) -> pd.DataFrame:
+    names = [str(name) for name in rows.model.names.all]
+    columns = {
+        "class": pd.array(names, dtype="str").take(rows.assigned),
+        "labeled": rows.is_labeled,
+        "uncertainty": uncertainty(rows).to_numpy(),
+        "outlier": rows.model.outliers(),
+    }
+    probabilities = {f"p_{name}": column for name, column in zip(names, rows.model.posterior().T, strict=True)}
+    return pd.DataFrame(columns | probabilities, rows.data.index)
+
+
+def doubtful_labels(rows: RowsInMemory) -> pd.DataFrame:
+    """The labeled rows for which another class is likelier, from the least likely label up."""
+    labeled = np.flatnonzero(rows.data.labels.codes >= 0)
+    labels = rows.data.labels.codes[labeled]
+    probabilities = rows.model.label_posterior(rows.data)[labeled]
+    own = probabilities[np.arange(len(labeled)), labels]
+    best = probabilities.max(axis=1)
+    doubted = np.flatnonzero(best > own)
+    doubted = doubted[np.argsort(own[doubted], kind="stable")]
+    columns = {
+        "label": rows.model.names.decode(labels[doubted]),
+        "suggested": rows.model.names.decode(probabilities[doubted].argmax(axis=1)),
+        "probability": best[doubted],
+    }
+    return pd.DataFrame(columns, rows.data.index[labeled[doubted]])
+
+
+def component_membership(rows: RowsInMemory, ranks: Ints) -> pd.Series:
+    """Each row's component, numbered from 1 in the order of these ``ranks``."""
+    return pd.Series(ranks[rows.component] + 1, rows.data.index, name="component")
+
+
+def count_components(rows: RowsInMemory, ranks: Ints) -> pd.DataFrame:
+    """The ``size`` and ``n_labeled`` of each component, under the same numbers. These add up over partitions."""
+    member_of = ranks[rows.component]
+    columns = {
+        "size": np.bincount(member_of, minlength=len(ranks)),
+        "n_labeled": np.bincount(member_of[rows.is_labeled], minlength=len(ranks)),
+    }
+    return pd.DataFrame(columns, pd.RangeIndex(1, len(ranks) + 1, name="component"))

@@ -1,0 +1,150 @@
+"""A fitted estimator, as the results read it. What differs between the methods is said here, or in a subclass."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ssmbc._data import ModelData
+from ssmbc._data.model_data import require_complete
+from ssmbc._describe.impute import Imputer
+from ssmbc._describe.misfit import measure_misfit
+from ssmbc._describe.normals import Normals
+from ssmbc._describe.profile import ClassProfile, describe_classes
+from ssmbc._methods.common.names import ClassNames
+from ssmbc._methods.common.resample import Refit, refit_repeated
+from ssmbc._report.plots.fitted import Sampler
+from ssmbc._runtime.threads import single_blas_thread
+from ssmbc._saving import Omitted
+from ssmbc._typing import Bools, Floats, Ints
+from ssmbc.exceptions import OptionError
+
+
+class FittedModel:
+    """An estimator, the design that makes its input, and the names of its classes.
+
+    As it stands, it serves a method that gives each row a single class. Wherever a method below takes ``data``, that
+    is the rows for which the estimator holds a class.
+    """
+
+    refit: Refit = staticmethod(refit_repeated)
+
+    def __init__(self, estimator: Any, data: ModelData) -> None:
+        self.estimator = estimator
+        self.design = data.design
+        self.n_missing = data.n_missing
+        self.names = ClassNames(data.labels.classes, len(estimator.classes_))
+
+    # New rows
+
+    def read_features(self, table: pd.DataFrame) -> Floats:
+        """The matrix that the estimator takes for a table."""
+        X = self.design.transform(table)
+        require_complete(self.design, X, table.index, type(self.estimator).__name__)
+        return X
+
+    def read_covariates(self, table: pd.DataFrame) -> dict[str, Floats | None]:
+        """The keyword arguments that the estimator takes beside that matrix."""
+        return {}
+
+    def probabilities(self, X: Floats) -> Floats:
+        """Each row's probability of each class."""
+        return np.eye(len(self.names.all))[self.estimator.predict(X)]
+
+    def judge(self, X: Floats, profile: ClassProfile, covariates: Floats | None = None) -> tuple[Floats, Floats]:
+        """The class probabilities, and each row's misfit, which is over 1 where its class's model rules it out."""
+        return self.probabilities(X), measure_misfit(X, profile)
+
+    def fill(
+        self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
+    ) -> Floats:
+        """``X`` with each gap at its expectation. Only fitted rows come with ``is_labeled``."""
+        with single_blas_thread():
+            return imputer.fill(X)
+
+    def sampler(self) -> Sampler | None:
+        """The function that draws rows from the model, if it has a density."""
+        return None
+
+    # The fitted rows
+
+    def adjust(self, data: ModelData) -> ModelData:
+        """The rows as the classes were fitted to them."""
+        return data
+
+    def posterior(self) -> Floats:
+        """Each row's probability of each class, given the labels."""
+        return np.eye(len(self.names.all))[self.estimator.labels_]
+
+    def label_posterior(self, data: ModelData) -> Floats:
+        """The posterior, allowing that a label may be wrong."""
+        return self.posterior()
+
+    def outliers(self) -> Bools:
+        """Whether each row fits no class."""
+        return np.zeros(len(self.estimator.labels_), dtype=bool)
+
+    def held_out_classes(self) -> Ints | None:
+        """Each labeled row's class without its label, and else -1. None if the fit made no folds of its own."""
+        return None
+
+    def class_of_component(self) -> Ints:
+        """The class that each component is a part of."""
+        return np.arange(len(self.names.all))
+
+    def component_of_row(self, data: ModelData) -> Ints:
+        """Each row's most probable component among those of its class."""
+        return self.estimator.labels_
+
+    def profile(self, data: ModelData) -> ClassProfile:
+        """The description of each class on each feature."""
+        return describe_classes(data.X, self.posterior())
+
+    def measure_unlike(self, data: ModelData) -> float | None:
+        """How far the rows lie from rows drawn from the model, for a method that can annotate a query without them."""
+        return None
+
+    # The search
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether the test of a new class decided which there are."""
+        return self.estimator.candidates_ is not None
+
+    def recorded_neighbors(self) -> tuple[Ints, Floats] | None:
+        """Each new class's nearest class and the distance to it, if the fit recorded them beside its candidates."""
+        return None
+
+    @property
+    def shows_progress(self) -> bool:
+        """False if the user switched the progress bar off."""
+        return self.estimator.get_params(deep=False).get("progress", True)
+
+    def unfitted(self) -> Any:
+        """A copy of the estimator for a refit, with one thread, no seed and no progress bar."""
+        options = self.estimator.get_params()
+        for name, value in options.items():
+            if isinstance(value, Omitted):
+                raise OptionError(
+                    f"The option {name} (a {value.description}) was left out when this fit was saved, and a refit "
+                    f"needs it. Put it back with res.estimator.set_params({name}=...)."
+                )
+        quiet = {"progress": False} if "progress" in options else {}
+        return clone(self.estimator).set_params(n_jobs=1, random_state=None, **quiet)
+
+
+class LikelihoodModel(FittedModel):
+    """A mixture. Its estimator has ``posterior_``, ``outliers_``, ``predict_proba`` and ``sample``."""
+
+    def probabilities(self, X: Floats) -> Floats:
+        return self.estimator.predict_proba(X)
+
+    def sampler(self) -> Sampler:
+        return self.estimator.sample
+
+    def posterior(self) -> Floats:
+        return self.estimator.posterior_
+
+    def outliers(self) -> Bools:
+        return self.estimator.outliers_

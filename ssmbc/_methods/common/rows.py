@@ -1,0 +1,167 @@
+"""Where a fit's rows are: in memory, or nowhere. ``mixture/long/results.py`` adds the parts of a Dask DataFrame.
+
+Every source has the ``tally``, ``profile``, ``ranges``, ``most_misfit`` and ``unlike`` of a ``Digest``. It lends its
+rows in four ways, and raises an error that names the remedy where it cannot:
+
+- ``whole()`` returns all of them in memory, if it ``has_rows``.
+- ``sample()`` returns rows in memory that stand for all, if it ``has_sample``.
+- ``map(function)`` returns the function's table for all rows, which may be lazy.
+- ``collect(function)`` returns that table, computed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from ssmbc._data import ModelData
+from ssmbc._data.ranges import Ranges, measure_ranges
+from ssmbc._data.units import find_units
+from ssmbc._describe.directions import Discriminants
+from ssmbc._describe.profile import ClassProfile
+from ssmbc._discovery.nearest_class import nearest_classes
+from ssmbc._methods.common.model import FittedModel
+from ssmbc._numerics.sampling import evenly
+from ssmbc._saving import NO_ROWS
+from ssmbc._typing import Bools, Floats, Ints
+
+GAUGED_ROWS = 2000  # of the fitted ones, which show what is usual: more make the first prediction slower
+# A class's tails are heavier than its model's, so this share of the fitted rows, times a margin for rows that were not
+# fitted to, sets the misfit that is still known. Less of either calls more held-out rows unknown.
+KNOWN_SHARE, MARGIN = 0.995, 1.25
+FEW_ROWS = 120  # a fit to so few or fewer finds other rows up to twice as far as its own
+
+
+class Tally(NamedTuple):
+    """How many rows each class was given, and how many have its label."""
+
+    sizes: Ints
+    n_labeled: Ints
+
+
+class RowsInMemory:
+    """Rows, with the model whose estimator holds a class for each. What follows from them is computed on first use."""
+
+    has_rows = True
+    has_sample = True
+
+    def __init__(self, model: FittedModel, data: ModelData) -> None:
+        self.model = model
+        self.data = model.adjust(data)
+        self.assigned: Ints = model.estimator.labels_
+
+    def whole(self) -> Self:
+        return self
+
+    def sample(self) -> Self:
+        return self
+
+    def map(self, function: Callable[["RowsInMemory"], Any]) -> Any:
+        return function(self)
+
+    def collect(self, function: Callable[["RowsInMemory"], Any]) -> Any:
+        return function(self)
+
+    @property
+    def is_labeled(self) -> Bools:
+        """Which rows have a label, certain or not."""
+        return find_labeled(self.data)
+
+    @cached_property
+    def tally(self) -> Tally:
+        codes = self.data.labels.codes
+        n_classes = len(self.model.names.all)
+        sizes = np.bincount(self.assigned, minlength=n_classes)
+        return Tally(sizes, np.bincount(codes[codes >= 0], minlength=n_classes))
+
+    @cached_property
+    def profile(self) -> ClassProfile:
+        return self.model.profile(self.data)
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        rows = evenly(len(self.assigned), GAUGED_ROWS)
+        X = self.data.unadjusted[rows]
+        groups = None if self.data.groups is None else self.data.groups[rows]
+        return measure_ranges(X, find_units(X, groups))
+
+    @cached_property
+    def most_misfit(self) -> float:
+        rows = evenly(len(self.assigned), GAUGED_ROWS)
+        covariates = None if self.data.covariates is None else self.data.covariates[rows]
+        _, misfit = self.model.judge(self.data.unadjusted[rows], self.profile, covariates)
+        usual = np.quantile(misfit, KNOWN_SHARE, method="lower")
+        overfitting = 1 + FEW_ROWS / max(len(rows), FEW_ROWS)
+        return max(MARGIN * usual, 1.0) * overfitting
+
+    @cached_property
+    def unlike(self) -> float | None:
+        return self.model.measure_unlike(self.data)
+
+    @cached_property
+    def component(self) -> Ints:
+        """Each row's most probable component among those of its class."""
+        return self.model.component_of_row(self.data)
+
+    @cached_property
+    def component_ranks(self) -> Ints:
+        """Each component's place, once they are listed class by class and largest first."""
+        class_of = self.model.class_of_component()
+        sizes = np.bincount(self.component, minlength=len(class_of))
+        return np.argsort(np.lexsort((-sizes, class_of)))
+
+    @cached_property
+    def discriminants(self) -> Discriminants:
+        """Fisher's discriminants of the classes."""
+        return Discriminants.of(self.data.X, self.assigned, self.profile, self.data.design.is_categorical)
+
+    @cached_property
+    def neighbors(self) -> tuple[Ints, Floats]:
+        """Each class's nearest class, and the distance to it."""
+        found = self.discriminants
+        n_classes = len(self.model.names.all)
+        return nearest_classes(found.points.values, found.assigned, n_classes, np.arange(n_classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Digest:
+    """The source that has no rows. It holds what describing the classes and predicting need of them."""
+
+    tally: Tally
+    profile: ClassProfile
+    ranges: Ranges  # of the features, by which a column in other units is noticed
+    most_misfit: float  # of a new row that still gets a class
+    unlike: float | None  # see FittedModel.measure_unlike
+
+    has_rows: ClassVar[bool] = False
+    has_sample: ClassVar[bool] = False
+
+    @staticmethod
+    def of(rows: "RowSource") -> "Digest":
+        """The digest of any source."""
+        return Digest(rows.tally, rows.profile, rows.ranges, rows.most_misfit, rows.unlike)
+
+    def whole(self) -> RowsInMemory:
+        NO_ROWS.refuse()
+
+    def sample(self) -> RowsInMemory:
+        NO_ROWS.refuse()
+
+    def map(self, function: Callable[[RowsInMemory], Any]) -> Any:
+        NO_ROWS.refuse()
+
+    def collect(self, function: Callable[[RowsInMemory], Any]) -> Any:
+        NO_ROWS.refuse()
+
+
+RowSource = RowsInMemory | Digest
+
+
+def find_labeled(data: ModelData) -> Bools:
+    """Which rows have a label, certain or not."""
+    is_certain = data.labels.codes >= 0
+    if data.labels.probabilities is None:
+        return is_certain
+    return is_certain | data.labels.probabilities.any(axis=1)

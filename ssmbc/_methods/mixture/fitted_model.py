@@ -1,0 +1,128 @@
+"""A fitted ``SubspaceMixture``, as the results read it. It may adjust for covariates, or be a query's annotation."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._data import Feature, ModelData
+from ssmbc._data.frame import Frame
+from ssmbc._data.model_data import require_complete
+from ssmbc._describe.impute import Imputer
+from ssmbc._describe.normals import Normals
+from ssmbc._describe.profile import ClassProfile
+from ssmbc._methods.common.model import LikelihoodModel
+from ssmbc._methods.common.rows import find_labeled
+from ssmbc._methods.mixture.query.annotate import Reference, measure_unlike
+from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._typing import Bools, Floats, Ints
+from ssmbc.exceptions import OptionError
+
+
+class MixtureModel(LikelihoodModel):
+    """``FittedModel`` describes the methods that have no docstring here."""
+
+    @property
+    def is_annotation(self) -> bool:
+        """Whether ``annotate`` made it."""
+        adjustment = self.estimator.model_.adjustment
+        return adjustment is not None and adjustment.found_batch == "query"
+
+    @property
+    def lacking(self) -> list[Feature]:
+        """The features that an annotation's query has no value of."""
+        is_lacking = self.is_annotation & (self.n_missing == self.estimator.model_.n_rows)
+        return [self.design.features[at] for at in np.flatnonzero(is_lacking)]
+
+    # New rows
+
+    def with_columns(self, table: pd.DataFrame, features: list[Feature]) -> pd.DataFrame:
+        """The table, with an empty column for each absent one that these features or the covariates read."""
+        factors = () if self.design.covariates is None else self.design.covariates.factors
+        columns = dict.fromkeys(name for feature in (*features, *factors) for name in feature.term.columns)
+        frame = Frame(table)
+        absent = [name for name in columns if name not in frame]
+        return pd.concat([table, pd.DataFrame(np.nan, table.index, absent)], axis=1) if absent else table
+
+    def read_features(self, table: pd.DataFrame) -> Floats:
+        X = self.design.transform(self.with_columns(table, self.lacking) if self.is_annotation else table)
+        if self.estimator.model != "auto":
+            require_complete(self.design, X, table.index, f'model="{self.estimator.model}"')
+        return X
+
+    def read_covariates(self, table: pd.DataFrame) -> dict[str, Floats | None]:
+        table = self.with_columns(table, []) if self.is_annotation else table
+        return {"covariates": self.design.transform_covariates(table)}
+
+    def judge(self, X: Floats, profile: ClassProfile, covariates: Floats | None = None) -> tuple[Floats, Floats]:
+        judged = self.estimator._judge(X, covariates)
+        return judged.probabilities, judged.misfit
+
+    def fill(
+        self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
+    ) -> Floats:
+        """The ``imputer`` knows adjusted values, so the effects are taken out first and put back afterward."""
+        model = self.estimator.model_
+        if model.adjustment is None:
+            return super().fill(X, imputer)
+        conditions = model.conditions(X, covariates, is_labeled)
+        filled = super().fill(model.adjustment.remove(X, conditions), imputer)
+        return np.where(np.isnan(X), model.adjustment.restore(filled, conditions), X)
+
+    # The fitted rows
+
+    def adjust(self, data: ModelData) -> ModelData:
+        """The rows less their covariates' and batches' effects. Those of a saved fit are adjusted already."""
+        model = self.estimator.model_
+        if model.adjustment is None or data.measured is not None:
+            return data
+        return replace(data, X=model.adjusted(data.X, data.covariates, find_labeled(data)), measured=data.X)
+
+    def label_posterior(self, data: ModelData) -> Floats:
+        return self.estimator.label_posterior_
+
+    def held_out_classes(self) -> Ints | None:
+        return self.estimator.held_out_
+
+    def class_of_component(self) -> Ints:
+        return self.estimator.model_.class_of
+
+    def component_of_row(self, data: ModelData) -> Ints:
+        if not len(data.X):
+            return self.estimator.labels_
+        with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
+            return self.estimator.model_.components(data.X, self.estimator.labels_, threads)
+
+    def profile(self, data: ModelData) -> ClassProfile:
+        return self.estimator.profile_
+
+    def measure_unlike(self, data: ModelData) -> float | None:
+        if self.estimator.model != "auto":
+            return None
+        with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
+            return measure_unlike(Reference(self.estimator.model_, self.estimator.profile_, None), data.X, threads)
+
+    # The search
+
+    @property
+    def is_tested(self) -> bool:
+        return super().is_tested and self.estimator.model == "auto"
+
+    def recorded_neighbors(self) -> tuple[Ints, Floats]:
+        evidence = self.estimator.evidence_
+        return evidence["nearest"].to_numpy(), evidence["distance"].to_numpy()
+
+    def unfitted(self) -> Any:
+        if self.is_annotation:
+            raise OptionError(
+                "An annotation keeps no reference to refit. Fit the reference and the query as one table instead."
+            )
+        return super().unfitted()
+
+    @staticmethod
+    def refit(estimator: Any, data: ModelData, counts: Ints) -> tuple[Floats, ClassProfile]:
+        """The ``Refit`` with each row weighted by how often it was drawn."""
+        weight = counts if data.weights is None else counts * data.weights
+        estimator.fit(data.X, data.labels.codes, **data.study | {"sample_weight": weight})
+        return estimator.posterior_[weight > 0], estimator.profile_
