@@ -125,7 +125,7 @@ def test_a_covariate_with_a_category_of_one_row_is_refused(name, path):
 def test_an_old_boundary_is_shared_only_if_no_rows_depend_on_each_other(path):
     res = ssmbc.load(V2 / "boundary.ssmbc")
     res.save(path, rows=False)
-    res.model_data = replace(res.model_data, groups=np.arange(180) // 3)
+    res = type(res)(replace(res.model_data, groups=np.arange(180) // 3), res.estimator)
 
     with pytest.raises(FileError, match="earlier version"):
         res.save(path, rows=False)
