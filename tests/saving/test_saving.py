@@ -263,8 +263,8 @@ def test_missing_codes_groups_weights_and_covariates_survive(path):
 def test_other_code_in_a_covariate_is_not_loaded(path):
     res, term = quick_fit(), Term("abs(age)", ("age",), ("abs(Q('age'))",))
     covariates = Covariates("abs(age)", (Feature(term),), ((0,),), ("abs(age)",), (0,))
-    res.model_data = replace(res.model_data, design=replace(res.model_data.design, covariates=covariates))
-    res.save(path)
+    data = replace(res.model_data, design=replace(res.model_data.design, covariates=covariates))
+    type(res)(data, res.estimator).save(path)
     rewrite(path, "manifest.json", lambda text: text.replace(b"abs(Q(", b"print(Q("))
 
     with pytest.raises(FormulaError, match="print"):

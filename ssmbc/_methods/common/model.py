@@ -123,15 +123,15 @@ class FittedModel:
 
     def unfitted(self) -> Any:
         """A copy of the estimator for a refit, with one thread, no seed and no progress bar."""
-        options = self.estimator.get_params()
+        estimator = clone(self.estimator).set_params(n_jobs=1, random_state=None)
+        options = estimator.get_params()
         for name, value in options.items():
             if isinstance(value, Omitted):
                 raise OptionError(
                     f"The option {name} (a {value.description}) was left out when this fit was saved, and a refit "
                     f"needs it. Put it back with res.estimator.set_params({name}=...)."
                 )
-        quiet = {"progress": False} if "progress" in options else {}
-        return clone(self.estimator).set_params(n_jobs=1, random_state=None, **quiet)
+        return estimator.set_params(progress=False) if "progress" in options else estimator
 
 
 class LikelihoodModel(FittedModel):
