@@ -7,54 +7,68 @@ a small p-value as precise as a large one."""
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from ssmbc._discovery.labeling import Labeling
 from ssmbc._discovery.regions import Regions
-from ssmbc._ext.cloud import _cloud
-from ssmbc._runtime.threads import use_simd
-from ssmbc._typing import Bools, Floats
+from ssmbc._typing import Bools, Floats, Ints
 
 STRAY = 0.02  # of the usual rate of labels, inside a new class: more forgives wrong labels, and weakens the test
 DRAWS = 256  # the p-value is then good to about a fifth of itself
+MOST_CHANCE = 0.995  # of a label: nearer to 1, a single row without one decides the test
 
 
 class GapTest:
-    """The regions' evidence under one model of who gets a label."""
+    """The regions' evidence under one model of who gets a label.
+
+    Row i has a label with chance q_i under the null, and p_i if a region is a new class. For labels y of 0 or 1, the
+    region's log likelihood ratio is linear in them:
+
+        sum of log((1 - p_i) / (1 - q_i))  +  sum of y_i (logit p_i - logit q_i)
+    """
 
     def __init__(self, regions: Regions, labeled: Bools, labeling: Labeling) -> None:
-        strata = np.eye(labeling.stratum.max() + 1, dtype=np.float32)[labeling.stratum]
-        tilt, labeled = labeling.tilt.astype(np.float32), labeled & (labeling.tilt > 0)
-        n_labels = strata[labeled].sum(axis=0)
+        tilt = labeling.tilt.astype(np.float32)
+        labeled = labeled & (labeling.tilt > 0)
+        tilt_if_new = np.multiply(regions.membership, tilt * np.float32(STRAY - 1), dtype=np.float32, order="C")
+        tilt_if_new += tilt  # a row that is wholly inside keeps STRAY of its tilt
+        self._null = _scale_to_chances(tilt[None], labeling.stratum, labeled)[0]
+        self._chance = _scale_to_chances(tilt_if_new, labeling.stratum, labeled)
+        self._log_weight = regions.log_weight
 
-        def chances(tilt: Floats) -> Floats:
-            factor = n_labels / np.maximum(tilt @ strata, 1e-9)
-            tilt *= factor if len(n_labels) == 1 else factor @ strata.T
-            return np.clip(tilt, 1e-9, 1 - STRAY / 4, out=tilt)
-
-        self._null, self._log_weight = chances(tilt[None].copy())[0], regions.log_weight
-        inside = np.multiply(regions.membership, tilt * np.float32(STRAY - 1), dtype=np.float32, order="C")
-        self._chance = chances(np.add(inside, tilt, out=inside))
-        self._slope, self._base = np.empty_like(self._chance), np.empty(len(self._chance))
-        _cloud.label_odds(self._chance, self._null, self._slope, self._base, use_simd())
-        self._base += regions.log_weight
-        self.evidence = self._base + self._slope @ labeled.astype(np.float32)
+        if_unlabeled = np.log((1 - self._chance) / (1 - self._null))
+        self._slope = np.log(self._chance / self._null)
+        self._slope -= if_unlabeled
+        self._intercept = regions.log_weight + if_unlabeled.sum(axis=1)
+        self.evidence = self._intercept + self._slope @ labeled.astype(np.float32)
         """Per region: the log of its likelihood ratio times its weight."""
 
     def p_value(self, statistic: float) -> float:
-        """The chance that the log of the sum of all regions' evidence reaches ``statistic``."""
+        """Return the chance that the log of the sum of all regions' evidence reaches ``statistic``."""
         bound = float(np.exp(-max(statistic, 0)))  # Markov's, since that sum has a mean of 1
         if bound < 1 / DRAWS**2:
             return bound
+        # A draw with the statistic t is (1 + e^t) / 2 times as likely among the draws as under the null.
         beyond = self._draws[self._draws >= statistic]
-        return min(np.exp(-np.logaddexp(beyond, 0)).sum() * 2 / DRAWS + bound / DRAWS, bound)
+        importance = 2 * expit(-beyond)
+        return min((importance.sum() + bound) / DRAWS, bound)
 
     @cached_property
     def _draws(self) -> Floats:
-        """The statistic of labels drawn from the regions and from the null, half each."""
-        rng, half = np.random.default_rng(0), DRAWS // 2
+        """The statistic of labels drawn from the regions, by their weights, and from the null, half each."""
+        half = DRAWS // 2
         sources = np.searchsorted(np.exp(self._log_weight).cumsum(), (np.arange(half) + 0.5) / half)
-        luck = rng.random((half, len(self._null)), dtype=np.float32)
+        luck = np.random.default_rng(0).random((half, len(self._null)), dtype=np.float32)
         labels = np.vstack([luck < self._chance[sources], luck < self._null], dtype=np.float32)
-        evidence = self._base.astype(np.float32) + labels @ self._slope.T
+        evidence = self._intercept.astype(np.float32) + labels @ self._slope.T
         top = evidence.max(axis=1)
-        return top + np.log(np.exp(np.maximum(evidence - top[:, None], -30)).sum(axis=1, dtype=float))  # tiny is slow
+        ratios = np.exp(np.maximum(evidence - top[:, None], -30))  # smaller ones add nothing, and are slow
+        return top + np.log(ratios.sum(axis=1, dtype=float))
+
+
+def _scale_to_chances(tilts: Floats, stratum: Ints, labeled: Bools) -> Floats:
+    """Return models x rows: chances in proportion to the ``tilts``, which add up to each stratum's number of labels."""
+    strata = np.eye(stratum.max() + 1, dtype=np.float32)[stratum]
+    factor = strata[labeled].sum(axis=0) / np.maximum(tilts @ strata, 1e-9)
+    chances = tilts * (factor @ strata.T if strata.shape[1] > 1 else factor)
+    return np.clip(chances, 1e-9, MOST_CHANCE, out=chances)

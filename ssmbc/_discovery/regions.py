@@ -1,4 +1,8 @@
-"""Regions that could be a class, proposed without a look at where labels are lacking."""
+"""Regions that could be a class, proposed without a look at where labels are lacking.
+
+Three kinds complement each other: normal components see a class that is shifted on many axes at once, random walks see
+one of any shape that has few links to the rest, and a method's own clusters see what its model does.
+"""
 
 from functools import partial
 from itertools import pairwise
@@ -6,22 +10,27 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import log_softmax
 
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._ext.graph import _graph
 from ssmbc._numerics.discriminant import class_axes
 from ssmbc._numerics.embedding import Embedding
-from ssmbc._numerics.gaussian_em import Gaussians
+from ssmbc._numerics.gaussian_em.regularized import RegularizedEM
+from ssmbc._numerics.moments import indicators
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import evenly
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 STARTS = 24  # of each source: more miss fewer small classes, for their share of the time
-SWEEPS = 12  # of a Gaussian, and steps of a walk: more settle further, for their share of the time
+ROWS_PER_AXIS = 6  # for the normal components: fewer admit more axes, and fit more noise
+START_SHARE = 0.4  # of a class, on which a further component starts: less suits a small class, and more a large one
 NEIGHBORS = 10  # fewer let a walk tell smaller classes apart, and also chance clumps
-ROWS_PER_AXIS = 6  # for the Gaussians: fewer admit more axes, and fit more noise
-SHAPED_AXES = 10  # for Gaussians with shapes of their own, which cost time as the square of this
+FEWEST_NEIGHBORS = 4  # in a short table: with fewer, the links fall apart into clumps
+ROWS_PER_NEIGHBOR = 25  # in a short table: with fewer, the links of a small class must leave it
+WALK_STEPS = 18  # more reach across a larger class, and leak out of a small one
+LARGEST_SHARE = 0.75  # of the rows, in a walk's region: more suits a new class that is most of the table
 ISOLATION = 10.0  # how strongly a region is preferred for having few links to the rest; 0 spreads the test's power thin
 
 
@@ -35,71 +44,104 @@ class Regions(NamedTuple):
 def propose_regions(
     embedding: Embedding, classes: Ints, pieces: Ints, threads: Threads
 ) -> tuple[Regions, csr_array, Ints]:
-    """Regions from every source, each with an equal share; the steps of a walk; and each row's neighbors.
+    """Return the regions, with an equal share for each source; a walk's transition matrix; and each row's neighbors.
 
-    ``classes`` are guesses for all rows, and ``pieces`` a method's own clusters."""
-    rounded, n_axes = embedding.along(class_axes(embedding, classes)), max(len(classes) // ROWS_PER_AXIS, 2)
-    neighbors = threads.map(_find_neighbors, [rounded.points, embedding.points])
-    step, plain_step = map(_link, neighbors)
+    ``classes`` are guesses for all rows, and ``pieces`` a method's own clusters. The transitions are those on the axes
+    along which the classes are round, and the neighbors those in the embedding."""
+    whitened = embedding.along(class_axes(embedding, classes))
+    whitened_neighbors, neighbors = threads.map(_find_neighbors, [whitened.points, embedding.points])
+    transitions = _link(whitened_neighbors)
     sources = [
-        partial(_gaussian_regions, rounded.first(min(max(n_axes // 2, 2), SHAPED_AXES)), classes, own_shapes=True),
-        partial(_gaussian_regions, rounded.first(n_axes), classes, own_shapes=False),
-        partial(_walk_regions, step),
-        partial(_walk_regions, plain_step),
-        partial(Regions, (pieces == np.unique(pieces)[:, None]).astype(np.float32), np.zeros(len(np.unique(pieces)))),
+        partial(_normal_regions, whitened, classes),
+        partial(_walk_regions, transitions),
+        partial(_walk_regions, _link(neighbors)),
+        partial(_piece_regions, pieces),
     ]
-    memberships, weights = zip(*threads.map(lambda source: source(), sources), strict=True)
-    log_weight = np.concatenate([weight - np.logaddexp.reduce(weight) for weight in weights]) - np.log(len(sources))
-    return Regions(np.vstack(memberships), log_weight), step, neighbors[1]
+    proposed = threads.map(lambda source: source(), sources)
+    membership = np.vstack([regions.membership for regions in proposed], dtype=np.float32)
+    log_weight = np.concatenate([log_softmax(regions.log_weight) for regions in proposed]) - np.log(len(sources))
+    return Regions(membership, log_weight), transitions, neighbors
 
 
-def _gaussian_regions(embedding: Embedding, classes: Ints, own_shapes: bool) -> Regions:
-    """Where a further component settles, beside one for each class, when it starts on a part of a class."""
-    order, sizes = np.argsort(classes, kind="stable"), np.bincount(classes)
-    points, starts = embedding.points[order], evenly(len(classes), STARTS)
-    distances = np.einsum("ij,ij->i", points, points) - 2 * embedding.points[starts] @ points.T
-    reach = np.minimum(np.maximum(0.4 * sizes[classes[starts]], NEIGHBORS), len(points) // 2).astype(np.int64)
-    seeds = distances <= np.sort(distances, axis=1)[np.arange(len(starts)), reach, None]
-    gaussians, members = (
-        Gaussians(Embedding(points, embedding.rounding), own_shapes),
-        classes[order] == np.flatnonzero(sizes)[:, None],
-    )
-    membership = np.empty(seeds.shape, dtype=np.float32)
-    for region, seed in zip(membership, seeds, strict=True):
-        region[order] = gaussians.run(np.vstack([members & ~seed, seed]), SWEEPS).resp[-1]
+def _piece_regions(pieces: Ints) -> Regions:
+    membership = indicators(pieces).T
+    return Regions(membership, np.zeros(len(membership)))
+
+
+def _normal_regions(embedding: Embedding, classes: Ints) -> Regions:
+    """Return where a further component settles, beside one for each class, when it starts on the rows around one row.
+
+    All components share one covariance."""
+    n = len(classes)
+    _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    further = len(sizes)
+    embedding = embedding.first(max(n // ROWS_PER_AXIS, 2))
+    points = embedding.points
+    squared_norms = np.square(points).sum(axis=1)
+    by_class = np.argsort(classes, kind="stable")
+    em = RegularizedEM(Embedding(points[by_class], embedding.rounding))
+
+    starts = evenly(n, STARTS)
+    membership = np.empty((len(starts), n))
+    for region, row in zip(membership, starts, strict=True):
+        distances = squared_norms - 2 * (points @ points[row])  # squared, less a constant
+        n_near = min(max(int(START_SHARE * sizes[classes[row]]), NEIGHBORS), n // 2)
+        is_near = distances <= np.partition(distances, n_near)[n_near]
+        parts = np.where(is_near, further, classes)
+        run = em.with_shared_covariance(parts[by_class], further + 1)
+        region[by_class] = em.posteriors(run)[further]
     return Regions(membership, np.zeros(len(starts)))
 
 
 def _find_neighbors(points: Floats) -> Ints:
-    return nearest(points, points, min(NEIGHBORS, max(len(points) // 25, 4)) + 1)[:, 1:]
+    """Return rows x neighbors: each point's nearest others."""
+    count = np.clip(len(points) // ROWS_PER_NEIGHBOR, FEWEST_NEIGHBORS, NEIGHBORS)
+    return nearest(points, points, count + 1)[:, 1:]
 
 
-def _link(others: Ints) -> csr_array:
-    """Links between each point and its nearest others, in both directions. A mutual link is listed twice."""
-    n = len(others)
-    ends = np.stack([np.arange(n).repeat(others.shape[1]), others.ravel()]).astype(np.int32)
-    source, target = ends.ravel(), ends[::-1].ravel()
+def _link(neighbors: Ints) -> csr_array:
+    """Return the transition matrix of a walk along the links between each point and its neighbors, both ways.
+
+    A mutual link is listed twice, and so is taken twice as often."""
+    n, count = neighbors.shape
+    own = np.arange(n).repeat(count)
+    source = np.concatenate([own, neighbors.ravel()])
+    target = np.concatenate([neighbors.ravel(), own]).astype(np.int32)
     degree = np.bincount(source, minlength=n)
-    order, first = (
-        np.argsort(source.astype(np.min_scalar_type(n)), kind="stable"),
-        np.append(0, degree.cumsum()).astype(np.int32),
-    )
-    return csr_array(((1 / degree[source[order]]).astype(np.float32), target[order], first), shape=(n, n))
+    by_source = np.argsort(source.astype(np.min_scalar_type(n)), kind="stable")  # a radix sort
+    first_link = np.append(0, degree.cumsum()).astype(np.int32)
+    chances = (1 / degree).astype(np.float32).repeat(degree)
+    return csr_array((chances, target[by_source], first_link), shape=(n, n))
 
 
-def _walk_regions(step: csr_array) -> Regions:
-    """The rows that a random walk from one row reaches most, up to the narrowest cut at each scale."""
-    n = step.shape[0]
-    reach = start = (np.arange(n)[:, None] == evenly(n, STARTS)).astype(np.float32)
-    for _ in range(SWEEPS + SWEEPS // 2):
-        reach = start + step @ reach
-    order = np.argsort(np.ascontiguousarray(-reach.T), axis=1)
-    rank, cut = np.empty_like(order), np.empty(order.shape)
+def _walk_regions(transitions: csr_array) -> Regions:
+    """Return the rows that a random walk from one row visits most, up to the narrowest cut in each range of sizes.
+
+    These are sweep cuts (Andersen, Chung and Lang 2006). One more step of the walk softens their edges."""
+    n = transitions.shape[0]
+    start = (np.arange(n)[:, None] == evenly(n, STARTS)).astype(np.float32)
+    visits = start
+    for _ in range(WALK_STEPS):
+        visits = start + transitions @ visits
+
+    # For each start, the conductance of the 1, 2, ... most visited rows: the links that leave them, against the
+    # number that would if links joined rows at random.
+    order = np.argsort(np.ascontiguousarray(-visits.T), axis=1)
+    rank = np.empty_like(order)
     np.put_along_axis(rank, order, np.arange(n), axis=1)
-    _graph.sweep_cuts(step.indptr, step.indices, rank, cut)
-    volume = np.diff(step.indptr)[order].cumsum(axis=1)
-    conductance = cut / np.maximum(volume * (1 - volume / step.nnz), 1)
-    bounds = np.unique(np.geomspace(FEWEST_ROWS - 1, 0.75 * n, max(int(2 * np.log(n / 8)), 2)).astype(int))
-    last = np.array([low + conductance[:, low:high].argmin(axis=1) for low, high in pairwise(bounds)])
+    cut = np.empty(order.shape)
+    _graph.sweep_cuts(transitions.indptr, transitions.indices, rank, cut)
+    volume = np.diff(transitions.indptr)[order].cumsum(axis=1)
+    conductance = cut / np.maximum(volume * (1 - volume / transitions.nnz), 1)
+
+    last = np.array([low + conductance[:, low:high].argmin(axis=1) for low, high in pairwise(_size_bounds(n))])
     inside = (rank.T[:, None] <= last).reshape(n, -1).astype(np.float32)
-    return Regions((step @ inside).T, -ISOLATION * conductance[np.arange(len(rank)), last].ravel())
+    log_weight = -ISOLATION * conductance[np.arange(len(order)), last].ravel()
+    return Regions((transitions @ inside).T, log_weight)
+
+
+def _size_bounds(n: int) -> Ints:
+    """Return the bounds of ranges of ranks, from that of the smallest class up. Each is about twice the one before."""
+    smallest, largest = FEWEST_ROWS - 1, LARGEST_SHARE * n
+    n_doublings = max(round(np.log2(largest / smallest)), 1)
+    return np.unique(np.geomspace(smallest, largest, n_doublings + 1).astype(int))

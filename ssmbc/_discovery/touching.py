@@ -1,107 +1,161 @@
 """Classes that touch, in rows without labels: no valley parts them, but one blob cannot be bent into their shape."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, gammaln, ndtri, xlogy
 from scipy.stats import rankdata
 
-from ssmbc._discovery.regions import ROWS_PER_AXIS, SWEEPS
 from ssmbc._numerics.discriminant import whitening
 from ssmbc._numerics.embedding import Embedding, embed, principal_axes
-from ssmbc._numerics.gaussian_em import Gaussians
+from ssmbc._numerics.gaussian_em.kernel import GaussianEngine
+from ssmbc._numerics.gaussian_em.regularized import RegularizedEM
+from ssmbc._numerics.gaussian_em.statistics import SufficientStatistics
 from ssmbc._numerics.kmeans import k_means
-from ssmbc._numerics.moments import indicators
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Floats, Ints
 
 AXES = 5  # more see finer classes in a wide table, and spend more parameters on each
-MOST_COMPONENTS = 16  # and no more than one for twice ROWS_PER_AXIS rows
+PROBES = 500  # rows whose neighbors show the local spread: more measure it better, and take longer
+NEAREST = 5  # the neighbors of each: more reach into other classes, and fewer are noisy
+MOST_COMPONENTS = 16  # more can find more classes, and cost time as their square
+ROWS_PER_PART = 12  # a short table gets one starting component, and one axis, for so many rows: fewer fit more noise
 PRICE = 0.06  # per row, for each component: less lets a long table's shapes become classes, and more misses small ones
+TAILS = (10, 3)  # the degrees of freedom that a blob's t distribution may have
+TAIL_STEPS = 8  # of EM for each: with fewer, heavy tails pass for classes
+
+
+class Stage(NamedTuple):
+    """A mixture on the way from many components to few."""
+
+    n_components: int
+    n_parameters: int
+    run: GaussianEngine
 
 
 def sharpen(embedding: Embedding) -> Embedding:
-    """The few axes along which the rows spread most, against how much neighbors differ."""
+    """Return the points on the few axes along which they spread most, against how much neighbors differ."""
     points = embedding.points
-    if points.shape[1] > AXES:
-        probes = points[evenly(len(points), 500)]
-        steps = (probes[:, None] - points[nearest(probes, points, 6)[:, 1:]]).reshape(-1, points.shape[1])
-        embedding = embedding.along(whitening(steps.T @ steps / len(steps) + 2 * embedding.rounding))
+    n, width = points.shape
+    if width > AXES:
+        probes = points[evenly(n, PROBES)]
+        neighbors = points[nearest(probes, points, NEAREST + 1)[:, 1:]]
+        differences = (probes[:, None] - neighbors).reshape(-1, width)
+        local = differences.T @ differences / len(differences) + 2 * embedding.rounding  # both rows are rounded
+        embedding = embedding.along(whitening(local))
         embedding = embedding.along(principal_axes(embedding.points))
-    return embedding.first(min(AXES, max(len(points) // 10, 1)))
+    return embedding.first(min(AXES, max(n // 10, 1)))
 
 
 def partition(embedding: Embedding, pieces: Ints) -> Ints:
-    """Each row's component in the best mixture that has at least as many as there are ``pieces``, one of its starts.
+    """Return each row's component in the best mixture that has at least as many as there are ``pieces``.
 
-    A mixture pays the corrected AIC's price for its parameters, or PRICE for its components if that is more."""
-    n, given = len(pieces), pieces == np.unique(pieces)[:, None]
-    start = indicators(k_means(embedding.points, min(MOST_COMPONENTS, n // (2 * ROWS_PER_AXIS)))).T
-    fewest = min(len(given), len(start))
-    path = [*_merge_path(embedding, start, fewest), *_merge_path(embedding, given, fewest)]
-    scores = [loglik - max(df * n / max(n - df - 1, 1), PRICE * n * len(resp)) for loglik, df, resp in path]
-    return path[np.argmax(scores)][2].argmax(axis=0)
+    Those are one start, and k-means is the other. A mixture pays the corrected AIC's price for its parameters (Hurvich
+    and Tsai 1989), or PRICE for its components if that is more."""
+    n = len(pieces)
+    em = RegularizedEM(embedding)
+    clusters = k_means(embedding.points, min(MOST_COMPONENTS, n // ROWS_PER_PART))
+    fewest = min(len(np.unique(pieces)), len(np.unique(clusters)))
+
+    def score(stage: Stage) -> float:
+        for_parameters = stage.n_parameters * n / max(n - stage.n_parameters - 1, 1)
+        return stage.run.loglik - max(for_parameters, PRICE * n * stage.n_components)
+
+    best = max([*_merge_down(em, clusters, fewest), *_merge_down(em, pieces, fewest)], key=score)
+    return em.posteriors(best.run).argmax(axis=0)
 
 
 def halve(embedding: Embedding) -> Ints:
-    """Each row's component in a mixture of two."""
-    start = k_means(embedding.points, max(min(MOST_COMPONENTS, len(embedding.points) // (2 * ROWS_PER_AXIS)), 2))
-    return list(_merge_path(embedding, indicators(start).T, 2))[-1][2].argmax(axis=0)
+    """Return each row's component in a mixture of two."""
+    em = RegularizedEM(embedding)
+    count = np.clip(len(embedding.points) // ROWS_PER_PART, 2, MOST_COMPONENTS)
+    *_, last = _merge_down(em, k_means(embedding.points, count), 2)
+    return em.posteriors(last.run).argmax(axis=0)
 
 
-def _merge_path(embedding: Embedding, resp: Floats, fewest: int) -> Iterator[tuple[float, int, Floats]]:
-    """The log-likelihood, parameters and posteriors of a mixture, and of those that merge two components at a time."""
-    gaussians = Gaussians(embedding, own_shapes=True)
-    while True:
-        resp, size, mean, covariance, loglik = gaussians.run(resp, SWEEPS if len(resp) > 1 else 1)
-        yield loglik, gaussians.count_parameters(len(resp)), resp
-        if len(resp) <= fewest:
-            return
-        a, b = np.triu_indices(len(resp), 1)
-        both, gap = size[a] + size[b], mean[a] - mean[b]
-        share = (size[a] / both)[:, None, None]
-        merged = share * covariance[a] + (1 - share) * (covariance[b] + share * gap[:, :, None] * gap[:, None])
-        cost = 0.5 * size * np.linalg.slogdet(covariance)[1] - xlogy(size, size)
-        best = np.argmin(0.5 * both * np.linalg.slogdet(merged)[1] - xlogy(both, both) - cost[a] - cost[b])
-        resp = np.vstack([np.delete(resp, [a[best], b[best]], axis=0), resp[a[best]] + resp[b[best]]])
+def _merge_down(em: RegularizedEM, parts: Ints, fewest: int) -> Iterator[Stage]:
+    """Yield the mixture that starts from ``parts``, and then each that merges two components of the one before."""
+    names, parts = np.unique(parts, return_inverse=True)
+    start = SufficientStatistics.of_partition(em.points, parts, len(names))
+    per_component = 1 + em.width + em.width * (em.width + 1) // 2
+    for n_components in range(len(names), min(fewest, len(names)) - 1, -1):
+        run = em.with_own_covariances(start)
+        yield Stage(n_components, n_components * per_component - 1, run)
+        if n_components > fewest:
+            start = SufficientStatistics(*run.statistics()).merged(*_cheapest_merge(run))
+
+
+def _cheapest_merge(run: GaussianEngine) -> tuple[int, int]:
+    """Return the two components whose merger least lowers the classification log-likelihood (Fraley 1998).
+
+    A component with the proportion p and the covariance S lowers that by  p log|S| / 2 - p log p  for each row."""
+    proportions, means, covariances = run.parameters()
+    n_components, width = means.shape
+    proportions = proportions[:n_components]
+    covariances = covariances.reshape(n_components, width, width)
+
+    def cost(proportions: Floats, covariances: Floats) -> Floats:
+        return proportions * np.linalg.slogdet(covariances)[1] / 2 - xlogy(proportions, proportions)
+
+    a, b = np.triu_indices(n_components, 1)
+    both = proportions[a] + proportions[b]
+    share = (proportions[a] / both)[:, None, None]
+    gap = means[a] - means[b]
+    within = share * covariances[a] + (1 - share) * covariances[b]
+    between = share * (1 - share) * gap[:, :, None] * gap[:, None]
+    apart = cost(proportions, covariances)
+    best = np.argmin(cost(both, within + between) - apart[a] - apart[b])
+    return a[best], b[best]
 
 
 def chance_of_blob(z: Floats, embedding: Embedding, parts: Ints) -> float:
-    """The p-value of one t distribution, against these ``parts`` or unions of them.
+    """Return the p-value of one t distribution, against these ``parts`` or unions of them.
 
-    The likelihood ratio gets twice the degrees of freedom that the components add (Wolfe 1971), and the rows get the
-    benefit of the doubt between ``embedding`` and the normal scores of their coordinates ``z``."""
-    chance, resp = 0.0, parts == np.unique(parts)[:, None]
-    for transformation in (embedding, sharpen(embed(_normal_scores(z))[0])):
-        loglik, df = np.array([step[:2] for step in _merge_path(transformation, resp, 1)]).T
-        gain = np.maximum(loglik[:-1] - loglik[-1] - _gain_from_tails(transformation), 0)
-        chance = max(chance, len(gain) * chdtrc(2 * (df[:-1] - df[-1]), 2 * gain).min())
-    return min(chance, 1.0)
+    It is the larger of two: in ``embedding``, and in the normal scores of the rows' coordinates ``z``."""
+    scores = sharpen(embed(_normal_scores(z))[0])
+    return min(max(_test_blob(embedding, parts), _test_blob(scores, parts)), 1.0)
+
+
+def _test_blob(embedding: Embedding, parts: Ints) -> float:
+    """Return the least p-value of the mixtures that merge ``parts``, times their number (Bonferroni's bound).
+
+    The likelihood ratio gets twice the degrees of freedom that the components add (Wolfe 1971)."""
+    *mixtures, normal = _merge_down(RegularizedEM(embedding), parts, 1)
+    blob_loglik = normal.run.loglik + _gain_from_tails(embedding)
+    gain = np.array([max(mixture.run.loglik - blob_loglik, 0) for mixture in mixtures])
+    added = np.array([mixture.n_parameters - normal.n_parameters for mixture in mixtures])
+    return len(mixtures) * chdtrc(2 * added, 2 * gain).min()
 
 
 def _normal_scores(z: Floats) -> Floats:
-    """Each column made exactly normal. Ties are broken at random, with a seed that the column itself gives."""
-    low, high = rankdata(z, "min", axis=0), rankdata(z, "max", axis=0)
+    """Return each column made exactly normal. Ties are broken at random, with a seed that the column itself gives."""
+    low = rankdata(z, "min", axis=0)
+    n_ties = rankdata(z, "max", axis=0) - low
     ranks = low.astype(float)
-    for j in np.flatnonzero((low < high).any(axis=0)):
+    for j in np.flatnonzero(n_ties.any(axis=0)):
         rng = np.random.default_rng(int(ranks[:, j] @ np.arange(len(z))))
-        ranks[:, j] += rng.random(len(z)) * (high[:, j] - low[:, j])
+        ranks[:, j] += rng.random(len(z)) * n_ties[:, j]
     return ndtri(ranks / (len(z) + 1)).astype(np.float32)
 
 
 def _gain_from_tails(embedding: Embedding) -> float:
-    """The log-likelihood of the best t distribution, less that of the normal."""
-    points, (n, width), best = embedding.points, embedding.points.shape, []
-    for nu in (1e6, 10, 3):
-        weight = np.ones(n)
-        for _ in range(8 if nu < 1e6 else 1):
-            offsets = points - weight @ points / weight.sum()
-            scale = (offsets.T * weight) @ offsets / weight.sum() + embedding.rounding + 1e-12 * np.eye(width)
-            distance = np.einsum("ij,ij->i", offsets @ np.linalg.inv(scale), offsets)
-            weight = (nu + width) / (nu + distance)
-        constant = (
-            gammaln((nu + width) / 2) - gammaln(nu / 2) - width / 2 * np.log(nu) - np.linalg.slogdet(scale)[1] / 2
-        )
-        best.append(n * constant - (nu + width) / 2 * np.log1p(distance / nu).sum())
-    return max(best) - best[0]
+    """Return the log-likelihood of the best t distribution, less that of the normal."""
+    normal = _t_loglik(embedding, df=1e6, n_steps=1)
+    return max(normal, *(_t_loglik(embedding, df, TAIL_STEPS) for df in TAILS)) - normal
+
+
+def _t_loglik(embedding: Embedding, df: float, n_steps: int) -> float:
+    """Return the log-likelihood of a t distribution, less its term in pi, by the EM of Kent, Tyler and Vardi (1994)."""
+    points = embedding.points
+    n, width = points.shape
+    weight = np.ones(n)
+    for _ in range(n_steps):
+        offsets = points - weight @ points / weight.sum()
+        scale = (offsets.T * weight) @ offsets / weight.sum() + embedding.rounding + 1e-12 * np.eye(width)
+        mahalanobis = np.einsum("ij,ij->i", offsets @ np.linalg.inv(scale), offsets)  # squared
+        weight = (df + width) / (df + mahalanobis)
+    log_gammas = gammaln((df + width) / 2) - gammaln(df / 2)
+    log_volume = (width * np.log(df) + np.linalg.slogdet(scale)[1]) / 2
+    return n * (log_gammas - log_volume) - (df + width) / 2 * np.log1p(mahalanobis / df).sum()

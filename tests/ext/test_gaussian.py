@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose
 from scipy.cluster.hierarchy import linkage
 from scipy.linalg import expm
 from scipy.optimize import minimize
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from ssmbc._ext.gaussian._gaussian import MODELS, TILE, Engine, Splits, Tiles, best_after
+from ssmbc._ext.gaussian._gaussian import MODELS, GaussianEngine, Splits, Tiles, best_after
 from ssmbc._ext.gaussian._tree import agglomerate
-from ssmbc._methods.gaussian.mixture import tile
+from ssmbc._numerics.gaussian_em.kernel import tile
 
 both_paths = pytest.mark.parametrize("simd", [True, False])
 
@@ -58,17 +58,17 @@ def test_a_sweep_is_its_twin(simd, model, n, d, n_components, noise):
         free = np.column_stack([*densities, np.full(n, -9.0)]) + np.log(proportions)
     scores = np.where((labels[:, None] < 0) | (labels[:, None] == np.arange(n_components + 1)), free, -np.inf)
     total = logsumexp(scores, axis=1)
-    engine = Engine(make_tiles(X, weight, labels, simd), model, n_components, -9.0)
+    engine = GaussianEngine(make_tiles(X, weight, labels, simd), model, n_components, -9.0)
 
-    engine.sweep(proportions, means, flat(matrices, model))
+    engine.set_parameters(proportions, means, flat(matrices, model))
+    engine.sweep()
 
-    assert_allclose([engine.loglik, engine.doubt], [weight @ total, weight @ (total - scores.max(axis=1))], atol=1e-10)
+    assert_allclose(engine.loglik, weight @ total)
+    assert_allclose(engine.entropy, weight @ (total - scores.max(axis=1)), atol=1e-10)
     expected = sums_of(X, np.exp(scores - total[:, None]) * weight[:, None], model)
-    for ours, twin in zip(engine.sums(), expected, strict=True):
+    for ours, twin in zip(engine.statistics(), expected, strict=True):
         assert_allclose(ours, twin, atol=1e-10)
-    out = np.empty((-(-n // TILE), n_components + 1, TILE))
-    engine.sweep(proportions, means, flat(matrices, model), out)
-    assert_allclose(np.hstack(list(out)).T[:n], free.clip(-1e300))
+    assert_allclose(engine.log_joint().T[:n], free.clip(-1e300))
 
 
 def best_loglik(model, X, labels):
@@ -95,7 +95,7 @@ def test_each_m_step_reaches_the_maximum_under_its_constraints(model):
     expected = best_loglik(model, X, labels)
 
     for simd in (True, False):
-        engine = Engine(make_tiles(X, None, labels, simd), model, 3)
+        engine = GaussianEngine(make_tiles(X, None, labels, simd), model, 3)
         engine.start(*sums_of(X, np.eye(4)[labels], model), 1e-10)
         assert engine.loglik == pytest.approx(expected, abs=1e-4)
 
@@ -104,7 +104,7 @@ def test_each_m_step_reaches_the_maximum_under_its_constraints(model):
 @pytest.mark.parametrize("model", MODELS)
 def test_no_step_lowers_the_likelihood(simd, model):
     X, labels = three_classes(d=6)
-    engine, path = Engine(make_tiles(X, simd=simd), model, 3), []
+    engine, path = GaussianEngine(make_tiles(X, simd=simd), model, 3), []
     engine.start(*sums_of(X, np.eye(4)[np.roll(labels, 15)], model), 0)
 
     for _ in range(8):  # later, VVV collapses
@@ -119,7 +119,7 @@ def test_no_step_lowers_the_likelihood(simd, model):
 def test_the_prior_adds_its_sums(model):
     X, labels = three_classes()
     counts, centers, scatters = sums = sums_of(X, np.eye(4)[labels], model)
-    engine, extra, n = Engine(make_tiles(X), model, 3), flat([np.eye(3) + 0.5], model)[0], counts[:3, None]
+    engine, extra, n = GaussianEngine(make_tiles(X), model, 3), flat([np.eye(3) + 0.5], model)[0], counts[:3, None]
     engine.set_prior(extra, 7.0, 2.0)
 
     engine.start(*sums, 0)
@@ -129,12 +129,44 @@ def test_the_prior_adds_its_sums(model):
     assert_allclose(engine.parameters()[2], (scatters + extra + pull) / (n + 7))
 
 
+def test_regularization_pulls_toward_the_pooled_covariance_and_adds_the_ridge():
+    X, labels = three_classes()
+    own = np.array([np.cov(X[labels == k].T, ddof=0).ravel() for k in range(3)])
+    pooled, ridge = np.bincount(labels) / len(X) @ own, (np.eye(3) + 0.5).ravel()
+
+    for pooled_rows, expected in ((0, own), (1e12, [pooled] * 3)):
+        engine = GaussianEngine(make_tiles(X), "VVV", 3)
+        engine.regularize(ridge, pooled_rows)
+        engine.start(*sums_of(X, np.eye(4)[labels], "VVV"), 0)
+        assert_allclose(engine.parameters()[2], expected + ridge)
+
+
+@both_paths
+@pytest.mark.parametrize("d", [1, 6])
+def test_the_short_way_gives_the_usual_fit_of_a_shared_covariance(simd, d):
+    X, labels = three_classes(d)
+    counts, centers, scatters = sums_of(X, np.eye(4)[np.roll(labels, 15)], "EEE")
+    usual, short = (GaussianEngine(make_tiles(X, simd=simd), "EEE", 3) for _ in range(2))
+
+    usual.start(counts, centers, scatters, 0)
+    short.start_pooled(counts, centers, (X.T @ X / len(X)).ravel(), 0)
+    usual.run(5, 0)
+    short.run(5, 0)
+
+    assert short.loglik == pytest.approx(usual.loglik)
+    for ours, expected in zip(short.parameters(), usual.parameters(), strict=True):
+        assert_allclose(ours, expected)
+    assert_allclose(softmax(short.log_joint(), axis=0), softmax(usual.log_joint(), axis=0), atol=1e-10)
+    with pytest.raises(ValueError, match="no scatters"):
+        short.statistics()
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_an_empty_component_and_one_tied_value_are_singular(model):
     X, labels = three_classes()
 
     for rows, shares in ((X, np.eye(4)[labels % 2]), (np.eye(3)[labels], np.eye(4)[labels])):
-        engine = Engine(make_tiles(rows), model, 3)
+        engine = GaussianEngine(make_tiles(rows), model, 3)
         engine.start(*sums_of(rows, shares, model), 1e-6)
         engine.run(5, 1e-6)
         assert np.isnan(engine.loglik)
@@ -146,7 +178,7 @@ def test_a_split_keeps_the_moments_and_cuts_across_the_long_axes(given, model):
     tiles = Tiles(tile(X), tile(np.ones(200)), None, np.ones(3), True)
     sums = sums_of(X, np.eye(2)[np.zeros(200, dtype=int)], given)
     values, vectors = np.linalg.eigh(np.cov(X.T, ddof=0) * (np.eye(3) if given == "VVI" else 1))
-    engines = list(Engine(tiles, model, 2).start_splits(Splits(tiles, *sums, 2), 0))
+    engines = list(GaussianEngine(tiles, model, 2).start_splits(Splits(tiles, *sums, 2), 0))
 
     assert len(engines) == 2
     for way, engine in enumerate(engines):
@@ -162,11 +194,11 @@ def test_the_best_engines_are_those_that_lead_after_the_same_steps():
     X, labels = three_classes()
     tiles = make_tiles(X)
     splits = Splits(tiles, *sums_of(X, np.eye(4)[labels], "VVV"), 3)
-    each = list(Engine(tiles, "VVV", 4).start_splits(splits, 0))
+    each = list(GaussianEngine(tiles, "VVV", 4).start_splits(splits, 0))
     for engine in each:
         engine.run(2, 0)
 
-    best = best_after(Engine(tiles, "VVV", 4).start_splits(splits, 0), 5, 4, 3, 0)  # max_iter leaves two steps
+    best = best_after(GaussianEngine(tiles, "VVV", 4).start_splits(splits, 0), 5, 4, 3, 0)  # max_iter leaves two steps
 
     assert [engine.loglik for engine in best] == sorted((engine.loglik for engine in each), reverse=True)[:4]
 
@@ -175,7 +207,7 @@ def test_the_best_engines_are_those_that_lead_after_the_same_steps():
 @pytest.mark.parametrize(("of_pooled", "of_table"), [(0.01, 0), (0.2, 0), (0.7, 0), (0, 0.03), (0, 0.2)])
 def test_a_narrow_component_has_an_eigenvalue_under_the_bound(model, of_pooled, of_table):
     X, labels = three_classes()
-    engine = Engine(make_tiles(X), model, 3)
+    engine = GaussianEngine(make_tiles(X), model, 3)
     engine.start(*sums_of(X, np.eye(4)[labels], model), 0)
     proportions, _, cells = engine.parameters()
     matrices = cells.reshape(3, 3, 3) if model == "VVV" else cells[:, :, None] * np.eye(3)
@@ -219,23 +251,29 @@ def test_the_tree_is_its_twin(simd, n, d):
 def test_wrong_shapes_are_refused():
     X, labels = three_classes()
     tiles, (counts, centers, scatters) = make_tiles(X), sums_of(X, np.eye(4)[labels], "VVV")
-    engine, splits = Engine(tiles, "VVV", 3), Splits(tiles, counts, centers, scatters, 2)
+    engine, splits = GaussianEngine(tiles, "VVV", 3), Splits(tiles, counts, centers, scatters, 2)
     calls = [
         lambda: Tiles(tile(X), tile(np.ones(10)), None, np.ones(3), True),
         lambda: Tiles(tile(X), tile(np.ones(100)), tile(np.ones(10)), np.ones(3), True),
         lambda: Tiles(tile(X), tile(np.ones(100)), None, np.ones(2), True),
-        lambda: Engine(tiles, "VIV", 3),
-        lambda: Engine(tiles, "VVV", 0),
+        lambda: GaussianEngine(tiles, "VIV", 3),
+        lambda: GaussianEngine(tiles, "VVV", 0),
         lambda: Splits(tiles, counts[:3], centers, scatters, 2),
         lambda: Splits(tiles, counts, centers, scatters, 4),
-        engine.sums,
+        engine.statistics,
         lambda: engine.set_prior(np.ones(3), 1, 1),
         lambda: engine.start(counts[:3], centers, scatters, 0),
         lambda: engine.start(counts, centers, centers, 0),
         lambda: engine.start(counts, centers, scatters, 0, np.eye(3)),
         lambda: next(engine.start_splits(splits, 0)),
         lambda: engine.narrow(0, 0),
-        lambda: engine.sweep(counts, centers, scatters, np.empty((4, 3, TILE))),
+        engine.sweep,
+        engine.log_joint,
+        lambda: engine.set_parameters(counts, centers, centers),
+        lambda: engine.regularize(np.ones(3), 1),
+        lambda: engine.start_pooled(counts, centers, scatters[0], 0),
+        lambda: GaussianEngine(tiles, "EEE", 3).start_pooled(counts, centers, centers[0], 0),
+        lambda: GaussianEngine(tiles, "EEE", 3).start_pooled(counts[:3], centers, scatters[0], 0),
         lambda: agglomerate(X[:0], 1, True),
         lambda: agglomerate(X * np.nan, 1, True),
     ]

@@ -14,19 +14,22 @@ cdef extern from "gaussian_state.h":
         ROWS "TILE"
         LANES
 
-    ctypedef struct Table:
+    ctypedef struct TiledRows:
         int64_t n_tiles, d
         const double *tiles
         const double *weight
         const double *label
         const double *variance
 
-    ctypedef struct Mixture:
+    ctypedef struct EMState:
         int64_t G, d, size
         char volume, shape, orientation
         int is_warm
-        double loglik, doubt, log_noise, prior_count, shrinkage
+        double loglik, entropy, log_noise, prior_count, shrinkage, pooled_rows
         const double *prior_scatter
+        const double *ridge
+        const double *second_moment
+        double *slopes
         double *counts
         double *centers
         double *scatters
@@ -49,17 +52,17 @@ cdef extern from "gaussian_state.h":
 
 cdef extern from "gaussian_sweep.h" nogil:
     int64_t count_totals(int64_t d, int is_diagonal)
-    void sweep_rows(int simd, const Table *table, Mixture *m, double *scores)
+    void sweep_rows(int simd, const TiledRows *table, EMState *m, double *scores)
 
 cdef extern from "gaussian_models.h" nogil:
-    void maximize(int simd, Mixture *m, double slack)
-    void factor_covariances(int simd, const Table *table, Mixture *m, int *is_sound)
-    bint is_narrow(const Table *table, Mixture *m, int64_t k, double of_pooled, double of_table)
+    void maximize(int simd, EMState *m, double slack)
+    void factor_covariances(int simd, const TiledRows *table, EMState *m, int *is_sound)
+    bint is_narrow(const TiledRows *table, EMState *m, int64_t k, double of_pooled, double of_table)
 
 cdef extern from "gaussian_split.h" nogil:
     void find_long_axes(double *C, int is_full, int64_t d, int64_t n_axes, double *steps, double *v)
     void split_sums(
-        Mixture *m, const double *counts, const double *centers, const double *scatters, int64_t size, int64_t k,
+        EMState *m, const double *counts, const double *centers, const double *scatters, int64_t size, int64_t k,
         const double *step,
     )
 
@@ -78,7 +81,7 @@ cdef class Tiles:
     Padding has weight 0. A label is a component, or -1; ``label`` may be None. ``variance`` is each feature's.
     """
 
-    cdef Table table
+    cdef TiledRows table
     cdef object arrays
     cdef bint simd
     cdef double n_rows
@@ -98,8 +101,9 @@ cdef class Tiles:
             raise ValueError("weight must be tiles x TILE.")
         if label is not None and (label.shape[0] != n_tiles or label.shape[1] != ROWS):
             raise ValueError("label must be tiles x TILE.")
-        self.arrays, self.simd = (values, weight, label, variance), simd
-        self.table = Table(n_tiles, d, &values[0, 0, 0], &weight[0, 0], NULL, &variance[0])
+        self.arrays = values, weight, label, variance
+        self.simd = simd
+        self.table = TiledRows(n_tiles, d, &values[0, 0, 0], &weight[0, 0], NULL, &variance[0])
         if label is not None:
             self.table.label = &label[0, 0]
         for row in range(n_tiles * ROWS):
@@ -158,32 +162,38 @@ cdef inline double *take(double **cursor, int64_t size) noexcept:
     return cursor[0] - size
 
 
-cdef class Engine:
+cdef class GaussianEngine:
     """One model with ``n_components`` on some rows. ``log_noise`` is the log density of the uniform component.
 
-    Sums and parameters both come as three arrays: a number for each component and then the noise, a vector for each
-    component, and a matrix for each component, which is flat, and only its diagonal if the model's name ends in I.
+    Statistics and parameters both come as three arrays: a number for each component and then the noise, a vector for
+    each component, and a flat matrix for each component, which is only its diagonal if the model's name ends in I.
     """
 
-    cdef Mixture m
+    cdef EMState m
     cdef Tiles tiles
     cdef str model
     cdef double *memory
-    cdef double *prior
+    cdef const double[::1] prior_scatter, ridge, second_moment  # they keep alive what the state points to
     cdef double gain
+    cdef int has_parameters
     cdef readonly int64_t n_iter
     cdef readonly bint converged
 
     def __cinit__(self, Tiles tiles not None, str model not None, int64_t n_components, double log_noise=0.0):
         if model not in MODELS or n_components < 1:
             raise ValueError("An engine needs one of MODELS, and at least one component.")
-        cdef Mixture *m = &self.m
+        cdef EMState *m = &self.m
         cdef int64_t G = n_components, d = tiles.table.d
         m.volume, m.shape, m.orientation = ord(model[0]), ord(model[1]), ord(model[2])
         cdef int64_t size = d if m.orientation == b"I" else d * d
         cdef int64_t n_totals = (G + 1) * count_totals(d, m.orientation == b"I") * LANES
-        self.tiles, self.model, m.G, m.d, m.size, m.log_noise = tiles, model, G, d, size, log_noise
-        cdef int64_t n_doubles = 8 + (G + 1 + d) * ROWS + n_totals + 5 * G + 2 + 4 * G * d + (6 * G + 3) * size
+        self.tiles = tiles
+        self.model = model
+        m.G, m.d, m.size = G, d, size
+        m.log_noise = log_noise
+
+        # One block holds every array. _read and _write count on the order of the statistics, and of the parameters.
+        cdef int64_t n_doubles = 8 + (G + 1 + d) * ROWS + n_totals + 5 * G + 2 + 5 * G * d + (6 * G + 2) * size
         self.memory = <double *>malloc(n_doubles * sizeof(double))
         if self.memory == NULL:
             raise MemoryError
@@ -192,9 +202,9 @@ cdef class Engine:
         m.counts, m.centers, m.scatters = take(&at, G + 1), take(&at, G * d), take(&at, G * size)
         m.proportions, m.means, m.covariances = take(&at, G + 1), take(&at, G * d), take(&at, G * size)
         m.factors, m.axes, m.W = take(&at, G * size), take(&at, G * size), take(&at, G * size)
-        m.turned, m.spare, self.prior = take(&at, G * size), take(&at, 2 * size), take(&at, size)
+        m.turned, m.spare = take(&at, G * size), take(&at, 2 * size)
         m.log_dets, m.volumes, m.n = take(&at, G), take(&at, G), take(&at, G)
-        m.along, m.spreads = take(&at, G * d), take(&at, G * d)
+        m.along, m.spreads, m.slopes = take(&at, G * d), take(&at, G * d), take(&at, G * d)
         m.loglik = NAN
 
     def __dealloc__(self):
@@ -206,20 +216,32 @@ cdef class Engine:
         return self.m.loglik
 
     @property
-    def doubt(self):
-        """Minus the sum of the log of each row's largest posterior."""
-        return self.m.doubt
+    def entropy(self):
+        """The ICL's classification entropy: minus the sum of the log of each row's largest posterior."""
+        return self.m.entropy
 
     def set_prior(self, const double[::1] scatter not None, double count, double shrinkage):
         """Add ``scatter`` and ``count`` to each component's sums, and ``shrinkage`` rows at 0 to its mean."""
         if scatter.shape[0] != self.m.size:
             raise ValueError("The prior's scatter must have the size of a component's.")
-        self._set_prior(&scatter[0], count, shrinkage)
+        self.prior_scatter = scatter
+        self.m.prior_scatter = &scatter[0]
+        self.m.prior_count = count
+        self.m.shrinkage = shrinkage
+
+    def regularize(self, const double[::1] ridge not None, double pooled_rows):
+        """Give each component ``pooled_rows`` rows of the pooled covariance, and add ``ridge`` to its covariance."""
+        if ridge.shape[0] != self.m.size:
+            raise ValueError("The ridge must have the size of a component's scatter.")
+        self.ridge = ridge
+        self.m.ridge = &ridge[0]
+        self.m.pooled_rows = pooled_rows
 
     def start(self, counts, centers, scatters, double tol, const double[:, ::1] axes=None):
         """Take the first step of EM from these sums. EVE and VVE start from ``axes``, one in each row, if given."""
         cdef int64_t k
         self._write(self.m.counts, counts, centers, scatters)
+        self.m.second_moment = NULL
         self.m.is_warm = axes is not None
         if axes is not None:
             if self.m.orientation != b"E" or axes.shape[0] != self.m.d or axes.shape[1] != self.m.d:
@@ -230,16 +252,38 @@ cdef class Engine:
         with nogil:
             self._first_step(tol)
 
+    def start_pooled(
+        self,
+        const double[::1] counts not None,
+        const double[:, ::1] centers not None,
+        const double[::1] second_moment not None,
+        double tol,
+    ):
+        """As ``start``, for the short way of gaussian_pooled.h. ``second_moment`` is the mean of x x' over the rows."""
+        cdef int64_t G = self.m.G, d = self.m.d
+        if counts.shape[0] != G + 1 or centers.shape[0] != G or centers.shape[1] != d or len(second_moment) != d * d:
+            raise ValueError("Give a count and a center for each component, a count for the noise, and a flat matrix.")
+        if self.model != "EEE" or counts[G] or self.m.prior_scatter != NULL:
+            raise ValueError("The model must be EEE, with no noise and no prior.")
+        memcpy(self.m.counts, &counts[0], (G + 1) * sizeof(double))
+        memcpy(self.m.centers, &centers[0, 0], G * d * sizeof(double))
+        self.second_moment = second_moment
+        self.m.second_moment = &second_moment[0]
+        with nogil:
+            self._first_step(tol)
+
     def start_splits(self, Splits splits not None, double tol):
         """For each of the ``splits`` of a component fewer, an engine like this one that has taken its first step."""
         cdef int64_t d = self.m.d, size = splits.scatters.shape[1], way
-        cdef Engine twin
+        cdef GaussianEngine twin
         if splits.centers.shape[0] != self.m.G - 1 or splits.centers.shape[1] != d or size < self.m.size:
             raise ValueError("The splits must be of sums with a component fewer, and whole if the model needs that.")
         for way in range(len(splits)):
-            twin = Engine.__new__(Engine, self.tiles, self.model, self.m.G, self.m.log_noise)
+            twin = GaussianEngine.__new__(GaussianEngine, self.tiles, self.model, self.m.G, self.m.log_noise)
             if self.m.prior_scatter != NULL:
-                twin._set_prior(self.prior, self.m.prior_count, self.m.shrinkage)
+                twin.set_prior(self.prior_scatter, self.m.prior_count, self.m.shrinkage)
+            if self.m.ridge != NULL:
+                twin.regularize(self.ridge, self.m.pooled_rows)
             with nogil:
                 split_sums(
                     &twin.m, &splits.counts[0], &splits.centers[0, 0], &splits.scatters[0, 0], size,
@@ -256,27 +300,30 @@ cdef class Engine:
                 self._step(tol)
                 n_steps -= 1
 
-    def sweep(self, proportions, means, covariances, double[:, :, ::1] scores=None):
-        """The E-step at these parameters. It gives the sums, or else fills ``scores``.
-
-        Those are the log of proportion times density, tiles x (components + 1) x TILE, whatever the labels.
-        """
-        cdef int is_sound
-        cdef double *out = NULL
-        if scores is not None:
-            if (scores.shape[0], scores.shape[1], scores.shape[2]) != (self.tiles.table.n_tiles, self.m.G + 1, ROWS):
-                raise ValueError("scores must be tiles x (components + 1) x TILE.")
-            out = &scores[0, 0, 0]
-        self.gain, self.m.is_warm = INFINITY, False
+    def set_parameters(self, proportions, means, covariances):
+        """Hold these parameters, for ``sweep`` or ``log_joint``."""
         self._write(self.m.proportions, proportions, means, covariances)
+        self.gain = INFINITY
+        self.m.loglik = NAN
+        self.m.is_warm = False
+        self.m.second_moment = NULL
         with nogil:
-            factor_covariances(self.tiles.simd, &self.tiles.table, &self.m, &is_sound)
-            if is_sound:
-                sweep_rows(self.tiles.simd, &self.tiles.table, &self.m, out)
-        if not is_sound or scores is not None:
-            self.m.loglik = NAN
-        if not is_sound:
+            factor_covariances(self.tiles.simd, &self.tiles.table, &self.m, &self.has_parameters)
+        if not self.has_parameters:
             raise ValueError("The parameters are singular.")
+
+    def sweep(self):
+        """Take the E-step at the parameters, which gives the log-likelihood and the statistics."""
+        self._sweep(NULL)
+
+    def log_joint(self):
+        """The log of proportion times density, (components + 1) x rows with their padding, whatever the labels.
+
+        After ``start_pooled``, each row's are off by a term that the components share."""
+        scores = np.empty((self.m.G + 1, self.tiles.table.n_tiles * ROWS))
+        cdef double[:, ::1] view = scores
+        self._sweep(&view[0, 0])
+        return scores
 
     def narrow(self, double of_pooled, double of_table):
         """The components that vary no more, in some direction, than these shares of the pooled and whole variance."""
@@ -284,33 +331,39 @@ cdef class Engine:
             raise ValueError("The engine holds no fit.")
         return [k for k in range(self.m.G) if is_narrow(&self.tiles.table, &self.m, k, of_pooled, of_table)]
 
-    def sums(self):
+    def statistics(self):
         """The counts, centers and scatters of the last sweep."""
+        if self.m.second_moment != NULL:
+            raise ValueError("The short way keeps no scatters.")
         return self._read(self.m.counts)
 
     def parameters(self):
         """The proportions, means and covariances."""
         return self._read(self.m.proportions)
 
-    cdef void _set_prior(self, const double *scatter, double count, double shrinkage) noexcept:
-        memcpy(self.prior, scatter, self.m.size * sizeof(double))
-        self.m.prior_scatter, self.m.prior_count, self.m.shrinkage = self.prior, count, shrinkage
+    cdef _sweep(self, double *scores):
+        if not self.has_parameters:
+            raise ValueError("The engine holds no parameters.")
+        with nogil:
+            sweep_rows(self.tiles.simd, &self.tiles.table, &self.m, scores)
 
     cdef void _first_step(self, double tol) noexcept nogil:
-        self.n_iter, self.gain, self.m.loglik = 0, 0.0, -INFINITY
+        self.n_iter = 0
+        self.gain = 0.0
+        self.m.loglik = -INFINITY
         self._step(tol)
 
     cdef void _step(self, double tol) noexcept nogil:
-        cdef int is_sound
-        cdef double last = self.m.loglik, enough = tol * self.tiles.n_rows
+        cdef double last = self.m.loglik
+        cdef double enough = tol * self.tiles.n_rows
         cdef double slack = max(enough, LEAST_SLACK * self.tiles.n_rows)
         if isfinite(self.gain):
             slack = max(slack, UNFINISHED * self.gain)
         maximize(self.tiles.simd, &self.m, slack)
-        factor_covariances(self.tiles.simd, &self.tiles.table, &self.m, &is_sound)
-        if is_sound:
+        factor_covariances(self.tiles.simd, &self.tiles.table, &self.m, &self.has_parameters)
+        if self.has_parameters:
             sweep_rows(self.tiles.simd, &self.tiles.table, &self.m, NULL)
-        if not is_sound or not isfinite(self.m.loglik):
+        if not self.has_parameters or not isfinite(self.m.loglik):
             self.m.loglik = NAN
         self.gain = fabs(self.m.loglik - last)
         self.converged = self.gain < enough
@@ -340,7 +393,7 @@ cdef class Engine:
 
 def best_after(engines, int64_t n_steps, Py_ssize_t count, int64_t max_iter, double tol):
     """The best ``count`` of the ``engines`` that are sound after ``n_steps`` more, best first."""
-    cdef Engine engine
+    cdef GaussianEngine engine
     cdef list best = []
     cdef Py_ssize_t place
     for engine in engines:
@@ -350,7 +403,7 @@ def best_after(engines, int64_t n_steps, Py_ssize_t count, int64_t max_iter, dou
         engine.run(min(n_steps, max_iter - engine.n_iter), tol)
         if isfinite(engine.m.loglik):
             place = len(best)
-            while place and (<Engine>best[place - 1]).m.loglik < engine.m.loglik:
+            while place and (<GaussianEngine>best[place - 1]).m.loglik < engine.m.loglik:
                 place -= 1
             best.insert(place, engine)
             del best[count:]

@@ -9,16 +9,17 @@
 #define SSMBC_GAUSSIAN_MODELS_H
 
 #include "gaussian_matrix.h"
+#include "gaussian_pooled.h"
 #include "gaussian_state.h"
 
-#define EACH_COMPONENT for (int64_t k = 0; k < G; k++)
 #define MOST_ROUNDS 200 /* in one M-step that has no closed form; the next goes on from there */
 #define MOST_TURNING 1e8 /* and so much work, G d^3 to a round, in turning shared axes, so that Ctrl-C is seen */
 /* A component with less than this share of a feature's variance holds one tied value, and rounding. */
 #define COLLAPSED 1e-22
+#define LEAST_COUNT 1e-6 /* rows, which an empty component keeps where it needs none of its own for a covariance */
 
 /* The models with fixed axes: from each component's scatter along them, its variance along them. Returns the cost. */
-SSMBC_INLINE double fit_spreads(Mixture *m, double total, double slack) {
+SSMBC_INLINE double fit_spreads(EMState *m, double total, double slack) {
     const int64_t G = m->G, d = m->d;
     const double *along = m->along, *n = m->n;
     double *spreads = m->spreads, *volumes = m->volumes, *shape = m->spare, cost = 0.0;
@@ -59,7 +60,7 @@ SSMBC_INLINE double fit_spreads(Mixture *m, double total, double slack) {
 }
 
 /* EEE and VEE: one matrix, times each component's volume. */
-SSMBC_INLINE void fit_proportional(Mixture *m, double total, double slack) {
+SSMBC_INLINE void fit_proportional(EMState *m, double total, double slack) {
     const int64_t G = m->G, d = m->d, size = m->size;
     double *shared = m->turned, *factor = m->spare, *inverse = m->spare + size, cost = 0.0;
     for (int round = 0; round < MOST_ROUNDS; round++) {
@@ -76,7 +77,7 @@ SSMBC_INLINE void fit_proportional(Mixture *m, double total, double slack) {
 }
 
 /* EVV and VVV: each component's own scatter, scaled. */
-SSMBC_INLINE void fit_free(Mixture *m, double total) {
+SSMBC_INLINE void fit_free(EMState *m, double total) {
     const int64_t G = m->G, d = m->d, size = m->size;
     double pooled = 0.0;
     if (m->volume == 'E') EACH_COMPONENT pooled += m->volumes[k] = exp(cholesky(m->W + k * size, m->spare, d) / d);
@@ -86,14 +87,14 @@ SSMBC_INLINE void fit_free(Mixture *m, double total) {
     }
 }
 
-SSMBC_INLINE void read_diagonals(Mixture *m) {
+SSMBC_INLINE void read_diagonals(EMState *m) {
     const int64_t G = m->G, d = m->d;
     EACH_COMPONENT for (int64_t i = 0; i < d; i++) m->along[k * d + i] = m->turned[k * m->size + i * (d + 1)];
 }
 
 /* EEV and VEV: each component's axes are its scatter's eigenvectors, in the order of the eigenvalues. A squared
  * correlation r left between two axes costs about n r. */
-SSMBC_INLINE void fit_own_axes(Mixture *m, double total, double slack) {
+SSMBC_INLINE void fit_own_axes(EMState *m, double total, double slack) {
     const int64_t G = m->G, d = m->d, size = m->size;
     EACH_COMPONENT {
         if (!m->is_warm) set_identity(m->axes + k * size, d);
@@ -107,7 +108,7 @@ SSMBC_INLINE void fit_own_axes(Mixture *m, double total, double slack) {
 
 /* EVE and VVE: shared axes, from the pooled scatter's eigenvectors. With the spreads held, the best turn of two axes
  * in their plane has a closed form, so the rounds alternate between the spreads and a turn of every pair. */
-SSMBC_INLINE void fit_shared_axes(Mixture *m, double total, double slack) {
+SSMBC_INLINE void fit_shared_axes(EMState *m, double total, double slack) {
     const int64_t G = m->G, d = m->d, size = m->size;
     double *precisions = m->spreads;
     if (!m->is_warm) {
@@ -143,8 +144,9 @@ SSMBC_INLINE void fit_shared_axes(Mixture *m, double total, double slack) {
 }
 
 /* Factor the covariances for a sweep. `is_sound` is false if one is singular. */
-SSMBC_INLINE void factor_covariances_body(const Table *table, Mixture *m, int *is_sound) {
+SSMBC_INLINE void factor_covariances_body(const TiledRows *table, EMState *m, int *is_sound) {
     const int64_t G = m->G, d = m->d, size = m->size, step = m->orientation == 'I' ? 1 : d + 1;
+    const int is_shared = m->volume == 'E' && m->shape == 'E' && m->orientation == 'E';
     *is_sound = 0;
     EACH_COMPONENT {
         const double *covariance = m->covariances + k * size;
@@ -154,6 +156,9 @@ SSMBC_INLINE void factor_covariances_body(const Table *table, Mixture *m, int *i
         if (m->orientation == 'I') {
             for (int64_t i = 0; i < d; i++) factor[i] = 1 / sqrt(covariance[i]);
             m->log_dets[k] = add_logs(covariance, d, 1);
+        } else if (is_shared && k > 0) {
+            memcpy(factor, m->factors, size * sizeof(double));
+            m->log_dets[k] = m->log_dets[0];
         } else {
             m->log_dets[k] = cholesky(covariance, factor, d);
         }
@@ -161,10 +166,10 @@ SSMBC_INLINE void factor_covariances_body(const Table *table, Mixture *m, int *i
     }
     *is_sound = 1;
 }
-SSMBC_DISPATCH(factor_covariances, (const Table *table, Mixture *m, int *is_sound), (table, m, is_sound))
+SSMBC_DISPATCH(factor_covariances, (const TiledRows *table, EMState *m, int *is_sound), (table, m, is_sound))
 
 /* Whether component k, in some direction, has no more variance than these shares of the pooled and the table's. */
-static inline int is_narrow(const Table *table, Mixture *m, int64_t k, double of_pooled, double of_table) {
+static inline int is_narrow(const TiledRows *table, EMState *m, int64_t k, double of_pooled, double of_table) {
     const int64_t d = m->d, size = m->size, step = size == d ? 1 : d + 1;
     double *excess = m->spare;
     memcpy(excess, m->covariances + k * size, size * sizeof(double));
@@ -175,28 +180,60 @@ static inline int is_narrow(const Table *table, Mixture *m, int64_t k, double of
     return size > d && isnan(cholesky(excess, m->spare + size, d));
 }
 
-/* The parameters from the sums. Iterations stop when one lowers the cost by less than `slack`. The prior is that of
- * Fraley and Raftery (2007), "Bayesian regularization for normal mixture estimation and model-based clustering". */
-SSMBC_INLINE void maximize_body(Mixture *m, double slack) {
+/* Add the conjugate prior to the scatters (Fraley and Raftery 2007, "Bayesian regularization for normal mixture
+ * estimation and model-based clustering"). */
+SSMBC_INLINE void add_prior(EMState *m) {
     const int64_t G = m->G, d = m->d, size = m->size;
-    double n_rows = m->counts[G], total = 0.0;
-    memcpy(m->W, m->scatters, G * size * sizeof(double));
     EACH_COMPONENT {
-        const double count = m->counts[k], *center = m->centers + k * d, kept = count / (count + m->shrinkage);
+        const double *center = m->centers + k * d;
+        const double pull = m->shrinkage * (m->counts[k] / (m->counts[k] + m->shrinkage));
         double *W = m->W + k * size;
-        n_rows += count;
-        total += m->n[k] = count + m->prior_count;
-        set_scaled(m->means + k * d, kept, center, d);
-        if (!m->is_warm) m->volumes[k] = 1.0;
-        if (!m->prior_scatter) continue;
         add_scaled(W, 1.0, m->prior_scatter, size);
         for (int64_t i = 0; i < d; i++) {
-            if (m->orientation == 'I') W[i] += m->shrinkage * kept * center[i] * center[i];
-            else add_scaled(W + i * d, m->shrinkage * kept * center[i], center, d);
+            if (m->orientation == 'I') W[i] += pull * center[i] * center[i];
+            else add_scaled(W + i * d, pull * center[i], center, d);
         }
     }
-    set_scaled(m->proportions, 1 / n_rows, m->counts, G + 1);
+}
 
+/* Change the counts and scatters so that a free covariance becomes
+ *
+ *     (W_k + pooled_rows S) / (n_k + pooled_rows) + ridge,    where S is the pooled covariance,
+ *
+ * much as in Friedman's (1989) regularized discriminant analysis. */
+SSMBC_INLINE void regularize(EMState *m, double n_rows) {
+    const int64_t G = m->G, size = m->size;
+    double *pooled = m->spare;
+    memset(pooled, 0, size * sizeof(double));
+    EACH_COMPONENT add_scaled(pooled, 1 / n_rows, m->W + k * size, size);
+    EACH_COMPONENT {
+        m->n[k] += m->pooled_rows;
+        add_scaled(m->W + k * size, m->pooled_rows, pooled, size);
+        add_scaled(m->W + k * size, m->n[k], m->ridge, size);
+    }
+}
+
+/* The M-step: the parameters from the sums. Iterations stop when one lowers the cost by less than `slack`. */
+SSMBC_INLINE void maximize_body(EMState *m, double slack) {
+    const int64_t G = m->G, d = m->d, size = m->size;
+    double n_rows = m->counts[G], total = 0.0;
+    EACH_COMPONENT {
+        if (m->ridge) m->counts[k] = fmax(m->counts[k], LEAST_COUNT);
+        n_rows += m->counts[k];
+        m->n[k] = m->counts[k] + m->prior_count;
+        set_scaled(m->means + k * d, m->counts[k] / (m->counts[k] + m->shrinkage), m->centers + k * d, d);
+        if (!m->is_warm) m->volumes[k] = 1.0;
+    }
+    set_scaled(m->proportions, 1 / n_rows, m->counts, G + 1);
+    if (m->second_moment) {
+        fit_pooled(m);
+        return;
+    }
+
+    memcpy(m->W, m->scatters, G * size * sizeof(double));
+    if (m->prior_scatter) add_prior(m);
+    if (m->ridge) regularize(m, n_rows);
+    EACH_COMPONENT total += m->n[k];
     if (m->orientation == 'I') {
         memcpy(m->along, m->W, G * d * sizeof(double));
         fit_spreads(m, total, slack);
@@ -210,6 +247,6 @@ SSMBC_INLINE void maximize_body(Mixture *m, double slack) {
     }
     m->is_warm = 1;
 }
-SSMBC_DISPATCH(maximize, (Mixture *m, double slack), (m, slack))
+SSMBC_DISPATCH(maximize, (EMState *m, double slack), (m, slack))
 
 #endif

@@ -36,7 +36,7 @@ static inline void find_long_axes(double *C, int is_full, int64_t d, int64_t n_a
 /* Write m's sums from those of one component fewer, whose scatters have `size` entries. Component k is cut in half as
  * a normal one would be, and its second half comes last. */
 static inline void split_sums(
-    Mixture *m, const double *counts, const double *centers, const double *scatters, int64_t size, int64_t k,
+    EMState *m, const double *counts, const double *centers, const double *scatters, int64_t size, int64_t k,
     const double *step
 ) {
     const int64_t last = m->G - 1, d = m->d, stride = size == m->size ? 1 : d + 1;

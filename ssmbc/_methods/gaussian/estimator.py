@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ssmbc._discovery.partition import Inquiry
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.common.verdict import list_candidates, read_groups
-from ssmbc._methods.gaussian.mixture import row_blocks
 from ssmbc._methods.gaussian.models import read_models
-from ssmbc._methods.gaussian.rows import Rows
-from ssmbc._methods.gaussian.search import TOL, Options, Search
+from ssmbc._methods.gaussian.rows import CenteredRows
+from ssmbc._methods.gaussian.search import TOL, GridSearch, Options
+from ssmbc._numerics.gaussian_em.kernel import row_blocks
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
 from ssmbc._runtime.progress import progress_bar
@@ -121,7 +121,8 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
             Rows that depend on each other, such as one animal's. A class must be more than their quirk.
         """
         rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
-        codes, units = encode_labels(y, len(rows))[0], read_groups(groups, len(rows))
+        codes, _ = encode_labels(y, len(rows))
+        units = read_groups(groups, len(rows))
         self._fit_weighted(rows, y, None)
         self._question = Inquiry.of(rows, codes, units), codes, self.alpha
         for name in ("_answer", "candidates_", "candidate_of_", "detectable_size_"):
@@ -138,15 +139,15 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         self.constants_ = X[0, ~self.varies_]
         X = self._varying(X)
         with single_blas_thread(), Threads(self.n_jobs) as threads:
-            rows = Rows(X, codes, np.ones(len(X)) if weight is None else weight)
-            search = Search(rows, options, make_rng(self.random_state), threads)
+            rows = CenteredRows(X, codes, np.ones(len(X)) if weight is None else weight)
+            search = GridSearch(rows, options, make_rng(self.random_state), threads)
             with progress_bar(self.progress, "Fitting", len(options.counts), "count") as bar:
                 best = search.run(bar.update)
             if best is None and weight is not None:
-                search = Search(rows, options._replace(prior=True), make_rng(self.random_state), threads)
+                search = GridSearch(rows, options._replace(prior=True), make_rng(self.random_state), threads)
                 best = search.run()
             scores = search.scores
-            del search
+            del search  # its tiles are a copy of the table
         if best is None:
             raise FeatureError(
                 f"Every fit is singular: n_samples={len(X)} rows are too few, too tied or too nearly collinear for "
@@ -155,13 +156,22 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         mixture = best.mixture._replace(means=best.mixture.means + rows.center)
         self.posterior_, noise, _ = mixture.judge(X, codes)
         order = _largest_first(self.posterior_, len(known))
-        self.mixture_, self.model_name_, self.outliers_ = mixture.take(order), best.model, noise > 0.5
-        self.n_known_classes_, self.classes_ = len(known), extend_classes(known, best.n_components)
+        self.mixture_ = mixture.take(order)
+        self.model_name_ = best.model
+        self.outliers_ = noise > 0.5
+        self.n_known_classes_ = len(known)
+        self.classes_ = extend_classes(known, best.n_components)
         self.labels_ = self.classes_[self.posterior_.argmax(axis=1)]
-        self.loglik_, self.df_, self.bic_, self.icl_ = best.loglik, best.df, best.bic, best.icl
-        self.n_iter_, self.converged_ = best.n_iter, best.converged
+        self.loglik_ = best.loglik
+        self.df_ = best.df
+        self.bic_ = best.bic
+        self.icl_ = best.icl
+        self.n_iter_ = best.n_iter
+        self.converged_ = best.converged
         grid = [[scores.get((count, model), (np.nan, np.nan)) for model in options.models] for count in options.counts]
-        self.counts_, self.models_, self.criteria_ = np.array(options.counts), np.array(options.models), np.array(grid)
+        self.counts_ = np.array(options.counts)
+        self.models_ = np.array(options.models)
+        self.criteria_ = np.array(grid)
 
     @cached_property
     def candidates_(self) -> pd.DataFrame:
@@ -246,11 +256,13 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
 
     def _with_constants(self, values: Floats) -> Floats:
         whole = np.empty((len(values), len(self.varies_)))
-        whole[:, self.varies_], whole[:, ~self.varies_] = values, self.constants_
+        whole[:, self.varies_] = values
+        whole[:, ~self.varies_] = self.constants_
         return whole
 
     def _table(self, values: Floats) -> pd.DataFrame:
-        index, columns = pd.Index(self.counts_, name="n_classes"), pd.Index(self.models_.tolist(), name="model")
+        index = pd.Index(self.counts_, name="n_classes")
+        columns = pd.Index(self.models_.tolist(), name="model")
         return pd.DataFrame(values, index, columns, copy=True)
 
     def _options(self, n_features: int, n_known: int, n_unlabeled: int) -> Options:
@@ -259,12 +271,18 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         check_choice("noise", self.noise, (False, True))
         check_count("max_iter", self.max_iter, 1)
         check_amount("tol", self.tol)
-        models, counts = read_models(self.models, n_features), _read_counts(self.n_classes, n_known, n_unlabeled)
-        return Options(models, counts, bool(self.prior), bool(self.noise and n_unlabeled), self.max_iter, self.tol)
+        return Options(
+            models=read_models(self.models, n_features),
+            counts=_read_counts(self.n_classes, n_known, n_unlabeled),
+            prior=bool(self.prior),
+            noise=bool(self.noise and n_unlabeled),
+            max_iter=self.max_iter,
+            tol=self.tol,
+        )
 
 
 def _read_counts(n_classes: Any, n_known: int, n_unlabeled: int) -> list[int]:
-    """Those of the numbers of classes that the labels and the rows allow."""
+    """Return those of the numbers of classes that the labels and the rows allow."""
     if n_classes is None:
         n_classes = n_known or DEFAULT_COUNTS
     asked = list(islice(n_classes, MOST_COUNTS + 1)) if is_list_like(n_classes) else [n_classes]

@@ -4,15 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._ext.gaussian._gaussian import TILE, Engine, Tiles
-from ssmbc._runtime.threads import use_simd
+from ssmbc._numerics.gaussian_em.kernel import GaussianEngine, plain_tiles, row_blocks
 from ssmbc._typing import Floats, Ints
 
-BLOCK_CELLS = 1 << 15  # rows are read in blocks of so many values, so that no step needs a copy of the table
 FARTHEST = 1e100  # standard deviations; a row's distance must not overflow when it is squared
 
 
-class Mixture(NamedTuple):
+class GaussianParameters(NamedTuple):
     """Each component's proportion, with the noise's last; its mean; and its covariance, flat or the diagonal alone."""
 
     proportions: Floats
@@ -40,35 +38,46 @@ class Mixture(NamedTuple):
         matrices[:, :: d + 1] = self.covariances
         return matrices.reshape(-1, d, d)
 
-    def take(self, order: Ints) -> "Mixture":
-        """With the components in this order."""
-        return Mixture(self.proportions[[*order, -1]], self.means[order], self.covariances[order], self.log_noise)
+    def take(self, order: Ints) -> "GaussianParameters":
+        """Return the mixture with its components in this order."""
+        proportions = np.append(self.proportions[order], self.proportions[-1])
+        return GaussianParameters(proportions, self.means[order], self.covariances[order], self.log_noise)
 
     def judge(self, X: Floats, labels: Ints | None = None) -> tuple[Floats, Floats, Floats]:
-        """Each row's posterior given that it is no noise, its probability of being noise, and its log density."""
-        (n, d), n_components = X.shape, len(self.means)
-        posterior, noise, log_density = np.empty((n, n_components)), np.empty(n), np.empty(n)
-        reach = FARTHEST * np.sqrt(self.variances.min(axis=0))
-        for rows in row_blocks(n, d):
-            values = tile(X[rows].clip(self.means[0] - reach, self.means[0] + reach))
-            tiles = Tiles(values, np.ones((len(values), TILE)), None, np.zeros(d), use_simd())
-            scores = np.empty((len(values), n_components + 1, TILE))
-            Engine(tiles, "VVV" if self.is_full else "VVI", n_components, self.log_noise).sweep(*self[:3], scores)
-            scores = np.hstack(list(scores))[:, : len(X[rows])]
+        """Return each row's posterior given that it is no noise, its probability of being noise, and its log density.
+
+        A row that has one of the ``labels`` belongs to that component."""
+        components = np.arange(len(self.proportions))[:, None]
+        posterior = np.empty((len(X), len(self.means)))
+        noise = np.empty(len(X))
+        log_density = np.empty(len(X))
+        for rows in row_blocks(*X.shape):
+            log_joint = self._log_joint(X[rows])
             if labels is not None:
-                scores[(labels[rows] >= 0) & (labels[rows] != np.arange(n_components + 1)[:, None])] = -np.inf
-            top = scores[:-1].max(axis=0)
-            shares = np.exp(scores[:-1] - top)
-            posterior[rows] = (shares / shares.sum(axis=0)).T
-            log_density[rows] = np.logaddexp(top + np.log(shares.sum(axis=0)), scores[-1])
-            noise[rows] = np.exp(scores[-1] - log_density[rows])
+                log_joint[(labels[rows] >= 0) & (labels[rows] != components)] = -np.inf
+            of_normals, of_noise = log_joint[:-1], log_joint[-1]
+            top = of_normals.max(axis=0)
+            joint = np.exp(of_normals - top)
+            total = joint.sum(axis=0)
+            posterior[rows] = (joint / total).T
+            log_density[rows] = np.logaddexp(top + np.log(total), of_noise)
+            noise[rows] = np.exp(of_noise - log_density[rows])
         return posterior, noise, log_density
 
+    def _log_joint(self, X: Floats) -> Floats:
+        """Return the log of proportion times density, as components x rows, with the noise last."""
+        reach = FARTHEST * np.sqrt(self.variances.min(axis=0))
+        tiles = plain_tiles(X.clip(self.means[0] - reach, self.means[0] + reach))
+        engine = GaussianEngine(tiles, "VVV" if self.is_full else "VVI", len(self.means), self.log_noise)
+        engine.set_parameters(self.proportions, self.means, self.covariances)
+        return engine.log_joint()[:, : len(X)]
+
     def draw(self, labels: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        """A row from each of these components, or from any normal one where that is -1, and the component of each."""
-        n, edges = len(labels), self.proportions[:-1].cumsum()
-        components = np.where(labels >= 0, labels, np.searchsorted(edges[:-1], edges[-1] * rng.random(n)))
-        X = rng.standard_normal((n, self.means.shape[1]))
+        """Return a row from each of these components, or from any normal one for -1, and the component of each."""
+        edges = self.proportions[:-1].cumsum()
+        at_random = np.searchsorted(edges[:-1], edges[-1] * rng.random(len(labels)))
+        components = np.where(labels >= 0, labels, at_random)
+        X = rng.standard_normal((len(labels), self.means.shape[1]))
         if self.is_full:
             for k, factor in enumerate(np.linalg.cholesky(self.matrices)):
                 members = np.flatnonzero(components == k)
@@ -78,14 +87,4 @@ class Mixture(NamedTuple):
         return X + self.means.take(components, axis=0), components
 
 
-def row_blocks(n_rows: int, n_features: int) -> list[slice]:
-    """Blocks of whole tiles."""
-    step = max(BLOCK_CELLS // (n_features * TILE), 1) * TILE
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
-
-
-def tile(values: Floats | Ints, padding: float = 0.0) -> Floats:
-    """Rows x features as tiles x features x TILE, or a value for each row as tiles x TILE."""
-    padded = np.full((-(-len(values) // TILE) * TILE, *values.shape[1:]), padding)
-    padded[: len(values)] = values
-    return np.ascontiguousarray(padded.reshape(-1, TILE, *values.shape[1:]).swapaxes(1, -1))
+Mixture = GaussianParameters

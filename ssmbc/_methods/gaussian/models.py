@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from functools import cache
 
 from ssmbc._data import did_you_mean
-from ssmbc._ext.gaussian._gaussian import MODELS
+from ssmbc._numerics.gaussian_em.kernel import MODELS
 from ssmbc.exceptions import OptionError
 
 ONE_FEATURE = ("E", "V")
 
 
 def read_models(models: str | Iterable[str] | None, n_features: int, option: str = "models") -> list[str]:
-    """The names that the user chose, or else all that suit so many features."""
+    """Return the names that the user chose, or else all that suit so many features."""
     valid = list(ONE_FEATURE if n_features == 1 else MODELS)
     if models is None:
         return valid
@@ -31,9 +31,8 @@ def read_models(models: str | Iterable[str] | None, n_features: int, option: str
 
 
 @cache
-@cache
 def spell(model: str, n_components: int) -> str:
-    """The three letters of the simplest equivalent model. One feature has no shape, and one component shares all."""
+    """Return the simplest equivalent model's three letters. One feature has no shape, and one component shares all."""
     letters = model.ljust(3, "I")
     return letters.replace("V", "E") if n_components == 1 else letters
 
@@ -45,9 +44,8 @@ def is_diagonal(model: str) -> bool:
 
 
 @cache
-@cache
 def count_parameters(model: str, n_components: int, n_features: int) -> int:
-    """Proportions, means and covariances together."""
+    """Return the number of free parameters in the proportions, means and covariances together."""
     copies = {"I": 0, "E": 1, "V": n_components}
     sizes = 1, n_features - 1, n_features * (n_features - 1) // 2
     in_covariances = sum(copies[letter] * size for letter, size in zip(spell(model, n_components), sizes, strict=True))
@@ -55,7 +53,7 @@ def count_parameters(model: str, n_components: int, n_features: int) -> int:
 
 
 def describe(model: str) -> list[str]:
-    """The components' volume, shape and orientation in words. One feature has only a volume."""
+    """Return the components' volume, shape and orientation in words. One feature has only a volume."""
     words = {"E": "equal", "V": "varying", " ": ""}
     identities = "", "spherical", "" if model[1:2] == "I" else "the axes"
     return [words.get(letter, identity) for letter, identity in zip(model.ljust(3), identities, strict=True)]

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssmbc._ext.gaussian._gaussian import TILE, Tiles
-from ssmbc._methods.gaussian.em import EM, Fit
-from ssmbc._methods.gaussian.mixture import tile
-from ssmbc._methods.gaussian.rows import Rows
+from ssmbc._methods.gaussian.em import EM, GaussianFit
+from ssmbc._methods.gaussian.rows import CenteredRows
+from ssmbc._numerics.gaussian_em.kernel import TILE, Tiles, tile
 from ssmbc._runtime.threads import Threads, single_blas_thread, use_simd
 from ssmbc._typing import Floats
 
@@ -19,32 +18,41 @@ MAX_ITER = 1000
 LEAST_GAIN = 0.05  # in log-likelihood, whatever the number of rows: under the null, the whole gain is a few units
 
 
-def quick_em(rows: Rows, tiles: Tiles, threads: Threads) -> EM:
-    """EM as the table and the replicates both run it."""
-    return EM(rows, tiles, False, False, MAX_ITER, LEAST_GAIN / rows.n, threads)
+def quick_em(rows: CenteredRows, tiles: Tiles, threads: Threads) -> EM:
+    """Return EM as the table and the replicates both run it."""
+    return EM(rows, tiles, prior=False, noise=False, max_iter=MAX_ITER, tol=LEAST_GAIN / rows.n, threads=threads)
 
 
-def measure_ratio(em: EM, null: Fit | None) -> tuple[float, Fit | None]:
-    """Twice the gain in log-likelihood from splitting a component of ``null``, or NaN, and the fit that has it."""
-    larger = null and em.run_split(null.model, em.sums_for(null.model, null))
-    return (max(2 * (larger.loglik - null.loglik), 0.0) if null and larger else np.nan), larger
+def measure_ratio(em: EM, null: GaussianFit | None) -> tuple[float, GaussianFit | None]:
+    """Return twice the gain in log-likelihood from splitting a component of ``null``, or NaN, and the larger fit."""
+    if null is None:
+        return np.nan, None
+    larger = em.run_split(null.model, em.start_from(null, null.model))
+    if larger is None:
+        return np.nan, None
+    return max(2 * (larger.loglik - null.loglik), 0.0), larger
 
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
     """Call it with a seed and a count for the ratios of so many tables drawn from ``null``, with the same labels."""
 
-    rows: Rows
-    null: Fit
+    rows: CenteredRows
+    null: GaussianFit
 
     def __call__(self, batch: tuple[int, int]) -> Floats:
-        (seed, count), rows, null = batch, self.rows, self.null
-        labels, weight, simd = tile(rows.labels, -1.0), tile(rows.weight), use_simd()
+        seed, count = batch
+        rows, null = self.rows, self.null
+        labels = tile(rows.labels, padding=-1.0)
+        weight = tile(rows.weight)
+        simd = use_simd()
+        ratios = []
         with single_blas_thread(), Threads() as threads:
+            # One draw serves all tables, each with its padding, so that each fills whole tiles.
             X, _ = null.mixture.draw(np.tile(labels.ravel().astype(np.int64), count), np.random.default_rng(seed))
-            ratios = []
             for values in tile(X).reshape(count, -1, rows.d, TILE):
                 tiles = Tiles(values, weight, labels if rows.n_known else None, rows.variance, simd)
                 em = quick_em(rows, tiles, threads)
-                ratios.append(measure_ratio(em, em.run(null.model, null.sums))[0])
+                ratio, _ = measure_ratio(em, em.run(null.model, null.statistics))
+                ratios.append(ratio)
         return np.array(ratios)

@@ -6,24 +6,28 @@ if it rests on a handful of rows, or if it is flat outright, as on tied values. 
 fact about the features, and is kept, unless they are flat and have only a handful of rows each.
 """
 
-from ssmbc._ext.gaussian._gaussian import Engine
-from ssmbc._methods.gaussian.mixture import Mixture
-from ssmbc._methods.gaussian.rows import Rows
+from ssmbc._methods.gaussian.mixture import GaussianParameters
+from ssmbc._methods.gaussian.rows import CenteredRows
+from ssmbc._numerics.gaussian_em.kernel import GaussianEngine
 
 THIN = 1e-3  # of the pooled variance: a standard deviation 30 times smaller
 FLAT = 1e-6  # of the table's variance: a standard deviation 1,000 times smaller
 HANDFUL = 2  # times the fewest rows that give a component a covariance
 
 
-def is_spurious(model: str, engine: Engine, mixture: Mixture, rows: Rows) -> bool:
+def is_spurious(model: str, engine: GaussianEngine, mixture: GaussianParameters, rows: CenteredRows) -> bool:
     """Whether some component is thin, and also flat or made of a handful of rows; or flat among such handfuls."""
     handful = HANDFUL * (rows.d + 1 if mixture.is_full else 2)
-    thin, are_all_few = engine.narrow(THIN, 0), rows.n < handful * len(mixture.means)
+    thin = engine.narrow(of_pooled=THIN, of_table=0)
+    are_all_few = rows.n < handful * len(mixture.means)
     if not thin and not are_all_few:
         return False
-    if any(are_all_few or k in thin for k in engine.narrow(0, FLAT)):
+    flat = engine.narrow(of_pooled=0, of_table=FLAT)
+    if any(are_all_few or k in thin for k in flat):
         return True
     # A component that shares its shape with the others cannot flatten onto its rows. It can only shrink.
-    proportions, traces = mixture.proportions[:-1], mixture.variances.sum(axis=1)
-    is_collapsed = (traces < THIN * (proportions @ traces)) | (model[1:2] == "V")
+    proportions = mixture.proportions[:-1]
+    traces = mixture.variances.sum(axis=1)
+    has_own_shape = model[1:2] == "V"
+    is_collapsed = has_own_shape | (traces < THIN * (proportions @ traces))
     return bool((is_collapsed & (proportions * rows.n < handful))[thin].any())
