@@ -1,6 +1,6 @@
 """A table that is read a chunk at a time, whether it lies in memory or in partitions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple, Protocol, TypeVar
@@ -13,8 +13,18 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats
 
 Result = TypeVar("Result")
+Task = Callable[["TableRows"], Result]
+Combine = Callable[[Result, Result], Result]
+Arrays = Sequence[np.ndarray]
 
-CHUNK_ROWS, CHUNK_CELLS = 1 << 14, 1 << 18  # fewer spend more time in Python, and more leave the cache
+CHUNK_CELLS = 1 << 18  # fewer spend more time in Python, and more leave the cache
+CHUNK_ROWS = 64, 8192  # the fewest, in a wide table, and the most, in a narrow one
+
+
+def chunks(n_rows: int, width: int) -> list[slice]:
+    """Return the ranges of rows that are worked on at once. They do not depend on the number of threads."""
+    height = int(np.clip(CHUNK_CELLS // width, *CHUNK_ROWS))
+    return [slice(start, start + height) for start in range(0, n_rows, height)]
 
 
 class Table(Protocol):
@@ -22,71 +32,90 @@ class Table(Protocol):
 
     def __len__(self) -> int: ...
 
-    def fold(
-        self, task: Callable[["Rows"], Result], combine: Callable[[Result, Result], Result], threads: Threads
-    ) -> Result:
-        """The ``task`` of every chunk, combined in a fixed order."""
+    def fold(self, task: Task[Result], combine: Combine[Result], threads: Threads) -> Result:
+        """Return the ``task`` of every chunk, combined in a fixed order."""
+
+    def collect(
+        self, task: Task[tuple[Result, Arrays]], combine: Combine[Result], threads: Threads
+    ) -> tuple[Result, Arrays | None]:
+        """As ``fold``, for a task that also gives arrays of its rows. Only a table in memory returns those, joined."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rows(Dataset):
-    """Some rows of a table, in memory."""
+class TableRows(Dataset):
+    """Some or all rows of a table, in memory. They are a ``Table`` themselves."""
 
     position: pd.Index  # in the whole table
     index: pd.Index  # the user's
 
     by_row = (*Dataset.by_row, "position", "index")
 
-    def overlaps(self, other: "Rows") -> bool:
-        """Whether the two share a row."""
+    def overlaps(self, other: "TableRows") -> bool:
+        """Return whether the two share a row."""
         return bool(self.position.isin(other.position).any())
 
-    def join(self, other: "Rows") -> "Rows":
-        """These rows, and then others of the same table."""
-        pairs = {name: (getattr(self, name), getattr(other, name)) for name in Dataset.by_row}
-        return Rows(
+    def join(self, other: "TableRows") -> "TableRows":
+        """Return these rows, and then others of the same table."""
+        present = [name for name in Dataset.by_row if getattr(self, name) is not None]
+        return TableRows(
             labels=replace(self.labels, code=np.concatenate([self.labels.code, other.labels.code])),
             position=self.position.append(other.position),
             index=self.index.append(other.index),
-            **{name: np.concatenate(pair) for name, pair in pairs.items() if pair[0] is not None},
+            **{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in present},
         )
 
-    def fold(
-        self, task: Callable[["Rows"], Result], combine: Callable[[Result, Result], Result], threads: Threads
-    ) -> Result:
+    def fold(self, task: Task[Result], combine: Combine[Result], threads: Threads) -> Result:
         """As ``Table.fold``."""
-        height = min(max(CHUNK_CELLS // self.X.shape[1], 256), CHUNK_ROWS)
-        starts = range(0, len(self), height)
-        done: list[Result] = []
-        for first in range(0, len(starts), threads.count):  # a round at a time, so that few results are held at once
-            chunks = (self.take(slice(start, start + height)) for start in starts[first : first + threads.count])
-            done = [reduce(combine, done + threads.map(task, chunks))]
-        return done[0]
+        return reduce(combine, self._map(task, threads))
+
+    def collect(
+        self, task: Task[tuple[Result, Arrays]], combine: Combine[Result], threads: Threads
+    ) -> tuple[Result, Arrays]:
+        """As ``Table.collect``. The arrays grow in place, since joining them at the end would take twice the room."""
+        parts = self._map(task, threads)
+        total, first = next(parts)
+        buffers = [bytearray(array.tobytes()) for array in first]
+        for result, arrays in parts:
+            total = combine(total, result)
+            for buffer, array in zip(buffers, arrays, strict=True):
+                buffer.extend(array.tobytes())
+        pairs = zip(buffers, first, strict=True)
+        return total, [np.frombuffer(buffer, like.dtype).reshape(-1, *like.shape[1:]) for buffer, like in pairs]
+
+    def _map(self, task: Task[Result], threads: Threads) -> Iterator[Result]:
+        """Yield each chunk's result in order. The threads take one chunk each at a time, so that few are held."""
+        ranges = chunks(*self.X.shape)
+        for first in range(0, len(ranges), threads.count):
+            yield from threads.map(task, map(self.take, ranges[first : first + threads.count]))
 
 
-class Top(NamedTuple):
+class TopRows(NamedTuple):
     """The rows with the highest scores, highest first, and at most ``most`` of them."""
 
-    rows: Rows
+    rows: TableRows
     score: Floats
     most: int
 
     @classmethod
-    def of(cls, rows: Rows, score: Floats, most: int) -> "Top":
-        """Rows of weight 0 are left out, and ties go to the earlier row."""
+    def of(cls, rows: TableRows, score: Floats, most: int) -> "TopRows":
+        """Return the top of these rows. Those of weight 0 are left out, and ties go to the earlier row."""
         places = np.flatnonzero(rows.weight)
         if len(places) > most:
-            places = places[score[places] >= np.partition(score[places], -most)[-most]]
+            lowest = np.partition(score[places], -most)[-most]
+            places = places[score[places] >= lowest]
         places = places[np.lexsort((rows.position[places], -score[places]))[:most]]
         return cls(rows.take(places), score[places], most)
 
-    def merge(self, other: "Top") -> "Top":
-        """The top of both."""
+    def merge(self, other: "TopRows") -> "TopRows":
+        """Return the top of both."""
         if len(self.rows) == self.most and other.score.max(initial=-np.inf) < self.score[-1]:
             return self
-        return Top.of(self.rows.join(other.rows), np.append(self.score, other.score), self.most)
+        return TopRows.of(self.rows.join(other.rows), np.append(self.score, other.score), self.most)
 
 
-def merge_tops(first: Sequence[Top], second: Sequence[Top]) -> list[Top]:
-    """Each with its like."""
-    return list(map(Top.merge, first, second))
+def merge_tops(first: Sequence[TopRows], second: Sequence[TopRows]) -> list[TopRows]:
+    """Return each of the first merged with its like among the second."""
+    return list(map(TopRows.merge, first, second))
+
+
+Rows = TableRows  # the former name

@@ -13,6 +13,13 @@ from ssmbc._typing import Ints
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, as in Knuth's multiplicative hashing
 
 
+def hash_levels(column: pd.Series) -> np.ndarray:
+    """Return a hash of each value, which is the same in every partition."""
+    codes, levels = factorize(column)
+    keys = np.array([*map(level_key, levels), ""], dtype=object)  # the last is for a missing value
+    return pd.util.hash_array(keys)[codes]
+
+
 def checksum(frame: pd.DataFrame, in_order: bool) -> int:
     """The CRC of a hash of each row. Dtypes play no part, since they change when Dask joins partitions."""
     hashes = np.zeros(len(frame), dtype=np.uint64)
@@ -20,8 +27,7 @@ def checksum(frame: pd.DataFrame, in_order: bool) -> int:
         if holds_numbers(column):
             hashes ^= read_numbers(column).view(np.uint64)
         else:
-            codes, levels = factorize(column)
-            hashes ^= pd.util.hash_array(np.array([*map(level_key, levels), ""], dtype=object))[codes]
+            hashes ^= hash_levels(column)
         hashes.byteswap(inplace=True)  # a product mixes only upward, and round numbers differ only in their top bits
         hashes *= MULTIPLIER
     return zlib.crc32((hashes if in_order else np.sort(hashes)).data)

@@ -50,7 +50,8 @@ class Partitions:
         """
         import dask
 
-        if in_order := _is_partitionwise(table):
+        in_order = _is_partitionwise(table)
+        if in_order:
             table = table[columns]
             frames = table.simplify().to_delayed(optimize_graph=False)
         else:

@@ -13,13 +13,14 @@ from ssmbc._data.covariates import read_adjust
 from ssmbc._data.design import Design
 from ssmbc._data.frame import Frame
 from ssmbc._data.labels import MAX_CLASSES, Labels, Markers, read_labels
-from ssmbc._data.levels import factorize, level_key, merge_levels, recode
-from ssmbc._data.lottery import Lottery
+from ssmbc._data.levels import factorize, merge_levels, recode
 from ssmbc._data.model_data import ModelData, read_model_data
+from ssmbc._data.partitions.checksums import hash_levels
 from ssmbc._data.partitions.passes import Partitions, read_in_place
-from ssmbc._data.partitions.sample import Gathered, stack
+from ssmbc._data.partitions.plan import SamplingPlan
+from ssmbc._data.partitions.witnesses import Gathered, stack
 from ssmbc._data.terms import read_label, resolve_formula
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
 
 ENOUGH = 1000  # rows with one label: no check of a label column tells more from as many
@@ -37,10 +38,11 @@ class Reader:
 
     def read(self, data: pd.DataFrame) -> ModelData:
         """A group's code is a hash, which is the same in every partition. Missing values are not counted."""
-        design, frame, groups = self.design, Frame(data, self.design.missing), None
+        design = self.design
+        frame = Frame(data, design.missing)
+        groups = None
         if self.groups is not None:
-            codes, values = factorize(frame.raw_column(self.groups))
-            groups = pd.util.hash_array(np.array([*map(level_key, values), ""], dtype=object)).view(np.int64)[codes]
+            groups = hash_levels(frame.raw_column(self.groups)).view(np.int64)
         return ModelData(
             design.transform(data),
             Labels(_code_labels(data, design.label, self.classes), self.classes, {}),
@@ -61,8 +63,7 @@ class PartitionedData(NamedTuple):
     reader: Reader
     held: ModelData  # its ``unlabeled_counts`` are the whole table's
     position: Ints  # of each held row
-    chance: Floats  # that it had
-    seed: int
+    plan: SamplingPlan
     n_labeled: Ints  # per class
 
 
@@ -72,7 +73,8 @@ def read_partitions(
     """The ``options`` are those of ``read_model_data``, and ``check`` raises for rows that the method cannot take."""
 
     def read(frame: pd.DataFrame) -> ModelData:
-        check(data := read_model_data(formula, frame.reindex(columns=[*frame, *unread]), **options))
+        data = read_model_data(formula, frame.reindex(columns=[*frame, *unread]), **options)
+        check(data)
         return data
 
     if not isinstance(formula, str):
@@ -83,37 +85,41 @@ def read_partitions(
         read(partitions.table._meta)  # it refuses a table with no rows
     values, counts = _add_counts(counted, label)
     classes = _find_classes(values, counts, options.get("unlabeled"))
-    lottery = Lottery.plan(_count_codes(values, counts, classes), width, rng)
+    strata_sizes = _count_codes(values, counts, classes)
+    plan = SamplingPlan.of(strata_sizes, width, rng)
 
-    frame, position, is_drawn = partitions.fold(partial(_gather, label, classes, lottery), Gathered.join)
+    frame, position, is_drawn = partitions.fold(partial(_gather, label, classes, plan), Gathered.join)
     checked = read_in_place(read, frame, position)
     reader = Reader(checked.design, classes, checked.families, options.get("groups"), options.get("weights"))
     held = reader.read(frame[is_drawn])
     labels = replace(held.labels, unlabeled_counts=_count_markers(values, counts, classes))
-    held, chance = replace(held, labels=labels), lottery.chances[labels.codes + 1]
-    n_labeled = _count_codes(values, counts, classes)[1:]
-    return PartitionedData(partitions, reader, held, position[is_drawn], chance, lottery.seed, n_labeled)
+    held = replace(held, labels=labels)
+    return PartitionedData(partitions, reader, held, position[is_drawn], plan, n_labeled=strata_sizes[1:])
 
 
 def _list_columns(
     formula: str, table: Any, options: Mapping[str, Any]
 ) -> tuple[Hashable | None, list[Hashable], list[Hashable], int]:
     """The label, the columns that are needed, those that are only named, and the number of features."""
-    frame, adjust, missing = Frame(table._meta), options.get("adjust"), options.get("missing")
+    frame = Frame(table._meta)
+    adjust, missing = options.get("adjust"), options.get("missing")
     if options.get("label_probabilities") is not None:
         raise OptionError("label_probabilities does not work with a Dask DataFrame. Give such rows one label, or none.")
     label = read_label(formula, frame.names)
     products = [] if adjust is None else read_adjust(adjust, frame.names, label)
     aside = [name for product in products for term in product for name in term.columns]
     for option in ("groups", "weights"):
-        if (name := options.get(option)) is not None:
-            if not (pd.api.types.is_scalar(name) and name in frame):
-                raise OptionError(f"With a Dask DataFrame, {option} must be the name of one of its columns.")
-            aside.append(frame.names[str(name)])
+        name = options.get(option)
+        if name is None:
+            continue
+        if not (pd.api.types.is_scalar(name) and name in frame):
+            raise OptionError(f"With a Dask DataFrame, {option} must be the name of one of its columns.")
+        aside.append(frame.names[str(name)])
     resolved = resolve_formula(formula, frame.names.values(), aside)
     needed = [*aside, *(name for term in resolved.terms for name in term.columns), *([] if label is None else [label])]
     frame.require(needed)
-    wanted, coded = set(map(str, needed)), set(map(str, missing if isinstance(missing, Mapping) else ()))
+    wanted = set(map(str, needed))
+    coded = set(map(str, missing)) if isinstance(missing, Mapping) else set()
     named = [name for text, name in frame.names.items() if resolved.dots or text in formula or text in coded]
     columns = [name for text, name in frame.names.items() if text in wanted]
     return label, columns, [name for name in named if str(name) not in wanted], len(resolved.terms)
@@ -159,8 +165,8 @@ def _recode(column: pd.Series, classes: list[Hashable]) -> Ints:
 
 
 def _gather(
-    label: Hashable | None, classes: list[Hashable], lottery: Lottery, frame: pd.DataFrame, positions: range
+    label: Hashable | None, classes: list[Hashable], plan: SamplingPlan, frame: pd.DataFrame, positions: range
 ) -> Gathered:
     is_drawn = np.zeros(len(frame), dtype=bool)
-    is_drawn[lottery.draw(_code_labels(frame, label, classes), positions.start)] = True
+    is_drawn[plan.draw(_code_labels(frame, label, classes), positions.start)] = True
     return Gathered(frame, np.arange(positions.start, positions.stop), is_drawn).thin()

@@ -1,11 +1,11 @@
 import pytest
 
-from ssmbc._data import lottery
+from ssmbc._data.partitions import plan
 
 
 @pytest.fixture(scope="module")
 def few_held():
     """Hold 6,000 rows, so that a table of 20,000 needs passes."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lottery, "HELD_ROWS", 6000)
+        patch.setattr(plan, "HELD_ROWS", 6000)
         yield

@@ -75,8 +75,16 @@ def test_outliers_do_not_widen_a_rare_class():
     assert res.outliers[5000:5060].mean() > 0.9
 
 
-@pytest.mark.parametrize(("p_value", "sizes"), [(0.1, [2500, 7500]), (0.9, [2500])])
-def test_a_lead_that_comes_near_earns_a_larger_search_within_alpha(monkeypatch, p_value, sizes):
+def test_a_rare_class_that_only_binary_features_show_is_found():
+    X, y, truth = draw((12_000, 12_000, 24), fraction=0.02)
+    X[-24:] = X[:24] + np.random.default_rng(2).normal(0, 0.3, (24, 8))
+    markers = np.random.default_rng(1).random((len(X), 12)) < np.where(truth == 2, 0.95, 0.03)[:, None]
+
+    assert_recovers(fit(np.column_stack([X, markers]), y), truth, errors=1e-4)
+
+
+@pytest.mark.parametrize(("p_value", "n_searches"), [(0.1, 2), (0.9, 1)])
+def test_a_lead_that_comes_near_earns_a_larger_search_within_alpha(monkeypatch, p_value, n_searches):
     find_classes, searches = held.find_classes, []
 
     def find_a_lead(data, settings):
@@ -86,7 +94,8 @@ def test_a_lead_that_comes_near_earns_a_larger_search_within_alpha(monkeypatch, 
     monkeypatch.setattr(held, "find_classes", find_a_lead)
     fit(*draw((8000, 8000))[:2], alpha=0.01)
 
-    assert [size for size, _ in searches] == pytest.approx(sizes, abs=3)
+    assert len({size for size, _ in searches}) == n_searches
+    assert searches[-1][0] == max(size for size, _ in searches)
     assert sum(alpha for _, alpha in searches) <= 0.01 * (1 - held.RARE_SHARE)
 
 

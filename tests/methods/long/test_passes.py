@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 
 import ssmbc
-from ssmbc._data.lottery import Lottery
 
 pytestmark = pytest.mark.usefixtures("few_held")
 
@@ -104,13 +103,3 @@ def test_weights_count_in_the_moments_and_rows_of_weight_0_make_no_class():
     assert res.params.loc[("A", "x7"), "mean"] == pytest.approx(
         np.average(X[truth == 0, 7], weights=weight[truth == 0])
     )
-
-
-def test_the_lottery_keeps_scarce_labels_and_does_not_depend_on_the_cuts():
-    codes = np.repeat([-1, 0, 1], [200_000, 20_000, 7])
-    lottery = Lottery.plan(np.bincount(codes + 1), 10, np.random.default_rng(0))
-
-    drawn = lottery.draw(codes)
-
-    assert_allclose(np.bincount(codes[drawn] + 1), [5454, 4000, 7], rtol=0.05)
-    assert_array_equal(drawn, np.append(lottery.draw(codes[:777]), 777 + lottery.draw(codes[777:], 777)))

@@ -1,105 +1,125 @@
-"""A long table: fit the rows that are held, then pass over all rows, to add them up and to look for rare classes."""
+"""A long table: fit the sample that is held, score all rows, and look for rare classes among those that fit worst."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ssmbc._discovery.report import Candidates
-from ssmbc._methods.mixture.long.held import Held, HeldFit, Rare
-from ssmbc._methods.mixture.long.rare import WORST_ROWS, Hunt, Island
-from ssmbc._methods.mixture.long.totals import Judge, Said, Totals, with_members
-from ssmbc._methods.mixture.outcome import Outcome
+from ssmbc._methods.mixture.long.extend import fit_held
+from ssmbc._methods.mixture.long.rare import WORST_ROWS, RareCandidate, RareClassSearch
+from ssmbc._methods.mixture.long.totals import ChunkScorer, RowResults, Totals, with_members
+from ssmbc._methods.mixture.outcome import Outcome, order_by_size
 from ssmbc._methods.mixture.variants import Settings
 from ssmbc._runtime.threads import Threads
-from ssmbc._stream.table import Rows, Table, Top
+from ssmbc._stream.sample import StratifiedSample
+from ssmbc._stream.table import Arrays, Table, TableRows, TopRows
 
 
 class LongFit(NamedTuple):
-    """The ``outcome`` speaks of the ``held`` rows where it has a value for each row, and else of the whole table."""
+    """A fit after a pass. The ``outcome`` has a value for each row of a table in memory, or else for each held row."""
 
     outcome: Outcome
-    held: Rows
-    judge: Judge
-    worst: Rows  # the rows that fit worst
-    totals: Totals | None = None
+    held: TableRows
+    scorer: ChunkScorer
+    worst: TableRows  # those with the highest outlier scores
+    totals: Totals | None = None  # after a pass over the table
+
+    @property
+    def judge(self) -> ChunkScorer:  # the former name
+        return self.scorer
 
 
-Keeper = Callable[[Judge], Callable[[Rows, Said], None] | None]
+def fit_table(table: Table | None, held: StratifiedSample, settings: Settings) -> LongFit:
+    """Return the fit of a ``table``, which is None if the ``held`` rows are all of it and need no pass.
 
-
-def fit_table(
-    table: Table | None,
-    held: Held,
-    search: Callable[[Held], HeldFit],
-    settings: Settings,
-    keeper: Keeper = lambda judge: None,
-) -> LongFit:
-    """Fit again with each rare class that turns up, among the held rows or in the ``table`` if there is more to it.
-
-    Before each pass over the table, the ``keeper`` gives a function that takes what is said of each chunk."""
-    wanted, threads = settings.wanted, settings.threads
+    Rare classes are sought among the held rows, which is cheap, and then in the table. Each starts a new fit."""
+    threads, alpha = settings.threads, settings.wanted.alpha
+    n_rows = len(held.rows if table is None else table)
+    rare: list[RareCandidate] = []
     while True:
-        fit = search(held)
-        judge = Judge.of(fit, held.rows, len(table or held.rows))
-        n_earned = np.count_nonzero(fit.outcome.candidates.ground[: len(fit.outcome.evidence.size)] != "asked")
-        room = int(wanted.most - n_earned) if fit.is_sampled else 0
-        hunt = Hunt(judge.scout, held.rows.take(fit.searched), len(held.rows), wanted.alpha)
+        held_fit = fit_held(held, rare, settings)
+        scorer = ChunkScorer.of(held_fit, held.rows, n_rows)
+        search = RareClassSearch(scorer.null_model, held.rows.take(held_fit.searched), len(held.rows), alpha)
+        room = held_fit.room
 
-        last = _scan_held(fit.outcome, judge, held.rows, threads)
-        islands = hunt.find(held.rows, last.worst, threads) if room else []
-        if table is not None and not _classes(islands, held, wanted.alpha):
-            last = _scan_table(last, table, keeper, threads)
-            islands = hunt.find(table, last.worst, threads) if room else []
-        if not (classes := _classes(islands, held, wanted.alpha)[:room]):
+        fit = _score_held(held_fit.outcome, scorer, held.rows, threads)
+        candidates = search.find(held.rows, fit.worst, threads) if room else []
+        classes = _accept(candidates, rare, alpha)[:room]
+        if table is not None and not classes:
+            fit = _score_table(fit, table, threads)
+            if room and n_rows > len(held.rows):
+                candidates = search.find(table, fit.worst, threads)
+                classes = _accept(candidates, rare, alpha)[:room]
+                for one in classes:
+                    held = held.with_stratum(one.rows)
+        if not classes:
             break
-        for rare in classes:
-            held = held.add(rare, is_held=last.totals is None)
-    if not (leads := [island for island in islands if not _is_listed(island.rows, last)]):
-        return last
-    last = _scan_held(*_add_leads(fit.outcome, judge, leads), held.rows, threads)
-    return last if table is None else _scan_table(last, table, keeper, threads)
+        rare += classes
+        del fit  # its values for each row make way for the next
+
+    leads = [one for one in candidates if not _is_listed(one.rows, fit)]
+    if leads:
+        outcome, scorer = _add_leads(held_fit.outcome, scorer, leads)
+        fit = _score_held(outcome, scorer, held.rows, threads)
+        if table is not None:
+            fit = _score_table(fit, table, threads)
+    outcome = order_by_size(fit.outcome)
+    return fit._replace(outcome=outcome, scorer=replace(scorer, model=outcome.model))
 
 
-def _scan_held(outcome: Outcome, judge: Judge, rows: Rows, threads: Threads) -> LongFit:
-    """The fit with its leads drawn over all the held rows."""
-    classes, member = outcome.posterior.argmax(axis=1), np.empty(len(rows), dtype=np.int64)
+def _score_held(outcome: Outcome, scorer: ChunkScorer, held: TableRows, threads: Threads) -> LongFit:
+    """Return the fit with the worst of the held rows, and with its leads extended from the searched rows to all."""
 
-    def scan(chunk: Rows) -> Top:
-        seen, place = judge.scout.look(chunk), chunk.position
-        member[place] = judge.name_candidates(classes[place], seen)
-        return Top.of(chunk, seen.misfit(), WORST_ROWS)
+    def score(chunk: TableRows) -> tuple[TopRows, Arrays]:
+        null = scorer.null_model.evaluate(chunk)
+        return TopRows.of(chunk, null.outlier_score(), WORST_ROWS), [scorer.find_leads(null)]
 
-    worst = replace(rows, position=pd.RangeIndex(len(rows))).fold(scan, Top.merge, threads).rows.position
-    members = judge.count_members(member, rows.labeled)
-    return LongFit(with_members(replace(outcome, candidate_of=member), members), rows, judge, rows.take(worst))
-
-
-def _scan_table(fit: LongFit, table: Table, keeper: Keeper, threads: Threads) -> LongFit:
-    totals = table.fold(partial(fit.judge.add_up, keep=keeper(fit.judge)), Totals.add, threads)
-    return fit._replace(outcome=fit.judge.restate(fit.outcome, totals), worst=totals.worst.rows, totals=totals)
+    worst, (lead_of,) = held.collect(score, TopRows.merge, threads)
+    candidate_of = scorer.name_candidates(outcome.posterior, lead_of)
+    outcome = with_members(outcome, scorer.count_members(candidate_of, held.labeled))
+    return LongFit(replace(outcome, candidate_of=candidate_of), held, scorer, worst.rows)
 
 
-def _classes(islands: list[Island], held: Held, alpha: float) -> list[Rare]:
-    """The islands that pass. No row makes a second class, so the rounds come to an end."""
-    fresh = (one for one in islands if not any(one.rows.overlaps(rare.rows) for rare in held.rare))
-    return [Rare(island.rows, island.p_value) for island in fresh if island.p_value <= alpha]
+def _score_table(fit: LongFit, table: Table, threads: Threads) -> LongFit:
+    """Return the fit of the held rows as one of the whole table, after a pass over it."""
+    totals, by_row = table.collect(fit.scorer.score, Totals.add, threads)
+    outcome = fit.scorer.restate(fit.outcome, totals)
+    if by_row is not None:
+        outcome = replace(outcome, **RowResults(*by_row)._asdict())
+        if outcome.held_out is not None:
+            held_out = np.full(len(table), -1, dtype=np.int16)
+            held_out[fit.held.position] = outcome.held_out
+            outcome = replace(outcome, held_out=held_out)
+    return fit._replace(outcome=outcome, worst=totals.worst.rows, totals=totals)
 
 
-def _is_listed(rows: Rows, fit: LongFit) -> bool:
-    """Whether the rows are most of a candidate, or mostly in a new class."""
-    member = fit.judge.say(rows).candidate_of
-    shared, n_new = fit.judge.count_members(member, rows.labeled)[0], len(fit.outcome.evidence.size)
-    return bool((2 * shared > fit.outcome.candidates.size).any() or 2 * shared[:n_new].sum() > len(rows))
+def _accept(candidates: list[RareCandidate], rare: list[RareCandidate], alpha: float) -> list[RareCandidate]:
+    """Return the candidates that pass. No row makes a second class, so the rounds come to an end."""
+    passed = [one for one in candidates if one.p_value <= alpha]
+    return [one for one in passed if not any(one.rows.overlaps(earlier.rows) for earlier in rare)]
 
 
-def _add_leads(outcome: Outcome, judge: Judge, islands: list[Island]) -> tuple[Outcome, Judge]:
-    """With these leads before the others, which may be wide enough to hide them. Their rows have yet to be counted."""
-    candidates, n_new = outcome.candidates, len(outcome.evidence.size)
-    added = zip(*((0, 0, one.p_value, one.nearest, one.distance, one.ground) for one in islands), strict=True)
-    parts = (np.concatenate([old[:n_new], new, old[n_new:]]) for old, new in zip(candidates, added, strict=True))
-    leads = [one.extent for one in islands] + judge.leads
-    return replace(outcome, candidates=Candidates(*parts)), replace(judge, leads=leads)
+def _is_listed(rows: TableRows, fit: LongFit) -> bool:
+    """Return whether the rows are most of a candidate that the fit has, or are mostly in its new classes."""
+    shared, _ = fit.scorer.count_members(fit.scorer.classify(rows).candidate_of, rows.labeled)
+    n_new = len(fit.outcome.evidence.size)
+    return bool((shared > fit.outcome.candidates.size / 2).any() or shared[:n_new].sum() > len(rows) / 2)
+
+
+def _add_leads(outcome: Outcome, scorer: ChunkScorer, leads: list[RareCandidate]) -> tuple[Outcome, ChunkScorer]:
+    """Return both with these leads before the others, which may be wide enough to hide them."""
+    uncounted = np.zeros(len(leads), dtype=np.int64)  # until the next pass
+    added = Candidates(
+        size=uncounted,
+        n_labeled=uncounted,
+        p_value=np.array([one.p_value for one in leads]),
+        nearest=np.array([one.nearest for one in leads]),
+        distance=np.array([one.distance for one in leads]),
+        ground=np.array([one.ground for one in leads]),
+    )
+    n_new = len(outcome.evidence.size)
+    columns = zip(outcome.candidates, added, strict=True)
+    candidates = Candidates._make(np.concatenate([old[:n_new], new, old[n_new:]]) for old, new in columns)
+    regions = [one.region for one in leads] + scorer.leads
+    return replace(outcome, candidates=candidates), replace(scorer, leads=regions)

@@ -1,35 +1,40 @@
-"""A pass over a long table: what the fit says of each row, and what that adds up to."""
+"""A pass over a long table: the classes of each chunk's rows, and what they add up to."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Survey, encode
 from ssmbc._describe.sums import Members, Sums, effects, in_user_units, sum_classes
 from ssmbc._methods.mixture.evidence import chance_unlabeled
-from ssmbc._methods.mixture.long.held import HeldFit
+from ssmbc._methods.mixture.long.extend import HeldFit
+from ssmbc._methods.mixture.long.null_model import CandidateRegion, NullFit, NullModel
 from ssmbc._methods.mixture.long.rare import WORST_ROWS
-from ssmbc._methods.mixture.long.scout import Extent, Scout, Sighting
-from ssmbc._methods.mixture.model.em import Problem, Rules
+from ssmbc._methods.mixture.model.em import Fit, Problem, Rules
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.outcome import Outcome
-from ssmbc._methods.mixture.search.path import record_step
+from ssmbc._methods.mixture.search.path import Step, record_step
 from ssmbc._runtime.threads import Threads
-from ssmbc._stream.table import Rows, Top
+from ssmbc._stream.table import TableRows, TopRows
 from ssmbc._typing import Bools, Floats, Ints
 
-ROUNDING = 1e-3  # more than the odds of a row differ from one sweep to another
+ROUNDING = 1e-3  # more than a row's log density ratio differs from one sweep to another
 
 
-class Said(NamedTuple):
-    """What a fit says of some rows of its own table. The fields are those of ``Outcome``."""
+class RowResults(NamedTuple):
+    """The fields of an ``Outcome`` that a pass gives for the rows of the fitted table."""
 
     posterior: Floats
     questioned: Floats
     outliers: Bools
     candidate_of: Ints
+
+    def compact(self) -> "RowResults":
+        """Return the same in half the room or less, with probabilities in single precision."""
+        dtypes = (np.float32, np.float32, bool, np.int16)
+        return RowResults._make(values.astype(dtype) for values, dtype in zip(self, dtypes, strict=True))
 
 
 class Totals(NamedTuple):
@@ -44,116 +49,150 @@ class Totals(NamedTuple):
     n_labeled: Floats  # per known class
     members: Ints  # 2 x candidates: rows, and labeled rows
     sums: Sums
-    worst: Top
+    worst: TopRows
 
     def add(self, other: "Totals") -> "Totals":
-        """The totals of both."""
-        plain: dict[str, Any] = {name: getattr(self, name) + getattr(other, name) for name in self._fields[:-2]}
-        return Totals(**plain, sums=Sums(*map(np.add, self.sums, other.sums)), worst=self.worst.merge(other.worst))
+        """Return the totals of both."""
+        numbers = {name: getattr(self, name) + getattr(other, name) for name in self._fields[:-2]}
+        sums = Sums._make(map(np.add, self.sums, other.sums))
+        return Totals(**numbers, sums=sums, worst=self.worst.merge(other.worst))
 
 
 @dataclass(frozen=True)
-class Judge:
-    """All that is needed to speak of a chunk. It holds no row."""
+class ChunkScorer:
+    """All that is needed to classify a chunk of the fitted table, and to add it up. It holds no row."""
 
     model: Model
-    scout: Scout
-    leads: list[Extent]  # each takes the rows that no class or earlier lead has
+    null_model: NullModel
+    leads: list[CandidateRegion]  # each takes the rows that no new class or earlier lead has
     survey: Survey
     rules: Rules
 
     @classmethod
-    def of(cls, fit: HeldFit, held: Rows, n_rows: int) -> "Judge":
-        """For a table of ``n_rows``. Each lead is drawn to take as many of the searched rows as it was found with."""
-        model, member = fit.outcome.model, fit.outcome.candidate_of[fit.searched]
-        scout, leads, n_new = Scout.of(model, len(member)), [], len(fit.outcome.evidence.size)
-        seen, is_free = scout.look(held.take(fit.searched)), (member < 0) | (member >= n_new)
+    def of(cls, fit: HeldFit, held: TableRows, n_rows: int) -> "ChunkScorer":
+        """Return the scorer for a table of ``n_rows``. A lead's region has as many searched rows as the lead had."""
+        model, n_new = fit.outcome.model, len(fit.outcome.evidence.size)
+        null_model = NullModel.of(model, len(fit.searched))
+        null = null_model.evaluate(held.take(fit.searched))
+        candidate_of = fit.outcome.candidate_of[fit.searched]
+        is_free = (candidate_of < 0) | (candidate_of >= n_new)
+        leads = []
         for lead in range(n_new, len(fit.outcome.candidates.size)):
-            odds = seen.odds(bump := seen.bump(rows := np.flatnonzero(member == lead), has_own_spread=True))[0]
-            leads.append(Extent(bump, bar := np.sort(odds[is_free])[-len(rows)] - ROUNDING))
-            is_free &= odds < bar
+            rows = np.flatnonzero(candidate_of == lead)
+            component = null.component_of(rows)
+            log_ratio = null.log_ratio(component)[0]
+            threshold = np.sort(log_ratio[is_free])[-len(rows)] - ROUNDING
+            leads.append(CandidateRegion(component, threshold))
+            is_free &= log_ratio < threshold
         n_distinct = round(model.n_rows * n_rows / len(held))
-        return cls(replace(model, n_rows=n_distinct), scout, leads, fit.survey, fit.rules)
+        return cls(replace(model, n_rows=n_distinct), null_model, leads, fit.survey, fit.rules)
 
-    def look(self, rows: Rows) -> tuple[Sighting, Sighting]:
-        """The rows under the scout, and under the whole model, for which wild values are missing."""
-        seen = self.scout.look(rows)
-        if seen.sample.scaled.wild.any():
-            return seen, Sighting(*self.model._expect(seen.sample.X))
-        if seen.fit.size < len(self.model.class_of):
-            return seen, seen._replace(fit=seen.fit.problem.resume(self.model.mixture, 0))
-        return seen, seen
+    def classify(self, rows: TableRows) -> RowResults:
+        """Return the classes of some rows of the table, given their labels."""
+        null = self.null_model.evaluate(rows)
+        return self._classify(rows, null, *self._expect(null))
 
-    def say(self, rows: Rows, looks: tuple[Sighting, Sighting] | None = None) -> Said:
-        """As for the rows of a table that is held whole."""
-        seen, whole = looks or self.look(rows)
-        (posterior, outliers, _), labeled = self.model.weigh(*whole), rows.labeled
-        questioned = self.model.question(posterior[labeled], rows.labels.take(np.flatnonzero(labeled)).shares())
-        self.model.condition(posterior, rows.labels)
-        return Said(posterior, questioned, outliers, self.name_candidates(posterior.argmax(axis=1), seen))
+    say = classify  # the former name
 
-    def name_candidates(self, classes: Ints, seen: Sighting) -> Ints:
-        """Each row's position among the new classes and then the leads, or -1."""
-        n_known = len(self.model.label_rate)
-        member = np.maximum(classes - n_known, -1)
-        odds = seen.odds(*(lead.bump for lead in self.leads)) if self.leads else np.empty(0)
-        for number, (own, lead) in enumerate(zip(odds, self.leads, strict=True), self.model.n_classes - n_known):
-            member[(member < 0) & (own >= lead.bar)] = number
-        return member
-
-    def count_members(self, member: Ints, labeled: Bools) -> Ints:
-        """The rows of each candidate, and its labeled rows."""
-        count = self.model.n_classes - len(self.model.label_rate) + len(self.leads)
-        return np.array([np.bincount(rows + 1, minlength=count + 1)[1:] for rows in (member, member[labeled])])
-
-    def add_up(self, rows: Rows, keep: Callable[[Rows, Said], None] | None = None) -> Totals:
-        """The totals of a chunk. What is said of its rows goes to ``keep``, if that is given."""
-        seen, whole = looks = self.look(rows)
-        said = self.say(rows, looks)
-        if keep is not None:
-            keep(rows, said)
-        X, classes = seen.sample.X, said.posterior.argmax(axis=1)
-        members = Members(said.posterior, classes, rows.weight)
-        return Totals(
-            rows.weight.sum(),
-            *self._score(rows, whole.fit.problem),
-            int(said.outliers.sum()),
-            np.isnan(X).sum(axis=0) if np.isnan(X.min()) else np.zeros(X.shape[1], dtype=np.int64),
-            np.bincount(classes, minlength=self.model.n_classes),
-            rows.labels.totals(),
-            self.count_members(said.candidate_of, rows.labeled),
-            sum_classes(X, members, self.survey, encode(self.survey), None, Threads()),
-            Top.of(rows, seen.misfit(), WORST_ROWS),
+    def score(self, rows: TableRows) -> tuple[Totals, RowResults]:
+        """Return what a chunk adds up to, and the classes of its rows."""
+        null = self.null_model.evaluate(rows)
+        sample, fit = self._expect(null)
+        results = self._classify(rows, null, sample, fit)
+        X, classes = sample.X, results.posterior.argmax(axis=1)
+        loglik, entropy = self._loglik_and_entropy(rows, fit.problem)
+        members = Members(results.posterior, classes, rows.weight)
+        has_gap = np.isnan(X.min())
+        totals = Totals(
+            weight=rows.weight.sum(),
+            loglik=loglik,
+            entropy=entropy,
+            n_outliers=int(results.outliers.sum()),
+            n_missing=np.isnan(X).sum(axis=0) if has_gap else np.zeros(X.shape[1], dtype=np.int64),
+            sizes=np.bincount(classes, minlength=self.model.n_classes),
+            n_labeled=rows.labels.totals(),
+            members=self.count_members(results.candidate_of, rows.labeled),
+            sums=sum_classes(X, members, self.survey, encode(self.survey), None, Threads()),
+            worst=TopRows.of(rows, null.outlier_score(), WORST_ROWS),
         )
+        return totals, results.compact()
+
+    def find_leads(self, null: NullFit) -> Ints:
+        """Return the first lead whose region has each row, or -1."""
+        if not self.leads:
+            return np.full(len(null.sample), -1)
+        log_ratio = null.log_ratio(*(lead.component for lead in self.leads))
+        is_inside = log_ratio >= [[lead.threshold] for lead in self.leads]
+        return np.where(is_inside.any(axis=0), is_inside.argmax(axis=0), -1)
+
+    def name_candidates(self, posterior: Floats, lead_of: Ints) -> Ints:
+        """Return each row's position among the new classes and then the leads, or -1."""
+        new_class = posterior.argmax(axis=1) - self.model.n_known
+        return np.select([new_class >= 0, lead_of >= 0], [new_class, self._n_new + lead_of], -1)
+
+    def count_members(self, candidate_of: Ints, labeled: Bools) -> Ints:
+        """Return the rows of each candidate, and its labeled rows."""
+        n_codes = 1 + self._n_new + len(self.leads)
+        codes = candidate_of + 1
+        return np.array([np.bincount(rows, minlength=n_codes)[1:] for rows in (codes, codes[labeled])])
 
     def restate(self, outcome: Outcome, totals: Totals) -> Outcome:
-        """The outcome of the held rows, with the sizes, moments and likelihood of the whole table."""
-        n_rows, last = self.model.n_rows, next(step for step in outcome.path if step.selected)
-        scale = n_rows / totals.weight
-        loglik, penalty = scale * totals.loglik, last.bic + 2 * last.loglik + last.df * np.log(n_rows / last.nobs)
-        bic = penalty - 2 * loglik
-        whole = last._replace(loglik=loglik, bic=bic, icl=bic + 2 * scale * totals.entropy, nobs=n_rows)
-        path = [whole if step.selected else step for step in outcome.path]
-        sums = Sums(*(scale * part for part in totals.sums))
+        """Return the outcome of the held rows with the sizes, moments and likelihood of the whole table."""
+        n_rows = self.model.n_rows
+        scale = n_rows / totals.weight  # the weights are to add up to the distinct rows
+        path = [_restate_step(step, totals, n_rows) if step.selected else step for step in outcome.path]
+
+        sums = Sums._make(scale * part for part in totals.sums)
         mean, sd = in_user_units(sums.tame, self.survey)
         profile = replace(outcome.profile, mean=mean, sd=sd, effect=effects(sums, encode(self.survey)))
+
         distinct = n_rows / totals.sizes.sum()
         chance = chance_unlabeled(distinct * totals.sizes, distinct * totals.n_labeled, outcome.evidence.nearest)
-        outcome = replace(outcome, model=self.model, path=path, profile=profile)
-        return with_members(replace(outcome, evidence=outcome.evidence._replace(p_unlabeled=chance)), totals.members)
+        evidence = outcome.evidence._replace(p_unlabeled=chance)
+        outcome = replace(outcome, model=self.model, path=path, profile=profile, evidence=evidence)
+        return with_members(outcome, totals.members)
 
-    def _score(self, rows: Rows, blind: Problem) -> tuple[float, float]:
-        """The log-likelihood of a chunk with its labels, and the entropy of its classes."""
+    @property
+    def _n_new(self) -> int:
+        return self.model.n_classes - self.model.n_known
+
+    def _expect(self, null: NullFit) -> tuple[Encoded, Fit]:
+        """Return the E-step of the whole model, for which wild values are missing. It repeats no work of ``null``."""
+        if null.sample.scaled.wild.any():
+            return self.model._expect(null.sample.X)
+        if null.fit.size < len(self.model.class_of):
+            return null.sample, null.fit.problem.resume(self.model.mixture, 0)
+        return null
+
+    def _classify(self, rows: TableRows, null: NullFit, sample: Encoded, fit: Fit) -> RowResults:
+        posterior, outliers, _ = self.model.predict(sample, fit)
+        questioned = self.model.question(posterior[rows.labeled], rows.labels.take(rows.labeled).shares())
+        self.model.condition(posterior, rows.labels)
+        return RowResults(posterior, questioned, outliers, self.name_candidates(posterior, self.find_leads(null)))
+
+    def _loglik_and_entropy(self, rows: TableRows, unlabeled: Problem) -> tuple[float, float]:
+        """Return the log-likelihood of a chunk with its labels, and the entropy that the ICL adds for it."""
         if not rows.weight.any():
             return 0.0, 0.0
-        problem = blind.but(labels=rows.labels, weight=rows.weight, rules=self.rules)
+        problem = unlabeled.but(labels=rows.labels, weight=rows.weight, rules=self.rules)
         step = record_step(problem.resume(self.model.mixture, 0))
         return step.loglik, (step.icl - step.bic) / 2
 
 
+def _restate_step(step: Step, totals: Totals, n_rows: int) -> Step:
+    """Return a step for all ``n_rows``. In BIC = penalty - 2 loglik, each parameter now costs the log of those."""
+    scale = n_rows / totals.weight
+    loglik = scale * totals.loglik
+    penalty = step.bic + 2 * step.loglik + step.df * np.log(n_rows / step.nobs)
+    bic = penalty - 2 * loglik
+    return step._replace(loglik=loglik, bic=bic, icl=bic + 2 * scale * totals.entropy, nobs=n_rows)
+
+
 def with_members(outcome: Outcome, members: Ints) -> Outcome:
-    """The outcome with these counts of each candidate's rows and labeled rows."""
-    evidence = outcome.evidence._replace(size=members[0, : len(outcome.evidence.size)])
-    return replace(
-        outcome, evidence=evidence, candidates=outcome.candidates._replace(size=members[0], n_labeled=members[1])
-    )
+    """Return the outcome with these counts of each candidate's rows and labeled rows."""
+    size, n_labeled = members
+    evidence = outcome.evidence._replace(size=size[: len(outcome.evidence.size)])
+    return replace(outcome, evidence=evidence, candidates=outcome.candidates._replace(size=size, n_labeled=n_labeled))
+
+
+Judge, Said = ChunkScorer, RowResults  # the former names

@@ -1,4 +1,4 @@
-"""The rows that come back from the partitions: those that the lottery draws, and witnesses to what else there is.
+"""The rows that come back from the partitions: those that are drawn, and witnesses to what else there is.
 
 The usual checks run on both. A witness has a column's least or greatest value, its first gap, or one of its words."""
 
@@ -33,7 +33,8 @@ class Gathered(NamedTuple):
 
     def join(self, later: "Gathered") -> "Gathered":
         """The same for both."""
-        position, is_drawn = np.append(self.position, later.position), np.append(self.is_drawn, later.is_drawn)
+        position = np.append(self.position, later.position)
+        is_drawn = np.append(self.is_drawn, later.is_drawn)
         return Gathered(stack([self.frame, later.frame]), position, is_drawn).thin()
 
 

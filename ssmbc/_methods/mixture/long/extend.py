@@ -1,0 +1,145 @@
+"""The fit to the rows that are held in memory: search a sample of them, and extend its mixture to all by EM."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ssmbc._adjust.adjust import adjust
+from ssmbc._data.dataset import Dataset, LabelCodes
+from ssmbc._data.encoded import Encoded
+from ssmbc._data.numeric.columns import Survey, row_blocks
+from ssmbc._data.preparing import prepare
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._methods.mixture.classes import FoundClasses, add_pseudo_labels
+from ssmbc._methods.mixture.conclusion import conclude
+from ssmbc._methods.mixture.long.held import search_sample
+from ssmbc._methods.mixture.long.rare import RareCandidate
+from ssmbc._methods.mixture.model.em import MOST_RATE, Fit, Problem, Rules, classes_of
+from ssmbc._methods.mixture.model.transformation import Residuals, Transformation, residualize
+from ssmbc._methods.mixture.outcome import Outcome
+from ssmbc._methods.mixture.variants import Settings
+from ssmbc._numerics.sampling import evenly
+from ssmbc._runtime.threads import Threads
+from ssmbc._stream.sample import StratifiedSample
+from ssmbc._typing import Floats, Ints
+
+RARE_PSEUDO_LABELS = 60  # the most rows of a rare class that join the searched ones: more make the ensemble slower
+
+
+class HeldFit(NamedTuple):
+    """The outcome for the held rows, and what a pass needs besides."""
+
+    outcome: Outcome
+    searched: Ints  # among the held rows
+    room: int  # for further classes: none if the search saw every row
+    survey: Survey
+    rules: Rules
+
+
+def fit_held(held: StratifiedSample, rare: list[RareCandidate], settings: Settings) -> HeldFit:
+    """As ``fit_mixture``, given the ``rare`` classes, whose rows take no part in the search."""
+    rows, threads, wanted = held.rows, settings.threads, settings.wanted
+    groups = None if rows.groups is None else pd.factorize(rows.groups)[0]
+    table = Dataset(rows.X, rows.labels, rows.weight, groups, rows.covariates)
+    prepared = prepare(table, settings.families, settings.variant.is_robust, threads)
+    prepared, adjustment = adjust(prepared, threads)
+    data = prepared.data
+
+    members = [np.flatnonzero(rows.position[prepared.rows].isin(one.rows.position)) for one in rare]
+    is_common = np.ones(len(data), dtype=bool)
+    for own in members:
+        is_common[own] = False
+    fewest = max(wanted.fewest - len(rare), 0 if data.labels.n_classes else 1)
+    settings = replace(settings, wanted=wanted._replace(fewest=fewest, most=wanted.most - len(rare)))
+    found, searched = search_sample(data, np.flatnonzero(is_common), settings, held.seed)
+
+    is_sampled = len(searched) < len(data)
+    if is_sampled:
+        # The rare classes stay out of EM, which would widen each until it held all the outliers.
+        fit = _extend(found.fit, data, data.weight * is_common, settings)
+        if rare:
+            fit = _add_components(fit, members, data.weight)
+        found = found._replace(fit=_undo_sampling(fit, held.stands_for[prepared.rows]), bic_without=None)
+        for one, own in zip(rare, members, strict=True):
+            found, searched = _add_class(found, searched, own[evenly(len(own), RARE_PSEUDO_LABELS)], one.p_value)
+
+    outcome = conclude(prepared, adjustment, found, searched)
+    if not rows.labeled.all():
+        outcome = replace(outcome, coverage=outcome.coverage.times(held.stands_for[~rows.labeled].mean()))
+    n_earned = np.count_nonzero(outcome.candidates.ground[: len(outcome.evidence.size)] != "asked")
+    room = int(wanted.most - n_earned) if is_sampled else 0
+    return HeldFit(outcome, prepared.rows[searched], room, prepared.survey, found.fit.problem.rules)
+
+
+def _extend(fit: Fit, data: Encoded, weight: Floats, settings: Settings) -> Fit:
+    """Return the fit that EM reaches on all of ``data``, from a ``fit`` to a sample of it."""
+    tol = settings.variant(data, settings).rules(settings.tol).tol
+    rules = replace(fit.problem.rules, tol=tol, fewest_new=1)
+    residuals = _residualize(data, fit.problem.transformation, settings.threads)
+    return Problem(residuals, data.labels, weight, rules, settings.threads).resume(fit.mixture, settings.max_iter)
+
+
+def _residualize(data: Encoded, transformation: Transformation, threads: Threads) -> Residuals:
+    """As ``residualize``, a block at a time, so that there is no second copy of the values."""
+    n_rows, columns = len(data), data.columns
+    whole = Residuals(
+        transformation=transformation,
+        x=np.empty((n_rows, len(columns.numeric))),
+        gaps=np.empty(n_rows, dtype=np.uint8),
+        levels=np.empty((n_rows, len(columns.discrete)), dtype=np.int32),
+        first_level=columns.first_level,
+        jacobian=np.empty(n_rows),
+    )
+
+    def fill(rows: slice) -> None:
+        part = residualize(data.take(rows), transformation)
+        for name in ("x", "gaps", "levels", "jacobian"):
+            getattr(whole, name)[rows] = getattr(part, name)
+
+    threads.map(fill, row_blocks(*data.X.shape))
+    return whole
+
+
+def _add_components(fit: Fit, members: list[Ints], weight: Floats) -> Fit:
+    """Return the fit with a new class of one component for each set of ``members``, after a single sweep."""
+    hosts = [fit.component[rows[0]] for rows in members]
+    mixture = fit.mixture.take(np.append(np.arange(fit.size), hosts))
+    last_owner = min(fit.mixture.owner.min(), 0)  # new classes count down from -1
+    mixture.owner[fit.size :] = last_owner - 1 - np.arange(len(members))
+    resp = np.pad(fit.out.resp, [(0, 0), (0, len(members))])
+    precision = fit.out.precision.copy()
+    for component, rows in enumerate(members, fit.size):
+        resp[rows] = np.eye(resp.shape[1])[component]
+        precision[rows] = 1
+    grown = fit.problem.but(weight=weight).fit(mixture, resp, 1, precision)
+    return replace(grown, n_iter=fit.n_iter, converged=fit.converged)
+
+
+def _undo_sampling(fit: Fit, stands_for: Floats) -> Fit:
+    """Return the fit with the table's shares of rows and of labels, if some rows had better chances than others."""
+    if stands_for.min() == stands_for.max():
+        return fit
+    weight = fit.problem.weight * stands_for
+    n_rows = weight @ fit.out.resp + 1e-9
+    n_labeled = (weight * (fit.problem.labels.code >= 0)) @ fit.out.resp
+    class_of, n_known = classes_of(fit.mixture), len(fit.mixture.rate)
+    rate = np.bincount(class_of, n_labeled) / np.bincount(class_of, n_rows)
+    mixture = replace(fit.mixture, weight=n_rows / n_rows.sum(), rate=rate[:n_known].clip(1e-9, MOST_RATE))
+    return replace(fit, mixture=mixture)
+
+
+def _add_class(found: FoundClasses, searched: Ints, rows: Ints, p_value: float) -> tuple[FoundClasses, Ints]:
+    """Return the classes and the searched rows with these further ``rows``, which are a class and get pseudo-labels."""
+    added = len(searched) + np.arange(len(rows))
+    candidates = list(found.candidates)
+    n_new = sum(one.accepted for one in candidates)
+    candidates.insert(n_new, Candidate(added, p_value, "apart", accepted=True))
+    labels = found.training_labels
+    if labels is not None:
+        longer = LabelCodes(np.append(labels.code, np.full(len(rows), -1)), labels.soft)
+        labels = add_pseudo_labels(longer, [added] if labels.n_classes else [found.representatives, added])
+    representatives = np.append(found.representatives, added)
+    found = found._replace(candidates=candidates, representatives=representatives, training_labels=labels)
+    return found, np.append(searched, rows)
