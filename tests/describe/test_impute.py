@@ -5,7 +5,7 @@ from scipy.stats import multivariate_normal
 from sklearn.impute import KNNImputer
 
 import ssmbc
-from ssmbc._describe.normals import fit_normals
+from ssmbc._numerics.gaussian_em.gaps import fit_through_gaps
 from ssmbc.exceptions import FeatureError, FileError
 
 IRIS = ssmbc.datasets.load_iris().set_axis([*"abcd", "type"], axis=1)
@@ -43,9 +43,9 @@ def test_em_recovers_a_covariance_through_the_gaps():
     rng, covariance = np.random.default_rng(0), 0.8 + 0.2 * np.eye(3)
     Z = rng.multivariate_normal(np.zeros(3), covariance, 5000)
 
-    normals = fit_normals(np.where(rng.random(Z.shape) < 0.3, np.nan, Z), np.zeros(5000, int), np.ones(1))
+    _, covariances = fit_through_gaps(np.where(rng.random(Z.shape) < 0.3, np.nan, Z), np.zeros(5000, int))
 
-    np.testing.assert_allclose(normals.covariances[0], np.cov(Z.T), atol=0.03)
+    np.testing.assert_allclose(covariances[0], np.cov(Z.T), atol=0.03)
 
 
 def test_only_the_gaps_change_and_they_beat_the_nearest_neighbors(res):
@@ -109,6 +109,16 @@ def test_a_wide_table_does_as_well_as_its_means_and_better_if_its_columns_go_tog
     filled = ssmbc.fit("~ .", gappy, n_classes=1).impute()
 
     assert error(filled, truth, is_gap) < most * error(gappy.fillna(gappy.mean()), truth, is_gap)
+
+
+def test_chance_correlations_in_a_wide_table_do_not_mislead_about_new_rows():
+    rng = np.random.default_rng(0)
+    fitted, truth = (pd.DataFrame(rng.normal(size=(100, 90))).add_prefix("x") for _ in range(2))
+    gappy = truth.mask(is_gap := rng.random(truth.shape) < 0.1)
+
+    filled = ssmbc.fit("~ .", fitted, n_classes=1).impute(gappy)
+
+    assert error(filled, truth, is_gap) < 1.05 * error(gappy.fillna(0), truth, is_gap)
 
 
 def test_a_column_that_a_query_lacks_is_not_made_up(res):
