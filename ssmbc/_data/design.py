@@ -77,7 +77,7 @@ class Design:
         return np.array([feature.levels is not None for feature in self.features])
 
     def transform(self, data: pd.DataFrame) -> Floats:
-        """The matrix for new rows. Columns are found by name, and a category not seen at fit counts as missing."""
+        """Return the matrix for new rows. Columns are found by name, and an unseen category counts as missing."""
         frame = Frame(data, self.missing)
         terms = [feature.term for feature in self.features]
         frame.require(name for term in terms for name in term.columns)
@@ -100,7 +100,7 @@ class Design:
 def build_matrix(
     frame: Frame, terms: list[Term], categorical: set[Hashable], read_other: Callable[[int], np.ndarray]
 ) -> Floats:
-    """A column for each term. Plain numeric columns are copied, and ``read_other`` gives the rest by position."""
+    """Return a column for each term. Plain numbers are copied, and ``read_other`` gives the rest by position."""
     X = np.empty((len(frame.data), len(terms)))
     columns = {at: name for at, (name, _, factors) in enumerate(terms) if not factors and name not in categorical}
     copied = frame.copy_plain(columns, X)
@@ -110,16 +110,17 @@ def build_matrix(
 
 def refuse_infinite(X: Floats, low: Floats, high: Floats, terms: list[Term], index: pd.Index) -> None:
     """Raise for the first value that is infinite, or so large that its square is."""
-    for position in np.flatnonzero((low < -LARGEST_VALUE) | (high > LARGEST_VALUE))[:1]:
-        term, row = terms[position], int(np.argmax(np.abs(X[:, position]) > LARGEST_VALUE))
-        if term.factors:
-            culprit, remedy = (
-                f"The term {term.name}",
-                "Change the term (log1p takes zeros), or make such values missing.",
-            )
-        else:
-            culprit, remedy = f"Column {term.name!r}", "Correct such values, or make them missing."
-        raise FeatureError(
-            f"{culprit} is {X[row, position]} in {name_row(index, row)}, and values must be finite and within "
-            f"{LARGEST_VALUE:g} of zero. {remedy}"
-        )
+    is_too_large = (low < -LARGEST_VALUE) | (high > LARGEST_VALUE)
+    if not is_too_large.any():
+        return
+    position = int(is_too_large.argmax())
+    term = terms[position]
+    row = int(np.argmax(np.abs(X[:, position]) > LARGEST_VALUE))
+    culprit = f"The term {term.name}" if term.factors else f"Column {term.name!r}"
+    remedy = "Correct such values, or make them missing."
+    if term.factors:
+        remedy = "Change the term (log1p takes zeros), or make such values missing."
+    raise FeatureError(
+        f"{culprit} is {X[row, position]} in {name_row(index, row)}, and values must be finite and within "
+        f"{LARGEST_VALUE:g} of zero. {remedy}"
+    )

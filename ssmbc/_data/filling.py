@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.columns import read_numbers
+from ssmbc._data.columns import holds_numbers, read_numbers
 from ssmbc._data.design import Design
 from ssmbc._data.frame import Frame
 from ssmbc._data.inverse import restore_table
@@ -14,12 +14,17 @@ from ssmbc.exceptions import FeatureError
 
 def fill_table(data: pd.DataFrame, design: Design, X: Floats) -> pd.DataFrame:
     """A copy of ``data`` in which each gap in a column of the features holds its value from ``X``."""
-    frame, restored = Frame(data, design.missing), restore_table(design, X)
+    frame = Frame(data, design.missing)
+    restored = restore_table(design, X)
     features = [*design.features, *(constant.feature for constant in design.constants if not np.isnan(constant.value))]
     filled = data.copy()
     positions = {str(name): at for at, name in enumerate(data.columns)}
     for name in dict.fromkeys(name for feature in features for name in feature.term.columns):
-        if name not in frame or not (is_gap := _find_gaps(column := frame.column(name))).any():
+        if name not in frame:
+            continue
+        column = frame.column(name)
+        is_gap = _find_gaps(column)
+        if not is_gap.any():
             continue
         if name not in restored:
             raise FeatureError(
@@ -31,7 +36,7 @@ def fill_table(data: pd.DataFrame, design: Design, X: Floats) -> pd.DataFrame:
 
 
 def _find_gaps(column: pd.Series) -> Bools:
-    if column.dtype.kind in "fiub":
+    if holds_numbers(column):
         return column.isna().to_numpy()
     return (column.isna() | (column.astype(str).str.strip() == "")).to_numpy()
 

@@ -23,7 +23,8 @@ class Frame:
         data = as_pandas(data)
         if isinstance(data.columns, pd.MultiIndex):
             raise InputError("The data has several levels of column names. Join them: data.columns.map('_'.join).")
-        self.data, self.missing = data, missing or {}
+        self.data = data
+        self.missing = missing or {}
         names = data.columns.tolist()
         self._texts = list(map(str, names))
         self.names: dict[str, Hashable] = dict(zip(self._texts, names, strict=True))
@@ -72,8 +73,9 @@ class Frame:
         for text in self.missing:
             if text is not None and text in self._positions:
                 is_plain[self._positions[text]] = False
-        positions = {place: at for place, name in names.items() if is_plain[at := self._positions[str(name)]]}
-        places, sources = list(positions), list(positions.values())
+        source_of = {place: self._positions[str(name)] for place, name in names.items()}
+        places = [place for place, source in source_of.items() if is_plain[source]]
+        sources = [source_of[place] for place in places]
         for rows, columns in tile(len(X), len(places)):
             # Rows first, or pandas 2 would copy whole columns; but a slice of rows visits every column.
             some = self.data.iloc[rows] if rows.stop - rows.start < len(X) else self.data

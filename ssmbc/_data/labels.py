@@ -105,7 +105,7 @@ def _default_markers(name: Hashable, levels: list[Hashable], has_missing: bool) 
     others = [level for level in levels if level not in questions + minus_ones]
 
     numbers = np.array([float(key) if _NUMBER.fullmatch(key) else np.nan for key in map(level_key, others)])
-    doubtful = _find_doubtful_markers(others, numbers)
+    ambiguous = _find_ambiguous_markers(others, numbers)
 
     def ambiguity(values: list[Hashable], context: str, markers: list[Hashable]) -> LabelError:
         return LabelError(
@@ -115,19 +115,19 @@ def _default_markers(name: Hashable, levels: list[Hashable], has_missing: bool) 
         )
 
     if minus_ones:
-        value = [minus_ones[0] if isinstance(minus_ones[0], str) else -1, *doubtful]
+        value = [minus_ones[0] if isinstance(minus_ones[0], str) else -1, *ambiguous]
         if has_missing or questions:
             raise ambiguity(value, " beside missing labels", questions)
         if (numbers < 0).any():
             raise ambiguity(value, " beside other negative numbers", questions)
         if numbers.tolist() == [1]:
             raise ambiguity(value, " with 1 as its only other value", questions)
-    if doubtful:
-        raise ambiguity(doubtful, "", questions + minus_ones)
+    if ambiguous:
+        raise ambiguity(ambiguous, "", questions + minus_ones)
     return questions + minus_ones
 
 
-def _find_doubtful_markers(levels: list[Hashable], numbers: Floats) -> list[Hashable]:
+def _find_ambiguous_markers(levels: list[Hashable], numbers: Floats) -> list[Hashable]:
     """The words and signs for "no label", and any code such as -999 that is far from the other ``numbers``."""
     is_code = is_nines(numbers) & (numbers != 9)
     if is_code.any():
@@ -147,18 +147,20 @@ def _find_doubtful_markers(levels: list[Hashable], numbers: Floats) -> list[Hash
 
 def _refuse_non_classes(column: pd.Series, classes: list[Hashable], n_labeled: int, is_declared: bool) -> None:
     """Raise for measurements and identifiers. A few labeled rows may well have a class each."""
-    n_classes, n_rows = len(classes), len(column)
-    is_numeric = all(isinstance(name, int | float) for name in classes)
-    has_fractions = is_numeric and any(isinstance(name, float) and not name.is_integer() for name in classes)
-    is_one_per_row = n_classes > max(n_rows / 2, 5)
-    looks_measured = (
-        (has_fractions and (n_classes > 10 or n_classes > max(n_labeled / 2, 4)))
-        or (is_numeric and n_classes > max(n_rows / 5, 20))
-        or n_classes > max(0.9 * n_labeled, 50)
-    )
-    if is_one_per_row:
+    n_classes = len(classes)
+    if n_classes > max(len(column) / 2, 5):
         raise _not_classes(column, n_classes, "")
-    if looks_measured and not is_declared:
+    # The more the values look like measurements, the fewer may be distinct: a share of the rows, or else a few.
+    most_words = max(0.9 * n_labeled, 50)
+    most_whole_numbers = min(most_words, max(len(column) / 5, 20))
+    most_fractions = min(max(n_labeled / 2, 4), 10)
+    if not all(isinstance(name, int | float) for name in classes):
+        most = most_words
+    elif any(isinstance(name, float) and not name.is_integer() for name in classes):
+        most = most_fractions
+    else:
+        most = most_whole_numbers
+    if n_classes > most and not is_declared:
         raise _not_classes(column, n_classes, " If these are classes, convert the column with astype('category').")
 
 

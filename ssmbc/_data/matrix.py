@@ -4,17 +4,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ssmbc._data.numeric.columns import BLOCK_CELLS, CACHE_LINE
 from ssmbc._typing import Bools, Floats, Ints
-
-BLOCK_CELLS = 1 << 18
-_COLUMNS_PER_CACHE_LINE = 8
 
 
 def fill_columns(X: Floats, positions: list[int], read: Callable[[int], np.ndarray]) -> None:
     """Set the columns of ``X`` at ``positions`` to what ``read`` gives. Only a few of them are alive at once."""
-    for first in range(0, len(positions), _COLUMNS_PER_CACHE_LINE):
-        group = {position: read(position) for position in positions[first : first + _COLUMNS_PER_CACHE_LINE]}
-        for rows in _row_blocks(len(X), _COLUMNS_PER_CACHE_LINE**2):
+    for first in range(0, len(positions), CACHE_LINE):
+        group = {position: read(position) for position in positions[first : first + CACHE_LINE]}
+        for rows in _row_blocks(len(X), CACHE_LINE**2):
             for position, values in group.items():
                 X[rows, position] = values[rows]
         del group
@@ -22,7 +20,7 @@ def fill_columns(X: Floats, positions: list[int], read: Callable[[int], np.ndarr
 
 def tile(n_rows: int, n_columns: int) -> Iterator[tuple[slice, slice]]:
     """The rows and columns of blocks that cover a matrix, and that fit in the cache."""
-    width = max(BLOCK_CELLS // max(n_rows, 1), _COLUMNS_PER_CACHE_LINE**2)
+    width = max(BLOCK_CELLS // max(n_rows, 1), CACHE_LINE**2)
     for first in range(0, n_columns, width):
         yield from ((rows, slice(first, first + width)) for rows in _row_blocks(n_rows, min(width, n_columns)))
 

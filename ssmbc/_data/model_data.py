@@ -133,7 +133,8 @@ def read_model_data(
     if not isinstance(formula, str):
         raise FormulaError(f"The formula comes first, as text such as 'label ~ .', not as {type(formula).__name__}.")
     frame = Frame(data)
-    index, label = frame.data.index, read_label(formula, frame.names)
+    index = frame.data.index
+    label = read_label(formula, frame.names)
     frame.missing = read_missing(missing, frame.names, label)
     group_values = None if groups is None else find_row_values("groups", groups, frame, label)
     weight_values = None if weights is None else find_row_values("weights", weights, frame, label)
@@ -153,15 +154,15 @@ def read_model_data(
     if recipe is not None and covariates is not None:
         refuse_confounded(recipe, covariates, labels.codes)
     return ModelData(
-        X,
-        labels,
-        index,
-        replace(design, covariates=recipe),
-        _assign_families(design, declared, X, index),
-        n_missing,
-        None if group_values is None else code_groups(group_values, labels.codes >= 0 if strict else None),
-        None if weight_values is None else read_weights(weight_values),
-        covariates,
+        X=X,
+        labels=labels,
+        index=index,
+        design=replace(design, covariates=recipe),
+        families=_assign_families(design, declared, X, index),
+        n_missing=n_missing,
+        groups=None if group_values is None else code_groups(group_values, labels.codes >= 0 if strict else None),
+        weights=None if weight_values is None else read_weights(weight_values),
+        covariates=covariates,
     )
 
 
@@ -175,8 +176,8 @@ def _read_all_labels(frame: Frame, label: Hashable | None, unlabeled: Markers, s
 
 
 def _refuse_covariates_as_features(adjusted: list[Hashable], terms: list[Term]) -> None:
-    for term in terms if adjusted else ():
-        if set(term.columns) <= set(adjusted):
+    for term in terms:
+        if adjusted and set(term.columns) <= set(adjusted):
             raise FormulaError(
                 f"{term.name!r} is a feature, but adjust would explain it fully. Leave it out of one of them."
             )
@@ -213,9 +214,12 @@ def _read_families(families: Mapping[Hashable, str] | None, terms: list[Term]) -
 def _check_family(name: Hashable, family: str, values: Floats, index: pd.Index) -> None:
     if family == "binary" and (n_distinct := pd.Series(values).nunique()) > 2:
         raise OptionError(f"families calls {name!r} binary, but it has {n_distinct} values. Try 'categorical'.")
-    if family == "count":
-        for row in np.flatnonzero((values < 0) | (np.floor(values) < values))[:1]:
-            raise OptionError(
-                f"families calls {name!r} a count, but it is {values[row]} in {name_row(index, row)}. "
-                "Counts are 0, 1, 2 and so on."
-            )
+    if family != "count":
+        return
+    is_wrong = (values < 0) | (np.floor(values) < values)
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
+        raise OptionError(
+            f"families calls {name!r} a count, but it is {values[row]} in {name_row(index, row)}. "
+            "Counts are 0, 1, 2 and so on."
+        )

@@ -25,18 +25,21 @@ def refuse_codes(
     if frame.missing.get(None) == ():
         return
     is_checked = is_measured & [str(name) not in frame.missing for name in names] if frame.missing else is_measured
-    if not (found := find_codes(X, low, high, is_checked)):
+    found = find_codes(X, low, high, is_checked)
+    if not found:
         return
-    codes = {names[at]: [*map(_as_written, values)] for at, values in found.items()}
-    distinct = list(dict.fromkeys(code for values in codes.values() for code in values))
+    codes = {names[at]: [_as_written(value) for value in values] for at, values in found.items()}
+
+    # The two values of missing= that settle it. Both keep what it said so far.
     declared = _list_declared(frame, names)
-    by_column = declared | {name: declared.get(name, []) + values for name, values in codes.items()}
-    is_real_elsewhere = np.isin(np.delete(X, list(found), axis=1), np.concatenate([*found.values()])).any()
-    if is_real_elsewhere or frame.missing.keys() - {None}:
-        if_codes: object = by_column
-    else:
-        if_codes = [*map(_as_written, frame.missing.get(None, ())), *distinct]
     if_real = {name: [] for name in codes} | declared if frame.missing else []
+    is_real_elsewhere = np.isin(np.delete(X, list(found), axis=1), np.concatenate(list(found.values()))).any()
+    if is_real_elsewhere or frame.missing.keys() - {None}:
+        if_codes: object = declared | {name: declared.get(name, []) + values for name, values in codes.items()}
+    else:
+        distinct = dict.fromkeys(code for values in codes.values() for code in values)
+        if_codes = [*map(_as_written, frame.missing.get(None, ())), *distinct]
+
     where = ", ".join(f"{name!r} holds {' and '.join(map(str, codes[name]))}" for name in list(codes)[:_MAX_NAMED])
     more = f", and {len(codes) - _MAX_NAMED} more columns do too" if len(codes) > _MAX_NAMED else ""
     raise FeatureError(
@@ -47,15 +50,18 @@ def refuse_codes(
 
 def refuse_summary_rows(frame: Frame, X: Floats, is_measured: Bools) -> None:
     """Raise for a row of totals or means."""
-    if found := find_summary_row(X, is_measured, partial(_is_called_a_summary, frame)):
-        (row, kind), index = found, frame.data.index
-        remedy = f"data.drop(index=[{index[[row]].tolist()[0]!r}])"
-        if not index.is_unique:
-            remedy = f"data[numpy.arange(len(data)) != {row}]"
-        raise InputError(
-            f"The values in {name_row(index, row)} are the {kind} of other rows, so it is no case of its own. Leave "
-            f"out every such row, as with {remedy}."
-        )
+    found = find_summary_row(X, is_measured, partial(_is_called_a_summary, frame))
+    if found is None:
+        return
+    row, kind = found
+    index = frame.data.index
+    remedy = f"data.drop(index=[{index[[row]].tolist()[0]!r}])"
+    if not index.is_unique:
+        remedy = f"data[numpy.arange(len(data)) != {row}]"
+    raise InputError(
+        f"The values in {name_row(index, row)} are the {kind} of other rows, so it is no case of its own. Leave out "
+        f"every such row, as with {remedy}."
+    )
 
 
 def _is_called_a_summary(frame: Frame, row: int) -> bool:
@@ -63,7 +69,7 @@ def _is_called_a_summary(frame: Frame, row: int) -> bool:
     data = frame.data
     places = [data.index, *(data.iloc[:, at].array for at, dtype in enumerate(data.dtypes) if dtype.kind in "OU")]
     return any(
-        isinstance(text := place[row], str) and _SUMMARY_NAME.fullmatch(text) and (place == text).sum() == 1
+        isinstance(place[row], str) and _SUMMARY_NAME.fullmatch(place[row]) and (place == place[row]).sum() == 1
         for place in places
     )
 

@@ -21,14 +21,14 @@ STRAYS = 0.2  # of the converted rows may still fit no class: more refuses a new
 class Ranges(NamedTuple):
     """For each feature, over its values but 0, which is the same in any unit. NaN where there are none."""
 
-    low: Floats
+    low: Floats  # 99% of the values lie between low and high
     high: Floats
     size: Floats  # the median distance from 0
-    spread: Floats
+    spread: Floats  # the interdecile range
 
 
 def measure_ranges(X: Floats, units: Ints) -> Ranges:
-    """Each figure is a mean over parts of the table that share no unit, so that none gives an individual away."""
+    """Return means over parts of the table that share no unit, so that no figure gives an individual away."""
     part = deal_folds(units, np.zeros_like(units), SEVERAL, np.random.default_rng(0))
     figures = np.ma.masked_invalid([_measure(X[part == number]) for number in np.unique(part)])
     return Ranges(*figures.mean(axis=0).filled(np.nan))
@@ -36,8 +36,8 @@ def measure_ranges(X: Floats, units: Ints) -> Ranges:
 
 def _measure(X: Floats) -> Ranges:
     values = np.where(X == 0, np.nan, X)
-    low, lower, upper, high = quantiles(values, [0.005, 0.1, 0.9, 0.995])
-    return Ranges(low, high, quantiles(np.abs(values), [0.5])[0], upper - lower)
+    low, first_decile, last_decile, high = quantiles(values, [0.005, 0.1, 0.9, 0.995])
+    return Ranges(low, high, size=quantiles(np.abs(values), [0.5])[0], spread=last_decile - first_decile)
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
@@ -46,25 +46,26 @@ def refuse_other_units(X: Floats, fitted: Ranges, design: Design, is_unknown: Ca
 
     ``is_unknown`` tells which of these rows, once they are converted, fit no class."""
     is_value = (X != 0) & ~np.isnan(X)
-    n_values, n_outside = is_value.sum(axis=0), (is_value & ((fitted.low > X) | (fitted.high < X))).sum(axis=0)
+    n_values = is_value.sum(axis=0)
+    n_outside = np.sum(is_value & ((fitted.low > X) | (fitted.high < X)), axis=0)
     is_outside = (n_values >= FEWEST_VALUES) & (n_outside >= OUTSIDE * n_values) & ~design.is_categorical
     if not is_outside.any():
         return
+    # A change of units multiplies the size and the spread alike, as a shift of the classes does not.
     new = _measure(X)
-    factor, stretch = np.where(design.is_categorical, np.nan, new.size / fitted.size), new.spread / fitted.spread
+    factor = np.where(design.is_categorical, np.nan, new.size / fitted.size)
+    stretch = new.spread / fitted.spread
     disagreement = np.abs(np.log(stretch / factor))
     is_suspect = is_outside & (np.maximum(factor, 1 / factor) >= FACTOR) & (disagreement <= np.log(AGREEMENT))
     if not is_suspect.any():
         return
 
-    # Other columns may be in other units too: by a small factor, which their spread follows as a shifted class's does
-    # not, or hidden within a wide range.
+    # Other columns may be in other units too, so the table is converted in three ways.
     is_rescaled = is_outside & (disagreement < np.abs(np.log(stretch)))
-    conversions: tuple[Floats, ...] = (
-        np.where(is_suspect | is_rescaled, factor, 1),
-        10 ** np.round(np.log10(factor)),
-        np.where(design.is_categorical, 1, np.median(factor[is_suspect])),
-    )
+    by_own_factors = np.where(is_suspect | is_rescaled, factor, 1)
+    by_powers_of_ten = 10 ** np.round(np.log10(factor))  # for columns that a wide range hides
+    by_one_factor = np.where(design.is_categorical, 1, np.median(factor[is_suspect]))
+    conversions = by_own_factors, by_powers_of_ten, by_one_factor
     if any(is_unknown(np.where(np.isnan(by), X, X / by)).mean() <= STRAYS for by in conversions):
         at = is_suspect.argmax()
         raise FeatureError(
@@ -75,9 +76,9 @@ def refuse_other_units(X: Floats, fitted: Ranges, design: Design, is_unknown: Ca
 
 
 def quantiles(values: Floats, shares: list[float]) -> Floats:
-    """Of each column without its NaN, as the mean of three values around each rank."""
-    ordered, last = np.sort(values, axis=0), np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
+    """Return each column's quantiles without its NaN, each as a mean of three values, so that it is no one row's."""
+    ordered = np.sort(values, axis=0)
+    last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
     middle = np.clip(np.outer(shares, last).round().astype(np.int64), 1, last - 1)
-    return np.mean(
-        [np.take_along_axis(ordered, np.clip(middle + step, 0, last), axis=0) for step in (-1, 0, 1)], axis=0
-    )
+    neighbors = [np.take_along_axis(ordered, np.clip(middle + step, 0, last), axis=0) for step in (-1, 0, 1)]
+    return np.mean(neighbors, axis=0)

@@ -46,7 +46,9 @@ def find_row_values(option: str, given: Any, frame: Frame, label: Hashable | Non
 def code_groups(values: pd.Series, is_needed: Bools | None = None) -> Ints:
     """Codes 0, 1, ... for groups. Each row that ``is_needed``, by default all, must have one; others stand alone."""
     codes, levels = read_levels(values)
-    for row in np.flatnonzero(codes < 0 if is_needed is None else (codes < 0) & is_needed)[:1]:
+    is_lacking = codes < 0 if is_needed is None else (codes < 0) & is_needed
+    if is_lacking.any():
+        row = int(is_lacking.argmax())
         raise OptionError(f"groups has no value for {name_row(values.index, row)}. Give each such row a group.")
     return np.where(codes < 0, len(levels) - 1 + np.cumsum(codes < 0), codes)
 
@@ -55,7 +57,9 @@ def read_weights(values: pd.Series) -> Floats:
     """The weights as given: finite, none negative, and at least two positive."""
     codes, distinct = factorize(values)
     weights = np.append(parse_numbers(distinct)[0], np.nan)[codes]
-    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+    is_valid = np.isfinite(weights) & (weights >= 0)
+    if not is_valid.all():
+        row = int(is_valid.argmin())
         raise OptionError(
             f"weights has {values.iloc[[row]].tolist()[0]!r} in {name_row(values.index, row)}. Give each row a finite "
             "number, 0 or more."

@@ -22,16 +22,16 @@ def check_feature_limit(max_features: int | None) -> None:
 
 
 def tabulate_classes(
-    relevance: pd.DataFrame, n_known: int, sizes: Ints, n_labeled: Ints, doubt: np.ndarray | None
+    relevance: pd.DataFrame, n_known: int, sizes: Ints, n_labeled: Ints, uncertainty: np.ndarray | None
 ) -> Table:
-    """One row for each class. ``doubt`` is the total uncertainty of its rows, if they are at hand."""
+    """One row for each class. ``uncertainty`` is the total over its rows, if they are at hand."""
     columns = {
         "Class": relevance.index.astype(str),
         "Status": np.where(np.arange(len(sizes)) < n_known, "known", "new"),
         "Labeled": n_labeled,
         "Assigned": sizes,
         "Share": sizes / sizes.sum(),
-        **({} if doubt is None else {"Mean uncertainty": doubt / np.where(sizes > 0, sizes, np.nan)}),
+        **({} if uncertainty is None else {"Mean uncertainty": uncertainty / np.where(sizes > 0, sizes, np.nan)}),
         "Subspace size": (relevance.to_numpy() >= RELEVANT_FROM).sum(axis=1),
     }
     return Table("Classes", pd.DataFrame(columns), {"Share": ".1%", "Mean uncertainty": ".3f"}, topic="classes")

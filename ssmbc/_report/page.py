@@ -10,12 +10,11 @@ from typing import Any
 
 from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report import page_tables
-from ssmbc._report.findings import count_of
 from ssmbc._report.fit_tables import tabulate_doubtful_labels
 from ssmbc._report.page_candidates import describe_candidates
 from ssmbc._report.page_figures import draw_figures
 from ssmbc._report.plots.style import color_of
-from ssmbc._report.table import Grid, Table, format_value, list_names, printable
+from ssmbc._report.table import Grid, Table, count_of, format_value, list_names, printable
 from ssmbc._runtime.files import check_target, drafting
 from ssmbc.exceptions import FileError, OptionError
 

@@ -45,11 +45,11 @@ def draw_figures(results: Any) -> defaultdict[str, list[Image]]:
     is_one_step = hasattr(results, "bic_path") and len(results.bic_path) == 1
     with _page_settings():
         for what, (topic, caption) in PLOTS.items():
-            if not is_one_step if what == "bic" else results.has_rows:
+            is_drawn = not is_one_step if what == "bic" else results.has_rows
+            if is_drawn:
                 with suppress(OptionError):  # a method with no likelihood has no BIC
-                    images[topic].append(
-                        _embed(results.plot(what, features=_choose_features(results, what)).figure, caption)
-                    )
+                    plot = results.plot(what, features=_choose_features(results, what))
+                    images[topic].append(_embed(plot.figure, caption))
     return images
 
 
@@ -76,9 +76,8 @@ def _embed(figure: Any, caption: str) -> Image:
     for ax in figure.axes:
         for collection in ax.collections:
             collection.set_rasterized(isinstance(collection, PathCollection))
-    figure.savefig(
-        svg := io.BytesIO(), format="svg", dpi=POINTS_DPI, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    )
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", dpi=POINTS_DPI, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     drawing = svg.getvalue()
     url = "data:image/svg+xml," + quote(drawing[drawing.index(b"<svg") :], safe=" /=:;,+()")
     return Image(url, figure.get_figwidth(), caption)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from pandas.api.types import infer_dtype, is_list_like
 from scipy.sparse import issparse
 
+from ssmbc._data.row_order import refuse_shuffled_index
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FeatureError, InputError, LabelError
 
@@ -87,10 +88,4 @@ def check_same_rows(first: Any, second: Any, names: tuple[str, str], lengths: tu
         raise InputError(
             f"{names[0]} has {lengths[0]:,} rows, but {names[1]} has {lengths[1]:,}. Give both for the same rows."
         )
-    if not all(isinstance(argument, pd.Series | pd.DataFrame) for argument in (first, second)):
-        return
-    if not first.index.equals(second.index) and set(first.index) == set(second.index):
-        raise InputError(
-            f"{names[0]} and {names[1]} have the same index in different orders. To match rows by index, pass "
-            f"{names[1]}.loc[{names[0]}.index]; to match them by position, pass {names[1]}.to_numpy()."
-        )
+    refuse_shuffled_index(first, second, names[1], names[0])

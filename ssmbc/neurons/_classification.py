@@ -15,7 +15,7 @@ from ssmbc.exceptions import OptionError
 from ssmbc.neurons._notes import study_notes
 from ssmbc.neurons._procedure import Procedure
 from ssmbc.neurons._scores import accuracy_interval
-from ssmbc.neurons._study import Study
+from ssmbc.neurons._study import CrossValidation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +48,12 @@ class Classification:
     """
 
     def __init__(
-        self, study: Study, model: Procedure, fold_models: Sequence[Procedure], classifier: str, selection: str
+        self,
+        study: CrossValidation,
+        model: Procedure,
+        fold_models: Sequence[Procedure],
+        classifier: str,
+        selection: str,
     ) -> None:
         self._study, self._model, self._classifier, self._selection = study, model, classifier, selection
         self._classes = pd.Index(study.model_data.labels.classes, tupleize_cols=False)

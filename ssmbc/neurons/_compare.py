@@ -25,7 +25,7 @@ from ssmbc.neurons._ward import WardClassifier
 from ssmbc.selection._selector import SEARCHES
 
 
-class Entry(NamedTuple):
+class GridEntry(NamedTuple):
     """Rows of the grid that share one selection. ``names`` holds each one's classifier, selection and search."""
 
     names: list[tuple[str, str, str]]
@@ -94,12 +94,14 @@ def _list_entries(
     searches: list[str],
     baselines: bool,
     seed: int,
-) -> Iterator[Entry]:
+) -> Iterator[GridEntry]:
     if baselines:
         if "ward" in estimators:
             raise OptionError("'ward' is the name of the baselines. Rename the classifier, or pass baselines=False.")
         reductions = [None, "pca", "pca_features"]
-        yield Entry([("ward", describe(how), "") for how in reductions], None, list(map(WardClassifier, reductions)))
+        yield GridEntry(
+            [("ward", describe(how), "") for how in reductions], None, list(map(WardClassifier, reductions))
+        )
     for label, selection in selections.items():
         is_searched = selection in ("filter", "wrapper")
         if selection == "wrapper":
@@ -109,10 +111,10 @@ def _list_entries(
         for team, search in product(teams, searches if is_searched else searches[:1]):
             classifiers = list(team.values())
             names = [(name, label, search if is_searched else "") for name in team]
-            yield Entry(names, make_selector(selection, search, classifiers[0], seed), classifiers)
+            yield GridEntry(names, make_selector(selection, search, classifiers[0], seed), classifiers)
 
 
-def _score_entry(cells: Cells, task: tuple[Entry, int, Ints, Ints]) -> list[dict[str, Any]]:
+def _score_entry(cells: Cells, task: tuple[GridEntry, int, Ints, Ints]) -> list[dict[str, Any]]:
     entry, fold, train, test = task
     records = []
     for name, model in zip(entry.names, fit_models(cells.take(train), entry.selector, entry.classifiers), strict=True):

@@ -9,7 +9,7 @@ from ssmbc._describe.wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against
 from ssmbc._report import Summary, Table, list_names
 from ssmbc._report.plots.scores import plot_scores
 from ssmbc.neurons._notes import study_notes
-from ssmbc.neurons._study import Study
+from ssmbc.neurons._study import CrossValidation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +32,7 @@ class Comparison:
         The first row of ``table``. Among equally accurate models it has the fewest features.
     """
 
-    def __init__(self, study: Study, scores: pd.DataFrame, not_wrapped: list[str]) -> None:
+    def __init__(self, study: CrossValidation, scores: pd.DataFrame, not_wrapped: list[str]) -> None:
         self._study, self._not_wrapped, self.scores = study, not_wrapped, scores
         models = scores.assign(n_right=(scores["accuracy"] * scores["n_cells"]).round()).groupby(MODEL, sort=False)
         columns = {

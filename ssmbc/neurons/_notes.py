@@ -4,10 +4,10 @@ import numpy as np
 
 from ssmbc._report import list_names
 from ssmbc.neurons._prepare import missingness_tells_class
-from ssmbc.neurons._study import Study
+from ssmbc.neurons._study import CrossValidation
 
 
-def study_notes(study: Study) -> list[str]:
+def study_notes(study: CrossValidation) -> list[str]:
     """What was done about unusable features, missing values, copies and small types."""
     design, cells, classes = study.model_data.design, study.cells, study.model_data.labels.classes
     is_telling = missingness_tells_class(cells.X, cells.y)

@@ -17,7 +17,9 @@ def missingness_tells_class(X: Floats, y: Ints) -> Bools:
     """Whether each feature was measured mostly in some classes and mostly not in others."""
     is_missing = np.isnan(X)
     tells = np.zeros(X.shape[1], dtype=bool)
-    for label in np.unique(y) if np.ptp(y) and is_missing.any() else ():
+    if not np.ptp(y) or not is_missing.any():
+        return tells
+    for label in np.unique(y):
         sides = y == label, y != label
         missing = np.array([is_missing[side].sum(axis=0) for side in sides])
         sizes = np.array([[side.sum()] for side in sides])

@@ -31,7 +31,7 @@ class Cells:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class CrossValidation:
     """``cells``, ``units`` and ``folds`` are of the ``labeled_rows`` of ``model_data``. ``seed`` is for models."""
 
     model_data: ModelData
@@ -56,7 +56,7 @@ class Study:
 
 def read_study(
     formula: str, data: pd.DataFrame, cv: Any, random_state: Seed, part: Any, parts: Parts, **reading: Any
-) -> Study:
+) -> CrossValidation:
     """The arguments are those of ``classify``."""
     data = as_pandas(data)
     whole = read_truth(formula, data, **reading)
@@ -72,4 +72,4 @@ def read_study(
     fold_seed, model_seed = np.random.default_rng(random_state).integers(2**31, size=2).tolist()
     cells = Cells(X, y, groups, as_targets(kept.labels.classes), n_levels)
     folds = split_rows(cv, y, units, groups, fold_seed)
-    return Study(kept, feature_parts.loc[kept.design.names], rows, cells, units, folds, model_seed)
+    return CrossValidation(kept, feature_parts.loc[kept.design.names], rows, cells, units, folds, model_seed)

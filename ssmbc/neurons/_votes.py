@@ -59,7 +59,9 @@ def as_numbers(votes: pd.DataFrame) -> Floats:
     """The table's values, with 0 for a missing one. Raises unless they are whole numbers from 0 up."""
     values = np.column_stack([read_numbers(column) for _, column in votes.items()]).astype(np.float64)
     values[np.isnan(values)] = 0
-    for row, column in np.argwhere(~np.isfinite(values) | (values < 0) | (values != np.floor(values)))[:1]:
+    is_count = np.isfinite(values) & (values >= 0) & (values == np.floor(values))
+    if not is_count.all():
+        row, column = np.argwhere(~is_count)[0]
         raise LabelError(
             f"Column {votes.columns[column]!r} holds {values[row, column]} in {name_row(votes.index, row)}, which is "
             "no count of votes. Give counts, not shares, or pass layout='experts' if each column is an expert."

@@ -132,6 +132,21 @@ def test_subtotals_are_named(how, at):
         read_model_data("y ~ .", pd.concat(parts))
 
 
+def test_totals_under_two_columns_of_a_wide_table_are_named():
+    table = pd.DataFrame(np.random.default_rng(0).lognormal(size=(60, 40)).round(2))
+
+    with pytest.raises(InputError, match="row 'here' are the totals"):
+        read_model_data("~ .", insert(table, table[[17, 31]].sum(), 60))
+
+
+def test_a_grand_total_is_named_where_its_subtotals_could_be_chance():
+    table = make()[["x2"]].round(1)
+    parts = [insert(rows, rows.sum(), 60, "part") for rows in (table[:60], table[60:])]
+
+    with pytest.raises(InputError, match=r"row 'here' .* are the totals"):
+        read_model_data("~ .", insert(pd.concat(parts), table.sum(), 122))
+
+
 def test_a_name_settles_a_match_that_could_be_chance():
     table = make()[["x4"]].round()
 

@@ -213,7 +213,7 @@ def test_a_column_without_distances_is_named(column, message):
         (np.ones((3, 2, 2)), "rows by features"),
         (np.ones((4, 2)), "X has 4 rows, but labels has 3"),
         (csr_array(np.eye(3)), "toarray"),
-        (pd.DataFrame(np.eye(3), index=[2, 0, 1]), "different orders"),
+        (pd.DataFrame(np.eye(3), index=[2, 0, 1]), "another order"),
     ],
 )
 def test_what_is_not_a_table_of_the_labeled_rows_is_refused(X, message):

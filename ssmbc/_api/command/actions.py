@@ -52,7 +52,8 @@ def predict_table(args: Namespace) -> None:
         refuse_lost_labels(args, label, table.columns, as_sheets(table, args))
         sheets = as_sheets(table, args)
     else:
-        sheets = [sheet := read_sheet(args)]
+        sheet = read_sheet(args)
+        sheets = [sheet]
         refuse_lost_labels(args, label, sheet.values.columns, sheets)
     with drafting(args.out) as draft:
         parts = (_beside(sheet.cells, _predict(res, sheet, args)) for sheet in sheets)

@@ -113,7 +113,9 @@ def refuse_errors(data: pd.DataFrame, columns: Iterable[Hashable], flag: str, al
     """Refuse a spreadsheet's error in these columns, where it would pass for a class or a category."""
     errors = set(ERRORS).difference(allowed or ())
     for name, column in data.loc[:, data.columns.isin(list(columns))].select_dtypes(exclude="number").items():
-        for row, error in column[column.isin(errors)].iloc[:1].items():
+        found = column[column.isin(errors)]
+        if len(found):
+            row, error = found.index[0], found.iloc[0]
             raise InputError(
                 f"Column {name!r} has the spreadsheet error {error} in row {row}. Correct the cell, or add "
                 f"{flag} '{error}' to read it as a blank."

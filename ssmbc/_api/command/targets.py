@@ -146,7 +146,8 @@ def _list_labels(
     found, n_rows = [], 0
     for part in parts:
         part = part.reindex(columns=[*labels, *others, PREFIX + "class", PREFIX + "labeled"], fill_value="").astype(str)
-        part.index = pd.RangeIndex(n_rows + 1, (n_rows := n_rows + len(part)) + 1)
+        part.index = pd.RangeIndex(len(part)) + n_rows + 1
+        n_rows += len(part)
         for name in labels:
             rows = part[~_respell(part[name]).isin(_respell(pd.Series(markers, dtype=str)))]
             is_class = _respell(rows[name]) == _respell(rows[PREFIX + "class"])

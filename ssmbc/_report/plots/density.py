@@ -31,17 +31,17 @@ DATA, FITTED = -2, -1
 OTHER_NAMES = {DATA: "all rows", FITTED: "fitted, all classes"}
 
 
-class Rows(NamedTuple):
+class Observations(NamedTuple):
     """Real or simulated rows on the features that are shown."""
 
     values: Floats
     classes: Ints
     weight: Floats
 
-    def column(self, at: int, low: float, high: float) -> "Rows":
+    def column(self, at: int, low: float, high: float) -> "Observations":
         """The rows whose value of one feature is in this range, with weights that sum to one."""
         kept = (self.values[:, at] >= low) & (self.values[:, at] <= high)
-        return Rows(self.values[kept, at], self.classes[kept], self.weight[kept] / self.weight[kept].sum())
+        return Observations(self.values[kept, at], self.classes[kept], self.weight[kept] / self.weight[kept].sum())
 
 
 def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | Figure":
@@ -61,7 +61,7 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
     assigned = fit.assigned[rows]
     # A small class is sampled more densely, so each of its rows stands for fewer.
     weight = np.bincount(fit.assigned)[assigned] / np.bincount(assigned)[assigned]
-    data = Rows(fit.data.X[np.ix_(rows, shown)], assigned, weight)
+    data = Observations(fit.data.X[np.ix_(rows, shown)], assigned, weight)
     fitted = data if fit.sample is None else _simulate(fit.sample, shown, fit.data.X.shape[1])
 
     drawn: set[int] = set()
@@ -76,15 +76,15 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
     return finish(owner)
 
 
-def _simulate(sample: Sampler, shown: Ints, width: int) -> Rows:
+def _simulate(sample: Sampler, shown: Ints, width: int) -> Observations:
     """The fitted density of a feature has no formula under transforms and parents, so rows are drawn from it."""
     n_rows, height = min(SIMULATED_ROWS, SIMULATED_CELLS // width), max(BATCH_CELLS // width, 1)
     batches = (sample(min(height, n_rows - start), start) for start in range(0, n_rows, height))
     values, classes = map(np.concatenate, zip(*((X[:, shown], codes) for X, codes in batches), strict=True))
-    return Rows(values, classes, np.ones(n_rows))
+    return Observations(values, classes, np.ones(n_rows))
 
 
-def _draw_feature(fit: Fitted, j: int, data: Rows, fitted: Rows, ax: "Axes") -> set[int]:
+def _draw_feature(fit: Fitted, j: int, data: Observations, fitted: Observations, ax: "Axes") -> set[int]:
     """Draw one panel, and return what is in it."""
     if not len(data.values):  # a feature that a query lacks
         return set()
@@ -97,7 +97,7 @@ def _draw_feature(fit: Fitted, j: int, data: Rows, fitted: Rows, ax: "Axes") -> 
     return {DATA, *codes, *([] if fit.sample is None else [FITTED])}
 
 
-def _draw_curves(fit: Fitted, codes: list[int], data: Rows, fitted: Rows, ax: "Axes") -> None:
+def _draw_curves(fit: Fitted, codes: list[int], data: Observations, fitted: Observations, ax: "Axes") -> None:
     """A histogram, with each class's part of the density over it."""
     step = float(np.median(np.diff(np.unique(data.values))))  # of rounded values, which must not beat against the bins
     low, high = data.values.min() - step / 2, data.values.max() + step / 2
@@ -123,7 +123,9 @@ def _draw_curves(fit: Fitted, codes: list[int], data: Rows, fitted: Rows, ax: "A
     ax.set(ylabel="Density", yticks=[], ylim=(0, top), xlim=(low - (high - low) / 12, high + (high - low) / 12))
 
 
-def _draw_bars(fit: Fitted, codes: list[int], data: Rows, fitted: Rows, ax: "Axes", levels: Any) -> None:
+def _draw_bars(
+    fit: Fitted, codes: list[int], data: Observations, fitted: Observations, ax: "Axes", levels: Any
+) -> None:
     """A bar for each value, in which the classes lie on top of each other, and a dash at its fitted share."""
     distinct, counts = np.unique(data.values, return_counts=True)
     kept = distinct[np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])]
@@ -144,7 +146,7 @@ def _draw_bars(fit: Fitted, codes: list[int], data: Rows, fitted: Rows, ax: "Axe
     ax.set_ylabel("Share")
 
 
-def _smooth(rows: Rows, is_member: Bools, edges: Floats, step: float) -> Floats:
+def _smooth(rows: Observations, is_member: Bools, edges: Floats, step: float) -> Floats:
     """A binned kernel density of some rows, with Silverman's bandwidth. Its area is their share."""
     values, width = rows.values[is_member], edges[1] - edges[0]
     lower, upper = np.quantile(values, [0.16, 0.84])
