@@ -50,13 +50,19 @@ def _explain_numbers(name: str, values: Floats, label_codes: Ints) -> str:
     if (np.floor(values) < values).any():
         return ""
     steps = np.diff(values)
-    if len(values) >= FEWEST_ROWS and np.mean((steps == np.median(steps)) & (steps != 0)) >= EVEN_SHARE:
+    if len(values) >= FEWEST_ROWS and _are_even(steps):
         return "counts the rows"
     if len(values) >= 2 * FEWEST_ROWS and _is_thinned_counter(steps) and _is_sorted_by_class(label_codes):
         return "numbers the rows of a table that is sorted by class"
     if _IDENTIFIER_NAME.fullmatch(name) and len(np.unique(values)) > 2:
         return "is named like an identifier and holds whole numbers"
     return _UNTIED if _lacks_expected_ties(values) else ""
+
+
+def _are_even(steps: Floats) -> bool:
+    """Whether nearly all steps are the same one, and that is not 0."""
+    usual = np.median(steps[:1000])  # more only take longer
+    return bool(usual != 0 and np.mean(steps == usual) >= EVEN_SHARE)
 
 
 def _is_thinned_counter(steps: Floats) -> bool:
