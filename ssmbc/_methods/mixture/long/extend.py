@@ -25,7 +25,7 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._stream.sample import StratifiedSample
 from ssmbc._typing import Floats, Ints
 
-RARE_PSEUDO_LABELS = 60  # the most rows of a rare class that join the searched ones: more make the ensemble slower
+RARE_PSEUDO_LABELS = 60  # the most rows of a rare class that join the searched ones: more swamp the true labels
 
 
 class HeldFit(NamedTuple):

@@ -7,7 +7,6 @@ import numpy as np
 
 from ssmbc._data.encoded import Encoded
 from ssmbc._describe.misfit import UNKNOWN_CHANCE
-from ssmbc._discovery.regions import NEIGHBORS
 from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Rules
 from ssmbc._methods.mixture.model.fitted import Model, main_components, squared_distance
 from ssmbc._numerics.moments import column_moments
@@ -16,6 +15,7 @@ from ssmbc._stream.table import TableRows
 from ssmbc._typing import Floats, Ints
 
 COMMON_ROWS = 30  # of the searched ones: a smaller component may have formed on a rare class, and would hide it
+PRIOR_ROWS = 10  # the weight of the host's variances in a lead's: with less, a small lead fits its own rows alone
 NEGLIGIBLE = 1e-30  # a sweep does not resolve a smaller posterior
 
 
@@ -57,7 +57,7 @@ class NullFit(NamedTuple):
     def component_of(self, rows: Ints) -> Mixture:
         """Return the component that fits these rows, with variances shrunk toward those of the one that holds them."""
         own, host_var = self._estimate(rows), self.fit.mixture.var[0, self._host(rows)]
-        return replace(own, var=(len(rows) * own.var + NEIGHBORS * host_var) / (len(rows) + NEIGHBORS))
+        return replace(own, var=(len(rows) * own.var + PRIOR_ROWS * host_var) / (len(rows) + PRIOR_ROWS))
 
     def _host(self, rows: Ints) -> int:
         return int(np.bincount(self.fit.component[rows]).argmax())
