@@ -24,7 +24,7 @@ def uncertainty(rows: RowsInMemory) -> pd.Series:
 
 
 def outliers(rows: RowsInMemory) -> pd.Series:
-    return pd.Series(rows.model.outliers(), rows.data.index, name="outlier", copy=True)
+    return pd.Series(rows.model.outliers, rows.data.index, name="outlier", copy=True)
 
 
 def to_frame(rows: RowsInMemory) -> pd.DataFrame:
@@ -33,7 +33,7 @@ def to_frame(rows: RowsInMemory) -> pd.DataFrame:
         "class": pd.array(names, dtype="str").take(rows.assigned),
         "labeled": rows.is_labeled,
         "uncertainty": uncertainty(rows).to_numpy(),
-        "outlier": rows.model.outliers(),
+        "outlier": rows.model.outliers,
     }
     probabilities = {f"p_{name}": column for name, column in zip(names, rows.model.posterior().T, strict=True)}
     return pd.DataFrame(columns | probabilities, rows.data.index)

@@ -18,7 +18,7 @@ from ssmbc._methods.common import by_feature, by_row
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._methods.common.rows import RowsInMemory, RowSource
 from ssmbc._report import findings
-from ssmbc._typing import Ints
+from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import OptionError
 
 USUAL_ALPHA = 0.03  # for a method that has none
@@ -136,19 +136,19 @@ class WeighedGroups:
     def _list_untested(self) -> pd.DataFrame:
         """The table for a fit that recorded none. Without the rows, a class is its own nearest, at no distance."""
         new = np.arange(self.n_known, self.n_classes)
-        nearest, distance = new, np.full(len(new), np.nan)
+        nearest: Ints = np.arange(self.n_classes)
+        distance: Floats = np.full(self.n_classes, np.nan)
         n_labeled = np.zeros_like(new)
         if self.rows.has_rows:
             rows = self.rows.whole()
-            nearest, distance = (values[new] for values in rows.neighbors)
+            nearest, distance = rows.neighbors
             n_labeled = np.bincount(rows.assigned[rows.is_labeled], minlength=self.n_classes)[new]
-        nearest, distance = self.model.recorded_neighbors() or (nearest, distance)
         columns = {
             "size": self.rows.tally.sizes[new],
             "n_labeled": n_labeled,
             "p_value": np.nan,
-            "nearest": nearest,
-            "distance": distance,
+            "nearest": nearest[new],
+            "distance": distance[new],
             "ground": findings.UNTESTED,
         }
         return pd.DataFrame(columns)
@@ -166,7 +166,7 @@ class WeighedGroups:
             alpha=alpha,
             detectable_size=float(self.model.estimator.detectable_size_ or detectable_size(label_rate, alpha)),
             limit=findings.find_limit(options, self.n_known, len(self.model.names.new)),
-            is_tested=self.model.is_tested,
+            is_tested=self.model.follows_test and self.model.estimator.candidates_ is not None,
         )
 
     def _explain(self) -> pd.DataFrame:

@@ -24,7 +24,7 @@ def held_out_confusion(rows: RowsInMemory) -> pd.DataFrame:
     """Labels × classes: how many labeled rows get each class with their label hidden."""
     names = rows.model.names
     codes = rows.data.labels.codes
-    found = rows.model.held_out_classes()
+    found = rows.model.held_out
     if found is None or (rows.tally.n_labeled.sum() < FEW_LABELS and rows.data.X.size <= MOST_REFITTED_VALUES):
         found = _cross_validate(rows)
 

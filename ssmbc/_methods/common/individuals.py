@@ -24,7 +24,7 @@ class Individuals:
         variance = pd.DataFrame(rows.profile.sd**2).median().to_numpy()  # of each feature, within a usual class
         self._variance = np.where(variance > 0, variance, np.nan)
         fitted = np.arange(len(self.X)) if data.weights is None else np.flatnonzero(data.weights)
-        self.per_component = self.count(rows.component[fitted], len(rows.model.class_of_component()), fitted)
+        self.per_component = self.count(rows.component[fitted], len(rows.model.class_of_component), fitted)
 
     def count(self, codes: Ints, n_codes: int, rows: Ints | None = None) -> Ints:
         """How many individuals have each code. ``codes`` are for these ``rows``, or for all.
@@ -57,7 +57,7 @@ def refuse_too_few(count: int, part: str) -> None:
 def refuse_small_classes(model: FittedModel, per_component: Ints) -> None:
     """Raise if even the largest component of some class has too few individuals."""
     for code, name in enumerate(model.names.all):
-        refuse_too_few(per_component[model.class_of_component() == code].max(), f"the class {name!r}")
+        refuse_too_few(per_component[model.class_of_component == code].max(), f"the class {name!r}")
 
 
 def without_rare_categories(design: Design, individuals: Individuals) -> Design:

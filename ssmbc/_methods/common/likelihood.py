@@ -88,11 +88,12 @@ class LikelihoodResults(Results):
         """
         model = self._model
         if data is None:
-            return self._rows.map(partial(_impute_fitted, imputer=self._imputer if model.n_missing.any() else None))
+            has_gaps = self.model_data.n_missing.any()
+            return self._rows.map(partial(_impute_fitted, imputer=self._imputer if has_gaps else None))
         data = as_pandas(data)
         X = model.design.transform(data)
         if np.isnan(X).any():
-            X = model.fill(X, self._imputer, **model.read_covariates(data))
+            X = model.fill(X, self._imputer, model.read_covariates(data).get("covariates"))
         return fill_table(data, model.design, X)
 
     @cached_property

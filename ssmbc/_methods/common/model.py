@@ -25,18 +25,20 @@ class FittedModel:
     """An estimator, the design that makes its input, and the names of its classes.
 
     As it stands, it serves a method that gives each row a single class. Wherever a method below takes ``data``, that
-    is the rows for which the estimator holds a class.
+    is the fitted rows.
     """
 
     refit: Refit = staticmethod(refit_repeated)
+    follows_test = True  # whether the test of a new class, where one was made, decided which there are
+    sampler: Sampler | None = None  # draws rows, if the model has a density
+    outliers: Bools | bool = False  # whether each fitted row fits no class
+    held_out: Ints | None = None  # each labeled row's class without its label or -1, if the fit made folds of its own
 
     def __init__(self, estimator: Any, data: ModelData) -> None:
         self.estimator = estimator
         self.design = data.design
-        self.n_missing = data.n_missing
         self.names = ClassNames(data.labels.classes, len(estimator.classes_))
-
-    # New rows
+        self.class_of_component = np.arange(len(estimator.classes_))
 
     def read_features(self, table: pd.DataFrame) -> Floats:
         """The matrix that the estimator takes for a table."""
@@ -48,13 +50,9 @@ class FittedModel:
         """The keyword arguments that the estimator takes beside that matrix."""
         return {}
 
-    def probabilities(self, X: Floats) -> Floats:
-        """Each row's probability of each class."""
-        return np.eye(len(self.names.all))[self.estimator.predict(X)]
-
     def judge(self, X: Floats, profile: ClassProfile, covariates: Floats | None = None) -> tuple[Floats, Floats]:
         """The class probabilities, and each row's misfit, which is over 1 where its class's model rules it out."""
-        return self.probabilities(X), measure_misfit(X, profile)
+        return np.eye(len(self.names.all))[self.estimator.predict(X)], measure_misfit(X, profile)
 
     def fill(
         self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
@@ -63,13 +61,7 @@ class FittedModel:
         with single_blas_thread():
             return imputer.fill(X)
 
-    def sampler(self) -> Sampler | None:
-        """The function that draws rows from the model, if it has a density."""
-        return None
-
-    # The fitted rows
-
-    def adjust(self, data: ModelData) -> ModelData:
+    def adjust(self, data: ModelData, is_labeled: Bools) -> ModelData:
         """The rows as the classes were fitted to them."""
         return data
 
@@ -81,18 +73,6 @@ class FittedModel:
         """The posterior, allowing that a label may be wrong."""
         return self.posterior()
 
-    def outliers(self) -> Bools:
-        """Whether each row fits no class."""
-        return np.zeros(len(self.estimator.labels_), dtype=bool)
-
-    def held_out_classes(self) -> Ints | None:
-        """Each labeled row's class without its label, and else -1. None if the fit made no folds of its own."""
-        return None
-
-    def class_of_component(self) -> Ints:
-        """The class that each component is a part of."""
-        return np.arange(len(self.names.all))
-
     def component_of_row(self, data: ModelData) -> Ints:
         """Each row's most probable component among those of its class."""
         return self.estimator.labels_
@@ -103,17 +83,6 @@ class FittedModel:
 
     def measure_unlike(self, data: ModelData) -> float | None:
         """How far the rows lie from rows drawn from the model, for a method that can annotate a query without them."""
-        return None
-
-    # The search
-
-    @property
-    def is_tested(self) -> bool:
-        """Whether the test of a new class decided which there are."""
-        return self.estimator.candidates_ is not None
-
-    def recorded_neighbors(self) -> tuple[Ints, Floats] | None:
-        """Each new class's nearest class and the distance to it, if the fit recorded them beside its candidates."""
         return None
 
     @property
@@ -137,14 +106,13 @@ class FittedModel:
 class LikelihoodModel(FittedModel):
     """A mixture. Its estimator has ``posterior_``, ``outliers_``, ``predict_proba`` and ``sample``."""
 
-    def probabilities(self, X: Floats) -> Floats:
-        return self.estimator.predict_proba(X)
+    def __init__(self, estimator: Any, data: ModelData) -> None:
+        super().__init__(estimator, data)
+        self.sampler = estimator.sample
+        self.outliers = estimator.outliers_
 
-    def sampler(self) -> Sampler:
-        return self.estimator.sample
+    def judge(self, X: Floats, profile: ClassProfile, covariates: Floats | None = None) -> tuple[Floats, Floats]:
+        return self.estimator.predict_proba(X), measure_misfit(X, profile)
 
     def posterior(self) -> Floats:
         return self.estimator.posterior_
-
-    def outliers(self) -> Bools:
-        return self.estimator.outliers_

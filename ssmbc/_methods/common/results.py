@@ -148,7 +148,7 @@ class Results:
         """The parts that the classes are made of, numbered from 1: each one's ``class``, ``size`` and ``n_labeled``."""
         counts = self._rows.collect(partial(by_row.count_components, ranks=self._rows.sample().component_ranks))
         table = counts.groupby("component").sum()
-        table.insert(0, "class", self._model.names.decode(np.sort(self._model.class_of_component())))
+        table.insert(0, "class", self._model.names.decode(np.sort(self._model.class_of_component)))
         return table
 
     @cached_property
@@ -364,7 +364,7 @@ class Results:
             choices = [*PLOTS, "bic"]
             raise OptionError(f"what={what!r} is no plot.{did_you_mean(what, choices)} Use one of {choices}.")
         rows = self._rows.sample()
-        fit = Fitted(rows.data, self.classes, rows.assigned, rows.model.posterior(), rows.profile, rows.model.sampler())
+        fit = Fitted(rows.data, self.classes, rows.assigned, rows.model.posterior(), rows.profile, rows.model.sampler)
         return PLOTS[what](fit, ax, features)
 
     def report(self, path: str | os.PathLike[str]) -> None:
@@ -392,7 +392,7 @@ class Results:
     @property
     def _is_cross_validated(self) -> bool:
         """Whether the held-out classes are at hand, or quickly had."""
-        return "held_out_confusion" in vars(self) or self._model.held_out_classes() is not None
+        return "held_out_confusion" in vars(self) or self._model.held_out is not None
 
     def _describe_accuracy(self) -> list[str]:
         if not self._rows.has_sample or len(self.classes) < 2 or not self._rows.tally.n_labeled.any():

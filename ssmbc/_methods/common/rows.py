@@ -1,18 +1,10 @@
-"""Where a fit's rows are: in memory, or nowhere. ``mixture/long/results.py`` adds the parts of a Dask DataFrame.
+"""Where a fit's rows are: in memory, or nowhere. ``mixture/long/results.py`` adds the parts of a Dask DataFrame."""
 
-Every source has the ``tally``, ``profile``, ``ranges``, ``most_misfit`` and ``unlike`` of a ``Digest``. It lends its
-rows in four ways, and raises an error that names the remedy where it cannot:
-
-- ``whole()`` returns all of them in memory, if it ``has_rows``.
-- ``sample()`` returns rows in memory that stand for all, if it ``has_sample``.
-- ``map(function)`` returns the function's table for all rows, which may be lazy.
-- ``collect(function)`` returns that table, computed.
-"""
-
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +17,7 @@ from ssmbc._discovery.nearest_class import nearest_classes
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._numerics.sampling import evenly
 from ssmbc._saving import NO_ROWS
-from ssmbc._typing import Bools, Floats, Ints
+from ssmbc._typing import Floats, Ints
 
 GAUGED_ROWS = 2000  # of the fitted ones, which show what is usual: more make the first prediction slower
 # A class's tails are heavier than its model's, so this share of the fitted rows, times a margin for rows that were not
@@ -41,7 +33,30 @@ class Tally(NamedTuple):
     n_labeled: Ints
 
 
-class RowsInMemory:
+class _Source(ABC):
+    """Lends a fit's rows, or raises an error that names the remedy. Each source also has the fields of a ``Digest``."""
+
+    has_rows = False  # whether ``whole`` works
+    has_sample = False  # whether ``sample`` does
+
+    @abstractmethod
+    def whole(self) -> "RowsInMemory":
+        """All the rows."""
+
+    def sample(self) -> "RowsInMemory":
+        """Rows that stand for all."""
+        return self.whole()
+
+    def map(self, function: Callable[["RowsInMemory"], Any]) -> Any:
+        """The function's table for all the rows. It may be lazy."""
+        return function(self.whole())
+
+    def collect(self, function: Callable[["RowsInMemory"], Any]) -> Any:
+        """That table, computed."""
+        return self.map(function)
+
+
+class RowsInMemory(_Source):
     """Rows, with the model whose estimator holds a class for each. What follows from them is computed on first use."""
 
     has_rows = True
@@ -49,25 +64,14 @@ class RowsInMemory:
 
     def __init__(self, model: FittedModel, data: ModelData) -> None:
         self.model = model
-        self.data = model.adjust(data)
         self.assigned: Ints = model.estimator.labels_
+        self.is_labeled = data.labels.codes >= 0  # with a certain label, or an uncertain one
+        if data.labels.probabilities is not None:
+            self.is_labeled |= data.labels.probabilities.any(axis=1)
+        self.data = model.adjust(data, self.is_labeled)
 
-    def whole(self) -> Self:
+    def whole(self) -> "RowsInMemory":
         return self
-
-    def sample(self) -> Self:
-        return self
-
-    def map(self, function: Callable[["RowsInMemory"], Any]) -> Any:
-        return function(self)
-
-    def collect(self, function: Callable[["RowsInMemory"], Any]) -> Any:
-        return function(self)
-
-    @property
-    def is_labeled(self) -> Bools:
-        """Which rows have a label, certain or not."""
-        return find_labeled(self.data)
 
     @cached_property
     def tally(self) -> Tally:
@@ -92,7 +96,7 @@ class RowsInMemory:
         rows = evenly(len(self.assigned), GAUGED_ROWS)
         covariates = None if self.data.covariates is None else self.data.covariates[rows]
         _, misfit = self.model.judge(self.data.unadjusted[rows], self.profile, covariates)
-        usual = np.quantile(misfit, KNOWN_SHARE, method="lower")
+        usual = float(np.quantile(misfit, KNOWN_SHARE, method="lower"))
         overfitting = 1 + FEW_ROWS / max(len(rows), FEW_ROWS)
         return max(MARGIN * usual, 1.0) * overfitting
 
@@ -108,7 +112,7 @@ class RowsInMemory:
     @cached_property
     def component_ranks(self) -> Ints:
         """Each component's place, once they are listed class by class and largest first."""
-        class_of = self.model.class_of_component()
+        class_of = self.model.class_of_component
         sizes = np.bincount(self.component, minlength=len(class_of))
         return np.argsort(np.lexsort((-sizes, class_of)))
 
@@ -126,7 +130,7 @@ class RowsInMemory:
 
 
 @dataclass(frozen=True, eq=False)
-class Digest:
+class Digest(_Source):
     """The source that has no rows. It holds what describing the classes and predicting need of them."""
 
     tally: Tally
@@ -134,9 +138,6 @@ class Digest:
     ranges: Ranges  # of the features, by which a column in other units is noticed
     most_misfit: float  # of a new row that still gets a class
     unlike: float | None  # see FittedModel.measure_unlike
-
-    has_rows: ClassVar[bool] = False
-    has_sample: ClassVar[bool] = False
 
     @staticmethod
     def of(rows: "RowSource") -> "Digest":
@@ -146,22 +147,5 @@ class Digest:
     def whole(self) -> RowsInMemory:
         NO_ROWS.refuse()
 
-    def sample(self) -> RowsInMemory:
-        NO_ROWS.refuse()
-
-    def map(self, function: Callable[[RowsInMemory], Any]) -> Any:
-        NO_ROWS.refuse()
-
-    def collect(self, function: Callable[[RowsInMemory], Any]) -> Any:
-        NO_ROWS.refuse()
-
 
 RowSource = RowsInMemory | Digest
-
-
-def find_labeled(data: ModelData) -> Bools:
-    """Which rows have a label, certain or not."""
-    is_certain = data.labels.codes >= 0
-    if data.labels.probabilities is None:
-        return is_certain
-    return is_certain | data.labels.probabilities.any(axis=1)

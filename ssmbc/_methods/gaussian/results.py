@@ -30,9 +30,7 @@ LABEL_ERROR = 0.01  # the prior chance that a label is wrong, by which doubtful_
 class GaussianModel(LikelihoodModel):
     """A fitted ``ParsimoniousMixture``."""
 
-    @property
-    def is_tested(self) -> bool:
-        return False  # the BIC chose the classes, and the test only comments on them
+    follows_test = False  # the BIC chose the classes, and the test only comments on them
 
     @staticmethod
     def refit(estimator: Any, data: ModelData, counts: Ints) -> tuple[Floats, ClassProfile]:
@@ -48,7 +46,7 @@ class GaussianModel(LikelihoodModel):
         n_classes = len(self.names.all)
         if len(labeled) and n_classes > 1:
             label_given_class = np.where(np.eye(n_classes), 1 - LABEL_ERROR, LABEL_ERROR / (n_classes - 1))
-            joint = self.probabilities(data.X[labeled]) * label_given_class[data.labels.codes[labeled]]
+            joint = self.estimator.predict_proba(data.X[labeled]) * label_given_class[data.labels.codes[labeled]]
             posterior[labeled] = joint / joint.sum(axis=1, keepdims=True)
         return posterior
 

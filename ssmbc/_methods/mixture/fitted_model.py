@@ -1,6 +1,7 @@
 """A fitted ``SubspaceMixture``, as the results read it. It may adjust for covariates, or be a query's annotation."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from ssmbc._describe.impute import Imputer
 from ssmbc._describe.normals import Normals
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.model import LikelihoodModel
-from ssmbc._methods.common.rows import find_labeled
 from ssmbc._methods.mixture.query.annotate import Reference, measure_unlike
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Bools, Floats, Ints
@@ -23,19 +23,16 @@ from ssmbc.exceptions import OptionError
 class MixtureModel(LikelihoodModel):
     """``FittedModel`` describes the methods that have no docstring here."""
 
-    @property
-    def is_annotation(self) -> bool:
-        """Whether ``annotate`` made it."""
-        adjustment = self.estimator.model_.adjustment
-        return adjustment is not None and adjustment.found_batch == "query"
-
-    @property
-    def lacking(self) -> list[Feature]:
-        """The features that an annotation's query has no value of."""
-        is_lacking = self.is_annotation & (self.n_missing == self.estimator.model_.n_rows)
-        return [self.design.features[at] for at in np.flatnonzero(is_lacking)]
-
-    # New rows
+    def __init__(self, estimator: Any, data: ModelData) -> None:
+        super().__init__(estimator, data)
+        model = estimator.model_
+        self.follows_test = estimator.model == "auto"
+        self.held_out = estimator.held_out_
+        self.class_of_component = model.class_of
+        self.found_batch = "" if model.adjustment is None else model.adjustment.found_batch
+        self.is_annotation = self.found_batch == "query"
+        is_lacking = self.is_annotation & (data.n_missing == model.n_rows)
+        self.lacking = list(compress(data.design.features, is_lacking))  # the features that a query has no value of
 
     def with_columns(self, table: pd.DataFrame, features: list[Feature]) -> pd.DataFrame:
         """The table, with an empty column for each absent one that these features or the covariates read."""
@@ -70,23 +67,15 @@ class MixtureModel(LikelihoodModel):
         filled = super().fill(model.adjustment.remove(X, conditions), imputer)
         return np.where(np.isnan(X), model.adjustment.restore(filled, conditions), X)
 
-    # The fitted rows
-
-    def adjust(self, data: ModelData) -> ModelData:
+    def adjust(self, data: ModelData, is_labeled: Bools) -> ModelData:
         """The rows less their covariates' and batches' effects. Those of a saved fit are adjusted already."""
         model = self.estimator.model_
         if model.adjustment is None or data.measured is not None:
             return data
-        return replace(data, X=model.adjusted(data.X, data.covariates, find_labeled(data)), measured=data.X)
+        return replace(data, X=model.adjusted(data.X, data.covariates, is_labeled), measured=data.X)
 
     def label_posterior(self, data: ModelData) -> Floats:
         return self.estimator.label_posterior_
-
-    def held_out_classes(self) -> Ints | None:
-        return self.estimator.held_out_
-
-    def class_of_component(self) -> Ints:
-        return self.estimator.model_.class_of
 
     def component_of_row(self, data: ModelData) -> Ints:
         if not len(data.X):
@@ -102,16 +91,6 @@ class MixtureModel(LikelihoodModel):
             return None
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
             return measure_unlike(Reference(self.estimator.model_, self.estimator.profile_, None), data.X, threads)
-
-    # The search
-
-    @property
-    def is_tested(self) -> bool:
-        return super().is_tested and self.estimator.model == "auto"
-
-    def recorded_neighbors(self) -> tuple[Ints, Floats]:
-        evidence = self.estimator.evidence_
-        return evidence["nearest"].to_numpy(), evidence["distance"].to_numpy()
 
     def unfitted(self) -> Any:
         if self.is_annotation:

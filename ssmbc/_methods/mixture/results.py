@@ -146,7 +146,7 @@ class MixtureResults(LikelihoodResults):
             refuse("it holds the model of a reference whose rows it cannot check. Call annotate again")
         refuse_too_few(individuals.count(np.zeros(self.nobs, dtype=np.int64), 1)[0], "the query")
         design = reference._model.design
-        inherited = np.zeros_like(reference._model.class_of_component())
+        inherited = np.zeros_like(reference._model.class_of_component)
         if reference._rows.has_sample:
             design, inherited = reference._check_individuals(Individuals(reference._rows.sample()))
         counts[: len(inherited)] = inherited

@@ -64,7 +64,7 @@ def _upgrade(estimator: SubspaceMixture, data: ModelData, digest: Digest | None)
     _name_kinds(estimator, data)
     if digest is None:
         _add_factors(estimator, data, use_rows=data.n_missing.max() < len(data.X))
-        _add_detectable_size(estimator, len(data.X), np.count_nonzero(data.labels.codes >= 0))
+        _add_detectable_size(estimator, len(data.X), int(np.count_nonzero(data.labels.codes >= 0)))
     else:
         _add_factors(estimator, data, use_rows=False)
         _add_detectable_size(estimator, digest.tally.sizes.sum(), digest.tally.n_labeled.sum())

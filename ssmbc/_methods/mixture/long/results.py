@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,9 +46,9 @@ class PartitionClassifier:
         if len(rows):
             with single_blas_thread():
                 chunks += rows.fold(lambda chunk: [self.classify_chunk(chunk)], add, Threads())
-        by_row = {name: np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in BY_ROW}
+        joined: dict[str, Any] = {name: np.concatenate([getattr(one, name) for one in chunks]) for name in BY_ROW}
         estimator = clone(self.estimator)
-        estimator._keep(replace(self.outcome, **by_row), np.arange(len(data.labels.classes)), rows.labels)
+        estimator._keep(replace(self.outcome, **joined), np.arange(len(data.labels.classes)), rows.labels)
         return function(RowsInMemory(MixtureModel(estimator, data), data))
 
 
@@ -62,7 +62,7 @@ class RowsInParts(Digest):
     partitions: Partitions
     classifier: PartitionClassifier
 
-    has_sample: ClassVar[bool] = True
+    has_sample = True
 
     def whole(self) -> RowsInMemory:
         raise OptionError(

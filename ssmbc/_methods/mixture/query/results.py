@@ -61,10 +61,9 @@ def fit_query(model: MixtureModel, rows: RowSource, query: ModelData) -> Subspac
 def tabulate_effects(model: MixtureModel) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The shift and the scale, each terms × features. The terms are the covariates, and any batch that was found."""
     adjustment = model.estimator.model_.adjustment
-    covariates = model.design.covariates
-    terms = [] if covariates is None else list(covariates.names)
-    if adjustment is not None and adjustment.found_batch:
-        terms.append(adjustment.found_batch)
+    terms = [] if model.design.covariates is None else list(model.design.covariates.names)
+    if model.found_batch:
+        terms.append(model.found_batch)
     shift = np.zeros((len(terms), len(model.design.features)))
     scale = np.ones_like(shift)
     if adjustment is not None:
@@ -76,8 +75,7 @@ def tabulate_effects(model: MixtureModel) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def describe_batch(model: MixtureModel) -> list[str]:
     """A paragraph on a batch that ``adjust`` did not name, if there is one."""
-    adjustment = model.estimator.model_.adjustment
-    if adjustment is None or not adjustment.found_batch:
+    if not model.found_batch:
         return []
     shift, scale = (table.iloc[-1] for table in tabulate_effects(model))
     if not shift.any() and (scale == 1).all():
