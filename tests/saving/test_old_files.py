@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from mixture_data import as_table, draw
 from saved_files import V1, V1_NAMES, V2, V2_ALONE_NAMES, V2_NAMES, reloaded
 from scipy.stats import norm
 
@@ -103,3 +104,12 @@ def test_the_files_cover_each_variant_of_the_mixture():
     assert any(model.ensemble is not None for model in models)
     assert any(len(model.transformation.parent) for model in models)
     assert any(np.isfinite(model.mixture.nu) for model in models)
+
+
+@pytest.mark.parametrize("rows", [True, False])
+def test_a_file_that_lacks_the_detectable_size_allows_for_a_search_on_a_sample(rows, path):
+    res = ssmbc.fit("type ~ .", as_table(*draw((6000, 6000), fraction=1 / 3)[:2]), random_state=0)
+    recorded = res.detectable_size
+    res.estimator.detectable_size_ = None
+
+    assert reloaded(res, path, rows=rows).detectable_size == pytest.approx(recorded, rel=0.2)

@@ -18,7 +18,7 @@ from ssmbc._methods.common import by_feature, by_row
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._methods.common.rows import RowsInMemory, RowSource
 from ssmbc._report import findings
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
 
 USUAL_ALPHA = 0.03  # for a method that has none
@@ -136,22 +136,17 @@ class WeighedGroups:
     def _list_untested(self) -> pd.DataFrame:
         """The table for a fit that recorded none. Without the rows, a class is its own nearest, at no distance."""
         new = np.arange(self.n_known, self.n_classes)
-        nearest: Ints = np.arange(self.n_classes)
-        distance: Floats = np.full(self.n_classes, np.nan)
-        n_labeled = np.zeros_like(new)
+        table = pd.DataFrame({"size": self.rows.tally.sizes[new], "n_labeled": 0, "p_value": np.nan})
+        table = table.assign(nearest=new, distance=np.nan, ground=findings.UNTESTED)
         if self.rows.has_rows:
             rows = self.rows.whole()
-            nearest, distance = rows.neighbors
-            n_labeled = np.bincount(rows.assigned[rows.is_labeled], minlength=self.n_classes)[new]
-        columns = {
-            "size": self.rows.tally.sizes[new],
-            "n_labeled": n_labeled,
-            "p_value": np.nan,
-            "nearest": nearest[new],
-            "distance": distance[new],
-            "ground": findings.UNTESTED,
-        }
-        return pd.DataFrame(columns)
+            table["n_labeled"] = np.bincount(rows.assigned[rows.is_labeled], minlength=self.n_classes)[new]
+        if self.model.evidence is not None:
+            return table.assign(nearest=self.model.evidence["nearest"], distance=self.model.evidence["distance"])
+        if self.rows.has_rows:
+            nearest, distance = self.rows.whole().neighbors
+            return table.assign(nearest=nearest[new], distance=distance[new])
+        return table
 
     def _recall_search(self) -> findings.Search:
         tally = self.rows.tally

@@ -33,6 +33,7 @@ class FittedModel:
     sampler: Sampler | None = None  # draws rows, if the model has a density
     outliers: Bools | bool = False  # whether each fitted row fits no class
     held_out: Ints | None = None  # each labeled row's class without its label or -1, if the fit made folds of its own
+    evidence: pd.DataFrame | None = None  # with each new class's nearest and the distance, if the fit recorded them
 
     def __init__(self, estimator: Any, data: ModelData) -> None:
         self.estimator = estimator

@@ -28,6 +28,7 @@ class MixtureModel(LikelihoodModel):
         model = estimator.model_
         self.follows_test = estimator.model == "auto"
         self.held_out = estimator.held_out_
+        self.evidence = estimator.evidence_
         self.class_of_component = model.class_of
         self.found_batch = "" if model.adjustment is None else model.adjustment.found_batch
         self.is_annotation = self.found_batch == "query"
