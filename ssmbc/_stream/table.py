@@ -116,6 +116,3 @@ class TopRows(NamedTuple):
 def merge_tops(first: Sequence[TopRows], second: Sequence[TopRows]) -> list[TopRows]:
     """Return each of the first merged with its like among the second."""
     return list(map(TopRows.merge, first, second))
-
-
-Rows = TableRows  # the former name

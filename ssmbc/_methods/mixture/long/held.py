@@ -17,7 +17,9 @@ from ssmbc._numerics.sampling import balancing_labels, stratified_sample
 from ssmbc._typing import Ints
 
 SAMPLE_ROWS = 2500  # a table of twice as many is searched on about so many: more see smaller classes, in more time
-CLASS_ROWS = 4 * NEIGHBORS  # the sample grows to so many for each known class, so that a class of their size shows in it
+CLASS_ROWS = (
+    4 * NEIGHBORS
+)  # the sample grows to so many for each known class, so that a class of their size shows in it
 # Alpha is shared, as by Bonferroni, between the first search, a second one, and the search for rare classes.
 FIRST_SHARE, SECOND_SHARE, RARE_SHARE = 0.5, 0.3, 0.2
 SECOND_SIZE = 3  # times that of the first sample

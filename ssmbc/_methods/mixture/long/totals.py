@@ -193,6 +193,3 @@ def with_members(outcome: Outcome, members: Ints) -> Outcome:
     size, n_labeled = members
     evidence = outcome.evidence._replace(size=size[: len(outcome.evidence.size)])
     return replace(outcome, evidence=evidence, candidates=outcome.candidates._replace(size=size, n_labeled=n_labeled))
-
-
-Judge, Said = ChunkScorer, RowResults  # the former names
