@@ -31,12 +31,12 @@ def find_numeric_identifiers(
 ) -> dict[int, str]:
     """Return the positions of the candidate columns that identify or count the rows, each with the reason."""
     head = np.sort(X[: 2 * FEWEST_ROWS], axis=0)
-    starts_whole = ~(np.floor(head) < head).any(axis=0)
-    starts_distinct = ~(head[1:] == head[:-1]).any(axis=0)
+    starts_whole = np.all(~(np.floor(head) < head), axis=0).tolist()
+    starts_distinct = np.all(head[1:] != head[:-1], axis=0).tolist()
     reasons = {}
     for j in np.flatnonzero(is_candidate).tolist():
         name = str(names[j])
-        if _SAVED_INDEX.fullmatch(name):
+        if name.startswith("Unnamed") and _SAVED_INDEX.fullmatch(name):
             reasons[j] = "is the index of a saved table"
         elif starts_whole[j] and (starts_distinct[j] or _IDENTIFIER_NAME.fullmatch(name)):
             reasons[j] = _explain_numbers(name, X[:, j][~np.isnan(X[:, j])], label_codes)

@@ -30,11 +30,13 @@ def find_label_copies(X: Floats, is_candidate: Bools, label_codes: Ints) -> list
     if len(starts) < 2:
         return []
     # A few pairs of rows rule out nearly every column: its value changes where the class does not, or the reverse.
-    firsts = evenly(len(labeled) - 1, FEW_LABELS)
+    firsts = evenly(len(labeled) - 1, FEW_LABELS // 2)
     few = labeled[np.union1d(firsts, firsts + 1)]
-    before, after = X[few[:-1]], X[few[1:]]
+    rows = X[few]
+    before, after = rows[:-1], rows[1:]
     is_same_class = np.diff(label_codes[few])[:, None] == 0
-    is_ruled_out = np.where(is_same_class, (before < after) | (before > after), before == after).any(axis=0)
+    differs = (before < after) | (before > after)  # a gap neither differs nor is equal
+    is_ruled_out = (is_same_class & differs | ~is_same_class & (before == after)).any(axis=0)
 
     copies = []
     for j in np.flatnonzero(is_candidate & ~is_ruled_out).tolist():

@@ -29,7 +29,7 @@ class Suspect(NamedTuple):
     row: int
     others: range
     total: Floats
-    count: Floats
+    n_values: Floats
 
 
 def find_summary_row(X: Floats, is_checked: Bools, is_named: Callable[[int], bool]) -> tuple[int, str] | None:
@@ -47,11 +47,12 @@ def find_summary_row(X: Floats, is_checked: Bools, is_named: Callable[[int], boo
         cells = values[:, [suspect.row for suspect in suspects]].T
         as_total, as_mean = _match(cells, suspects, step)
         width, is_total = np.fmin(as_total, as_mean), as_total < as_mean
-        n_matched, n_filled = np.isfinite(width).sum(axis=1), np.isfinite(cells).sum(axis=1)
-        for at in np.flatnonzero(n_matched > n_filled / 2):
+        votes = np.abs(cells) > 0  # a gap has no vote, and nor has a zero, which any run of zeros matches
+        n_matched = np.sum(votes & np.isfinite(width), axis=1)
+        for at in np.flatnonzero(n_matched > votes.sum(axis=1) / 2):
             row = suspects[at].row
             if _chance_of_match(values, suspects[at], width[at], is_total[at]) < MAX_CHANCE or is_named(row):
-                return row, "totals" if is_total[at].sum() > n_matched[at] / 2 else "means"
+                return row, "totals" if is_total[at, votes[at]].sum() > n_matched[at] / 2 else "means"
     return None
 
 
@@ -120,7 +121,7 @@ def _match(cells: Floats, suspects: list[Suspect], step: Floats) -> tuple[Floats
     A spreadsheet adds up digits that it does not show, each with a variance of step² / 12. So a cell matches if it is
     off by no more than its own rounding and four standard deviations of those."""
     total = np.array([suspect.total for suspect in suspects])
-    count = np.array([suspect.count for suspect in suspects])
+    count = np.array([suspect.n_values for suspect in suspects])
     shown, hidden = _last_digit(cells), 4 * step * np.sqrt(count / 12)
     errors = np.abs(cells - [total, total / count])
     matches = (errors <= shown / 2 + [hidden, hidden / count]) & (count >= FEWEST_ROWS)

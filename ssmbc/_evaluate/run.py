@@ -12,7 +12,7 @@ from ssmbc._api.blind_fit import BlindFit, find_study_units, read_truth
 from ssmbc._data import Labels, Markers, Missing, as_pandas
 from ssmbc._evaluate.contenders import Contender, OwnMethod, read_contender
 from ssmbc._evaluate.evaluation import RECOVERY_COLUMNS, UNLABELED, Evaluation
-from ssmbc._evaluate.splits import Split, draw_splits
+from ssmbc._evaluate.splits import LabelDraw, draw_splits
 from ssmbc._runtime.choices import by_name
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Bools, Ints, Seed
@@ -83,7 +83,7 @@ def evaluate(
 
 
 def _score(
-    contenders: Mapping[str, Contender], labels: Labels, units: Ints, task: tuple[Split, str]
+    contenders: Mapping[str, Contender], labels: Labels, units: Ints, task: tuple[LabelDraw, str]
 ) -> tuple[Record, list[Record]]:
     """One fit's row of ``scores``, and its rows of ``recovery``."""
     split, name = task

@@ -15,7 +15,7 @@ from ssmbc._typing import Bools, Ints, Seed
 from ssmbc.exceptions import OptionError
 
 
-class Split(NamedTuple):
+class LabelDraw(NamedTuple):
     """One draw of labels, which every method gets. ``hidden`` holds the codes of the classes that keep none."""
 
     fraction: float
@@ -31,7 +31,7 @@ class Split(NamedTuple):
 
 def draw_splits(
     labels: Labels, fraction: Any, n_hidden: Any, hidden: Markers, repeats: int, random_state: Seed
-) -> list[Split]:
+) -> list[LabelDraw]:
     """The arguments are those of ``evaluate``. A setting's splits do not depend on which other settings there are."""
     n_classes = len(labels.classes)
     check_count("repeats", repeats, 1)
@@ -47,7 +47,7 @@ def draw_splits(
     splits = []
     for share, count in product(fractions, counts):
         turns = _take_turns(n_classes, count, np.random.default_rng([seed, count + 1]))
-        splits += [Split(float(share), repeat, named or next(turns), *seeds[repeat]) for repeat in range(repeats)]
+        splits += [LabelDraw(float(share), repeat, named or next(turns), *seeds[repeat]) for repeat in range(repeats)]
     return splits
 
 
