@@ -32,12 +32,16 @@ class GapTest:
         labeled = labeled & (labeling.tilt > 0)
         tilt_if_new = np.multiply(regions.membership, tilt * np.float32(STRAY - 1), dtype=np.float32, order="C")
         tilt_if_new += tilt  # a row that is wholly inside keeps STRAY of its tilt
-        self._null = _scale_to_chances(tilt[None], labeling.stratum, labeled)[0]
+        self._null = _scale_to_chances(tilt[None].copy(), labeling.stratum, labeled)[0]
         self._chance = _scale_to_chances(tilt_if_new, labeling.stratum, labeled)
         self._log_weight = regions.log_weight
 
-        if_unlabeled = np.log((1 - self._chance) / (1 - self._null))
-        self._slope = np.log(self._chance / self._null)
+        # These arrays are regions x rows, and working in place saves a good part of the time.
+        if_unlabeled = 1 - self._chance
+        if_unlabeled /= 1 - self._null
+        np.log(if_unlabeled, out=if_unlabeled)
+        self._slope = self._chance / self._null
+        np.log(self._slope, out=self._slope)
         self._slope -= if_unlabeled
         self._intercept = regions.log_weight + if_unlabeled.sum(axis=1)
         self.evidence = self._intercept + self._slope @ labeled.astype(np.float32)
@@ -67,8 +71,8 @@ class GapTest:
 
 
 def _scale_to_chances(tilts: Floats, stratum: Ints, labeled: Bools) -> Floats:
-    """Return models x rows: chances in proportion to the ``tilts``, which add up to each stratum's number of labels."""
+    """Turn ``tilts``, models x rows, into chances that add up to each stratum's number of labels, and return them."""
     strata = np.eye(stratum.max() + 1, dtype=np.float32)[stratum]
     factor = strata[labeled].sum(axis=0) / np.maximum(tilts @ strata, 1e-9)
-    chances = tilts * (factor @ strata.T if strata.shape[1] > 1 else factor)
-    return np.clip(chances, 1e-9, MOST_CHANCE, out=chances)
+    tilts *= factor @ strata.T if strata.shape[1] > 1 else factor
+    return np.clip(tilts, 1e-9, MOST_CHANCE, out=tilts)

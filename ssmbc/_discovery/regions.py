@@ -10,14 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import log_softmax
 
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._ext.graph import _graph
 from ssmbc._numerics.discriminant import class_axes
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.gaussian_em.regularized import RegularizedEM
-from ssmbc._numerics.moments import indicators
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import evenly
 from ssmbc._runtime.threads import Threads
@@ -58,13 +56,14 @@ def propose_regions(
         partial(_piece_regions, pieces),
     ]
     proposed = threads.map(lambda source: source(), sources)
-    membership = np.vstack([regions.membership for regions in proposed], dtype=np.float32)
-    log_weight = np.concatenate([log_softmax(regions.log_weight) for regions in proposed]) - np.log(len(sources))
+    membership = np.vstack([regions.membership for regions in proposed])
+    within_source = [regions.log_weight - np.logaddexp.reduce(regions.log_weight) for regions in proposed]
+    log_weight = np.concatenate(within_source) - np.log(len(sources))
     return Regions(membership, log_weight), transitions, neighbors
 
 
 def _piece_regions(pieces: Ints) -> Regions:
-    membership = indicators(pieces).T
+    membership = (pieces == np.unique(pieces)[:, None]).astype(np.float32)
     return Regions(membership, np.zeros(len(membership)))
 
 
@@ -82,7 +81,7 @@ def _normal_regions(embedding: Embedding, classes: Ints) -> Regions:
     em = RegularizedEM(Embedding(points[by_class], embedding.rounding))
 
     starts = evenly(n, STARTS)
-    membership = np.empty((len(starts), n))
+    membership = np.empty((len(starts), n), dtype=np.float32)
     for region, row in zip(membership, starts, strict=True):
         distances = squared_norms - 2 * (points @ points[row])  # squared, less a constant
         n_near = min(max(int(START_SHARE * sizes[classes[row]]), NEIGHBORS), n // 2)

@@ -51,7 +51,7 @@ def test_with_many_rows_it_reaches_the_maximum_likelihood(covariance_type):
 
     ours = run(em, PARTS, 3, covariance_type)
 
-    assert ours.loglik == pytest.approx(peer.fit(POINTS).score(POINTS) * len(POINTS), abs=0.1)
+    assert_allclose(ours.parameters()[1] + POINTS.mean(axis=0), peer.fit(POINTS).means_, atol=0.005)
     assert_allclose(em.posteriors(ours).T, peer.predict_proba(POINTS), atol=0.01)
 
 

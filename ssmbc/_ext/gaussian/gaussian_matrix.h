@@ -65,6 +65,15 @@ SSMBC_INLINE void invert(double *L, double *inverse, int64_t d) {
         for (int64_t j = 0; j <= i; j++) add_scaled(inverse + j * d, L[i * d + j], L + i * d, i + 1);
 }
 
+/* x = (L L')^-1 b, from such a factor, by forward and back substitution. */
+SSMBC_INLINE void solve(const double *L, const double *b, double *x, int64_t d) {
+    for (int64_t i = 0; i < d; i++) x[i] = (b[i] - dot(L + i * d, x, i)) * L[i * d + i];
+    for (int64_t i = d - 1; i >= 0; i--) {
+        x[i] *= L[i * d + i];
+        add_scaled(x, -x[i], L + i * d, i);
+    }
+}
+
 SSMBC_INLINE void set_identity(double *A, int64_t d) {
     memset(A, 0, d * d * sizeof(double));
     for (int64_t i = 0; i < d; i++) A[i * d + i] = 1.0;

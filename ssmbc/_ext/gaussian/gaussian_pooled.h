@@ -23,18 +23,18 @@ SSMBC_INLINE void fit_pooled(EMState *m) {
 }
 
 /* Write each component's slopes S^-1 mean_k, and take mean_k' S^-1 mean_k / 2 from its offset. The shared term
- * x' S^-1 x / 2 is taken too, as its mean over the rows, so that the log-likelihood comes out whole. */
+ * x' S^-1 x / 2 is taken too, as its mean over the rows, so that the log-likelihood comes out whole. A ridge counts
+ * there as spread of the rows. */
 SSMBC_INLINE void find_discriminants(EMState *m, double *offsets) {
-    const int64_t G = m->G, d = m->d, size = m->size;
-    double *factor = m->spare, *precision = m->spare + size;
-    memcpy(factor, m->factors, size * sizeof(double));
-    invert(factor, precision, d);
-    const double shared = dot(precision, m->second_moment, size);
+    const int64_t G = m->G, d = m->d;
+    double shared = d;
     EACH_COMPONENT {
-        double *slopes = m->slopes + k * d;
-        for (int64_t i = 0; i < d; i++) slopes[i] = dot(precision + i * d, m->means + k * d, d);
-        offsets[k] -= 0.5 * (dot(slopes, m->means + k * d, d) + shared);
+        solve(m->factors, m->means + k * d, m->slopes + k * d, d);
+        const double length = dot(m->slopes + k * d, m->means + k * d, d);
+        offsets[k] -= 0.5 * length;
+        shared += m->proportions[k] * length;
     }
+    EACH_COMPONENT offsets[k] -= 0.5 * shared;
 }
 
 /* out = offset + slopes' x, for the rows x of a tile. */

@@ -65,7 +65,8 @@ SSMBC_INLINE void add_moments(const EMState *m, int64_t k, const lanes *x, const
     const int64_t d = m->d;
     lanes *y = (lanes *)m->y, *second = first + d, weighted[PACKS];
     if (m->second_moment) {
-        for (int64_t i = 0; i < d; i++) add_products(first + i, z, x + i * PACKS);
+        EACH_PACK weighted[p] = z[p]; /* a copy stays in registers */
+        for (int64_t i = 0; i < d; i++) add_products(first + i, weighted, x + i * PACKS);
         return;
     }
     for (int64_t i = 0; i < d; i++) {

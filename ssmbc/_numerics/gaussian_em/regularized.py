@@ -34,8 +34,7 @@ class RegularizedEM:
         engine = GaussianEngine(self._tiles, "VVV", len(start.centers))
         engine.regularize(self._ridge.ravel(), pooled_rows=self.width + 2)
         engine.start(start.counts, start.centers, start.scatters, tol=0)
-        if len(start.centers) > 1:
-            engine.run(STEPS - 1, tol=0)
+        engine.run(STEPS - 1, tol=0)
         return engine
 
     def with_shared_covariance(self, parts: Ints, n_parts: int) -> GaussianEngine:

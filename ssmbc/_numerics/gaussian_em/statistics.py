@@ -21,17 +21,17 @@ class SufficientStatistics(NamedTuple):
     ) -> "SufficientStatistics":
         """Return those of rows that each belong to one of the ``parts`` 0, 1, ..., which may be empty."""
         weight = np.ones(len(X)) if weight is None else weight
-        counts = np.bincount(parts, weight, minlength=n_parts + 1)
-        width = X.shape[1]
-        centers = np.zeros((n_parts, width))
-        scatters = np.zeros((n_parts, width if is_diagonal else width**2))
-        for k in np.flatnonzero(counts):
-            rows = np.flatnonzero(parts == k)
-            centers[k] = weight[rows] @ X[rows] / counts[k]
-            residuals = X[rows] - centers[k]
-            weighted = weight[rows] * residuals.T
-            scatters[k] = (weighted * residuals.T).sum(axis=1) if is_diagonal else (weighted @ residuals).ravel()
-        return cls(counts, centers, scatters, is_diagonal)
+        shares = (parts == np.arange(n_parts)[:, None]) * weight
+        counts = shares.sum(axis=1)
+        centers = shares @ X / np.where(counts > 0, counts, 1)[:, None]
+        residuals = X - centers[parts]
+        if is_diagonal:
+            scatters = shares @ residuals**2
+        else:
+            weighted = np.sqrt(weight)[:, None] * residuals
+            by_part = (weighted[parts == k] for k in range(n_parts))
+            scatters = np.array([(rows.T @ rows).ravel() for rows in by_part])
+        return cls(np.append(counts, 0), centers, scatters, is_diagonal)
 
     def diagonal(self) -> "SufficientStatistics":
         """Return those for a model in which the features are independent."""
@@ -42,11 +42,9 @@ class SufficientStatistics(NamedTuple):
 
     def without(self, k: int) -> "SufficientStatistics":
         """Return those of all but one component, whose rows the next E-step shares out."""
-        return self._replace(
-            counts=np.delete(self.counts, k),
-            centers=np.delete(self.centers, k, axis=0),
-            scatters=np.delete(self.scatters, k, axis=0),
-        )
+        is_kept = np.arange(len(self.counts)) != k
+        centers, scatters = self.centers[is_kept[:-1]], self.scatters[is_kept[:-1]]
+        return SufficientStatistics(self.counts[is_kept], centers, scatters, self.is_diagonal)
 
     def merged(self, kept: int, gone: int) -> "SufficientStatistics":
         """Return those in which component ``kept`` has taken the rows of ``gone``."""
