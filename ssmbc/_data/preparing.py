@@ -8,7 +8,7 @@ import pandas as pd
 
 from ssmbc._data.dataset import Dataset, LabelCodes
 from ssmbc._data.encoded import Encoded
-from ssmbc._data.numeric.columns import FAMILIES, Columns, Survey, encode, row_blocks, survey_columns
+from ssmbc._data.numeric.columns import FAMILIES, SCALE, STEP, Columns, Survey, encode, row_blocks, survey_columns
 from ssmbc._data.numeric.relations import Relations, find_relations
 from ssmbc._data.screen import screen_columns
 from ssmbc._data.units import find_units
@@ -16,7 +16,6 @@ from ssmbc._numerics.moments import CLIP
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
-SCALE, STEP = 1, 4  # their places among a survey's facts
 KEY_DECIMALS = 9  # sort keys that agree so far differ by rounding alone
 
 

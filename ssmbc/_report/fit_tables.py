@@ -95,11 +95,11 @@ def tabulate_doubtful_labels(doubtful: pd.DataFrame, limit: int = MAX_DOUBTFUL_R
     return Table("Labels that the fit contradicts", frame, {"Probability": ".2f"}, note, topic="labels")
 
 
-def describe_data(data: ModelData) -> list[str]:
+def describe_data(data: ModelData, n_rows: int) -> list[str]:
     """Notes on how the table was read: unlabeled rows, features left out, and missing values."""
     notes = []
     if counts := data.labels.unlabeled_counts:
-        markers = ", ".join(f"{marker} in {count_of(n_rows, 'row')}" for marker, n_rows in counts.items())
+        markers = ", ".join(f"{marker} in {count_of(count, 'row')}" for marker, count in counts.items())
         notes.append(f"Read as unlabeled: {markers}.")
     for reason in sorted(set(data.design.left_out.values())):
         names = (name for name, why in data.design.left_out.items() if why == reason)
@@ -110,8 +110,9 @@ def describe_data(data: ModelData) -> list[str]:
             "name, leave it out of the formula."
         )
     if n_missing := int(data.n_missing.sum()):
+        percent = 100 * n_missing / (n_rows * len(data.n_missing))
         notes.append(
-            f"Integrated out: {count_of(n_missing, 'missing value')} ({100 * n_missing / data.X.size:.3g}% of all) in "
+            f"Integrated out: {count_of(n_missing, 'missing value')} ({percent:.3g}% of all) in "
             f"{count_of(int(np.count_nonzero(data.n_missing)), 'feature')}. No row is dropped."
         )
     return notes

@@ -49,7 +49,9 @@ def render_page(results: Any) -> str:
     """The whole page. It has no script, and refers to no other file."""
     import jinja2
 
-    row_tables = _tabulate_rows(results) if results.has_rows else []  # first, so that the findings know the accuracy
+    row_tables = (
+        _tabulate_rows(results) if results._rows.has_sample else []
+    )  # first, so that the findings know the accuracy
     summary = results.summary(3 if len(results.classes) > MANY_CLASSES else 5)
     tables = defaultdict(list)
     for table in [*(table for table in summary.tables if table.topic not in RETOLD), *row_tables]:
@@ -92,14 +94,14 @@ def _tabulate_rows(results: Any) -> list[Table]:
         tabulate_doubtful_labels(results.doubtful_labels(), MOST_DOUBTFUL_ROWS),
         page_tables.tabulate_suggestions(results.suggest_labels()),
     ]
-    if len(results.classes) > 1 and (results._is_cross_validated or results.model_data.X.size <= LARGE_TABLE):
+    if len(results.classes) > 1 and (results._is_cross_validated or results._rows.sample().data.X.size <= LARGE_TABLE):
         with suppress(OptionError):  # a loaded fit that had code for an option cannot be refitted
             tables.append(page_tables.tabulate_accuracy(results.held_out_confusion))
     return tables
 
 
 def _describe_scope(results: Any) -> str:
-    n_labeled, n_known = count_of(results._tally.n_labeled.sum(), "row"), len(results.known_classes)
+    n_labeled, n_known = count_of(results._rows.tally.n_labeled.sum(), "row"), len(results.known_classes)
     labels = f"The labels of {n_labeled} name {count_of(n_known, 'class')}." if n_known else "No row has a label."
     return (
         f"The table has {count_of(results.nobs, 'row')} and {count_of(results.relevance.shape[1], 'feature')}. {labels}"

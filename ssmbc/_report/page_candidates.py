@@ -32,7 +32,7 @@ def describe_candidates(results: Any) -> list[Case]:
             one.accepted,
             _list_figures(one),
             printable(one.reason),
-            _describe_contrast(results._differences(one.Index), one.nearest) if one.Index in compared else "",
+            _describe_contrast(results._weighed.differences(one.Index), one.nearest) if one.Index in compared else "",
         )
         for one in candidates.itertuples()
     ]

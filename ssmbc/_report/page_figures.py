@@ -45,7 +45,7 @@ def draw_figures(results: Any) -> defaultdict[str, list[Image]]:
     is_one_step = hasattr(results, "bic_path") and len(results.bic_path) == 1
     with _page_settings():
         for what, (topic, caption) in PLOTS.items():
-            is_drawn = not is_one_step if what == "bic" else results.has_rows
+            is_drawn = not is_one_step if what == "bic" else results._rows.has_sample
             if is_drawn:
                 with suppress(OptionError):  # a method with no likelihood has no BIC
                     plot = results.plot(what, features=_choose_features(results, what))
@@ -57,7 +57,7 @@ def _choose_features(results: Any, what: str) -> list[Hashable] | None:
     """Left to itself, the density plot has a panel for each class, which is slow to draw and small on a phone."""
     if what != "density" or len(results.classes) <= MOST_PANELS:
         return None
-    return results.relevance.columns[rank_features(results._profile)[:MOST_PANELS]].tolist()
+    return results.relevance.columns[rank_features(results._rows.profile)[:MOST_PANELS]].tolist()
 
 
 @contextmanager

@@ -11,13 +11,12 @@ import pandas as pd
 
 from ssmbc._data import Design, Markers, ModelData, as_pandas, did_you_mean
 from ssmbc._data.partitions.passes import is_partitioned, map_partitions
-from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common import by_feature, by_row, held_out, predicting
 from ssmbc._methods.common.bootstrap import Bootstrap, run_bootstrap
 from ssmbc._methods.common.candidates import WeighedGroups, candidate_membership
 from ssmbc._methods.common.individuals import Individuals, refuse_small_classes, without_rare_categories
 from ssmbc._methods.common.model import FittedModel
-from ssmbc._methods.common.rows import Digest, RowsInMemory, RowSource, Tally
+from ssmbc._methods.common.rows import Digest, RowsInMemory, RowSource
 from ssmbc._methods.common.saved import Saved
 from ssmbc._report import Summary, Table, findings, fit_tables
 from ssmbc._report.page import write_report
@@ -440,25 +439,9 @@ class Results:
 
     def _notes(self) -> list[str]:
         warning = [] if self.converged else [self._explain_stop()]
-        return warning + self._describe_rows()
+        if not self._rows.has_sample:
+            return [*warning, "This model was saved without its rows, so nothing here speaks of a single row."]
+        return warning + fit_tables.describe_data(self.model_data, self.nobs)
 
     def _explain_stop(self) -> str:
         return "The fit stopped at its iteration limit. Raise max_iter."
-
-    def _describe_rows(self) -> list[str]:
-        if not self._rows.has_rows:
-            return ["This model was saved without its rows, so nothing here speaks of a single row."]
-        return fit_tables.describe_data(self.model_data)
-
-    # What the report reads besides
-
-    @property
-    def _tally(self) -> Tally:
-        return self._rows.tally
-
-    @property
-    def _profile(self) -> ClassProfile:
-        return self._rows.profile
-
-    def _differences(self, name: str) -> pd.DataFrame:
-        return self._weighed.differences(name)

@@ -1,6 +1,5 @@
 """The results of a fit to a Dask DataFrame."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,8 +19,6 @@ from ssmbc._methods.mixture.long.partitioned import as_rows, fit_partitioned
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._methods.mixture.saved import SAVED
-from ssmbc._report import fit_tables
-from ssmbc._report.page import write_report
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
@@ -96,24 +93,8 @@ class PartitionedResults(MixtureResults):
         suggested = super().suggest_labels(n)
         return suggested.assign(position=self._rows.position[suggested["position"]])
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the findings, tables and plots to one HTML file that needs no network."""
-        write_report(_ReportedResults(self._rows.held.data, self.estimator, self._rows), path)
-
     def _facts(self) -> dict[str, object]:
         return super()._facts() | {"Outliers": self._rows.n_outliers}
-
-    def _describe_rows(self) -> list[str]:
-        whole = replace(self.model_data, X=np.broadcast_to(0.0, (self.nobs, len(self.model_data.n_missing))))
-        return fit_tables.describe_data(whole)
-
-
-class _ReportedResults(PartitionedResults):
-    """The fit as its report sees it, for which the held rows are rows enough."""
-
-    @property
-    def has_rows(self) -> bool:
-        return True
 
 
 def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> PartitionedResults:
