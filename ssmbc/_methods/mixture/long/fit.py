@@ -88,7 +88,7 @@ def _score_table(fit: LongFit, table: Table, threads: Threads) -> LongFit:
     if by_row is not None:
         outcome = replace(outcome, **RowResults(*by_row)._asdict())
         if outcome.held_out is not None:
-            held_out = np.full(len(table), -1, dtype=np.int16)
+            held_out: np.ndarray = np.full(len(table), -1, dtype=np.int16)
             held_out[fit.held.position] = outcome.held_out
             outcome = replace(outcome, held_out=held_out)
     return fit._replace(outcome=outcome, worst=totals.worst.rows, totals=totals)
