@@ -3,12 +3,13 @@
 from math import sqrt
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ssmbc.exceptions import LabelError
 from ssmbc.metrics._inputs import check_same_rows, read_labels
-from ssmbc.metrics._pairs import count_pairs_together
+from ssmbc.metrics._pairs import count_pairs_within
 
 
 class PairCounts(NamedTuple):
@@ -39,7 +40,14 @@ def pair_counts(truth: ArrayLike, found: ArrayLike) -> PairCounts:
     check_same_rows(truth, found, ("truth", "found"), (n_rows, len(clusters)))
     if n_rows < 2:
         raise LabelError(f"Comparing partitions takes at least 2 rows, but there are {n_rows}.")
-    both, in_truth, in_found = count_pairs_together(classes, clusters)
+    shape = int(classes.max()) + 1, int(clusters.max()) + 1
+    cells = classes * shape[1] + clusters
+    if shape[0] * shape[1] <= n_rows:
+        table = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        sizes = table, table.sum(axis=1), table.sum(axis=0)
+    else:  # The table would outgrow the labels, so count only its occupied cells.
+        sizes = np.unique(cells, return_counts=True)[1], np.bincount(classes), np.bincount(clusters)
+    both, in_truth, in_found = map(count_pairs_within, sizes)
     return PairCounts(both, in_truth - both, in_found - both, n_rows * (n_rows - 1) // 2 - in_truth - in_found + both)
 
 

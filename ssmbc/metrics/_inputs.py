@@ -24,7 +24,7 @@ def read_labels(labels: ArrayLike, name: str) -> Ints:
         integers = column.to_numpy(dtype=np.int64)
         least = int(integers.min())
         if int(integers.max()) - least < DIRECT_CODES:
-            return integers - least if least else np.ascontiguousarray(integers)
+            return integers - least if least else integers
     codes, distinct = pd.factorize(column)
     if distinct.dtype.kind == "O":
         stripped = [label.strip() if isinstance(label, str) else label for label in distinct]

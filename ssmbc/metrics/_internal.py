@@ -6,15 +6,12 @@ from numpy.typing import ArrayLike
 
 from ssmbc._runtime.options import check_count
 from ssmbc._runtime.seeding import make_rng
-from ssmbc._typing import Floats, Ints, Seed
-from ssmbc.exceptions import InputError, LabelError
+from ssmbc._typing import Ints, Seed
+from ssmbc.exceptions import LabelError
 from ssmbc.metrics._centroids import Centroids
 from ssmbc.metrics._inputs import check_same_rows, read_features, read_labels
 from ssmbc.metrics._pairs import PairDistances, Partition
 from ssmbc.metrics._silhouette import WIDE_FEATURES, wide_silhouette
-
-MAX_RANKED_ROWS = 20_000
-"""The most rows that Gamma and the C-index take. They hold every distance: 1.6 GB at this limit."""
 
 
 def silhouette(
@@ -31,7 +28,7 @@ def silhouette(
     distance to another cluster. A row alone in its cluster scores 0. Memory grows only with the number of rows.
     The parameters are those of `internal_indices`.
     """
-    sample = _sample(*_read(X, labels), sample_size, random_state)
+    sample = _read(X, labels, sample_size, random_state)
     if sample.X.shape[1] >= WIDE_FEATURES:
         return wide_silhouette(sample.X, sample.bounds, n_jobs)
     return PairDistances(sample, means=True, ranking=False, n_jobs=n_jobs).silhouette()
@@ -43,7 +40,7 @@ def calinski_harabasz(X: ArrayLike, labels: ArrayLike) -> float:
     It is infinite if the clusters have no scatter, and NaN if all rows are equal. The parameters are those of
     `internal_indices`.
     """
-    return Centroids(Partition.from_codes(*_read(X, labels))).calinski_harabasz()
+    return Centroids(_read(X, labels)).calinski_harabasz()
 
 
 def davies_bouldin(X: ArrayLike, labels: ArrayLike) -> float:
@@ -52,7 +49,7 @@ def davies_bouldin(X: ArrayLike, labels: ArrayLike) -> float:
     It is infinite if two centers coincide, and NaN if all rows are equal. The parameters are those of
     `internal_indices`.
     """
-    return Centroids(Partition.from_codes(*_read(X, labels))).davies_bouldin()
+    return Centroids(_read(X, labels)).davies_bouldin()
 
 
 def c_index(
@@ -67,8 +64,8 @@ def c_index(
 
     It is NaN if all distances are equal. The parameters, and the limit of 20,000 rows, are those of `internal_indices`.
     """
-    sample = _sample(*_read(X, labels), sample_size, random_state)
-    return _rank_pairs(sample, means=False, n_jobs=n_jobs).c_index()
+    sample = _read(X, labels, sample_size, random_state)
+    return PairDistances(sample, means=False, ranking=True, n_jobs=n_jobs).c_index()
 
 
 def gamma(
@@ -85,8 +82,8 @@ def gamma(
     where s₊ counts the within distances that are smaller and s₋ those that are larger. Ties count for neither, so it is
     NaN if all distances are equal. The parameters, and the limit of 20,000 rows, are those of `internal_indices`.
     """
-    sample = _sample(*_read(X, labels), sample_size, random_state)
-    return _rank_pairs(sample, means=False, n_jobs=n_jobs).gamma()
+    sample = _read(X, labels, sample_size, random_state)
+    return PairDistances(sample, means=False, ranking=True, n_jobs=n_jobs).gamma()
 
 
 def internal_indices(
@@ -119,9 +116,9 @@ def internal_indices(
     Series
         ``silhouette``, ``calinski_harabasz``, ``davies_bouldin``, ``c_index`` and ``gamma``.
     """
-    values, codes = _read(X, labels)
-    pairs = _rank_pairs(_sample(values, codes, sample_size, random_state), means=True, n_jobs=n_jobs)
-    centroids = Centroids(Partition.from_codes(values, codes))
+    sample = _read(X, labels, sample_size, random_state)
+    pairs = PairDistances(sample, means=True, ranking=True, n_jobs=n_jobs)
+    centroids = Centroids(sample if sample_size is None else _read(X, labels))
     return pd.Series(
         {
             "silhouette": pairs.silhouette(),
@@ -133,11 +130,18 @@ def internal_indices(
     )
 
 
-def _read(X: ArrayLike, labels: ArrayLike) -> tuple[Floats, Ints]:
+def _read(X: ArrayLike, labels: ArrayLike, sample_size: int | None = None, random_state: Seed = None) -> Partition:
+    """Return the partition of at most ``sample_size`` rows. One seed draws the same rows, whatever their labels."""
     values, codes = read_features(X), read_labels(labels, "labels")
     check_same_rows(X, labels, ("X", "labels"), (len(values), len(codes)))
     _check_cluster_count(codes, "Score a partition with a number in that range.")
-    return values, codes
+    if sample_size is not None:
+        check_count("sample_size", sample_size, 3, "None for all rows")
+        if sample_size < len(codes):
+            rows = make_rng(random_state, "sample").choice(len(codes), sample_size, replace=False)
+            values, codes = values[rows], codes[rows]
+            _check_cluster_count(codes, "Raise sample_size=.")
+    return Partition(values, codes)
 
 
 def _check_cluster_count(codes: Ints, remedy: str) -> None:
@@ -147,24 +151,3 @@ def _check_cluster_count(codes: Ints, remedy: str) -> None:
             f"The number of clusters is {n_clusters:,} in {n_rows:,} rows, and an internal index needs at least 2 "
             f"clusters and fewer clusters than rows. {remedy}"
         )
-
-
-def _sample(X: Floats, codes: Ints, sample_size: int | None, random_state: Seed) -> Partition:
-    """The partition of at most ``sample_size`` rows. One seed draws the same rows, whatever their labels."""
-    if sample_size is not None:
-        check_count("sample_size", sample_size, 3, "None for all rows")
-    if sample_size is None or sample_size >= len(X):
-        return Partition.from_codes(X, codes)
-    rows = make_rng(random_state, "sample").choice(len(X), sample_size, replace=False)
-    _check_cluster_count(codes[rows], "Raise sample_size=.")
-    return Partition.from_codes(X[rows], codes[rows])
-
-
-def _rank_pairs(partition: Partition, means: bool, n_jobs: int | None) -> PairDistances:
-    n_rows = len(partition.X)
-    if n_rows > MAX_RANKED_ROWS:
-        raise InputError(
-            f"Gamma and the C-index hold every distance, which for {n_rows:,} rows would take "
-            f"{4e-9 * n_rows**2:,.1f} GB. Pass sample_size={MAX_RANKED_ROWS} or less, to score a random sample of rows."
-        )
-    return PairDistances(partition, means=means, ranking=True, n_jobs=n_jobs)

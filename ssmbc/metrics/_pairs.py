@@ -1,20 +1,19 @@
 """Sums over pairs of rows: how many lie together, and how far apart they are."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
 from ssmbc._ext.pairs import _pairs
 from ssmbc._runtime.threads import Threads, use_simd
 from ssmbc._typing import Floats, Ints
+from ssmbc.exceptions import InputError
 from ssmbc.metrics._silhouette import mean_width
 
+MAX_RANKED_ROWS = 20_000
+"""The most rows that Gamma and the C-index take. They hold every distance: 1.6 GB at this limit."""
 # Tasks of a fraction of a second let Ctrl-C through.
 DIFFERENCES_PER_TASK = 2**26
 KEYS_PER_TASK = 2**24
 KEYS_WORTH_SHARING = 2**18
-PIVOT_SAMPLE = 1000
 
 
 def count_pairs_within(sizes: Ints) -> int:
@@ -22,38 +21,19 @@ def count_pairs_within(sizes: Ints) -> int:
     return int((sizes * (sizes - 1) // 2).sum())
 
 
-def count_pairs_together(truth: Ints, found: Ints) -> tuple[int, int, int]:
-    """Pairs together in both partitions, in ``truth``, and in ``found``. Each holds codes from 0 up."""
-    shape = int(truth.max()) + 1, int(found.max()) + 1
-    if shape[0] * shape[1] <= len(truth):
-        cells = np.zeros(shape, dtype=np.int64)
-        _pairs.fill_contingency(truth, found, cells)
-        class_sizes, cluster_sizes = cells.sum(axis=1), cells.sum(axis=0)
-    else:  # The table would outgrow the labels, so count only its occupied cells.
-        _, cells = np.unique(truth * shape[1] + found, return_counts=True)
-        class_sizes, cluster_sizes = np.bincount(truth), np.bincount(found)
-    return count_pairs_within(cells), count_pairs_within(class_sizes), count_pairs_within(cluster_sizes)
-
-
-@dataclass(frozen=True)
 class Partition:
-    """Rows sorted by cluster: cluster k is ``X[bounds[k] : bounds[k + 1]]``, and none is empty."""
+    """Rows sorted by cluster: cluster k is ``X[bounds[k] : bounds[k + 1]]``, and none is empty.
 
-    X: Floats
-    bounds: Ints
+    They are scaled by a power of two, which is exact, so that no square overflows.
+    """
 
-    @classmethod
-    def from_codes(cls, X: Floats, codes: Ints) -> Self:
-        """Group the rows of ``X``, and scale them by a power of two: exact, and no square then overflows."""
-        rows = np.ascontiguousarray(X[np.argsort(codes, kind="stable")])
-        _, exponent = np.frexp(max(rows.max(), -rows.min()))
-        rows *= 2.0 ** -max(int(exponent), -1023)
+    def __init__(self, X: Floats, codes: Ints) -> None:
+        self.X = np.ascontiguousarray(X[np.argsort(codes, kind="stable")])
+        _, exponent = np.frexp(max(X.max(), -X.min()))
+        self.X *= 2.0 ** -max(int(exponent), -1023)
         sizes = np.bincount(codes)
-        return cls(rows, np.cumsum([0, *sizes[sizes > 0]], dtype=np.int64))
-
-    @property
-    def sizes(self) -> Ints:
-        return np.diff(self.bounds)
+        self.sizes = sizes[sizes > 0]
+        self.bounds = np.cumsum([0, *self.sizes], dtype=np.int64)
 
 
 class PairDistances:
@@ -65,6 +45,11 @@ class PairDistances:
     def __init__(self, partition: Partition, *, means: bool, ranking: bool, n_jobs: int | None) -> None:
         X = partition.X
         n_rows, n_features = X.shape
+        if ranking and n_rows > MAX_RANKED_ROWS:
+            raise InputError(
+                f"Gamma and the C-index hold every distance, which for {n_rows:,} rows would take "
+                f"{4e-9 * n_rows**2:,.1f} GB. Pass sample_size={MAX_RANKED_ROWS} or less, to score a random sample."
+            )
         self._sizes = partition.sizes
         self._own, self._nearest = np.empty((2, n_rows if means else 0))
         self._keys = np.empty(n_rows * (n_rows - 1) // 2 if ranking else 0, dtype=np.int64)
@@ -117,11 +102,9 @@ def _sort_in_pieces(keys: Ints, threads: Threads) -> None:
         if len(piece) <= largest:
             piece.sort()
             return []
-        sample = np.sort(piece[:: len(piece) // PIVOT_SAMPLE + 1])
-        pivot = int(sample[len(sample) // 2])
-        if n_below := _pairs.split_keys(piece, pivot):
-            return [piece[:n_below], piece[n_below:]]
-        return [piece[_pairs.split_keys(piece, pivot + 1) :]]  # The least key is the pivot, and its copies are done.
+        half = len(piece) // 2
+        piece.partition(half)
+        return [piece[:half], piece[half:]]
 
     pieces = [keys]
     while pieces:

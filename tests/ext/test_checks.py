@@ -72,7 +72,6 @@ KERNELS = {
         arrays(cross=(3, 3), spread=3, floor=3, rows=3, slope=(3, 2)) | {"cost": 0.0, "parent": np.full((3, 2), -1)}
     ),
     _structure.best_cuts: lambda: arrays(ordered=(2, 9), gain=2, threshold=2),
-    _pairs.fill_contingency: lambda: {"truth": ints(0, 1), "found": ints(2, 0), "table": np.zeros((2, 3), np.int64)},
     _pairs.sweep_distances: lambda: (
         arrays(X=(35, 3), panel=(3, _pairs.PANEL_ROWS), own=35, nearest=35)
         | {"bounds": ints(0, 2, 35), "start": 0, "stop": 35, "keys": np.zeros(595, np.int64), "simd": True}
@@ -96,7 +95,7 @@ KERNELS = {
 }
 # Lengths that nothing else must match, and integers that are no index.
 FREE_LENGTHS = {"Rows soft 1", "choose_parents cross 1", "best_cuts ordered 1", "place_chunklets order 0"}
-NO_INDEX = {"choose_parents parent", "fill_contingency table", "sweep_distances keys", "nearest_centers labels"}
+NO_INDEX = {"choose_parents parent", "sweep_distances keys", "nearest_centers labels"}
 NO_INDEX |= {"place_chunklets sizes"}
 
 

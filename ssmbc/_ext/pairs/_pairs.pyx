@@ -1,9 +1,9 @@
-"""Loops over pairs of rows: contingency counts, distances, and comparisons of sorted distances."""
+"""Loops over pairs of rows: distances, and comparisons of sorted distances."""
 
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 
-from ssmbc._ext.checks cimport are_offsets, require, within
+from ssmbc._ext.checks cimport are_offsets, require
 
 
 cdef extern from "pairs.h" nogil:
@@ -16,16 +16,6 @@ cdef extern from "pairs.h" nogil:
     )
 
 PANEL_ROWS = LANES
-
-
-def fill_contingency(const int64_t[::1] truth, const int64_t[::1] found, int64_t[:, ::1] table):
-    """Add each row to ``table`` (in and out), at its class and its cluster."""
-    cdef Py_ssize_t row
-    require(truth.shape[0] == found.shape[0], "a class and a cluster for each row")
-    require(within(truth, 0, table.shape[0]) and within(found, 0, table.shape[1]), "codes inside the table")
-    with nogil:
-        for row in range(truth.shape[0]):
-            table[truth[row], found[row]] += 1
 
 
 def sweep_distances(
@@ -74,19 +64,6 @@ def sweep_distances(
                     own[first + lane] = panel_own[lane]
                     nearest[first + lane] = panel_nearest[lane]
             first += LANES
-
-
-def split_keys(int64_t[::1] keys, int64_t pivot):
-    """Move the keys below ``pivot`` to the front, in one pass with no branch, and return how many they are."""
-    cdef Py_ssize_t pair, n_below = 0
-    cdef int64_t key
-    with nogil:
-        for pair in range(keys.shape[0]):
-            key = keys[pair]
-            keys[pair] = keys[n_below]
-            keys[n_below] = key
-            n_below += key < pivot
-    return n_below
 
 
 def count_discordant(const int64_t[::1] keys):
