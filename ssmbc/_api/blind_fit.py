@@ -12,7 +12,7 @@ from ssmbc._data import Labels, Markers, ModelData, did_you_mean, read_model_dat
 from ssmbc._data.hide_labels import hide_labels
 from ssmbc._data.labels import as_list
 from ssmbc._data.levels import recode
-from ssmbc._data.units import find_units, unit_strata
+from ssmbc._data.units import unit_strata
 from ssmbc._methods.common.results import Results
 from ssmbc._runtime.convergence import inner_fits
 from ssmbc._runtime.seeding import make_rng
@@ -73,11 +73,6 @@ def find_classes(names: Markers, classes: list[Hashable]) -> list[int]:
     for at in np.flatnonzero(codes < 0)[:1]:
         raise LabelError(f"hidden names {wanted[at]!r}, which no row is labeled as.{did_you_mean(wanted[at], classes)}")
     return list(dict.fromkeys(codes.tolist()))
-
-
-def find_study_units(truth: ModelData) -> Ints:
-    """Each row's unit: its group, its copies and its near copies."""
-    return find_units(truth.X, truth.groups, truth.labels.codes)
 
 
 def draw_shown(truth: Ints, units: Ints, fraction: float, seed: int) -> Bools:

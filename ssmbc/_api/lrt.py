@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import Markers, Missing, read_model_data
-from ssmbc._methods.gaussian.em import EM, Fit
+from ssmbc._methods.gaussian.em import EM, GaussianFit
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.ratio import MAX_ITER, Replicates, measure_ratio, quick_em
-from ssmbc._methods.gaussian.rows import Rows
+from ssmbc._methods.gaussian.rows import CenteredRows
 from ssmbc._methods.gaussian.search import TOL, Options, Search
 from ssmbc._runtime.options import check_count
 from ssmbc._runtime.seeding import make_rng
@@ -60,14 +60,15 @@ def lrt(
     if not isinstance(model, str):
         raise OptionError(f'model={model!r} is not possible. Use one name, such as "VVV".')
     read_models(model, table.X.shape[1], "model")
-    rows, rng = Rows(table.X, table.labels.codes, np.ones(len(table.X))), make_rng(random_state, "lrt")
+    rows = CenteredRows(table.X, table.labels.codes, np.ones(len(table.X)))
+    rng = make_rng(random_state, "lrt")
     if rows.n_unlabeled < 2:
         raise LabelError('A further class needs at least 2 unlabeled rows. To ignore the labels, write "~ . - name".')
     first = max(rows.n_known, 1)
     if max_classes is not None:
         check_count("max_classes", max_classes, first)
 
-    def fit_well(size: int, rival: Fit | None) -> tuple[Fit | None, EM]:
+    def fit_well(size: int, rival: GaussianFit | None) -> tuple[GaussianFit | None, EM]:
         search = Search(rows, Options([model], [size], False, False, MAX_ITER, TOL), rng, Threads())
         best = min(filter(None, [search.run(), rival]), key=lambda fit: fit.bic, default=None)
         return best, quick_em(rows, search.em.tiles, search.threads)

@@ -1,8 +1,8 @@
 """The methods under test, each reduced to one call: from the labels that it may see to a class for every row."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -27,72 +27,57 @@ class Found(NamedTuple):
     converged: bool
 
 
-@dataclass(frozen=True, eq=False)
-class OwnMethod:
-    """One of ``ssmbc.fit``'s methods. ``is_told_count`` if it is given the true number of classes."""
+Contender: TypeAlias = BlindFit | BaseEstimator
 
-    fit: BlindFit
-    is_told_count: bool
 
-    def run(self, is_shown: Bools, seed: int) -> Found:
-        results = self.fit.run(is_shown, seed)
+def run_contender(contender: Contender, truth: ModelData, is_shown: Bools, seed: int) -> Found:
+    """Return what it finds from the labels ``is_shown``. A clusterer's class is new if it holds no labeled row."""
+    if isinstance(contender, BlindFit):
+        results = contender.run(is_shown, seed)
         codes = results.classification.cat.codes.to_numpy(dtype=np.int64)
         return Found(codes, codes >= len(results.known_classes), results.converged)
+    estimator, X = seeded_clone(contender, seed), truth.X
+    y = np.where(is_shown, truth.labels.codes, -1)
+    if not is_classifier(estimator):
+        classes = estimator.fit_predict(X, y)
+        return Found(classes, ~np.isin(classes, classes[is_shown]), True)
+    if not is_shown.any():
+        raise OptionError(f"{contender} needs labels, and none is left. Raise fraction, or hide fewer classes.")
+    last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    targets = as_targets(truth.labels.classes)
+    is_graph = isinstance(last_step, LabelPropagation | LabelSpreading)
+    is_semi_supervised = is_graph or isinstance(last_step, SelfTrainingClassifier)
+    if is_graph or (is_semi_supervised and -1 in targets.tolist()):  # their mark for no label rules these names out
+        targets = np.arange(len(targets))
+    rows = slice(None) if is_semi_supervised else is_shown
+    predicted = fit_classifier(estimator, X[rows], y[rows], targets).predict(X)
+    return Found(as_codes(predicted, targets), np.zeros(len(X), dtype=bool), True)
 
 
-@dataclass(frozen=True, eq=False)
-class OtherEstimator:
-    """A scikit-learn classifier or clusterer. A class of its own is new if it holds no labeled row."""
-
-    estimator: BaseEstimator
-    data: ModelData
-
-    def run(self, is_shown: Bools, seed: int) -> Found:
-        estimator, X = seeded_clone(self.estimator, seed), self.data.X
-        y = np.where(is_shown, self.data.labels.codes, -1)
-        if not is_classifier(estimator):
-            classes = estimator.fit_predict(X, y)
-            return Found(classes, ~np.isin(classes, classes[is_shown]), True)
-        if not is_shown.any():
-            raise OptionError(
-                f"{self.estimator} needs labels, and none is left. Raise fraction, or hide fewer classes."
-            )
-        last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        targets = as_targets(self.data.labels.classes)
-        is_graph = isinstance(last_step, LabelPropagation | LabelSpreading)
-        is_semi_supervised = is_graph or isinstance(last_step, SelfTrainingClassifier)
-        if is_graph or (is_semi_supervised and -1 in targets.tolist()):  # their mark for no label rules these names out
-            targets = np.arange(len(targets))
-        rows = slice(None) if is_semi_supervised else is_shown
-        predicted = fit_classifier(estimator, X[rows], y[rows], targets).predict(X)
-        return Found(as_codes(predicted, targets), np.zeros(len(X), dtype=bool), True)
-
-
-Contender = OwnMethod | OtherEstimator
+def lacks_count(contender: Contender) -> bool:
+    """Return whether it is CLWC, which cannot choose the number of classes, and was given none."""
+    is_clwc = isinstance(contender, BlindFit) and issubclass(contender.method.estimator, METHODS["clwc"].estimator)
+    return is_clwc and contender.options.get("n_clusters") is None
 
 
 def read_contender(name: str, given: Any, truth: ModelData, read_fit: Callable[..., BlindFit]) -> Contender:
     """One entry of ``evaluate``'s ``methods``. ``read_fit(method, options=)`` reads the data as a method does."""
     own = [method for method in METHODS.values() if isinstance(given, method.estimator)]
     if isinstance(given, str):
-        fit = read_fit(given, options={})
-    elif isinstance(given, Mapping):
+        return read_fit(given, options={})
+    if isinstance(given, Mapping):
         options = dict(given)
-        fit = read_fit(options.pop("method", name if name in METHODS else "3smbc"), options=options)
-    elif own:
+        return read_fit(options.pop("method", name if name in METHODS else "3smbc"), options=options)
+    if own:
         options = {key: value for key, value in given.get_params(deep=False).items() if value is not None}
         families = truth.families | dict(options.pop("families", {}))  # an estimator names its columns by position
-        fit = BlindFit(own[0]._replace(estimator=type(given)), options, replace(truth, families=families))
-    elif isinstance(given, BaseEstimator) and (is_classifier(given) or hasattr(given, "fit_predict")):
+        return BlindFit(own[0]._replace(estimator=type(given)), options, replace(truth, families=families))
+    if isinstance(given, BaseEstimator) and (is_classifier(given) or hasattr(given, "fit_predict")):
         # Category codes would pass for numbers. A pipeline may hold an imputer, which its tags do not show.
         if truth.families or not (isinstance(given, Pipeline) or get_tags(given).input_tags.allow_nan):
             truth.require_complete_numbers(name)
-        return OtherEstimator(given, truth)
-    else:
-        raise OptionError(
-            f"methods holds {given!r}. Give a method's name, a dict of ssmbc.fit's options, or an instance of a "
-            "scikit-learn classifier or clusterer."
-        )
-    if issubclass(fit.method.estimator, METHODS["clwc"].estimator) and fit.options.get("n_clusters") is None:
-        return OwnMethod(replace(fit, options=fit.options | {"n_clusters": len(truth.labels.classes)}), True)
-    return OwnMethod(fit, False)
+        return given
+    raise OptionError(
+        f"methods holds {given!r}. Give a method's name, a dict of ssmbc.fit's options, or an instance of a "
+        "scikit-learn classifier or clusterer."
+    )

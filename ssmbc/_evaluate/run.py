@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._api.blind_fit import BlindFit, find_study_units, read_truth
-from ssmbc._data import Labels, Markers, Missing, as_pandas
-from ssmbc._evaluate.contenders import Contender, OwnMethod, read_contender
+from ssmbc._api.blind_fit import BlindFit, draw_shown, read_truth
+from ssmbc._data import Markers, Missing, ModelData, as_pandas
+from ssmbc._data.units import find_units
+from ssmbc._evaluate.contenders import Contender, lacks_count, read_contender, run_contender
 from ssmbc._evaluate.evaluation import RECOVERY_COLUMNS, UNLABELED, Evaluation
 from ssmbc._evaluate.splits import LabelDraw, draw_splits
 from ssmbc._runtime.choices import by_name
@@ -71,31 +72,34 @@ def evaluate(
     truth = read_truth(formula, data, **reading)
     read_fit = partial(BlindFit.read, formula, data, reading=reading)
     contenders = {name: read_contender(name, given, truth, read_fit) for name, given in named.items()}
-    units = find_study_units(truth)
+    told = [name for name, contender in contenders.items() if lacks_count(contender)]
+    for name in told:
+        contenders[name].options["n_clusters"] = len(truth.labels.classes)
+    units = find_units(truth.X, truth.groups, truth.labels.codes)
     splits = draw_splits(truth.labels, fraction, n_hidden, hidden, repeats, random_state)
     tasks = list(product(splits, contenders))
-    runs = run_fits(partial(_score, contenders, truth.labels, units), tasks, n_jobs, progress, "Evaluating")
+    runs = run_fits(partial(_score, contenders, truth, units), tasks, n_jobs, progress, "Evaluating")
     scores, recoveries = zip(*runs, strict=True)
-    told = [name for name, method in contenders.items() if isinstance(method, OwnMethod) and method.is_told_count]
     return Evaluation(
         truth, units, pd.DataFrame(scores), pd.DataFrame(chain(*recoveries), columns=RECOVERY_COLUMNS), told
     )
 
 
 def _score(
-    contenders: Mapping[str, Contender], labels: Labels, units: Ints, task: tuple[LabelDraw, str]
+    contenders: Mapping[str, Contender], data: ModelData, units: Ints, task: tuple[LabelDraw, str]
 ) -> tuple[Record, list[Record]]:
     """One fit's row of ``scores``, and its rows of ``recovery``."""
     split, name = task
-    truth, is_shown = labels.codes, split.is_shown(labels.codes, units)
-    found = contenders[name].run(is_shown, split.fit_seed)
+    truth, classes = data.labels.codes, data.labels.classes
     is_scored, is_hidden = truth >= 0, np.isin(truth, split.hidden)
+    is_shown = draw_shown(truth, units, split.fraction, split.label_seed) & ~is_hidden
+    found = run_contender(contenders[name], data, is_shown, split.fit_seed)
     is_blind = is_scored & ~is_shown
     run = {"method": name, "fraction": split.fraction, "n_hidden": len(split.hidden), "repeat": split.repeat}
     on_all = external_indices(truth[is_scored], found.classes[is_scored])
     on_blind = external_indices(truth[is_blind], found.classes[is_blind]) if is_blind.sum() > 1 else on_all * np.nan
     score = run | {
-        "hidden": tuple(labels.classes[code] for code in split.hidden),
+        "hidden": tuple(classes[code] for code in split.hidden),
         "n_classes": len(np.unique(found.classes)),
         "n_new_classes": len(np.unique(found.classes[found.is_new])),
         "recovered": _share(found.is_new[is_hidden]),
@@ -104,7 +108,7 @@ def _score(
         **on_all,
         **on_blind.add_suffix(UNLABELED),
     }
-    shares = {labels.classes[code]: _share(found.is_new[truth == code]) for code in split.hidden}
+    shares = {classes[code]: _share(found.is_new[truth == code]) for code in split.hidden}
     return score, [run | {"class": label, "recovered": share} for label, share in shares.items()]
 
 

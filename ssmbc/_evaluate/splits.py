@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssmbc._api.blind_fit import draw_shown, find_classes
+from ssmbc._api.blind_fit import find_classes
 from ssmbc._data import Labels, Markers
 from ssmbc._data.labels import as_list
 from ssmbc._runtime.options import check_count
-from ssmbc._typing import Bools, Ints, Seed
+from ssmbc._typing import Seed
 from ssmbc.exceptions import OptionError
 
 
@@ -23,10 +23,6 @@ class LabelDraw(NamedTuple):
     hidden: list[int]
     label_seed: int
     fit_seed: int
-
-    def is_shown(self, truth: Ints, units: Ints) -> Bools:
-        """The rows that keep their label."""
-        return draw_shown(truth, units, self.fraction, self.label_seed) & ~np.isin(truth, self.hidden)
 
 
 def draw_splits(

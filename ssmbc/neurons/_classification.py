@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 from sklearn.metrics import confusion_matrix, recall_score
 
 from ssmbc._data import as_pandas
 from ssmbc._report import Summary, Table
 from ssmbc._report.plots.heat import plot_confusion
-from ssmbc._typing import Ints
+from ssmbc._typing import Bools, Ints
 from ssmbc.exceptions import OptionError
-from ssmbc.neurons._notes import study_notes
 from ssmbc.neurons._procedure import Procedure
-from ssmbc.neurons._scores import accuracy_interval
 from ssmbc.neurons._study import CrossValidation
 
 if TYPE_CHECKING:
@@ -90,7 +89,7 @@ class Classification:
         tables = [self._confusion_table(), self._misclassified_table(max_rows)]
         if self._selection != "none":
             tables += self._selection_tables(max_rows)
-        return Summary("Cross-validated classification", facts, tables, study_notes(self._study))
+        return Summary("Cross-validated classification", facts, tables, self._study.notes())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The confusion matrix of the held-out cells, shaded by each count's share of its label."""
@@ -125,10 +124,10 @@ class Classification:
 
     def _count_selections(self, fold_models: Sequence[Procedure]) -> None:
         names = self._study.model_data.design.names
-        uses = np.bincount(np.concatenate([model.features for model in fold_models]), minlength=len(names))
+        uses = np.bincount(np.concatenate([model.preparation.features for model in fold_models]), minlength=len(names))
         shares = pd.Series(uses / len(fold_models), names, name="selected")
         self.selected = shares.sort_values(ascending=False, kind="stable")
-        self.features = names[self._model.features].tolist()
+        self.features = names[self._model.preparation.features].tolist()
         by_feature = pd.DataFrame({"features": 1, "per_fold": shares, "final": names.isin(self.features)})
         self.by_part = by_feature.groupby(self._study.parts, sort=False).sum()
 
@@ -154,6 +153,21 @@ class Classification:
             Table("Selected features", frame if len(parts) > 1 else frame.drop(columns="part"), {"folds": ".0%"}, note),
             *([Table("Selected features by part", parts, {"per_fold": ".1f"})] if len(parts) > 1 else []),
         ]
+
+
+def accuracy_interval(is_right: Bools, groups: Ints) -> tuple[float, float]:
+    """Wilson's 95% interval. Where errors cluster in groups, the cells count as fewer independent ones."""
+    accuracy, n_cells = is_right.mean(), float(len(is_right))
+    n_groups = len(np.unique(groups))
+    scatter = np.square(np.bincount(groups, is_right - accuracy)).sum() * n_groups / max(n_groups - 1, 1)
+    if accuracy in (0, 1):
+        n_cells = n_groups
+    elif n_groups < n_cells and scatter > 0:
+        n_cells = min(n_cells, accuracy * (1 - accuracy) * n_cells**2 / scatter)
+    pull = norm.ppf(0.975) ** 2 / n_cells
+    half_width = np.sqrt(pull * (accuracy * (1 - accuracy) + pull / 4))
+    low, high = (accuracy + pull / 2 + np.array([-half_width, half_width])) / (1 + pull)
+    return float(np.clip(low, 0, accuracy)), float(np.clip(high, accuracy, 1))
 
 
 def _rest(n_hidden: int, attribute: str) -> str:

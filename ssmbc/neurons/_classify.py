@@ -1,6 +1,7 @@
 """Cross-validate one classifier, then fit it to all labeled cells."""
 
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ from sklearn.base import BaseEstimator
 from ssmbc._data import Markers, Missing
 from ssmbc._runtime.choices import describe
 from ssmbc._runtime.tasks import run_fits
-from ssmbc._typing import Ints, Seed
+from ssmbc._typing import Seed
 from ssmbc.neurons._classification import Classification
 from ssmbc.neurons._parts import Parts
-from ssmbc.neurons._procedure import Procedure, fit_models
+from ssmbc.neurons._procedure import fit_models
 from ssmbc.neurons._recipes import make_classifier, make_selector
-from ssmbc.neurons._study import Cells, read_study
+from ssmbc.neurons._study import CrossValidation
 
 
 def classify(
@@ -67,16 +68,13 @@ def classify(
     progress : bool
         Whether a long run shows a progress bar.
     """
-    study = read_study(
+    study = CrossValidation(
         formula, data, cv, random_state, part, parts, groups=groups, unlabeled=unlabeled, missing=missing
     )
     estimator = make_classifier(classifier, study.seed)
     selector = make_selector(selection, search, estimator, study.seed)
     trainings = [np.arange(len(study.labeled_rows)), *(train for train, _ in study.folds)]
-    models = run_fits(partial(_fit_rows, study.cells, selector, estimator), trainings, n_jobs, progress, "Classifying")
+    fit = partial(fit_models, study.cells, selector, [estimator])
+    model, *fold_models = chain(*run_fits(fit, trainings, n_jobs, progress, "Classifying"))
     how = f"{selection}, {search}" if selection in ("filter", "wrapper") else describe(selection)
-    return Classification(study, models[0], models[1:], describe(classifier), how)
-
-
-def _fit_rows(cells: Cells, selector: BaseEstimator | None, classifier: BaseEstimator, rows: Ints) -> Procedure:
-    return fit_models(cells.take(rows), selector, [classifier])[0]
+    return Classification(study, model, fold_models, describe(classifier), how)

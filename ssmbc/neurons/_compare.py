@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, product
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,21 +16,17 @@ from ssmbc._runtime.choices import by_name, describe
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Ints, Seed
 from ssmbc.exceptions import OptionError
-from ssmbc.neurons._comparison import Comparison
+from ssmbc.neurons._comparison import MODEL, Comparison
 from ssmbc.neurons._parts import Parts
-from ssmbc.neurons._procedure import Procedure, fit_models
+from ssmbc.neurons._prepare import Cells
+from ssmbc.neurons._procedure import fit_models
 from ssmbc.neurons._recipes import CLASSIFIERS, make_classifier, make_selector
-from ssmbc.neurons._study import Cells, read_study
+from ssmbc.neurons._study import CrossValidation
 from ssmbc.neurons._ward import WardClassifier
 from ssmbc.selection._selector import SEARCHES
 
-
-class GridEntry(NamedTuple):
-    """Rows of the grid that share one selection. ``names`` holds each one's classifier, selection and search."""
-
-    names: list[tuple[str, str, str]]
-    selector: BaseEstimator | None
-    classifiers: list[BaseEstimator]
+# A selector, and the classifiers that share its selection, each under its row of the grid (see MODEL).
+GridEntry: TypeAlias = tuple[BaseEstimator | None, dict[tuple[str, str, str], BaseEstimator]]
 
 
 def compare(
@@ -69,7 +65,7 @@ def compare(
         Whether to add Ward's clustering: on all features, on six principal components, on the features that correlate
         with those, and on the filter's subsets.
     """
-    study = read_study(
+    study = CrossValidation(
         formula, data, cv, random_state, part, parts, groups=groups, unlabeled=unlabeled, missing=missing
     )
     estimators = {
@@ -79,12 +75,11 @@ def compare(
     quick = (GaussianNB, LogisticRegression) if len(study.model_data.labels.classes) == 2 else GaussianNB
     wrapped = [name for name, estimator in estimators.items() if not is_auto or isinstance(estimator, quick)]
     chosen = by_name([None, "filter", "wrapper"] if is_auto else selections, "selections")
-    entries = list(
-        _list_entries(estimators, wrapped, chosen, list(by_name(searches, "searches")), baselines, study.seed)
-    )
+    entries = _list_entries(estimators, wrapped, chosen, list(by_name(searches, "searches")), baselines, study.seed)
     tasks = [(entry, fold, *rows) for (fold, rows), entry in product(enumerate(study.folds), entries)]
-    scores = list(chain(*run_fits(partial(_score_entry, study.cells), tasks, n_jobs, progress, "Comparing")))
-    return Comparison(study, pd.DataFrame(scores), [name for name in estimators if name not in wrapped])
+    rows = chain(*run_fits(partial(_score_entry, study.cells), tasks, n_jobs, progress, "Comparing"))
+    scores = pd.DataFrame(rows, columns=[*MODEL, "fold", "n_cells", "accuracy", "n_features"])
+    return Comparison(study, scores, [name for name in estimators if name not in wrapped])
 
 
 def _list_entries(
@@ -98,10 +93,7 @@ def _list_entries(
     if baselines:
         if "ward" in estimators:
             raise OptionError("'ward' is the name of the baselines. Rename the classifier, or pass baselines=False.")
-        reductions = [None, "pca", "pca_features"]
-        yield GridEntry(
-            [("ward", describe(how), "") for how in reductions], None, list(map(WardClassifier, reductions))
-        )
+        yield None, {("ward", describe(how), ""): WardClassifier(how) for how in (None, "pca", "pca_features")}
     for label, selection in selections.items():
         is_searched = selection in ("filter", "wrapper")
         if selection == "wrapper":
@@ -109,28 +101,16 @@ def _list_entries(
         else:
             teams = [estimators | ({"ward": WardClassifier()} if baselines and selection == "filter" else {})]
         for team, search in product(teams, searches if is_searched else searches[:1]):
-            classifiers = list(team.values())
-            names = [(name, label, search if is_searched else "") for name in team]
-            yield GridEntry(names, make_selector(selection, search, classifiers[0], seed), classifiers)
+            selector = make_selector(selection, search, next(iter(team.values())), seed)
+            yield selector, {(name, label, search if is_searched else ""): team[name] for name in team}
 
 
-def _score_entry(cells: Cells, task: tuple[GridEntry, int, Ints, Ints]) -> list[dict[str, Any]]:
-    entry, fold, train, test = task
-    records = []
-    for name, model in zip(entry.names, fit_models(cells.take(train), entry.selector, entry.classifiers), strict=True):
-        predicted = model.predict(cells.X[test])
-        records.append(
-            {
-                **dict(zip(("classifier", "selection", "search"), name, strict=True)),
-                "fold": fold,
-                "n_cells": len(test),
-                "accuracy": np.mean(predicted == cells.y[test]),
-                "n_features": _count_inputs(model),
-            }
-        )
-    return records
-
-
-def _count_inputs(model: Procedure) -> int:
-    is_ward = isinstance(model.classifier, WardClassifier)
-    return model.classifier.centroids_.shape[1] if is_ward else len(model.features)
+def _score_entry(cells: Cells, task: tuple[GridEntry, int, Ints, Ints]) -> list[tuple[Any, ...]]:
+    (selector, classifiers), fold, train, test = task
+    rows = []
+    for name, model in zip(classifiers, fit_models(cells, selector, classifiers.values(), train), strict=True):
+        accuracy = np.mean(model.predict(cells.X[test]) == cells.y[test])
+        is_ward = isinstance(model.classifier, WardClassifier)
+        n_features = model.classifier.centroids_.shape[1] if is_ward else len(model.preparation.features)
+        rows.append((*name, fold, len(test), accuracy, n_features))
+    return rows

@@ -8,7 +8,6 @@ import pandas as pd
 from ssmbc._describe.wilcoxon import LEVEL, MIN_TESTABLE_PAIRS, p_values_against
 from ssmbc._report import Summary, Table, list_names
 from ssmbc._report.plots.scores import plot_scores
-from ssmbc.neurons._notes import study_notes
 from ssmbc.neurons._study import CrossValidation
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ class Comparison:
         frame[""] = np.where(frame["p"] <= LEVEL, "", "*")
         formats = {"accuracy": ".3f", "sd": ".3f", "features": ".1f", "p": ".3f"}
         note = f"* marks the best and the models that Wilcoxon's signed-rank test cannot tell from it (p > {LEVEL})."
-        notes = study_notes(self._study)
+        notes = self._study.notes()
         notes.append(
             "The best is the highest of many estimates, so its accuracy is optimistic. The p-values are not adjusted "
             "for that, or for the training cells that folds share."

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._api.blind_fit import BlindFit, draw_shown, find_classes, find_study_units
+from ssmbc._api.blind_fit import BlindFit, draw_shown, find_classes
 from ssmbc._data import Markers, Missing, as_pandas
 from ssmbc._data.labels import as_list
+from ssmbc._data.units import find_units
 from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Bools, Seed
 from ssmbc.exceptions import OptionError
@@ -67,22 +68,17 @@ def discover(
     whole = BlindFit.read(formula, data, "3smbc", reading, options)
     labels, feature_parts = whole.data.labels, design_parts(whole.data.design, data.columns, parts)
     codes = range(len(labels.classes)) if hidden is None else find_classes(hidden, labels.classes)
-    fits = {
-        name: replace(whole, data=keep_part(whole.data, feature_parts, name))
-        for name in (_default_parts(feature_parts) if part is None else as_list(part))
-    }
+    if part is None:
+        present = feature_parts.unique().tolist()
+        part = ["all", *(name for name in present if name != OTHER and len(present) > 1)]
+    fits = {name: replace(whole, data=keep_part(whole.data, feature_parts, name)) for name in as_list(part)}
     if not codes or not fits:
         raise OptionError(f"{'part' if codes else 'hidden'} is empty. Give at least one, or None for all.")
     label_seed, fit_seed = np.random.default_rng(random_state).integers(2**31, size=2).tolist()
-    is_shown = draw_shown(labels.codes, find_study_units(whole.data), fraction, label_seed)
+    is_shown = draw_shown(labels.codes, find_units(whole.data.X, whole.data.groups, labels.codes), fraction, label_seed)
     tasks = list(product(codes, fits))
     results = run_fits(partial(_hide_type, fits, is_shown, fit_seed), tasks, n_jobs, progress, "Discovering")
     return Discovery(whole.data, feature_parts, is_shown, dict(zip(tasks, results, strict=True)))
-
-
-def _default_parts(feature_parts: pd.Series) -> list[Hashable]:
-    present = feature_parts.unique().tolist()
-    return ["all", *(name for name in present if name != OTHER and len(present) > 1)]
 
 
 def _hide_type(fits: Mapping[Hashable, BlindFit], is_shown: Bools, seed: int, task: tuple[int, Hashable]) -> Results:

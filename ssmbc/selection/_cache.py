@@ -3,25 +3,20 @@
 import hashlib
 from collections.abc import Sequence
 from itertools import chain
-from typing import Protocol
 
 import numpy as np
 
 from ssmbc._runtime.tasks import map_tasks
 from ssmbc._typing import Floats, Ints
+from ssmbc.selection._cfs import CorrelationFilter
+from ssmbc.selection._wrapper import Wrapper
 
 # A batch holds about this many values of X: enough to hide Python's overhead, and over within a few milliseconds.
 BATCH_VALUES = 2**20
 FEWEST_BATCHES = 16  # so that there is something to share out
 
-
-class Criterion(Protocol):
-    """What scores subsets of ``n_rows`` rows. ``prefer`` is joblib's hint: "threads" or "processes"."""
-
-    prefer: str
-    n_rows: int
-
-    def merits(self, subsets: Sequence[Ints]) -> Floats: ...
+# Each has ``merits(subsets)``, its ``n_rows``, and joblib's hint ``prefer``: "threads" or "processes".
+Criterion = CorrelationFilter | Wrapper
 
 
 class CachedMerits:

@@ -47,7 +47,7 @@ def _measure(soma: Soma, trees: morphio.Morphology) -> dict[str, float]:
     center = soma.center if has_soma else np.mean([section.points[0] for section in trees.root_sections], axis=0)
     parts = {}
     for part, branches in branches_by_part.items():
-        segments = Segments.of([branch.points for branch in branches], center)
+        segments = Segments([branch.points for branch in branches], center)
         parts[part] = measure_branching(branches) | measure_shape(segments, SHOLL_WIDTHS[part])
     # A cell has one axon, so that count would tell only how often the tracing broke off.
     parts.get("axon", {}).pop("n_stems", None)

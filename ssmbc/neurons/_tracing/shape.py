@@ -1,7 +1,5 @@
 """Where a part of a cell lies, and how it fills space. Means are over length, so the tracer's step does not matter."""
 
-from typing import NamedTuple, Self
-
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
@@ -13,27 +11,21 @@ N_SHELLS = 3
 BOX_GRIDS = np.array([4, 8, 16, 32, 64])
 
 
-class Segments(NamedTuple):
-    """Straight pieces, with the soma's center as the origin, and the radius at both ends of each."""
+class Segments:
+    """The straight pieces of ``lines``, whose rows are x, y, z and radius, with the soma's ``center`` as the origin.
 
-    start: Floats
-    step: Floats
-    radii: Floats
+    Each has a ``start``, a ``step``, a ``length`` above 0, and ``radii`` at both ends.
+    """
 
-    @classmethod
-    def of(cls, lines: list[Floats], center: Floats) -> Self:
-        """From lines whose rows are x, y, z and radius. Pieces without length are left out."""
+    def __init__(self, lines: list[Floats], center: Floats) -> None:
         first = np.concatenate([line[:-1] for line in lines], dtype=float)
         last = np.concatenate([line[1:] for line in lines], dtype=float)
         step = last[:, :3] - first[:, :3]
         kept = step.any(axis=1)
-        radii = np.c_[first[kept, 3], last[kept, 3]]
-        radii[radii < 0] = np.nan  # some programs write -1 for none
-        return cls(first[kept, :3] - center, step[kept], radii)
-
-    @property
-    def length(self) -> Floats:
-        return np.linalg.norm(self.step, axis=1)
+        self.start, self.step = first[kept, :3] - center, step[kept]
+        self.length = np.linalg.norm(self.step, axis=1)
+        self.radii = np.c_[first[kept, 3], last[kept, 3]]
+        self.radii[self.radii < 0] = np.nan  # some programs write -1 for none
 
     def length_within(self, radius: float) -> float:
         """The length inside a sphere around the origin."""
