@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import Markers, Missing, ModelData, did_you_mean, read_model_data
-from ssmbc._data.partitions.passes import is_partitioned
-from ssmbc._data.partitions.reading import read_partitions
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.constrained.clwc_estimator import CLWC
 from ssmbc._methods.constrained.inputs import naming_columns
@@ -24,6 +22,8 @@ from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.long.results import PartitionedResults, fit_in_parts
 from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._runtime.seeding import make_rng
+from ssmbc._stream.partitions.passes import is_partitioned
+from ssmbc._stream.partitions.reading import read_partitions
 from ssmbc.exceptions import LabelError, OptionError
 
 

@@ -50,8 +50,12 @@ class Prepared:
         return replace(self, data=replace(data, columns=columns), relations=replace(self.relations, noise=noise))
 
 
-def prepare(table: Dataset, families: Mapping[int, str], is_robust: bool, threads: Threads) -> Prepared:
-    """The table, made ready for a model. One that ``is_robust`` takes every family, and sees through copies."""
+def prepare(
+    table: Dataset, families: Mapping[int, str], is_robust: bool, threads: Threads, sort: bool = True
+) -> Prepared:
+    """The table, made ready for a model. One that ``is_robust`` takes every family, and sees through copies.
+
+    To ``sort`` the rows takes a copy of them, which a long table does without."""
     rows = np.flatnonzero(table.weight)
     data, shared_labels = table if len(rows) == len(table) else table.take(rows), table.labels
     sure_labels = np.where(data.labels.code < data.labels.n_classes, data.labels.code, -1)
@@ -64,7 +68,7 @@ def prepare(table: Dataset, families: Mapping[int, str], is_robust: bool, thread
     survey = survey_columns(data.X, families, is_robust, threads)
     relations = find_relations(data.X, survey, is_robust)
     columns = encode(survey, relations.target)
-    order = order_rows(data.X, columns, data.labels.strata, threads)
+    order = order_rows(data.X, columns, data.labels.strata, threads) if sort else slice(None)
     ordered = Encoded.of(data.take(order), columns)
     return Prepared(table, shared_labels, ordered, rows[order], survey, relations, is_robust)._screened()
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssmbc._data.partitions.plan import SamplingPlan
+from ssmbc._stream.plan import SamplingPlan
 from ssmbc._stream.table import TableRows
 from ssmbc._typing import Floats
 

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ssmbc._data.dataset import LabelCodes
-from ssmbc._data.partitions.plan import SamplingPlan
 from ssmbc._runtime.threads import Threads
+from ssmbc._stream.plan import SamplingPlan
 from ssmbc._stream.sample import StratifiedSample
 from ssmbc._stream.table import TableRows, TopRows
 

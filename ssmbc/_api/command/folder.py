@@ -16,7 +16,7 @@ import pandas as pd
 from ssmbc._api.command.escaping import Escaping
 from ssmbc._api.command.reading import PARQUET, Sheet, is_result, require_columns, without_blanks
 from ssmbc._data.levels import level_key
-from ssmbc._data.partitions.passes import map_partitions
+from ssmbc._stream.partitions.passes import map_partitions
 from ssmbc.exceptions import FileError, OptionError
 
 NO_DASK = 'A folder is read by Dask, which is not installed. Add it with: pip install "dask[dataframe,distributed]"'

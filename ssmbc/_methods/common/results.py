@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import Design, Markers, ModelData, as_pandas, did_you_mean
-from ssmbc._data.partitions.passes import is_partitioned, map_partitions
 from ssmbc._methods.common import by_feature, by_row, held_out, predicting
 from ssmbc._methods.common.bootstrap import Bootstrap, run_bootstrap
 from ssmbc._methods.common.candidates import WeighedGroups, candidate_membership
@@ -26,6 +25,7 @@ from ssmbc._report.plots.heat import plot_relevance
 from ssmbc._report.plots.scatter import plot_classification, plot_directions, plot_uncertainty
 from ssmbc._runtime.options import check_choice, check_count
 from ssmbc._saving import write_file
+from ssmbc._stream.partitions.passes import is_partitioned, map_partitions
 from ssmbc._typing import Seed
 from ssmbc.exceptions import OptionError
 

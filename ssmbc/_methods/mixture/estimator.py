@@ -17,8 +17,9 @@ from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.common.verdict import read_groups
 from ssmbc._methods.mixture.fit import fit_mixture
-from ssmbc._methods.mixture.long.in_memory import LONG_TABLE, fit_long_table
-from ssmbc._methods.mixture.model.fitted import Verdict
+from ssmbc._methods.mixture.long.fit import fit_long_table
+from ssmbc._methods.mixture.long.search import LONG_TABLE
+from ssmbc._methods.mixture.model.fitted import Prediction
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.variants import VARIANTS, Settings
@@ -159,8 +160,6 @@ class SubspaceMixture(SemiSupervisedClusterer):
         table = Dataset(X, labels, weight, read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
         recipe = fit_mixture if len(X) <= LONG_TABLE else fit_long_table
         self._keep(self._search(partial(recipe, table), table), known, labels)
-        if not self.converged_:
-            warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
         return self
 
     def _keep(self, outcome: Outcome, known: Ints, labels: LabelCodes) -> None:
@@ -244,7 +243,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
                 return model.log_density(X, threads)
             return model.log_density(model.adjustment.remove(X, given), threads) + model.adjustment.jacobian(X, given)
 
-    def _judge(self, X: ArrayLike, covariates: ArrayLike | None) -> Verdict:
+    def _judge(self, X: ArrayLike, covariates: ArrayLike | None) -> Prediction:
         X = self._validate(X, reset=False)
         with single_blas_thread(), Threads(self.n_jobs) as threads:
             return self.model_.judge(self.model_.adjusted(X, _read_covariates(covariates, len(X), False)), threads)
@@ -266,7 +265,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         counts = _read_counts(self.n_classes, table.labels.n_classes)
         outcome = self._run(recipe, table, counts)
         if counts and outcome.model.n_classes not in counts:
-            return self._run(recipe, table, [max(count for count in counts if count < outcome.model.n_classes)])
+            outcome = self._run(recipe, table, [max(count for count in counts if count < outcome.model.n_classes)])
+        if not outcome.converged:
+            warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
         return outcome
 
     def _run(self, recipe: Callable[[Settings], Outcome], table: Dataset, counts: list[int]) -> Outcome:

@@ -1,6 +1,6 @@
 import pytest
 
-from ssmbc._data.partitions import plan
+from ssmbc._stream import plan
 
 
 @pytest.fixture(scope="module")

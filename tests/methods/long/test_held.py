@@ -5,7 +5,7 @@ import pytest
 from mixture_data import MODELS, assert_recovers, draw, fit
 
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._methods.mixture.long import held
+from ssmbc._methods.mixture.long import search
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -85,18 +85,18 @@ def test_a_rare_class_that_only_binary_features_show_is_found():
 
 @pytest.mark.parametrize(("p_value", "n_searches"), [(0.1, 2), (0.9, 1)])
 def test_a_lead_that_comes_near_earns_a_larger_search_within_alpha(monkeypatch, p_value, n_searches):
-    find_classes, searches = held.find_classes, []
+    find_classes, searches = search.find_classes, []
 
     def find_a_lead(data, settings):
         searches.append((len(data), settings.wanted.alpha))
         return find_classes(data, settings)._replace(candidates=[Candidate(np.arange(30), p_value, "gap")])
 
-    monkeypatch.setattr(held, "find_classes", find_a_lead)
+    monkeypatch.setattr(search, "find_classes", find_a_lead)
     fit(*draw((8000, 8000))[:2], alpha=0.01)
 
     assert len({size for size, _ in searches}) == n_searches
     assert searches[-1][0] == max(size for size, _ in searches)
-    assert sum(alpha for _, alpha in searches) <= 0.01 * (1 - held.RARE_SHARE)
+    assert sum(alpha for _, alpha in searches) <= 0.01 * (1 - search.RARE_SHARE)
 
 
 def test_a_rare_island_that_may_be_a_piece_of_a_class_is_a_lead():

@@ -14,8 +14,8 @@ from ssmbc._data.preparing import prepare
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._methods.mixture.classes import FoundClasses, add_pseudo_labels
 from ssmbc._methods.mixture.conclusion import conclude
-from ssmbc._methods.mixture.long.held import search_sample
 from ssmbc._methods.mixture.long.rare import RareCandidate
+from ssmbc._methods.mixture.long.search import LONG_TABLE, search_sample
 from ssmbc._methods.mixture.model.em import MOST_RATE, Fit, Problem, Rules, classes_of
 from ssmbc._methods.mixture.model.transformation import Residuals, Transformation, residualize
 from ssmbc._methods.mixture.outcome import Outcome
@@ -43,7 +43,7 @@ def fit_held(held: StratifiedSample, rare: list[RareCandidate], settings: Settin
     rows, threads, wanted = held.rows, settings.threads, settings.wanted
     groups = None if rows.groups is None else pd.factorize(rows.groups)[0]
     table = Dataset(rows.X, rows.labels, rows.weight, groups, rows.covariates)
-    prepared = prepare(table, settings.families, settings.variant.is_robust, threads)
+    prepared = prepare(table, settings.families, settings.variant.is_robust, threads, sort=len(rows) <= LONG_TABLE)
     prepared, adjustment = adjust(prepared, threads)
     data = prepared.data
 

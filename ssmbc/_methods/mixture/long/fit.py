@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from ssmbc._data.dataset import Dataset
 from ssmbc._discovery.report import Candidates
 from ssmbc._methods.mixture.long.extend import fit_held
 from ssmbc._methods.mixture.long.rare import WORST_ROWS, RareCandidate, RareClassSearch
-from ssmbc._methods.mixture.long.totals import ChunkScorer, RowResults, Totals, with_members
+from ssmbc._methods.mixture.long.scoring import ChunkScorer, RowResults, Totals, with_members
 from ssmbc._methods.mixture.outcome import Outcome, order_by_size
 from ssmbc._methods.mixture.variants import Settings
 from ssmbc._runtime.threads import Threads
@@ -25,9 +27,13 @@ class LongFit(NamedTuple):
     worst: TableRows  # those with the highest outlier scores
     totals: Totals | None = None  # after a pass over the table
 
-    @property
-    def judge(self) -> ChunkScorer:  # the former name
-        return self.scorer
+
+def fit_long_table(data: Dataset, settings: Settings) -> Outcome:
+    """As ``fit_mixture``, for a long table."""
+    position = pd.RangeIndex(len(data))
+    table = TableRows(data.X, data.labels, data.weight, data.groups, data.covariates, position=position, index=position)
+    held = StratifiedSample.draw(table, settings.rng)
+    return fit_table(None if held.rows is table else table, held, settings).outcome
 
 
 def fit_table(table: Table | None, held: StratifiedSample, settings: Settings) -> LongFit:

@@ -64,13 +64,7 @@ class NullFit(NamedTuple):
 
     def _estimate(self, rows: Ints) -> Mixture:
         """Return the M-step of one component on these rows, with the model's tails."""
-        whole = self.fit.problem
-        local = whole.but(
-            residuals=whole.residuals.take(rows),
-            labels=whole.labels.take(rows),
-            weight=whole.weight[rows],
-            rules=Rules(),
-        )
+        local = self.fit.problem.take(rows, rules=Rules())
         component = local.fit(local.blank(np.array([NEW])), np.ones((len(rows), 1)), 1).mixture
         return replace(component, nu=self.fit.mixture.nu)
 

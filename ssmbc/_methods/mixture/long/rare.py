@@ -20,8 +20,8 @@ from ssmbc._discovery.blocks import review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.islands import chance_of_island
 from ssmbc._discovery.nearest_class import nearest_classes
-from ssmbc._methods.mixture.long.held import RARE_SHARE
 from ssmbc._methods.mixture.long.null_model import CandidateRegion, NullFit, NullModel
+from ssmbc._methods.mixture.long.search import RARE_SHARE
 from ssmbc._methods.mixture.model.em import Mixture
 from ssmbc._methods.mixture.model.fitted import LIGHTEST_TAILS
 from ssmbc._numerics.embedding import embed

@@ -10,18 +10,21 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ssmbc._data.partitions.passes import Partitions
-from ssmbc._data.partitions.reading import PartitionedData, Reader
 from ssmbc._methods.common.rows import Digest, RowsInMemory, Tally
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.fitted_model import MixtureModel
-from ssmbc._methods.mixture.long.partitioned import as_rows, fit_partitioned
+from ssmbc._methods.mixture.long.fit import LongFit, fit_table
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._methods.mixture.saved import SAVED
+from ssmbc._methods.mixture.variants import Settings
 from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._stream.partitions.passes import Partitions
+from ssmbc._stream.partitions.reading import PartitionedData, Reader
+from ssmbc._stream.partitions.table import DaskTable, as_model_data, as_rows
+from ssmbc._stream.sample import StratifiedSample
 from ssmbc._typing import Ints
-from ssmbc.exceptions import OptionError
+from ssmbc.exceptions import LabelError, OptionError
 
 BY_ROW = ("posterior", "questioned", "outliers", "candidate_of")  # the fields of an Outcome that a pass gives
 
@@ -99,10 +102,12 @@ class PartitionedResults(MixtureResults):
 
 def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> PartitionedResults:
     """Fit the estimator to a Dask DataFrame, and return its results."""
-    fit, totals, held_data = fit_partitioned(estimator, data)
+    fit = _fit(estimator, data)
+    assert fit.totals is not None
+    held_data = replace(as_model_data(fit.held, data.held), n_missing=fit.totals.n_missing)
     held = RowsInMemory(MixtureModel(estimator, held_data), held_data)
     new_sizes = fit.outcome.evidence.size
-    sizes = np.append(totals.sizes[: len(data.n_labeled)], new_sizes)
+    sizes = np.append(fit.totals.sizes[: len(data.n_labeled)], new_sizes)
     no_rows = {name: getattr(fit.outcome, name)[:0].copy() for name in BY_ROW}
     outcome = replace(fit.outcome, held_out=None, **no_rows)
     rows = RowsInParts(
@@ -113,9 +118,32 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
         unlike=held.unlike,
         held=held,
         position=fit.held.position.to_numpy(),
-        n_outliers=totals.n_outliers,
+        n_outliers=fit.totals.n_outliers,
         partitions=data.partitions,
-        classifier=PartitionClassifier(data.reader, fit.judge.say, outcome, clone(estimator).set_params(n_jobs=1)),
+        classifier=PartitionClassifier(
+            data.reader, fit.scorer.classify, outcome, clone(estimator).set_params(n_jobs=1)
+        ),
     )
     model_data, estimator = SAVED.without_rows(held.data, estimator)
     return PartitionedResults(model_data, estimator, rows)
+
+
+def _fit(estimator: SubspaceMixture, data: PartitionedData) -> LongFit:
+    """Fit the estimator. Where it has a value for each row, it speaks of the held ones."""
+    table = DaskTable(data.partitions, data.reader)
+    rows = as_rows(data.held, data.position)
+    sample = StratifiedSample(rows, data.plan.weights(rows.labels.code), data.plan.seed)
+    is_unweighted = rows.labels.take(rows.weight > 0).totals() == 0
+    if is_unweighted.any():
+        name = data.reader.classes[is_unweighted.argmax()]
+        raise LabelError(f"Every row labeled {name!r} that was drawn has a weight of 0. Leave such rows out.")
+    fits = []
+
+    def recipe(settings: Settings) -> Outcome:
+        fits.append(fit_table(table, sample, settings))
+        return fits[-1].outcome
+
+    outcome = estimator._search(recipe, rows)
+    estimator.n_features_in_ = rows.X.shape[1]
+    estimator._keep(outcome, np.arange(rows.labels.n_classes), fits[-1].held.labels)
+    return fits[-1]

@@ -260,6 +260,3 @@ def _outlier_score(fit: Fit, chance: float, nu: float) -> Floats:
 def _normalized(weights: Floats) -> Floats:
     weights /= weights.sum(axis=1, keepdims=True)
     return weights
-
-
-Verdict = Prediction  # the former name

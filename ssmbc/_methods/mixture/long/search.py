@@ -7,8 +7,8 @@ import numpy as np
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.transforms import ASINH, choose_transforms
+from ssmbc._data.preparing import order_rows
 from ssmbc._discovery.regions import NEIGHBORS
-from ssmbc._discovery.rule import detectable_size
 from ssmbc._methods.mixture.classes import FoundClasses
 from ssmbc._methods.mixture.fit import find_classes
 from ssmbc._methods.mixture.model.em import Fit
@@ -16,10 +16,9 @@ from ssmbc._methods.mixture.variants import Settings
 from ssmbc._numerics.sampling import balancing_labels, stratified_sample
 from ssmbc._typing import Ints
 
-SAMPLE_ROWS = 2500  # a table of twice as many is searched on about so many: more see smaller classes, in more time
-CLASS_ROWS = (
-    4 * NEIGHBORS
-)  # the sample grows to so many for each known class, so that a class of their size shows in it
+SAMPLE_ROWS = 2500  # that the first search sees: more show smaller classes, in more time
+LONG_TABLE = 2 * SAMPLE_ROWS  # a table with no more rows is searched whole
+CLASS_ROWS = 4 * NEIGHBORS  # the sample has so many for each known class, so that a class of their size shows in it
 # Alpha is shared, as by Bonferroni, between the first search, a second one, and the search for rare classes.
 FIRST_SHARE, SECOND_SHARE, RARE_SHARE = 0.5, 0.3, 0.2
 SECOND_SIZE = 3  # times that of the first sample
@@ -31,6 +30,8 @@ def search_sample(data: Encoded, rows: Ints, settings: Settings, seed: int) -> t
     size = max(SAMPLE_ROWS, CLASS_ROWS * data.labels.n_classes)
     if len(rows) <= 2 * size:
         return find_classes(data.take(rows), settings), rows
+    order = order_rows(data.X, data.columns, data.labels.strata, settings.threads)
+    rows = order[np.isin(order, rows)]  # so that the sample is spread evenly over their values
     alpha = settings.wanted.alpha
     for n_rows, share in (size, FIRST_SHARE), (SECOND_SIZE * size, SECOND_SHARE):
         searched = rows[stratified_sample(data.labels.strata[rows], n_rows, NEIGHBORS, seed, balancing_labels)]
@@ -62,10 +63,3 @@ def _find_masking_rows(sample: Encoded, fit: Fit) -> Ints:
     groups[farthest] = -1  # left out
     transforms = choose_transforms(sample.scaled.z, sample.columns, groups, sample.weight)[0]
     return farthest[:0] if transforms[bent[longest]] == ASINH else farthest
-
-
-def size_seen_in_sample(n_searched: int, n_labeled: int, n_rows: int, alpha: float) -> float:
-    """Return the fewest rows of a table that give its sample enough for their lack of labels to name them."""
-    unlabeled, labeled = balancing_labels(np.array([n_rows - n_labeled, n_labeled]), n_searched)
-    fewest = detectable_size(labeled / (labeled + unlabeled), FIRST_SHARE * alpha)
-    return float(np.ceil(fewest * max((n_rows - n_labeled) / unlabeled, 1)))

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ssmbc._data import ModelData
 from ssmbc._data.dataset import LabelCodes
-from ssmbc._data.partitions.passes import Partitions, read_in_place
-from ssmbc._data.partitions.reading import Reader
 from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._stream.partitions.passes import Partitions, read_in_place
+from ssmbc._stream.partitions.reading import Reader
 from ssmbc._stream.table import Arrays, Combine, Result, TableRows, Task
 from ssmbc._typing import Ints
 

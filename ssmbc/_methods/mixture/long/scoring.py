@@ -92,8 +92,6 @@ class ChunkScorer:
         null = self.null_model.evaluate(rows)
         return self._classify(rows, null, *self._expect(null))
 
-    say = classify  # the former name
-
     def score(self, rows: TableRows) -> tuple[Totals, RowResults]:
         """Return what a chunk adds up to, and the classes of its rows."""
         null = self.null_model.evaluate(rows)

@@ -15,11 +15,11 @@ from ssmbc._data.frame import Frame
 from ssmbc._data.labels import MAX_CLASSES, Labels, Markers, read_labels
 from ssmbc._data.levels import factorize, merge_levels, recode
 from ssmbc._data.model_data import ModelData, read_model_data
-from ssmbc._data.partitions.checksums import hash_levels
-from ssmbc._data.partitions.passes import Partitions, read_in_place
-from ssmbc._data.partitions.plan import SamplingPlan
-from ssmbc._data.partitions.witnesses import Gathered, stack
 from ssmbc._data.terms import read_label, resolve_formula
+from ssmbc._stream.partitions.checksums import hash_levels
+from ssmbc._stream.partitions.passes import Partitions, read_in_place
+from ssmbc._stream.partitions.witnesses import Gathered, stack
+from ssmbc._stream.plan import SamplingPlan
 from ssmbc._typing import Ints
 from ssmbc.exceptions import OptionError
 

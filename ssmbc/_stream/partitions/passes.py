@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.partitions.checksums import Checksums, checksum
+from ssmbc._stream.partitions.checksums import Checksums, checksum
 from ssmbc._typing import Ints
 from ssmbc.exceptions import InputError
 
