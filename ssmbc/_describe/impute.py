@@ -82,4 +82,4 @@ def fit_imputer(X: Floats, component: Ints, is_categorical: Bools) -> Imputer:
         ranges.append((columns, Normals(sizes / len(X), means, covariances)))
     low = np.nan_to_num(np.fmin.reduce(points))
     high = np.nan_to_num(np.fmax.reduce(points))
-    return Imputer(coding, ranges, low, high, is_empty=np.isnan(X[rows]).all(axis=0))
+    return Imputer(coding, ranges, low, high, is_empty=np.isnan(np.fmax.reduce(X[rows])))
