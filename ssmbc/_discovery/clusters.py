@@ -12,6 +12,7 @@ from ssmbc._numerics.separation import Groups
 from ssmbc._typing import Bools, Floats, Ints
 
 LEAST_HALF = 0.1  # of a group that must be cut in two: a few stray rows are no answer to a request for more classes
+FEWEST_FOR_MIXTURE = 20  # rows of such a group: fewer cannot show the shapes of two components
 
 
 def cluster(z: Floats, embedding: Embedding, pieces: Ints, alpha: float, fewest: int, most: int) -> list[Candidate]:
@@ -72,7 +73,7 @@ def meet_count(embedding: Embedding, found: list[Candidate], fewest: int) -> lis
 
 def _cut_in_two(embedding: Embedding) -> Bools:
     """Return each point's side: in a mixture of two if that has two fair parts, and else on the first axis."""
-    if len(embedding.points) >= 4 * FEWEST_ROWS:
+    if len(embedding.points) >= FEWEST_FOR_MIXTURE:
         is_second = halve(sharpen(embedding)) == 1
         if LEAST_HALF <= is_second.mean() <= 1 - LEAST_HALF:
             return is_second

@@ -18,10 +18,11 @@ from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Floats, Ints
 
 AXES = 5  # more see finer classes in a wide table, and spend more parameters on each
+ROWS_PER_SHARP_AXIS = 10  # in a short table: fewer admit more axes, and fit more noise
 PROBES = 500  # rows whose neighbors show the local spread: more measure it better, and take longer
 NEAREST = 5  # the neighbors of each: more reach into other classes, and fewer are noisy
 MOST_COMPONENTS = 16  # more can find more classes, and cost time as their square
-ROWS_PER_PART = 12  # a short table gets one starting component, and one axis, for so many rows: fewer fit more noise
+ROWS_PER_PART = 12  # for each starting component, in a short table: fewer find smaller classes, and fit more noise
 PRICE = 0.06  # per row, for each component: less lets a long table's shapes become classes, and more misses small ones
 TAILS = (10, 3)  # the degrees of freedom that a blob's t distribution may have
 TAIL_STEPS = 8  # of EM for each: with fewer, heavy tails pass for classes
@@ -46,7 +47,7 @@ def sharpen(embedding: Embedding) -> Embedding:
         local = differences.T @ differences / len(differences) + 2 * embedding.rounding  # both rows are rounded
         embedding = embedding.along(whitening(local))
         embedding = embedding.along(principal_axes(embedding.points))
-    return embedding.first(min(AXES, max(n // 10, 1)))
+    return embedding.first(min(AXES, max(n // ROWS_PER_SHARP_AXIS, 1)))
 
 
 def partition(embedding: Embedding, pieces: Ints) -> Ints:
