@@ -8,7 +8,7 @@ from ssmbc._methods.gaussian.em import EM, GaussianFit
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.ratio import MAX_ITER, Replicates, measure_ratio, quick_em
 from ssmbc._methods.gaussian.rows import CenteredRows
-from ssmbc._methods.gaussian.search import TOL, Options, Search
+from ssmbc._methods.gaussian.search import TOL, GridSearch, Options
 from ssmbc._runtime.options import check_count
 from ssmbc._runtime.seeding import make_rng
 from ssmbc._runtime.tasks import run_fits
@@ -69,7 +69,7 @@ def lrt(
         check_count("max_classes", max_classes, first)
 
     def fit_well(size: int, rival: GaussianFit | None) -> tuple[GaussianFit | None, EM]:
-        search = Search(rows, Options([model], [size], False, False, MAX_ITER, TOL), rng, Threads())
+        search = GridSearch(rows, Options([model], [size], False, False, MAX_ITER, TOL), rng, Threads())
         best = min(filter(None, [search.run(), rival]), key=lambda fit: fit.bic, default=None)
         return best, quick_em(rows, search.em.tiles, search.threads)
 

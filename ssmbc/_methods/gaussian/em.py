@@ -159,6 +159,3 @@ class EM(NamedTuple):
         share = 1 if "V" in letters else 1 / n_components
         unbiased = rows.n / (rows.n - 1)
         return variance * (share * unbiased / n_components ** (2 / d)), share * count + 1
-
-
-Fit = GaussianFit

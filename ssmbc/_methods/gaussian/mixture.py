@@ -85,6 +85,3 @@ class GaussianParameters(NamedTuple):
         else:
             X *= np.sqrt(self.covariances).take(components, axis=0)
         return X + self.means.take(components, axis=0), components
-
-
-Mixture = GaussianParameters

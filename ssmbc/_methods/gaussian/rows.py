@@ -73,6 +73,3 @@ class CenteredRows:
             values[rows.start // TILE : rows.stop // TILE] = tile(self.centered(order[rows]))
         labels = tile(self.labels[order], -1.0) if self.n_known else None
         return Tiles(values, tile(self.weight[order]), labels, self.variance, use_simd())
-
-
-Rows = CenteredRows

@@ -4,7 +4,7 @@ import numpy as np
 
 from ssmbc._methods.common.saved import Saved
 from ssmbc._methods.gaussian.estimator import ParsimoniousMixture
-from ssmbc._methods.gaussian.mixture import Mixture
+from ssmbc._methods.gaussian.mixture import GaussianParameters
 
 
 def _is_sound(estimator: ParsimoniousMixture) -> bool:
@@ -18,4 +18,4 @@ def _is_sound(estimator: ParsimoniousMixture) -> bool:
     return True
 
 
-SAVED = Saved("gaussian", ParsimoniousMixture, {"mixture_": Mixture}, _is_sound)
+SAVED = Saved("gaussian", ParsimoniousMixture, {"mixture_": GaussianParameters}, _is_sound)

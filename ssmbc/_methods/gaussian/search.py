@@ -151,6 +151,3 @@ class GridSearch:
                 self.scores[size, fit.model] = fit.bic, fit.icl
                 others = [other for other in self.fits.get(size, []) if other.model != fit.model]
                 self.fits[size] = sorted([*others, fit], key=self._rank)[:LEADERS]
-
-
-Search = GridSearch
