@@ -1,4 +1,7 @@
-"""The effects of covariates, estimated together with the groups that the rows form."""
+"""The effects of covariates, estimated together with the groups that the rows form.
+
+The groups are found under a guess at each batch's scale, and each column is then regressed on the covariates within
+them. If that changes the scales, both steps are repeated."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,99 +9,113 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._adjust.adjustment import Adjustment, find_batches, is_at
-from ssmbc._adjust.align import Aligned, align
+from ssmbc._adjust.align import Alignment, align
 from ssmbc._adjust.regression import Effects, regress
-from ssmbc._data.dataset import FEWEST_ROWS
-from ssmbc._data.encoded import Encoded
+from ssmbc._data.dataset import FEWEST_ROWS, Dataset
 from ssmbc._data.numeric.columns import Survey
 from ssmbc._data.ranges import FACTOR
+from ssmbc._numerics.moments import column_moments
 from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._typing import Bools, Floats, Ints
 
 NUMERIC = ("continuous", "count", "inflated")
-MOST_ROWS = 3000  # that effects are estimated from, and more for many batches: more cost time for little accuracy
-# A batch's log scales. Less of either spends time on scales that move no row to another group.
-OTHER_UNITS = 0.4  # the median as the columns stand, from which equal spreads are a second start
-RESCALED = 0.15  # the root mean square of a round's change, from which the groups are sought again
+OTHER_UNITS = 0.4  # a batch's median log scale: less spends time on scales that move no row to another group
+RESCALED = 0.15  # the root mean square change in a batch's log scales that earns a new round: less is slower
+MOST_ROUNDS = 2  # after the first: fewer leave the rows of a rescaled batch in the wrong groups
 
 
-class Rows(NamedTuple):
-    """The rows that effects are estimated from, on the columns that can move."""
+class Round(NamedTuple):
+    """A guess at the log scales (batches x columns), the groups under it, and the effects within those groups."""
 
-    z: Floats  # in the survey's scale, from the adjustment's center; NaN for a missing or wild value
-    at_point: Bools
-    scale: Floats
-    shares: Floats
-    weight: Floats
-    units: Ints
+    start: Floats
+    alignment: Alignment
+    effects: Effects
 
-    @classmethod
-    def read(cls, sample: Encoded, survey: Survey, blank: Adjustment, units: Ints) -> "Rows":
-        """From rows in the user's units."""
-        center, scale = survey.facts[:2, blank.columns]
-        z, inflated = survey.tame(sample.X), np.flatnonzero(~np.isnan(blank.point))
-        z = z if len(blank.columns) == z.shape[1] else z.take(blank.columns, axis=1)
-        z += (center - blank.center) / scale
-        at_point = np.zeros(z.shape, dtype=bool)
-        at_point[:, inflated] = is_at(sample.X.take(blank.columns[inflated], axis=1), blank.point[inflated])
-        return cls(z, at_point, scale, sample.labels.shares(), sample.weight / sample.weight.mean(), units)
-
-    def take(self, rows: Ints) -> "Rows":
-        """Some of them."""
-        by_row = {name: part[rows] for name, part in self._asdict().items() if name != "scale"}
-        return self._replace(**by_row)
+    @property
+    def bound(self) -> float:
+        """A lower bound on the log-likelihood, up to a constant."""
+        return self.effects.loglik - self.alignment.cost
 
 
 def no_effects(survey: Survey, n_covariates: int = 0) -> Adjustment:
-    """An adjustment of the numeric columns by covariates that move none of them."""
+    """Return an adjustment of the numeric columns by covariates that move none of them."""
     columns = np.flatnonzero(np.isin(survey.family, NUMERIC))
-    center, point = survey.facts[[[0], [-1]], columns]
+    center, *_, point = survey.facts[:, columns]
     shift, log_scale = np.zeros((2, 1 + n_covariates, len(columns)))
-    return Adjustment(columns, center, point, shift, log_scale, np.zeros((1, n_covariates)))
+    return Adjustment(columns, center, point, shift, log_scale, usual=np.zeros((1, n_covariates)))
 
 
-def pick_rows(order: Ints, cells: Ints, most: int = MOST_ROWS) -> Ints:
-    """About ``most`` of the rows, in ``order``, with enough of each of the ``cells``."""
-    strata = np.unique(cells[order], return_inverse=True)[1]
-    fewest = max(most // (2 * (strata.max() + 1)), 4 * FEWEST_ROWS)
-    return order[stratified_sample(strata, most, fewest)]
+def pick_rows(cells: Ints, size: int) -> Ints:
+    """Return the positions of about ``size`` rows. Each of the ``cells`` gives at least half of an equal share."""
+    kinds, strata = np.unique(cells, return_inverse=True)
+    return stratified_sample(strata, size, fewest=max(size // (2 * len(kinds)), 4 * FEWEST_ROWS))
 
 
-def estimate(rows: Rows, covariates: Floats, blank: Adjustment) -> tuple[Adjustment, Aligned]:
-    """The effects of the covariates, and the groups that they were estimated with."""
-    levels, batch = find_batches(covariates)
-    mean = covariates.mean(axis=0) * ~levels.any(axis=0)
-    sd = np.where(levels.any(axis=0), 1, covariates.std(axis=0) + 1e-300)
-    design = (covariates - mean) / sd
+def estimate_effects(data: Dataset, survey: Survey, blank: Adjustment) -> tuple[Adjustment, Alignment]:
+    """Return the effects of the covariates on the columns of ``blank``, and the groups that they were estimated in."""
+    assert data.covariates is not None
+    levels, batch = find_batches(data.covariates)
+    is_indicator = levels.any(axis=0)
+    mean, sd = column_moments(data.covariates)
+    mean[is_indicator], sd[is_indicator] = 0, 1
+    design = (data.covariates - mean) / sd
 
-    def improve(log_scale: Floats) -> tuple[Effects, Aligned]:
-        scaled = np.where(rows.at_point, rows.z, rows.z * np.exp(-log_scale)[batch])
-        groups = align(rows.z, scaled, design, batch, rows.shares)
-        return regress(np.where(rows.at_point, np.nan, rows.z), design, groups.resp, rows.weight, log_scale), groups
+    z, movable, scale = _scale_columns(data.X, survey, blank)
+    shares, weight = data.labels.shares(), data.weight / data.weight.mean()
 
-    spread = log_spreads(rows, batch)
-    is_off = in_other_units(spread)
-    starts = [0 * spread, spread * is_off][: 1 + is_off.any()]
-    tried = ((*improve(start), start) for start in starts)
-    effects, groups, start = max(tried, key=lambda found: found[0].loglik - found[1].price)
-    for _ in range(2):
-        if np.square(levels @ effects.log_scale - start).mean(axis=1).max() > RESCALED**2:
-            effects, groups = improve(start := levels @ effects.log_scale)
-    shift, log_scale = effects.shift * rows.scale / sd[:, None], np.vstack([blank.log_scale, effects.log_scale])
-    return replace(blank, shift=np.vstack([-mean @ shift, shift]), log_scale=log_scale, usual=levels + mean), groups
+    def run_round(start: Floats) -> Round:
+        alignment = align(z, np.exp(start)[batch], design, batch, shares)
+        return Round(start, alignment, regress(movable, design, alignment.posterior, weight, start))
+
+    # A batch whose spread is far off may be in other units, or may hold other classes. The likelihood tells which.
+    spreads = _log_spreads(movable, batch)
+    best = run_round(np.zeros_like(spreads))
+    if in_other_units(spreads).any():
+        best = max(best, run_round(spreads * in_other_units(spreads)), key=lambda tried: tried.bound)
+
+    for _ in range(MOST_ROUNDS):
+        log_scales = levels @ best.effects.log_scale
+        if np.square(log_scales - best.start).mean(axis=1).max() <= RESCALED**2:
+            break
+        best = run_round(log_scales)
+
+    shift = best.effects.shift * scale / sd[:, None]
+    adjustment = replace(
+        blank,
+        shift=np.vstack([-mean @ shift, shift]),
+        log_scale=np.vstack([blank.log_scale, best.effects.log_scale]),
+        usual=levels + mean,
+    )
+    return adjustment, best.alignment
 
 
-def in_other_units(spread: Floats) -> Bools:
-    """Which of these log spreads no mix of classes is likely to explain."""
-    return (np.abs(np.median(spread, axis=1, keepdims=True)) > OTHER_UNITS) | (np.abs(spread) > np.log(FACTOR))
+def in_other_units(log_scales: Floats) -> Bools:
+    """Return which log scales (batches x columns) are far off: with most others of their batch, or tenfold."""
+    is_batch_off = np.abs(np.median(log_scales, axis=1, keepdims=True)) > OTHER_UNITS
+    return is_batch_off | (np.abs(log_scales) > np.log(FACTOR))
 
 
-def log_spreads(rows: Rows, batch: Ints) -> Floats:
-    """Batches x columns: the log of the standard deviation over the first batch's, or 0 where there are few values."""
-    z = np.where(rows.at_point, np.nan, rows.z)
-    member, present = np.eye(batch.max() + 1)[batch].T, ~np.isnan(z)
-    counts = member @ present
-    z = np.nan_to_num(z - (member @ np.nan_to_num(z) / np.maximum(counts, 1))[batch])
-    spread = 0.5 * np.log(member @ z**2 / np.maximum(counts, 1) + 1e-300)
-    is_known = (counts >= 2 * FEWEST_ROWS) & (spread > -30)
-    return (spread - spread[0]) * (is_known & is_known[0])
+def seems_rescaled(X: Floats, batch: Ints, survey: Survey, blank: Adjustment) -> bool:
+    """Return whether the spread of a batch, whatever its classes, suggests other units than those of the first."""
+    _, movable, _ = _scale_columns(X, survey, blank)
+    return bool(in_other_units(_log_spreads(movable, batch)).any())
+
+
+def _scale_columns(X: Floats, survey: Survey, blank: Adjustment) -> tuple[Floats, Floats, Floats]:
+    """Return the columns of ``blank`` from its center in the survey's scale, their movable values, and that scale.
+
+    A missing or wild value is NaN in both arrays. An inflated column's repeated value is NaN in the second."""
+    center, scale, *_ = survey.facts[:, blank.columns]
+    z = survey.tame(X)[:, blank.columns] + (center - blank.center) / scale
+    return z, np.where(is_at(X[:, blank.columns], blank.point), np.nan, z), scale
+
+
+def _log_spreads(z: Floats, batch: Ints) -> Floats:
+    """Return the log of each batch's standard deviations over the first batch's, or 0 where either is unknown."""
+    log_sd = np.full((batch.max() + 1, z.shape[1]), np.nan)
+    for number in range(len(log_sd)):
+        values = z[batch == number]
+        has_enough = (~np.isnan(values)).sum(axis=0) >= 2 * FEWEST_ROWS
+        varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+        np.log(column_moments(values)[1], out=log_sd[number], where=has_enough & varies)
+    return np.nan_to_num(log_sd - log_sd[0])

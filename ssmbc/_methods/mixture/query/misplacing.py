@@ -9,55 +9,48 @@ Variety is the Gini-Simpson index of the query's classes over the reference's, s
 It counts only as far as the rows fit those classes, since a stretched group covers several of them badly. A group
 that differs in its spread has a small d, so the last factor is at least the share of rows that were outliers."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ssmbc._adjust.adjustment import Adjustment
-from ssmbc._adjust.align import Aligned
-from ssmbc._adjust.shift import is_common
+from ssmbc._adjust.shift import is_common_shift
 from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._methods.mixture.query.shifting import QueryShift
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.separation import SEPARATE, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 
-class Shifted(NamedTuple):
-    """A query's shift and scale, the groups that they were estimated with, and its share of outliers without them."""
-
-    own: Adjustment
-    groups: Aligned
-    outliers: float
-
-
 def chance_misplaced(
-    shifted: Shifted | None,
+    shift: QueryShift | None,
     embedding: Embedding,
     classes: Ints,
     in_query: Bools,
     sizes: Floats,
-    fitting: float,
-    unlike: float,
+    outlier_share: float,
+    misfit: float,
 ) -> float:
-    """From the groups that the query was ``shifted`` by, or else from the ``embedding`` of its rows and the reference's.
+    """Return the chance for a query whose rows are embedded with some of the reference's, after any ``shift``.
 
-    The reference's classes have these ``sizes``, and a share of the query is ``fitting`` them. The reference's rows
-    lie ``unlike`` from real ones, if they were drawn from a model."""
-    counts = np.bincount(classes[in_query], minlength=len(sizes))[: len(sizes)]
-    if counts.max() < FEWEST_ROWS or (shifted is not None and is_common(shifted.groups, 0)):
+    The reference's classes have these ``sizes``. If its rows were drawn from a model, they lie ``misfit`` from real
+    ones, which does not count toward d."""
+    n_known = len(sizes)
+    counts = np.bincount(classes[in_query], minlength=n_known)[:n_known]
+    if counts.max() < FEWEST_ROWS or (shift is not None and is_common_shift(shift.alignment)):
         return 0.0
-    variety = fitting * min(_gini_simpson(counts) / _gini_simpson(sizes), 1) if len(sizes) > 1 else 0
+    variety = (1 - outlier_share) * min(_gini_simpson(counts) / _gini_simpson(sizes), 1) if n_known > 1 else 0
 
-    if shifted is not None:
-        groups = shifted.groups
-        embedding = Embedding(groups.before, np.zeros(groups.before.shape[1:] * 2))
-        classes, in_query = groups.resp[:, : len(sizes)].argmax(axis=1), groups.shares.sum(axis=1) == 0
-    is_main = classes == np.bincount(classes[in_query])[: len(sizes)].argmax()
+    if shift is not None:  # d is that of the rows as they were measured
+        measured = shift.alignment.measured
+        embedding = Embedding(measured, rounding=np.zeros((measured.shape[1], measured.shape[1])))
+        classes = shift.alignment.posterior[:, :n_known].argmax(axis=1)
+        in_query = ~shift.alignment.shares.any(axis=1)
+    is_main = classes == np.bincount(classes[in_query])[:n_known].argmax()
     distance = separate(embedding, np.flatnonzero(is_main & ~in_query), np.flatnonzero(is_main & in_query)).distance
-    remoteness = 1 - SEPARATE**2 / (max(distance**2 - unlike**2, 0) + SEPARATE**2)
-    return float((1 - variety) * (remoteness if shifted is None else max(remoteness, shifted.outliers)))
+    remoteness = 1 - SEPARATE**2 / (max(distance**2 - misfit**2, 0) + SEPARATE**2)
+    if shift is not None:
+        remoteness = max(remoteness, shift.outlier_share)
+    return float((1 - variety) * remoteness)
 
 
 def _gini_simpson(counts: Floats | Ints) -> float:
-    """The chance that two rows are of different classes."""
+    """Return the chance that two rows are of different classes."""
     return float(1 - np.square(counts / counts.sum()).sum())

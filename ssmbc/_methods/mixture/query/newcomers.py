@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
-from ssmbc._adjust.align import find_groups
+from ssmbc._adjust.round_groups import find_groups
 from ssmbc._data.dataset import FEWEST_ROWS, LabelCodes
 from ssmbc._data.dependence import Blocks
 from ssmbc._discovery.blocks import review
