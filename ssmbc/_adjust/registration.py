@@ -5,7 +5,7 @@ points (Besl and McKay 1992) from several starts. A cluster at a distance r from
 
     SEPARATE^2 / (SEPARATE^2 + r^2).
 
-One less the match is the bounded loss of Geman and McClure, so a new class hardly pulls on the shift."""
+Each step raises the mean squared match by reweighted least squares, in which a new class has hardly any weight."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -31,7 +31,7 @@ def register(points: Floats, means: Floats) -> Floats:
     shifts = np.vstack([np.zeros(points.shape[1]), *(center - means for center in largest)])
     for _ in range(STEPS):
         closest, match = _match(centers, shifts, means)
-        weight = share * match**2
+        weight = share * match**3  # the derivative of the squared match in r^2
         shifts = np.einsum("sc,sca->sa", weight, centers - means[closest]) / weight.sum(axis=1, keepdims=True)
 
     # One cluster fits on any class, however large it is. That two distant classes both fit is seldom chance.

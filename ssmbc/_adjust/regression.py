@@ -28,7 +28,7 @@ class Effects(NamedTuple):
 
 
 def regress(z: Floats, design: Floats, posterior: Floats, weight: Floats, log_scales: Floats) -> Effects:
-    """Return the effects on the standardized values ``z``, which may be NaN, from a guess at each batch's ``log_scales``.
+    """Return the effects on standardized values ``z``, some NaN, from a guess at each batch's ``log_scales``.
 
     Each effect is shrunk as far as chance explains it (James and Stein 1961)."""
     levels, batch = find_batches(design)

@@ -22,8 +22,9 @@ from ssmbc._typing import Bools, Floats, Ints
 
 SPARE_GROUPS = 4  # beyond one for each known class: more find more new classes at once, and cut known ones finer
 WORST_SHARE = 0.03  # of the rows, which seed small groups: more hide such a group among strays
+SHRINK = 0.1  # of the mean variance, added in every direction: a batch need not keep the reference's thin directions
 SWEEPS = 12  # of EM at most: fewer leave a batch short of its place
-# What the log-likelihood pays for each row of a spare group: half of what a row loses that lies SEPARATE from its class.
+# What the log-likelihood pays for each row of a spare group: half of what it would lose at SEPARATE from its class.
 # With less, a rescaled batch passes for new classes.
 SPARE_COST = SEPARATE**2 / 4
 
@@ -49,7 +50,7 @@ def find_groups(points: Floats, shares: Floats) -> Floats:
 def fit_round_groups(
     points: Floats, start: Floats, means: Floats, design: Floats, batch: Ints, shares: Floats
 ) -> RoundGroups:
-    """Return the mixture after EM from these ``means``, and from the points as a first guess at B moves them to ``start``.
+    """Return the mixture after EM from these ``means``, and from a guess at B that moves the points to ``start``.
 
     ``shares`` are the labels, with a column for each known class. EM ends when no row changes its group."""
     n_known = shares.shape[1]
@@ -90,11 +91,13 @@ def _is_known_or_apart(means: Floats, sizes: Floats | Ints, n_known: int) -> Boo
 def sphering_axes(residuals: Floats, n_classes: int) -> Floats:
     """Return the axes along which classes with these residuals are round, as far as so many rows can tell.
 
-    Their covariance is shrunk toward its mean variance, which counts as one row for each axis."""
-    df, width = max(len(residuals) - n_classes, 0), residuals.shape[1]
-    scatter = residuals.T @ residuals
-    mean_variance = (scatter.trace() / width + 1) / (df + 1)  # with one row of a standardized column's
-    return whitening((scatter + width * mean_variance * np.eye(width)) / (df + width))
+    Their covariance is shrunk toward its mean variance: by SHRINK, and by the number of axes for each row."""
+    width = residuals.shape[1]
+    df = max(len(residuals) - n_classes, 1)
+    covariance = residuals.T @ residuals / df
+    mean_variance = covariance.diagonal().mean() or 1.0  # that of a standardized column, if no class has two rows
+    shrink = SHRINK + width / df
+    return whitening((covariance + shrink * mean_variance * np.eye(width)) / (1 + shrink))
 
 
 def add_spare_means(points: Floats, means: Floats) -> Floats:

@@ -36,6 +36,14 @@ def test_effects_are_those_of_a_regression_that_knows_the_classes(hidden):
     assert list(res.relevance.columns) == FEATURES
 
 
+def test_a_trend_that_dwarfs_the_classes_is_found_without_labels():
+    table = aged(older=25).eval("x0 = x0 + 1.2 * age")
+
+    res = fit(table.assign(type=None), adjust="age")
+
+    assert res.adjustment.loc["age", "x0"] == pytest.approx(1.5, abs=0.02)
+
+
 def test_a_curve_is_taken_out():
     table = aged().eval("x5 = x5 + (age - 35) ** 2 / 30")
 
