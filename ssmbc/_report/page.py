@@ -2,19 +2,17 @@
 
 import os
 import re
-from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report import page_tables
 from ssmbc._report.fit_tables import tabulate_doubtful_labels
-from ssmbc._report.page_candidates import describe_candidates
+from ssmbc._report.page_candidates import describe_contrasts
 from ssmbc._report.page_figures import draw_figures
 from ssmbc._report.plots.style import color_of
-from ssmbc._report.table import Grid, Table, count_of, format_value, list_names, printable
+from ssmbc._report.table import Table, count_of, format_value, list_names, printable
 from ssmbc._runtime.files import check_target, drafting
 from ssmbc.exceptions import FileError, OptionError
 
@@ -49,16 +47,10 @@ def render_page(results: Any) -> str:
     """The whole page. It has no script, and refers to no other file."""
     import jinja2
 
-    row_tables = (
-        _tabulate_rows(results) if results._rows.has_sample else []
-    )  # first, so that the findings know the accuracy
+    # These come first, so that the summary's findings know the accuracy.
+    row_tables = _tabulate_rows(results) if results._rows.has_sample else []
     summary = results.summary(3 if len(results.classes) > MANY_CLASSES else 5)
-    tables = defaultdict(list)
-    for table in [*(table for table in summary.tables if table.topic not in RETOLD), *row_tables]:
-        if len(table.frame):
-            tables[table.topic].append((_as_grid(table), table.grouped))
-    first, *findings = map(_as_prose, summary.findings)
-    headline, _, details = first.partition(". ")
+    tables = [table for table in summary.tables if table.topic not in RETOLD] + row_tables
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ssmbc._report", ""),
@@ -67,21 +59,18 @@ def render_page(results: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters |= {"printable": printable, "prose": _as_prose, "value": format_value, "count_of": count_of}
     return environment.get_template("page.html").render(
-        formula=printable(" ".join(results.formula.split())),
-        headline=headline.removesuffix("."),
-        scope=_describe_scope(results),
-        findings=list(filter(None, [details, *findings])),
-        converged=results.converged,
-        plain_classes=printable(list_names(results.relevance.index[results.relevance.max(axis=1) < RELEVANT_FROM])),
-        tables=tables,
+        results=results,
+        summary=summary,
+        n_labeled=results._rows.tally.n_labeled.sum(),
+        plain_classes=list_names(results.relevance.index[results.relevance.max(axis=1) < RELEVANT_FROM]),
+        tables=[table for table in tables if len(table.frame)],
         images=draw_figures(results),
-        candidates=describe_candidates(results),
+        contrasts=describe_contrasts(results),
         colors={printable(name): color_of(code) for code, name in enumerate(results.classes)},
-        notes=list(map(_as_prose, summary.notes)),
-        method=summary.title.removesuffix(" Results"),
         records={
-            "The fit": {printable(name): format_value(value) for name, value in summary.facts.items()},
+            "The fit": summary.facts,
             "Options": page_tables.list_options(results),
             "Versions at this report": page_tables.list_versions(),
         },
@@ -100,18 +89,5 @@ def _tabulate_rows(results: Any) -> list[Table]:
     return tables
 
 
-def _describe_scope(results: Any) -> str:
-    n_labeled, n_known = count_of(results._rows.tally.n_labeled.sum(), "row"), len(results.known_classes)
-    labels = f"The labels of {n_labeled} name {count_of(n_known, 'class')}." if n_known else "No row has a label."
-    return (
-        f"The table has {count_of(results.nobs, 'row')} and {count_of(results.relevance.shape[1], 'feature')}. {labels}"
-    )
-
-
 def _as_prose(text: str) -> str:
     return _POINTER.sub("", printable(text))
-
-
-def _as_grid(table: Table) -> Grid:
-    grid = table.grid()
-    return replace(grid, header=list(map(_as_prose, grid.header)), note=_as_prose(grid.note))

@@ -4,9 +4,9 @@ import io
 import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import Any
 from urllib.parse import quote
 
 from ssmbc._describe.directions import rank_features
@@ -31,25 +31,22 @@ STYLE = {"svg.fonttype": "none", "svg.hashsalt": "ssmbc", "font.sans-serif": ["D
 _settings_lock = threading.Lock()  # matplotlib's settings and the warning filters belong to the whole process
 
 
-class Image(NamedTuple):
-    """A figure as a data URL, with its width in inches."""
+def draw_figures(results: Any) -> defaultdict[str, list[tuple[str, float, str]]]:
+    """By topic, the data URL, the width in inches and the caption of each plot that the fit has.
 
-    url: str
-    width: float
-    caption: str
+    They look the same whatever style the user has set."""
+    import matplotlib.style
 
-
-def draw_figures(results: Any) -> defaultdict[str, list[Image]]:
-    """By topic, each plot that the fit has."""
     images = defaultdict(list)
     is_one_step = hasattr(results, "bic_path") and len(results.bic_path) == 1
-    with _page_settings():
+    with _settings_lock, matplotlib.style.context(["default", STYLE]), detached_figures(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from|Matplotlib currently does not support")
         for what, (topic, caption) in PLOTS.items():
             is_drawn = not is_one_step if what == "bic" else results._rows.has_sample
             if is_drawn:
                 with suppress(OptionError):  # a method with no likelihood has no BIC
-                    plot = results.plot(what, features=_choose_features(results, what))
-                    images[topic].append(_embed(plot.figure, caption))
+                    figure = results.plot(what, features=_choose_features(results, what)).figure
+                    images[topic].append((_as_url(figure), figure.get_figwidth(), caption))
     return images
 
 
@@ -60,17 +57,7 @@ def _choose_features(results: Any, what: str) -> list[Hashable] | None:
     return results.relevance.columns[rank_features(results._rows.profile)[:MOST_PANELS]].tolist()
 
 
-@contextmanager
-def _page_settings() -> Iterator[None]:
-    """Draw the same whatever style the user has set, and without pyplot."""
-    import matplotlib.style
-
-    with _settings_lock, matplotlib.style.context(["default", STYLE]), detached_figures(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from|Matplotlib currently does not support")
-        yield
-
-
-def _embed(figure: Any, caption: str) -> Image:
+def _as_url(figure: Any) -> str:
     from matplotlib.collections import PathCollection
 
     for ax in figure.axes:
@@ -79,5 +66,4 @@ def _embed(figure: Any, caption: str) -> Image:
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", dpi=POINTS_DPI, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     drawing = svg.getvalue()
-    url = "data:image/svg+xml," + quote(drawing[drawing.index(b"<svg") :], safe=" /=:;,+()")
-    return Image(url, figure.get_figwidth(), caption)
+    return "data:image/svg+xml," + quote(drawing[drawing.index(b"<svg") :], safe=" /=:;,+()")

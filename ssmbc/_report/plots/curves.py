@@ -2,20 +2,18 @@
 
 import re
 from collections import defaultdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ssmbc._data import ModelData
 from ssmbc._describe.directions import MOST_FEATURES
 from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report.plots import style
-from ssmbc._report.plots.figure import axes_for, finish
+from ssmbc._report.plots.figure import Axes, axes_for, finish
 from ssmbc._report.plots.fitted import Fitted
 from ssmbc._typing import Floats, Ints
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _NUMBERED = re.compile(r"(\D*?)((?:(?<![^\W_])-)?\d+(?:[.,]\d+)?)(\D*|\D+-1\W*)")  # the last as in 1650 cm-1
 # The share of all features that must lie on the axis, since the curves show no others.
@@ -56,7 +54,7 @@ def find_order(data: ModelData) -> Ordered | None:
     return None
 
 
-def plot_curves(fit: Fitted, ax: "Axes | None", order: Ordered) -> "Axes":
+def plot_curves(fit: Fitted, ax: "Axes | None", order: Ordered) -> Axes:
     """The classes' means, and a strip for each class: its distance from the others, on its relevant bands."""
     n_classes, x = len(fit.classes), order.places
     strip = max(STRIP_INCHES, min(2.4 / n_classes, 0.8))
@@ -98,7 +96,4 @@ def _distances(means: Floats, sds: Floats) -> Floats:
 
 def _correlate_neighbors(X: Floats) -> float:
     """The median correlation of a column with the next, over the rows that have both."""
-    centered = np.ma.masked_invalid(X).anom(axis=0).filled(0)
-    left, right = centered[:, :-1] * np.isfinite(X[:, 1:]), centered[:, 1:] * np.isfinite(X[:, :-1])
-    norms = np.linalg.norm(left, axis=0) * np.linalg.norm(right, axis=0)
-    return float(np.median((left * right).sum(axis=0) / np.where(norms > 0, norms, 1)))
+    return float(pd.DataFrame(X[:, :-1]).corrwith(pd.DataFrame(X[:, 1:])).fillna(0).median())

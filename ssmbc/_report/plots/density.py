@@ -1,6 +1,6 @@
 """The fitted density of a feature over its histogram."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -11,19 +11,15 @@ from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._report.plots import style
 from ssmbc._report.plots.curves import find_order
-from ssmbc._report.plots.figure import axes_for, finish, new_panels
+from ssmbc._report.plots.figure import Axes, Figure, axes_for, finish, new_panels
 from ssmbc._report.plots.fitted import Fitted, Sampler
 from ssmbc._typing import Bools, Floats, Ints
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 FEWEST_PANELS, MOST_PANELS, PANELS_PER_ROW = 6, 12, 3
 MOST_BARS = 10  # numbers with no more distinct values get bars, as do so many of the commonest categories
 N_BINS = 600
 MOST_ROWS, FEWEST_ROWS_PER_CLASS = 20_000, 2_000  # with more rows, a curve hardly changes
-SIMULATED_ROWS, SIMULATED_CELLS, BATCH_CELLS = 50_000, 3_000_000, 1_000_000  # fewer leave ripples in a curve
+SIMULATED_ROWS, SIMULATED_CELLS = 50_000, 3_000_000  # fewer leave ripples in a curve
 FEW_CLASSES = 7  # of more, only those that stand apart on a feature are drawn
 FAINT, MOST_TICKS = 0.05, 100  # a curve below this share of the panel gets a tick for each row, up to so many
 PALE = "#D8D8D8"
@@ -78,13 +74,11 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
 
 def _simulate(sample: Sampler, shown: Ints, width: int) -> Observations:
     """The fitted density of a feature has no formula under transforms and parents, so rows are drawn from it."""
-    n_rows, height = min(SIMULATED_ROWS, SIMULATED_CELLS // width), max(BATCH_CELLS // width, 1)
-    batches = (sample(min(height, n_rows - start), start) for start in range(0, n_rows, height))
-    values, classes = map(np.concatenate, zip(*((X[:, shown], codes) for X, codes in batches), strict=True))
-    return Observations(values, classes, np.ones(n_rows))
+    X, classes = sample(min(SIMULATED_ROWS, SIMULATED_CELLS // width), 0)
+    return Observations(X[:, shown], classes, np.ones(len(X)))
 
 
-def _draw_feature(fit: Fitted, j: int, data: Observations, fitted: Observations, ax: "Axes") -> set[int]:
+def _draw_feature(fit: Fitted, j: int, data: Observations, fitted: Observations, ax: Axes) -> set[int]:
     """Draw one panel, and return what is in it."""
     if not len(data.values):  # a feature that a query lacks
         return set()
@@ -97,7 +91,7 @@ def _draw_feature(fit: Fitted, j: int, data: Observations, fitted: Observations,
     return {DATA, *codes, *([] if fit.sample is None else [FITTED])}
 
 
-def _draw_curves(fit: Fitted, codes: list[int], data: Observations, fitted: Observations, ax: "Axes") -> None:
+def _draw_curves(fit: Fitted, codes: list[int], data: Observations, fitted: Observations, ax: Axes) -> None:
     """A histogram, with each class's part of the density over it."""
     step = float(np.median(np.diff(np.unique(data.values))))  # of rounded values, which must not beat against the bins
     low, high = data.values.min() - step / 2, data.values.max() + step / 2
@@ -123,9 +117,7 @@ def _draw_curves(fit: Fitted, codes: list[int], data: Observations, fitted: Obse
     ax.set(ylabel="Density", yticks=[], ylim=(0, top), xlim=(low - (high - low) / 12, high + (high - low) / 12))
 
 
-def _draw_bars(
-    fit: Fitted, codes: list[int], data: Observations, fitted: Observations, ax: "Axes", levels: Any
-) -> None:
+def _draw_bars(fit: Fitted, codes: list[int], data: Observations, fitted: Observations, ax: Axes, levels: Any) -> None:
     """A bar for each value, in which the classes lie on top of each other, and a dash at its fitted share."""
     distinct, counts = np.unique(data.values, return_counts=True)
     kept = distinct[np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])]

@@ -1,6 +1,6 @@
 """Heat maps: relevance, and a confusion matrix."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,19 +10,16 @@ from ssmbc._describe.contrast import is_shifted
 from ssmbc._describe.directions import MOST_FEATURES, telling_features
 from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report.plots.curves import find_order, plot_curves
-from ssmbc._report.plots.figure import axes_for, finish
+from ssmbc._report.plots.figure import Axes, axes_for, finish
 from ssmbc._report.plots.fitted import Fitted
 from ssmbc._report.plots.style import INK, color_of, marker_of, names_of, set_names, slant
 from ssmbc._typing import Floats, Ints
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 FEWEST_FEATURES = 10
 MOST_COUNTED_CLASSES = 30
 
 
-def plot_relevance(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
+def plot_relevance(fit: Fitted, ax: "Axes | None", features: Markers) -> Axes:
     """Classes × features. A sign says whether the class's mean on a relevant one is above or below the rest's."""
     if features is None and (order := find_order(fit.data)):
         return plot_curves(fit, ax, order)
@@ -42,7 +39,7 @@ def plot_relevance(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
     return finish(ax)
 
 
-def plot_confusion(confusion: pd.DataFrame, ax: "Axes | None") -> "Axes":
+def plot_confusion(confusion: pd.DataFrame, ax: "Axes | None") -> Axes:
     """Counts of labels × predictions, shaded by their share of the label's rows."""
     counts = confusion.to_numpy()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -66,7 +63,7 @@ def _choose_features(fit: Fitted) -> Ints:
 
 def _draw_cells(
     values: Floats, rows: list[str], columns: list[str], ax: "Axes | None", cell: float, meaning: str
-) -> "Axes":
+) -> Axes:
     """Values from 0 to 1, in cells about ``cell`` inches wide. The shades are gray, since colors stand for classes."""
     width = max(cell * len(columns), min(2.5 * cell * len(columns), 3))
     height = max(cell * len(rows), min(0.4 * len(rows), 2.4), 1)

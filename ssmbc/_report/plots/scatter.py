@@ -1,6 +1,6 @@
 """The rows in two dimensions, by class and by uncertainty."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,9 @@ from ssmbc._describe.directions import (
 )
 from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._report.plots import style
-from ssmbc._report.plots.figure import axes_for, finish
+from ssmbc._report.plots.figure import Axes, axes_for, finish
 from ssmbc._report.plots.fitted import Fitted
 from ssmbc._typing import Floats, Ints
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_ARROWS = 6
 ARROW_ROOM = (0.6, 0.13)  # in correlations: what the name at a tip takes
@@ -38,17 +35,17 @@ class Coordinate(NamedTuple):
     categories: list[str] | None = None
 
 
-def plot_classification(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
+def plot_classification(fit: Fitted, ax: "Axes | None", features: Markers) -> Axes:
     """Each row in its class's color. Labeled rows have a black edge, and new classes are triangles."""
     return finish(_scatter(fit, ax, *_place(fit, features), by_uncertainty=False))
 
 
-def plot_uncertainty(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
+def plot_uncertainty(fit: Fitted, ax: "Axes | None", features: Markers) -> Axes:
     """The same, with each row as large as it is uncertain."""
     return finish(_scatter(fit, ax, *_place(fit, features), by_uncertainty=True))
 
 
-def plot_directions(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes":
+def plot_directions(fit: Fitted, ax: "Axes | None", features: Markers) -> Axes:
     """The same on the first two discriminant directions, with an arrow for each of some features."""
     chosen, found = None if features is None else fit.find_features(features), _discriminate(fit)
     axes = _along(fit, found)
@@ -58,7 +55,7 @@ def plot_directions(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes"
     return finish(ax)
 
 
-def _scatter(fit: Fitted, ax: "Axes | None", rows: Ints, axes: list[Coordinate], by_uncertainty: bool) -> "Axes":
+def _scatter(fit: Fitted, ax: "Axes | None", rows: Ints, axes: list[Coordinate], by_uncertainty: bool) -> Axes:
     """A single axis is drawn against the class."""
     jitter = np.random.default_rng(1).uniform(-0.3, 0.3, len(rows))
     x, y, *_ = *axes, Coordinate(fit.assigned[rows] + jitter, "", style.names_of(fit.classes))
@@ -132,7 +129,7 @@ def _along(fit: Fitted, found: Discriminants) -> list[Coordinate]:
     return coordinates
 
 
-def _draw_arrows(fit: Fitted, ax: "Axes", rows: Ints, axes: list[Coordinate], features: Ints | None) -> None:
+def _draw_arrows(fit: Fitted, ax: Axes, rows: Ints, axes: list[Coordinate], features: Ints | None) -> None:
     """From the center, each as long as its feature's correlations with the axes. One of 1 nears the edge."""
     shown = telling_features(fit.profile, MOST_ARROWS) if features is None else features
     points = as_points(fit.data.X[rows], fit.assigned[rows], fit.profile, shown, fit.data.design.is_categorical)

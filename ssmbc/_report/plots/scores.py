@@ -1,18 +1,13 @@
 """The scores of several methods over repeats or folds."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from ssmbc._report.plots import style
-from ssmbc._report.plots.figure import axes_for, finish
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ssmbc._report.plots.figure import Axes, axes_for, finish
 
 
-def plot_scores(scores: pd.DataFrame, means: pd.Series, title: str, ax: "Axes | None") -> "Axes":
+def plot_scores(scores: pd.DataFrame, means: pd.Series, title: str, ax: "Axes | None") -> Axes:
     """A faint point for each run, and a large one for their mean.
 
     ``scores`` has the columns ``row``, ``series`` and ``score``. ``means`` is indexed by (row, series), from the top of

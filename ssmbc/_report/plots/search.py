@@ -1,19 +1,14 @@
 """The BIC along the mixture's search."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
-from ssmbc._report.plots.figure import axes_for, finish
+from ssmbc._report.plots.figure import Axes, axes_for, finish
 from ssmbc._report.plots.style import GRAY, INK
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_TICKS = 20
 
 
-def plot_search(bic_path: pd.DataFrame, ax: "Axes | None") -> "Axes":
+def plot_search(bic_path: pd.DataFrame, ax: "Axes | None") -> Axes:
     """The BIC and ICL of each step. If some steps saw only a sample, both are divided by the step's rows."""
     ax = axes_for(ax, 5.4, 3.4)
     is_sampled = bic_path["nobs"].nunique() > 1

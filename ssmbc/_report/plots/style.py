@@ -1,15 +1,11 @@
 """What all plots share: each class's color and marker, and names that stay text."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ssmbc._report.plots.figure import Axes, Figure
 from ssmbc._report.table import printable
 from ssmbc._report.text import shorten
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from matplotlib.lines import Line2D
 
 # Okabe and Ito's colors for color-blind readers, without black, and then five darker ones.
 PALETTE = (
@@ -21,6 +17,7 @@ KNOWN_MARKERS, NEW_MARKERS = "osDPXph*", "^v<>"
 CLASSES_PER_MARKER = 7
 NAME_WIDTH = 28
 LEGEND_ROWS = 23
+LETTER_INCHES = 0.083  # with its share of the gap between names
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -51,12 +48,7 @@ def names_of(names: Iterable[object], width: int = NAME_WIDTH) -> list[str]:
     return [f"{shorten([name], width)[0]} [{at}]" if len(name) > width else name for at, name in enumerate(whole, 1)]
 
 
-def room_for(names: Sequence[str]) -> float:
-    """About how many inches the longest name takes."""
-    return 0.075 * max(map(len, names), default=0)
-
-
-def key(marker: str, color: str, size: float = 40, edge: str = "none") -> "Line2D":
+def key(marker: str, color: str, size: float = 40, edge: str = "none") -> Any:
     """A point for a legend. ``size`` is as in a scatter plot."""
     from matplotlib.lines import Line2D
 
@@ -81,4 +73,5 @@ def set_names(axis: Any, names: Sequence[str], **style: Any) -> None:
 
 def slant(names: Sequence[str], room: float) -> dict[str, Any]:
     """The style of names along a horizontal axis that gives each ``room`` inches."""
-    return {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if room_for(names) > 0.9 * room else {}
+    is_crowded = LETTER_INCHES * max(map(len, names), default=0) > room
+    return {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
