@@ -51,17 +51,16 @@ def profile_classes(X: Floats, posterior: Floats, weight: Floats, survey: Survey
         return ColumnRange(columns, shaping.floor, sums)
 
     parts = threads.map(add_up, ranges)
-    switches = weigh_switches(parts, float(weight.sum()), threads)
+    relevance, is_own = weigh_switches(parts, float(weight.sum()), threads)
 
     moments = np.concatenate([part.sums.tame for part in parts], axis=2)
-    in_background = ~np.hstack([each.own for each in switches])
     mean, sd = in_user_units(moments, survey)
-    background_mean, background_sd = in_user_units((moments * in_background[:, None]).sum(axis=0)[None], survey)
+    background_mean, background_sd = in_user_units((moments * ~is_own[:, None]).sum(axis=0)[None], survey)
     return ClassProfile(
         mean,
         sd,
         background_mean.repeat(len(mean), axis=0),
         background_sd.repeat(len(mean), axis=0),
         effect=np.hstack([effects(part.sums, part.columns) for part in parts]),
-        relevance=np.hstack([each.relevance for each in switches]),
+        relevance=relevance,
     )

@@ -38,13 +38,6 @@ def shape_columns(X: Floats, members: Members, columns: Columns) -> Shaping:
     return Shaping(transform, floor, bounds)
 
 
-class Switches(NamedTuple):
-    """Classes x columns of the table. An inflated column has two switches, and the likelier one counts."""
-
-    relevance: Floats  # the probability that a switch is on
-    own: Bools  # the best switches
-
-
 class ColumnRange(NamedTuple):
     """A range of columns, and what its switches are weighed by."""
 
@@ -65,7 +58,7 @@ class ColumnRange(NamedTuple):
         return own.view(bool)
 
     def by_column(self, values: Floats | Bools) -> Floats:
-        """Return classes x switches as classes x columns."""
+        """Return classes x switches as classes x columns. Of an inflated column's two, the likelier counts."""
         numeric, discrete = self.columns.numeric, self.columns.discrete
         out = np.zeros((len(values), len(self.columns.family)))
         out[:, numeric] = values[:, : len(numeric)]
@@ -73,8 +66,8 @@ class ColumnRange(NamedTuple):
         return out
 
 
-def weigh_switches(parts: list[ColumnRange], total_weight: float, threads: Threads) -> list[Switches]:
-    """Return the switches of each range of columns.
+def weigh_switches(parts: list[ColumnRange], total_weight: float, threads: Threads) -> tuple[Floats, Bools]:
+    """Return, as classes x columns, the probability that each switch is on, and the best switches.
 
     The share of the columns that have a switch on has a uniform prior (Scott and Berger 2010). So if m others of the p
     have one, the log odds against a column are log((p - m) / (m + 1)). A quick first round finds m."""
@@ -89,10 +82,11 @@ def weigh_switches(parts: list[ColumnRange], total_weight: float, threads: Threa
     switched = threads.map(screen, parts)
     n_on = sum(np.count_nonzero(on) for on in switched)
 
-    def weigh(at: int) -> Switches:
+    def weigh(at: int) -> list[Floats]:
         part = parts[at]
         chances = np.empty((len(part.sums.tame), part.width))
         own = part.choose(total_weight, entry(n_on - switched[at].astype(np.int64)), chances)
-        return Switches(part.by_column(chances), part.by_column(own) > 0)
+        return [part.by_column(chances), part.by_column(own)]
 
-    return threads.map(weigh, range(len(parts)))
+    relevance, own = np.concatenate(threads.map(weigh, range(len(parts))), axis=2)
+    return relevance, own > 0

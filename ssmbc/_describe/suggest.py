@@ -1,7 +1,6 @@
 """Which unlabeled rows would tell the most, if they had a label."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -20,14 +19,6 @@ TEMPERATURE = 2.0  # the second opinion takes the classes for this many times th
 RIVAL_FROM = 0.05  # the chance of the other classes from which the likeliest of them is named
 
 
-class Choice(NamedTuple):
-    """Rows, best first, and why each was chosen."""
-
-    rows: Ints
-    is_typical: Bools  # of its group
-    rival: Ints  # the other class that the row may well belong to, or -1
-
-
 def suggest_rows(
     X: Floats,
     is_categorical: Bools,
@@ -37,10 +28,11 @@ def suggest_rows(
     group: Ints,
     turns: Sequence[int],
     n: int,
-) -> Choice:
-    """Return up to ``n`` unlabeled rows. Past the sample that stands for a long table, the most uncertain follow.
+) -> tuple[Ints, Bools, Ints]:
+    """Return up to ``n`` unlabeled rows, best first; which are typical; and each one's rival class, or -1.
 
-    First comes a typical row for each of the ``turns``, which are values of the rows' ``group`` (-1 for none)."""
+    First comes a typical row for each of the ``turns``, which are values of the rows' ``group`` (-1 for none). Past
+    the sample that stands for a long table, the most uncertain follow."""
     assigned = posterior.argmax(axis=1)
     strata = np.where(group >= 0, posterior.shape[1] + group, assigned)
     parts = [rows for rows in (np.flatnonzero(~is_labeled), np.flatnonzero(is_labeled)) if len(rows)]
@@ -67,11 +59,8 @@ def suggest_rows(
 
     rest = np.setdiff1d(np.flatnonzero(~is_labeled), pool)
     rest = rest[np.argsort(posterior[rest].max(axis=1), kind="stable")][: n - len(chosen)]
-    return Choice(
-        rows=np.append(pool[is_free][chosen], rest),
-        is_typical=np.pad(is_typical, (0, len(rest))),
-        rival=np.pad(rival, (0, len(rest)), constant_values=-1),
-    )
+    rows = np.append(pool[is_free][chosen], rest)
+    return rows, np.pad(is_typical, (0, len(rest))), np.pad(rival, (0, len(rest)), constant_values=-1)
 
 
 def cover_rows(points: Floats, weight: Floats, labeled: Floats, cores: Sequence[Bools], n: int) -> tuple[Ints, Bools]:
