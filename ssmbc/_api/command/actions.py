@@ -10,9 +10,8 @@ from typing import Any
 import pandas as pd
 
 from ssmbc._api.command.arguments import FIT_FLAGS, number_or_text
-from ssmbc._api.command.escaping import Escaping
 from ssmbc._api.command.folder import as_sheets, as_values, connect, read_folder
-from ssmbc._api.command.reading import BLANKS, EXCEL, PREFIX, Sheet, read_sheet, refuse_errors
+from ssmbc._api.command.reading import BLANKS, EXCEL, PREFIX, Sheet, as_cells, read_sheet, refuse_errors
 from ssmbc._api.command.targets import check_targets, refuse_lost_labels
 from ssmbc._api.command.writing import write_table
 from ssmbc._api.fit import fit
@@ -31,7 +30,7 @@ def fit_table(args: Namespace) -> None:
     with connect(args), ExitStack() as drafts:
         res, parts = (_fit_folder if args.table.is_dir() else _fit_file)(args, options)
         if args.out:
-            write_table(drafts.enter_context(drafting(args.out)), parts, Escaping(args.decimal, args.thousands))
+            write_table(drafts.enter_context(drafting(args.out)), parts, args)
         if args.report:
             res.report(drafts.enter_context(drafting(args.report)))
         summary = str(res.summary())
@@ -57,7 +56,7 @@ def predict_table(args: Namespace) -> None:
         refuse_lost_labels(args, label, sheet.values.columns, sheets)
     with drafting(args.out) as draft:
         parts = (_beside(sheet.cells, _predict(res, sheet, args)) for sheet in sheets)
-        write_table(draft, parts, Escaping(args.decimal, args.thousands))
+        write_table(draft, parts, args)
 
 
 def _fit_file(args: Namespace, options: dict[str, Any]) -> tuple[Results, Iterable[pd.DataFrame]]:
@@ -83,7 +82,7 @@ def _fit_folder(args: Namespace, options: dict[str, Any]) -> tuple[Results, Iter
     both = table.assign(**{PREFIX + name: results[name] for name in results.columns})
     width = len(table.columns)
     parts = (part.compute() for part in both.to_delayed())
-    return res, (pd.concat([Sheet.of(part.iloc[:, :width]).cells, part.iloc[:, width:]], axis=1) for part in parts)
+    return res, (pd.concat([as_cells(part.iloc[:, :width]), part.iloc[:, width:]], axis=1) for part in parts)
 
 
 def _predict(res: Results, sheet: Sheet, args: Namespace) -> pd.DataFrame:

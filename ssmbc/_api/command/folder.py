@@ -13,8 +13,8 @@ from typing import Any
 
 import pandas as pd
 
-from ssmbc._api.command.escaping import Escaping
-from ssmbc._api.command.reading import PARQUET, Sheet, is_result, require_columns, without_blanks
+from ssmbc._api.command.escaping import unescape
+from ssmbc._api.command.reading import PARQUET, Sheet, as_cells, is_result, require_columns, without_blanks
 from ssmbc._data.levels import level_key
 from ssmbc._stream.partitions.passes import map_partitions
 from ssmbc.exceptions import FileError, OptionError
@@ -72,10 +72,10 @@ def read_folder(args: Namespace) -> Any:
 
 def as_values(table: Any, args: Namespace, label: Hashable | None) -> Any:
     """The table for a fit, with its text read as that of a single file is."""
-    values, escaping = table.copy(), Escaping(args.decimal, args.thousands)
+    values = table.copy()
     for name, dtype in table.dtypes.items():
         if isinstance(dtype, pd.StringDtype):
-            text = map_partitions(table[name], escaping.take_off)
+            text = map_partitions(table[name], partial(unescape, args=args))
             values[name] = text if name == label else map_partitions(text, without_blanks)
     return values.astype(dict.fromkeys(args.categorical, "category"))
 
@@ -83,7 +83,8 @@ def as_values(table: Any, args: Namespace, label: Hashable | None) -> Any:
 def as_sheets(table: Any, args: Namespace) -> Iterator[Sheet]:
     """Each partition in turn."""
     for part in table.to_delayed():
-        yield Sheet.of(part.compute()).unescaped(Escaping(args.decimal, args.thousands))
+        values = part.compute()
+        yield Sheet.of(as_cells(values), values, args)
 
 
 def _list_files(folder: Path) -> Iterator[Path]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ssmbc._api.command.escaping import Escaping
+from ssmbc._api.command.escaping import unescape
 from ssmbc._api.command.quotes import NO_QUOTES, between_dittos, refuse_swallowed_rows
 from ssmbc._api.command.workbook import ERRORS, load_workbook
 from ssmbc._data import did_you_mean
@@ -34,21 +34,16 @@ class Sheet(NamedTuple):
     values: pd.DataFrame
 
     @classmethod
-    def of(cls, values: pd.DataFrame) -> Self:
-        """From a file that holds typed values."""
-        cells, values = values.astype("string").fillna(""), values.copy(deep=False)
-        for position in np.flatnonzero([isinstance(dtype, pd.StringDtype) for dtype in values.dtypes]).tolist():
-            values.isetitem(position, without_blanks(values.iloc[:, position]))
-        return cls(cells, values)
-
-    def unescaped(self, escaping: Escaping) -> Self:
-        """The sheet with its ``values`` as they were before an earlier run wrote them. ``cells`` stay as written."""
-        values = self.values.copy(deep=False)
+    def of(cls, cells: pd.DataFrame, values: pd.DataFrame, args: Namespace) -> Self:
+        """The sheet whose text ``values`` are as before an earlier run escaped them, with ``NA`` and its like blank."""
+        values = values.copy(deep=False)
         for position in np.flatnonzero([dtype.kind == "O" for dtype in values.dtypes]).tolist():
-            cells = self.cells.iloc[:, position]
-            if (text := escaping.take_off(cells)) is not cells:
-                values.isetitem(position, text.where(values.iloc[:, position].notna().to_numpy()))
-        return self._replace(values=values)
+            written, column = cells.iloc[:, position], values.iloc[:, position]
+            if isinstance(column.dtype, pd.StringDtype):
+                column = without_blanks(column)
+            text = unescape(written, args)
+            values.isetitem(position, column if text is written else text.where(column.notna().to_numpy()))
+        return cls(cells, values)
 
     def with_names(self, args: Namespace, columns: Iterable[Hashable], literal: Collection[Hashable]) -> pd.DataFrame:
         """``values``, but for the ``columns`` and categories that hold names, in which ``007`` is not 7.
@@ -60,7 +55,7 @@ class Sheet(NamedTuple):
         for position in data.columns.get_indexer_for(data.columns.intersection([*columns, *literal, *categories])):
             name, column = data.columns[position], data.iloc[:, position]
             if not isinstance(column.dtype, pd.CategoricalDtype):
-                cells = Escaping(args.decimal, args.thousands).take_off(self.cells.iloc[:, position])
+                cells = unescape(self.cells.iloc[:, position], args)
                 column = _as_names(cells.mask(cells == "#N/A") if name in literal else cells.where(column.notna()))
             data.isetitem(position, column.astype("category") if name in categories else column)
         return data
@@ -79,15 +74,14 @@ def read_sheet(args: Namespace) -> Sheet:
         raise
     except Exception as error:  # each reader has its own kinds
         raise FileError(f"Cannot read {path}: {_explain(error, args)}") from error
-    escaping = Escaping(args.decimal, args.thousands)
-    values.columns = name_columns(cells.columns, escaping)
-    is_filled = values.notna().any(axis=1).to_numpy() | (cells != "").any(axis=1).to_numpy()
+    values.columns = name_columns(cells.columns, args)
+    is_filled = (cells != "").any(axis=1).to_numpy()
     index: pd.Index = pd.RangeIndex(1, is_filled.sum() + 1)
     if args.id is not None:
         require_columns("--id", [args.id], values.columns)
         index = pd.Index(cells.iloc[is_filled, list(values).index(args.id)].tolist())
     is_own = [not is_result(name) for name in values.columns]
-    sheet = Sheet(*(part.loc[is_filled, is_own].set_axis(index) for part in (cells, values))).unescaped(escaping)
+    sheet = Sheet.of(cells.loc[is_filled, is_own].set_axis(index), values.loc[is_filled, is_own].set_axis(index), args)
     if args.decimal == "," and args.thousands is None:
         _refuse_points(sheet.values)
     return sheet
@@ -98,10 +92,15 @@ def separator_of(path: Path) -> str:
     return next((SEPARATORS[ending] for ending in map(str.lower, path.suffixes[::-1]) if ending in SEPARATORS), ",")
 
 
-def name_columns(header: pd.Index, escaping: Escaping) -> list[str]:
+def name_columns(header: pd.Index, args: Namespace) -> list[str]:
     """The names by which a formula knows the columns."""
-    names = escaping.take_off(header.to_series().astype(str))
+    names = unescape(header.to_series().astype(str), args)
     return [name.strip() or f"Unnamed: {position}" for position, name in enumerate(names)]
+
+
+def as_cells(values: pd.DataFrame) -> pd.DataFrame:
+    """The text of a file that holds typed values."""
+    return values.astype("string").fillna("")
 
 
 def without_blanks(text: pd.Series) -> pd.Series:
@@ -182,7 +181,8 @@ def _spell(value: object) -> str:
 
 def _read_parquet(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     values = pd.read_parquet(path.absolute(), dtype_backend="numpy_nullable").rename(columns=str)
-    return Sheet.of(values.reset_index(drop=not any(values.index.names), allow_duplicates=True))
+    values = values.reset_index(drop=not any(values.index.names), allow_duplicates=True)
+    return as_cells(values), values
 
 
 def _as_names(cells: pd.Series) -> pd.Series:

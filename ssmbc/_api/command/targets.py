@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ssmbc._api.command.escaping import Escaping
+from ssmbc._api.command.escaping import unescape
 from ssmbc._api.command.reading import (
     BLANKS,
     EXCEL,
@@ -44,8 +44,6 @@ def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> Non
         check_target(path)
         if flag == "--out" and path.suffix.lower() in EXCEL + PARQUET + UNREAD:
             raise FileError(f"--out writes CSV, so name the file {path.with_suffix('.csv')}.")
-        if flag == "--out" and _has_content(path) and not _is_output(path):
-            raise FileError(f"--out {path} would overwrite a file that is not an earlier output of --out. {REMEDY}")
         if flag == "--report":
             check_report_target(path)
         if flag == "--save":
@@ -54,24 +52,25 @@ def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> Non
 
 
 def refuse_lost_labels(args: Namespace, label: Hashable | None, columns: pd.Index, sheets: Iterable[Sheet]) -> None:
-    """Refuse an earlier output that holds a label which the input, with these ``columns`` and ``sheets``, lacks.
+    """Refuse a file at ``--out`` that is no earlier output, or that holds a label which the input's ``sheets`` lack.
 
     Rows are matched by their position, or else by their other cells: the input may be corrected, or be sorted anew.
     A label that the earlier fit was given is not lost if the input now has another one in a row with the same cells.
     """
-    if args.out is None or not _has_content(args.out):
+    if args.out is None or not args.out.exists() or not args.out.stat().st_size:
         return
-    escaping = Escaping(args.decimal, args.thousands)
-    with closing(_read_output(args.out, escaping)) as parts:
+    with closing(_read_output(args)) as parts:
         head = next(parts)
+    if not {PREFIX + name for name in ("class", "labeled", "uncertainty", "outlier")} <= set(head):
+        raise FileError(f"--out {args.out} would overwrite a file that is not an earlier output of --out. {REMEDY}")
     label = "" if label is None else str(label)  # no column is called ""
     labels = [label, *(name for name in head if name != label and _may_hold_labels(head, name, columns))]
     others = [name for name in head if name in columns and name not in labels]
     markers = ["?", "-1", *BLANKS] if getattr(args, "unlabeled", None) is None else ["", "#N/A", *args.unlabeled]
-    corrected = (_with_corrections(part, label) for part in _read_output(args.out, escaping))
+    corrected = (_with_corrections(part, label) for part in _read_output(args))
     if (old := _list_labels(corrected, labels, others, markers)).empty:
         return
-    new = _list_labels((_by_name(sheet.cells, escaping) for sheet in sheets), labels, others, markers)
+    new = _list_labels((_by_name(sheet.cells, args) for sheet in sheets), labels, others, markers)
     n_before, n_now = (old["row_key"].map(each["row_key"].value_counts()) for each in (old, new))
     old = old[~(old["was_fitted"] & (n_now >= n_before) & bool(others))]
     by_position, by_cells = (old[~old[key].isin(new[key])] for key in ("position_key", "cells_key"))
@@ -84,33 +83,21 @@ def refuse_lost_labels(args: Namespace, label: Hashable | None, columns: pd.Inde
         )
 
 
-def _has_content(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
-
-
-def _is_output(path: Path) -> bool:
-    try:
-        header = pd.read_csv(path.absolute(), sep=separator_of(path), nrows=0, encoding_errors="replace").columns
-    except Exception:  # each compression has its own kinds
-        return False
-    return {PREFIX + name for name in ("class", "labeled", "uncertainty", "outlier")} <= set(header)
-
-
-def _read_output(path: Path, escaping: Escaping) -> Generator[pd.DataFrame, None, None]:
+def _read_output(args: Namespace) -> Generator[pd.DataFrame, None, None]:
     layout: dict[str, Any] = {"header": None, "dtype": str, "keep_default_na": False, "encoding_errors": "replace"}
     try:
-        with pd.read_csv(path.absolute(), sep=separator_of(path), chunksize=CHUNK_ROWS, **layout) as chunks:
+        with pd.read_csv(args.out.absolute(), sep=separator_of(args.out), chunksize=CHUNK_ROWS, **layout) as chunks:
             first = next(chunks)
             for chunk in chain([first.iloc[1:]], chunks):
-                yield _by_name(chunk.fillna("").set_axis(first.iloc[0].tolist(), axis=1), escaping)
-    except Exception as error:
-        raise FileError(f"--out {path} was changed or damaged, and may hold labels ({error}). {REMEDY}") from error
+                yield _by_name(chunk.fillna("").set_axis(first.iloc[0].tolist(), axis=1), args)
+    except Exception as error:  # each compression has its own kinds
+        raise FileError(f"--out {args.out} is not an earlier output, or is damaged ({error}). {REMEDY}") from error
 
 
-def _by_name(cells: pd.DataFrame, escaping: Escaping) -> pd.DataFrame:
+def _by_name(cells: pd.DataFrame, args: Namespace) -> pd.DataFrame:
     """The cells as a fit reads them, each column under a name of its own."""
-    cells = cells.set_axis(name_columns(cells.columns, escaping), axis=1)
-    return cells.loc[:, ~cells.columns.duplicated()].apply(escaping.take_off)
+    cells = cells.set_axis(name_columns(cells.columns, args), axis=1)
+    return cells.loc[:, ~cells.columns.duplicated()].apply(unescape, args=(args,))
 
 
 def _may_hold_labels(output: pd.DataFrame, name: str, input_columns: pd.Index) -> bool:

@@ -1,26 +1,27 @@
 """The table of ``--out``, which is safe to open in a spreadsheet."""
 
+from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 from pandas.io.common import get_handle
 
-from ssmbc._api.command.escaping import Escaping
+from ssmbc._api.command.escaping import escape
 from ssmbc._api.command.reading import separator_of
 
 
-def write_table(path: Path, parts: Iterable[pd.DataFrame], escaping: Escaping) -> None:
+def write_table(path: Path, parts: Iterable[pd.DataFrame], args: Namespace) -> None:
     """Write one table, with the separator and the compression that the name's endings stand for."""
     # One handle for all parts, since a ZIP or TAR file would take each as a member of its own.
     with get_handle(path, "w", encoding="utf-8", compression="infer") as file:
         for number, table in enumerate(parts):
-            columns = [column if column.dtype.kind in "bf" else escaping.put_on(column) for _, column in table.items()]
+            columns = [column if column.dtype.kind in "bf" else escape(column, args) for _, column in table.items()]
             # With both characters in the line end, a cell that holds either is quoted.
             pd.concat(columns, axis=1).to_csv(
                 file.handle,
                 sep=separator_of(path),
-                header=False if number else escaping.put_on(table.columns.to_series()).tolist(),
+                header=False if number else escape(table.columns.to_series(), args).tolist(),
                 index=False,
                 lineterminator="\r\n",
             )
