@@ -12,6 +12,7 @@ from ssmbc._data.factors import Term
 from ssmbc._data.frame import Frame
 from ssmbc._data.levels import merge_levels, read_levels
 from ssmbc._data.wording import name_row, quote_name
+from ssmbc._typing import Floats
 from ssmbc.exceptions import FeatureError, FormulaError
 
 MAX_LEVELS = 1000
@@ -28,6 +29,10 @@ class Feature(NamedTuple):
     term: Term
     levels: tuple[Hashable, ...] | None = None
     moments: tuple[tuple[float, ...], ...] = ()
+
+    def replay(self, frame: Frame) -> Floats:
+        """The feature's numbers or codes in new rows."""
+        return encode(compute_term(self.term, frame, list(self.moments)), self.levels)
 
 
 def learn_term(term: Term, frame: Frame) -> tuple[pd.Series | pd.DataFrame, Learned]:

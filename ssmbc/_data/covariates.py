@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from ssmbc._data.columns import Distinct, holds_numbers
-from ssmbc._data.compute import Feature, compute_term, encode, learn_levels, learn_term
+from ssmbc._data.columns import Distinct
+from ssmbc._data.compute import Feature, encode, learn_levels, learn_term
 from ssmbc._data.factors import Names, Term
 from ssmbc._data.frame import Frame
 from ssmbc._data.levels import level_key
-from ssmbc._data.missing import MissingCodes
 from ssmbc._data.syntax import Span
 from ssmbc._data.terms import Expander
 from ssmbc._data.wording import name_row
@@ -39,14 +38,12 @@ class Covariates(NamedTuple):
     names: tuple[str, ...]
     term_of_column: tuple[int, ...]
 
-    def transform(self, data: pd.DataFrame, missing: MissingCodes | None = None) -> Floats:
+    def transform(self, frame: Frame) -> Floats:
         """The matrix for new rows. A term is NaN where a value is missing or infinite, or a category is unseen."""
-        frame = Frame(data, missing)
         frame.require(name for factor in self.factors for name in factor.term.columns)
         if not len(frame.data):
             return np.empty((0, len(self.names)))
-        values = [encode(compute_term(term, frame, list(moments)), levels) for term, levels, moments in self.factors]
-        matrix, names, _ = _build(self.factors, self.terms, values)
+        matrix, names, _ = _build(self.factors, self.terms, [factor.replay(frame) for factor in self.factors])
         return matrix.take([names.index(name) for name in self.names], axis=1)
 
 
@@ -73,6 +70,7 @@ def learn_covariates(
     distinct = {term.factors or term.name: term for product in products for term in product}
     if not distinct:
         return None, None
+    frame.require(name for term in distinct.values() for name in term.columns)
     positions = {key: position for position, key in enumerate(distinct)}
     terms = tuple(tuple(positions[term.factors or term.name] for term in product) for product in products)
     factors, values = zip(*(_learn_factor(term, frame) for term in distinct.values()), strict=True)
@@ -114,13 +112,10 @@ def refuse_confounded(covariates: Covariates, matrix: Floats, codes: Ints) -> No
 
 
 def _learn_factor(term: Term, frame: Frame) -> tuple[Feature, Floats]:
-    frame.require(term.columns)
     values, moments = learn_term(term, frame)
     levels = None
-    if values.ndim == 1 and values.dtype.kind == "b":
-        levels = learn_levels(Distinct(values), "categorical")
-    elif values.ndim == 1 and not holds_numbers(values):
-        levels = learn_levels(Distinct(values))
+    if values.ndim == 1 and values.dtype.kind not in "fiu":
+        levels = learn_levels(Distinct(values), "categorical" if values.dtype.kind == "b" else None)
     encoded = encode(values, levels)
     is_unusable = _is_unusable(encoded)
     if is_unusable.any():

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.compute import Feature, compute_term, encode
+from ssmbc._data.compute import Feature
 from ssmbc._data.covariates import Covariates
 from ssmbc._data.factors import Term
 from ssmbc._data.frame import Frame
-from ssmbc._data.matrix import fill_columns, scan_columns
+from ssmbc._data.matrix import scan_columns
 from ssmbc._data.missing import MissingCodes
 from ssmbc._data.wording import name_row
 from ssmbc._typing import Bools, Floats
@@ -82,19 +82,15 @@ class Design:
         terms = [feature.term for feature in self.features]
         frame.require(name for term in terms for name in term.columns)
 
-        def replay(position: int) -> np.ndarray:
-            term, levels, moments = self.features[position]
-            return encode(compute_term(term, frame, list(moments)), levels)
-
         categorical = {feature.term.name for feature in self.features if feature.levels is not None}
-        X = build_matrix(frame, terms, categorical, replay)
+        X = build_matrix(frame, terms, categorical, lambda position: self.features[position].replay(frame))
         low, high, _ = scan_columns(X)
         refuse_infinite(X, low, high, terms, frame.data.index)
         return X
 
     def transform_covariates(self, data: pd.DataFrame) -> Floats | None:
         """The covariates' matrix for new rows, or None if the fit has none."""
-        return None if self.covariates is None else self.covariates.transform(data, self.missing)
+        return None if self.covariates is None else self.covariates.transform(Frame(data, self.missing))
 
 
 def build_matrix(
@@ -104,7 +100,9 @@ def build_matrix(
     X = np.empty((len(frame.data), len(terms)))
     columns = {at: name for at, (name, _, factors) in enumerate(terms) if not factors and name not in categorical}
     copied = frame.copy_plain(columns, X)
-    fill_columns(X, [position for position in range(len(terms)) if position not in copied], read_other)
+    for position in range(len(terms)):
+        if position not in copied:
+            X[:, position] = read_other(position)
     return X
 
 

@@ -45,12 +45,10 @@ class Term(NamedTuple):
         return self.factors == tuple(map(_spell, self.columns))
 
 
-def multiply(terms: tuple[Term, ...]) -> Term:
-    """The product of some terms, as one."""
-    if len(terms) == 1:
-        return terms[0]
+def multiply(terms: tuple[Term, ...], spelling: str | None) -> Term:
+    """The product of several terms, as one. It is named by its ``spelling`` in the formula, if it has one."""
     return Term(
-        ":".join(str(term.name) for term in terms),
+        spelling or ":".join(str(term.name) for term in terms),
         tuple(dict.fromkeys(name for term in terms for name in term.columns)),
         tuple(factor for term in terms for factor in term.factors or [_spell(term.name)]),
     )

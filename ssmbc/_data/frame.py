@@ -33,19 +33,12 @@ class Frame:
     def __contains__(self, name: Hashable) -> bool:
         return str(name) in self._positions
 
-    def refuse_duplicates(self, names: Iterable[Hashable]) -> None:
-        """Raise if one of ``names`` means several columns."""
-        if len(self._positions) == len(self._texts):
-            return
-        wanted = set(map(str, names))
-        for position, text in enumerate(self._texts):
-            if self._positions[text] != position and text in wanted:
-                raise FeatureError(f"The data has duplicate columns named {text!r}. Rename or drop all but one.")
-
     def require(self, names: Iterable[Hashable]) -> None:
         """Raise unless each of ``names`` means exactly one column."""
         wanted = {str(name): name for name in names}
-        self.refuse_duplicates(wanted)
+        for position, text in enumerate(self._texts):
+            if self._positions[text] != position and text in wanted:
+                raise FeatureError(f"The data has duplicate columns named {text!r}. Rename or drop all but one.")
         if absent := [name for text, name in wanted.items() if text not in self._positions]:
             others = f", nor {len(absent) - 1} more" if len(absent) > 1 else ""
             hint = did_you_mean(absent[0], [text for text in self._texts if text not in wanted])

@@ -1,21 +1,11 @@
-"""Build and inspect the float64 matrix a block of rows at a time, so that it is the only copy of the data."""
+"""Build and inspect the float64 matrix so that it is the only copy of the data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from ssmbc._data.numeric.columns import BLOCK_CELLS, CACHE_LINE
 from ssmbc._typing import Bools, Floats, Ints
-
-
-def fill_columns(X: Floats, positions: list[int], read: Callable[[int], np.ndarray]) -> None:
-    """Set the columns of ``X`` at ``positions`` to what ``read`` gives. Only a few of them are alive at once."""
-    for first in range(0, len(positions), CACHE_LINE):
-        group = {position: read(position) for position in positions[first : first + CACHE_LINE]}
-        for rows in _row_blocks(len(X), CACHE_LINE**2):
-            for position, values in group.items():
-                X[rows, position] = values[rows]
-        del group
 
 
 def tile(n_rows: int, n_columns: int) -> Iterator[tuple[slice, slice]]:
@@ -33,17 +23,10 @@ def as_indexer(positions: list[int]) -> slice | list[int]:
 
 def scan_columns(X: Floats) -> tuple[Floats, Floats, Ints]:
     """Each column's least and greatest value (NaN if it has none), and its number of missing values."""
-    low, high = np.full((2, X.shape[1]), np.nan)
     n_missing = np.zeros(X.shape[1], dtype=np.int64)
     for rows in _row_blocks(*X.shape):
-        block = X[rows]
-        least = block.min(axis=0)
-        if np.isnan(least).any():
-            least = np.fmin.reduce(block)
-            n_missing += np.isnan(block).sum(axis=0)
-        np.fmin(low, least, out=low)
-        np.fmax(high, np.fmax.reduce(block), out=high)
-    return low, high, n_missing
+        n_missing += np.isnan(X[rows]).sum(axis=0)
+    return np.fmin.reduce(X, initial=np.nan), np.fmax.reduce(X, initial=np.nan), n_missing
 
 
 def keep_columns(X: Floats, is_kept: Bools) -> Floats:

@@ -142,7 +142,7 @@ def read_model_data(
     adjusted = [name for product in products for term in product for name in term.columns]
     set_aside = [*adjusted, *(values.name for values in (group_values, weight_values) if values is not None)]
     resolved = resolve_formula(formula, frame.names.values(), set_aside)
-    frame.refuse_duplicates(name for term in resolved.terms for name in term.columns)
+    frame.require(name for term in resolved.terms for name in term.columns)
     _refuse_covariates_as_features(adjusted, resolved.terms)
     if len(index) < 2:
         raise InputError(f"A fit needs at least 2 rows, and the data has {len(index)}.")

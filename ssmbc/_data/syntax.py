@@ -47,12 +47,6 @@ class Span:
     def outline(self) -> str:
         """The text with ``_`` for every quote and bracket, and for all that they hold."""
         characters = ["_"] * len(self.text)
-        for offset, character in self.outer_characters():
-            characters[offset] = character
-        return "".join(characters)
-
-    def outer_characters(self) -> Iterator[tuple[int, str]]:
-        """The offset and value of each character that is outside all quotes and brackets."""
         open_brackets: list[re.Match[str]] = []
         for token in _QUOTED_OR_CHARACTER.finditer(self.text):
             character = token[0]
@@ -66,9 +60,10 @@ class Span:
                 if not open_brackets or open_brackets.pop()[0] != _OPENERS[character]:
                     raise self.part(*token.span()).error("This bracket closes nothing.")
             elif len(character) == 1 and not open_brackets:
-                yield token.start(), character
+                characters[token.start()] = character
         if open_brackets:
             raise self.part(*open_brackets[0].span()).error("This bracket is never closed.")
+        return "".join(characters)
 
 
 def split_sides(formula: str) -> tuple[Span, Span]:
@@ -82,9 +77,5 @@ def split_sides(formula: str) -> tuple[Span, Span]:
 
 def split_sum(side: Span) -> Iterator[tuple[bool, Span]]:
     """Each piece between the outermost ``+`` and ``-`` signs, and whether it is added."""
-    signs = [(offset, sign) for offset, sign in side.outer_characters() if sign in "+-"]
-    if not signs or signs[0][0] > 0:
-        signs.insert(0, (-1, "+"))
-    ends = [offset for offset, _ in signs[1:]] + [side.end - side.start]
-    for (offset, sign), end in zip(signs, ends, strict=True):
-        yield sign == "+", side.part(offset + 1, end)
+    for piece in re.finditer(r"([-+]|^)([^-+]*)", side.outline()):
+        yield piece[1] != "-", side.part(*piece.span(2))

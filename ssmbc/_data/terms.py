@@ -56,14 +56,12 @@ def resolve_formula(formula: str, columns: Iterable[Hashable], set_aside: Iterab
     products = expander.expand(right)
     if not products:
         raise right.error("The formula leaves no feature.")
-    terms, swept_in = [product[0] for product in products.values()], expander.dotted - expander.named
-    if not expander.has_products:
-        return Resolved(formula, label, terms, swept_in & products.keys(), expander.dots)
-    for position, (key, product) in enumerate(products.items()):
-        if len(product) > 1:
-            term = multiply(product)
-            terms[position] = term._replace(name=expander.spellings.get(key, term.name))
-    return Resolved(formula, label, terms, swept_in & {name for term in terms for name in term.columns}, expander.dots)
+    terms = [
+        product[0] if len(product) == 1 else multiply(product, expander.spellings.get(key))
+        for key, product in products.items()
+    ]
+    swept_in = (expander.dotted - expander.named).intersection(name for term in terms for name in term.columns)
+    return Resolved(formula, label, terms, swept_in, expander.dots)
 
 
 class Expander:
@@ -75,7 +73,6 @@ class Expander:
         self.dotted: set[Hashable] = set()
         self.dots: list[Span] = []
         self.spellings: dict[Hashable, str] = {}
-        self.has_products = False
 
     def expand(self, side: Span, is_outermost: bool = True, is_wanted: bool = True) -> Sum:
         """The products that a sum stands for. It is not ``is_wanted`` if it is itself subtracted."""
@@ -88,9 +85,8 @@ class Expander:
                 raise piece.error("Subtracting . would leave no feature.")
             part = self._expand_piece(piece, is_wanted and is_added)
             if is_added:
-                if self.has_products:
-                    n_products += sum(len(product) > 1 and key not in total for key, product in part.items())
-                    _limit(n_products > MAX_PRODUCTS, side)
+                n_products += sum(len(product) > 1 and key not in total for key, product in part.items())
+                _limit(n_products > MAX_PRODUCTS, side)
                 if len(part) == 1 and not total.keys() & part.keys() and not piece.text.startswith("("):
                     self.spellings.setdefault(next(iter(part)), piece.text)
                 total |= {key: product for key, product in part.items() if key not in total} if total else part
@@ -114,7 +110,7 @@ class Expander:
             _refuse_other_signs(piece, outline)
             for sign, combine in ((r"(?<!\*)\*(?!\*)", _cross), (":", _interact)):
                 if re.search(sign, outline):
-                    parts, self.has_products = piece.split(sign), True
+                    parts = piece.split(sign)
                     if any(re.fullmatch(r"\d[\d.e]*", part.text) and part.text not in self._names for part in parts):
                         raise piece.error(f"A formula multiplies terms, not numbers. For arithmetic, write I({text}).")
                     return reduce(partial(combine, piece), (self._expand_piece(part, is_wanted) for part in parts))
@@ -148,7 +144,7 @@ class Expander:
                 f"In a formula, ^ gives products of different terms, so this is just {base.text}. For its power, "
                 f"write I({piece.text})."
             )
-        total, self.has_products = terms, True
+        total = terms
         for _ in range(int(exponent.text) - 1):
             before, total = total, _cross(piece, total, terms)
             if len(total) == len(before):
