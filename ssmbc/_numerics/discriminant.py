@@ -1,4 +1,4 @@
-"""Linear discriminant analysis."""
+"""Linear discriminant analysis, with a pooled covariance that is shrunk toward a sphere (Friedman 1989)."""
 
 import numpy as np
 from scipy.special import softmax
@@ -7,42 +7,53 @@ from ssmbc._numerics.embedding import Embedding
 from ssmbc._typing import Floats, Ints
 
 SHRINK = 0.03  # of the mean variance, added in every direction: less trusts thin directions more, and their noise too
+SHRINK_PER_AXIS = 0.25  # the same for each axis per row, where rows are few: more ignores correlations that are real
 
 
 def whitening(covariance: Floats) -> Floats:
-    """The axes along which a shrunken ``covariance`` is the identity."""
-    values, vectors = np.linalg.eigh(covariance)
-    return vectors / np.sqrt(np.maximum(values, 0) + SHRINK * values.mean() + 1e-12)
+    """Return the symmetric inverse square root of a shrunken ``covariance``: the axes on which it is the identity."""
+    variances, vectors = np.linalg.eigh(covariance)
+    shrunk = np.maximum(variances, 0) + SHRINK * variances.mean() + 1e-12
+    return vectors / np.sqrt(shrunk) @ vectors.T
 
 
 def class_moments(embedding: Embedding, shares: Floats) -> tuple[Floats, Floats]:
-    """The means of classes with these rows x classes weights, and their pooled covariance."""
-    sizes, points = shares.sum(axis=0), embedding.points
+    """Return the means of the classes with these rows x classes weights, and their pooled covariance."""
+    points = embedding.points
+    sizes = shares.sum(axis=0)
     means = shares.T @ points / np.maximum(sizes, 1e-12)[:, None]
     scatter = (points.T * shares.sum(axis=1)) @ points - (means.T * sizes) @ means
-    return means, scatter / max(sizes.sum() - np.count_nonzero(sizes), 1) + embedding.rounding
+    degrees_of_freedom = max(sizes.sum() - np.count_nonzero(sizes), 1)
+    return means, scatter / degrees_of_freedom + embedding.rounding
 
 
 def class_axes(embedding: Embedding, classes: Ints) -> Floats:
-    """Axes along which ``classes`` are round. Those that part them come first, and thin ones count less."""
+    """Return Fisher's canonical axes, the most telling first, with the thin ones muted.
+
+    Once whitened, an axis has variance v = 1 if it holds only the noise within classes, and more if it parts them.
+    The shrinkage leaves v near 0 to a thin one. Each keeps the share v^2 / (v^2 + 1) of its variance, which is
+    Tikhonov's filter with its cutoff at the noise. So an axis of noise keeps half: an unknown class may lie there."""
+    points = embedding.points
     white = whitening(class_moments(embedding, np.eye(classes.max() + 1)[classes])[1])
-    values, vectors = np.linalg.eigh(white.T @ (embedding.points.T @ embedding.points) @ white / len(classes))
-    # Shrinkage leaves a variance under 1 to directions that are thin within the classes and between them too.
-    damping = np.sqrt(np.clip(1.44 * np.maximum(values - 0.7, 0.02) / np.maximum(values, 1e-9), 0, 1))
-    return (white @ vectors * damping)[:, ::-1]
+    variances, vectors = np.linalg.eigh(white.T @ (points.T @ points) @ white / len(points))
+    kept_share = variances**2 / (variances**2 + 1)
+    return (white @ vectors * np.sqrt(kept_share))[:, ::-1]
 
 
 def discriminant(embedding: Embedding, shares: Floats, shrink: float) -> tuple[Floats, Floats]:
-    """The slopes and intercepts of a linear discriminant, whose covariance gets ``shrink`` of its mean variance."""
+    """Return the slopes S^-1 m and the intercepts -m' S^-1 m / 2 of the classes, whose means are m.
+
+    S is the pooled covariance, with ``shrink`` of its mean variance added in every direction."""
     means, covariance = class_moments(embedding, shares)
-    covariance.flat[:: len(covariance) + 1] += shrink * covariance.diagonal().mean() + 1e-9
-    slopes = np.linalg.solve(covariance, means.T)
+    ridge = shrink * covariance.diagonal().mean() + 1e-9
+    slopes = np.linalg.solve(covariance + ridge * np.eye(len(covariance)), means.T)
     return slopes, -0.5 * np.einsum("cj,jc->c", means, slopes)
 
 
 def guess_classes(embedding: Embedding, shares: Floats) -> Floats:
-    """Each row's class probabilities, from a discriminant that is shrunk as far as its labeled rows are few."""
+    """Return each row's class probabilities, from a discriminant that is shrunk as far as its labeled rows are few."""
     labeled = np.flatnonzero(shares.any(axis=1))
-    shrink = embedding.points.shape[1] / max(len(labeled) - shares.shape[1], 1) / 4
+    degrees_of_freedom = max(len(labeled) - shares.shape[1], 1)
+    shrink = SHRINK_PER_AXIS * embedding.points.shape[1] / degrees_of_freedom
     slopes, intercepts = discriminant(Embedding(embedding.points[labeled], embedding.rounding), shares[labeled], shrink)
     return softmax(embedding.points @ slopes + intercepts, axis=1)

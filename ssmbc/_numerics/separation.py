@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
-from ssmbc._numerics.discriminant import SHRINK, class_moments, whitening
+from ssmbc._numerics.discriminant import SHRINK_PER_AXIS, class_moments, whitening
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import GOLDEN
@@ -14,8 +14,12 @@ from ssmbc._typing import Floats, Ints
 
 # Two halves of a uniform distribution lie sqrt(12) standard deviations apart, so less than that proves nothing.
 SEPARATE = np.sqrt(12)
-CELLS = 12  # between two centers; a valley is a run of them
-RIVALS = 3  # the nearest groups that a group is compared with
+PEAK_REACH = 1.5  # standard deviations to each side of a median: more dilutes a peak, and less leaves it few rows
+CELLS = 12  # between two peaks: more fit a valley closer, and raise the price of the search
+RIVALS = 3  # the nearest groups that a group is compared with: more take longer
+
+# A valley is a run of two or more cells. These are the edges at which each run starts and stops.
+_STARTS, _STOPS = np.triu_indices(CELLS + 1, k=2)
 
 
 class Separation(NamedTuple):
@@ -27,115 +31,142 @@ class Separation(NamedTuple):
 
 
 def separate(embedding: Embedding, first: Ints, second: Ints) -> Separation:
-    """Each row is placed on an axis that was fitted without it, so that many axes make no gap of their own."""
-    if min(len(first), len(second)) < 2:
-        return _from_one_row(embedding, *sorted((first, second), key=len))
-    points, cut = embedding.points[np.concatenate([first, second])], len(first)
-    n, width = points.shape
-    points -= points.mean(axis=0)
-    target = (np.arange(n) >= cut) - len(second) / n
-    scatter, pull = points.T @ points, points.T @ target
-    within = max(scatter.trace() - pull @ pull / (target @ target), 1e-12 * scatter.trace()) / width
-    inverse = np.linalg.inv(
-        scatter + n * embedding.rounding + (SHRINK * within * (0.3 + 10 * width / n) + 1e-30) * np.eye(width)
-    )
-    axis, leverage = inverse @ pull, np.einsum("ij,ij->i", points @ inverse, points) + 1 / n
-    position = target - (target - points @ axis) / np.maximum(1 - leverage, 1e-9)
-    position += np.sqrt(12 * max(axis @ embedding.rounding @ axis, 0)) * (np.arange(n) * GOLDEN % 1)
-    low, high, size = np.sort(position[:cut]), np.sort(position[cut:]), np.array([cut, n - cut])
-    mean = np.add.reduceat(position, [0, cut]) / size
-    if (gap := mean[1] - mean[0]) <= 0:
+    """Return the separation of two sets of rows."""
+    fewer, more = sorted((first, second), key=len)
+    if not len(fewer):
+        return Separation(np.inf, 1.0, np.inf)
+    if len(fewer) == 1:
+        distance = _distance_beyond(embedding, fewer, more)
+        return Separation(distance, 1.0, distance**2 / 2)
+
+    position = _held_out_positions(embedding, first, second)
+    low, high = np.sort(position[: len(first)]), np.sort(position[len(first) :])
+    sizes = np.array([len(low), len(high)])
+    means = np.array([low.sum(), high.sum()]) / sizes
+    gap = means[1] - means[0]
+    if gap <= 0:
         return Separation(0.0, 1.0, 0.0)
-    squares = np.square(position - mean[:, None])
-    var = np.array([squares[0, :cut].sum(), squares[1, cut:].sum()]) / size + 1e-9 * gap**2
-    pooled = var @ size / n
-    shrunk = ((size * var + 2 * pooled) / (size + 2))[:, None]
-    two = np.logaddexp(*(np.log(size[:, None] / n / np.sqrt(shrunk)) - squares / (2 * shrunk))).sum()
-    one = -n * (np.log(pooled + gap**2 * cut * (n - cut) / n**2) + 1) / 2
-    return Separation(gap / np.sqrt(var.sum() / 2), _valley(low, high, np.sqrt(var)), two - one)
+    offsets = low - means[0], high - means[1]
+    variances = np.array([side @ side for side in offsets]) / sizes + 1e-9 * gap**2
+    distance = gap / np.sqrt(variances.sum() / 2)
+    p_value = _test_valley(low, high, np.sqrt(variances))
+    return Separation(distance, p_value, _gain_of_two_normals(position, sizes, means, variances))
 
 
-def _from_one_row(embedding: Embedding, one: Ints, many: Ints) -> Separation:
-    """A single row shows no valley. Its distance is what exceeds that of the others from their own mean."""
-    if not len(one) or len(many) < 2:
-        return Separation(0.0 if len(one) else np.inf, 1.0, 0.0 if len(one) else np.inf)
-    offsets = embedding.points[np.append(one, many)] - embedding.points[many].mean(axis=0)
-    squares = np.einsum("ij,ij->i", offsets, offsets) / (
-        offsets[1:].var(axis=0).mean() + embedding.rounding.trace() + 1e-30
-    )
-    excess = max(squares[0] - squares[1:].max(), 0)
-    return Separation(np.sqrt(excess), 1.0, excess / 2)
+def _held_out_positions(embedding: Embedding, first: Ints, second: Ints) -> Floats:
+    """Return each row's place on Fisher's axis, fitted without that row, so that many axes make no gap of their own.
+
+    The axis is a ridge regression of the set on the points. A row's leave-one-out residual is its residual over
+    1 - leverage (Allen 1974)."""
+    points = embedding.points[np.concatenate([first, second])]
+    points -= points.mean(axis=0)
+    n, width = points.shape
+    target = (np.arange(n) >= len(first)) - len(second) / n
+    scatter = points.T @ points
+    cross = points.T @ target
+    total_ss = scatter.trace()
+    within_ss = max(total_ss - cross @ cross / (target @ target), 1e-12 * total_ss)
+    ridge = SHRINK_PER_AXIS * within_ss / n + 1e-30  # the same shrinkage as in guess_classes
+    inverse = np.linalg.inv(scatter + n * embedding.rounding + ridge * np.eye(width))
+    axis = inverse @ cross
+    leverage = np.einsum("ij,ij->i", points @ inverse, points) + 1 / n
+    position = target - (target - points @ axis) / np.maximum(1 - leverage, 1e-9)
+
+    # Rounding leaves gaps that are no valleys, so the rows are spread evenly over its step.
+    step = np.sqrt(12 * max(axis @ embedding.rounding @ axis, 0))
+    return position + step * (np.arange(n) * GOLDEN % 1)
 
 
-def _valley(low: Floats, high: Floats, sd: Floats) -> float:
-    """With one mode, no stretch between two others is sparser than both. This is the binomial test of that.
+def _distance_beyond(embedding: Embedding, one: Ints, others: Ints) -> float:
+    """Return how far one row lies beyond the farthest of the others, in their standard deviations."""
+    if len(others) == 1:
+        return 0.0
+    offsets = embedding.points[np.append(one, others)] - embedding.points[others].mean(axis=0)
+    variance = offsets[1:].var(axis=0).mean() + embedding.rounding.trace() + 1e-30
+    squares = np.einsum("ij,ij->i", offsets, offsets) / variance
+    return np.sqrt(max(squares[0] - squares[1:].max(), 0))
 
-    The positions of each set are sorted."""
-    centers = np.array([(side[len(side) // 2] + side[(len(side) - 1) // 2]) / 2 for side in (low, high)])
-    if (gap := centers[1] - centers[0]) <= 0:
+
+def _gain_of_two_normals(position: Floats, sizes: Ints, means: Floats, variances: Floats) -> float:
+    """Return the log-likelihood of the mixture of these two normals, less that of the best single normal."""
+    n = len(position)
+    log_peaks = np.log(sizes / n / np.sqrt(variances))
+    low, high = log_peaks[:, None] - np.square(position - means[:, None]) / (2 * variances[:, None])
+    return np.logaddexp(low, high).sum() + n * (np.log(position.var()) + 1) / 2
+
+
+def _test_valley(low: Floats, high: Floats, sd: Floats) -> float:
+    """Return the p-value of one mode, against a valley between two sets of sorted positions.
+
+    With one mode, no stretch between two peaks is sparser than both. So of the rows in the stretch and in one of the
+    peaks, the stretch holds at least a binomial share, that of its length. The sparsest stretch counts, and its p-value
+    is multiplied by sqrt(CELLS) for the search among stretches that overlap."""
+    medians = np.array([(side[len(side) // 2] + side[(len(side) - 1) // 2]) / 2 for side in (low, high)])
+    gap = medians[1] - medians[0]
+    if gap <= 0:
         return 1.0
-    reach = np.minimum(np.maximum(1.5 * sd, 1e-9 * gap), gap / 4)
-    step = (gap - reach[0] - reach[1]) / CELLS
-    edges = np.concatenate([centers[0] + reach[0] + step * np.arange(CELLS + 1), centers - reach, centers + reach])
-    below, (start, stop) = low.searchsorted(edges) + high.searchsorted(edges), _RUNS
-    count, length, peak = (
-        (below[stop] - below[start])[:, None],
-        step * (stop - start)[:, None],
-        below[-2:] - below[-4:-2],
-    )
-    return float(min(np.sqrt(CELLS) * bdtr(count, count + peak, length / (length + 2 * reach)).max(axis=1).min(), 1))
 
+    def count_below(edges: Floats) -> Ints:
+        return low.searchsorted(edges) + high.searchsorted(edges)
 
-_RUNS = np.array([(start, stop) for stop in range(CELLS + 1) for start in range(stop - 1)]).T
+    reach = np.minimum(PEAK_REACH * sd, gap / 4)  # the middle half of the gap is left for the valley
+    in_peak = count_below(medians + reach) - count_below(medians - reach)
+    cell = (gap - reach.sum()) / CELLS
+    below = count_below(medians[0] + reach[0] + cell * np.arange(CELLS + 1))
+    in_run = (below[_STOPS] - below[_STARTS])[:, None]
+    length = cell * (_STOPS - _STARTS)[:, None]
+    p_values = bdtr(in_run, in_run + in_peak, length / (length + 2 * reach))  # runs x peaks
+    return float(min(np.sqrt(CELLS) * p_values.max(axis=1).min(), 1))
 
 
 class Groups:
-    """Sets of rows that are joined step by step. Only neighbors are compared, and no pair twice."""
+    """Agglomerative clustering of sets of rows by their separation. Only neighbors are compared, and no pair twice.
+
+    ``members`` has the rows of each set under its name: its place in the list, or a further number once joined."""
 
     def __init__(self, embedding: Embedding, members: list[Ints]) -> None:
-        self.embedding, self.members = embedding, dict(enumerate(members))
-        self._known: dict[tuple[int, int], Separation] = {}
-        self._next, rows = len(members), np.concatenate(members)
+        self.embedding = embedding
+        self.members = dict(enumerate(members))
+        self._separations: dict[tuple[int, int], Separation] = {}
+        points = embedding.points[np.concatenate(members)]
         shares = np.repeat(np.eye(len(members)), [len(rows) for rows in members], axis=0)
-        means, covariance = class_moments(Embedding(embedding.points[rows], embedding.rounding), shares)
-        self._center = dict(enumerate(means @ whitening(covariance)))
-
-    def neighbors(self) -> dict[tuple[int, int], Separation]:
-        """The separation of each group from its nearest few."""
-        names, centers = list(self.members), np.array([self._center[name] for name in self.members])
-        pairs = {
-            tuple(sorted((a, names[b])))
-            for a, row in zip(names, nearest(centers, centers, RIVALS + 1), strict=True)
-            for b in row
-        }
-        return {(a, b): self.between(a, b) for a, b in sorted(pairs) if a != b}
+        means, covariance = class_moments(Embedding(points, embedding.rounding), shares)
+        self._centers = list(means @ whitening(covariance))
 
     def closest(self, name: int, others: list[int]) -> tuple[int, Separation]:
-        """Which of the ``others`` is least apart from a group, and how far."""
-        near = sorted(others, key=lambda other: np.square(self._center[other] - self._center[name]).sum())[:RIVALS]
-        return min(((other, self.between(name, other)) for other in near), key=lambda found: found[1].distance)
-
-    def between(self, a: int, b: int) -> Separation:
-        """The separation of two groups."""
-        if (pair := (min(a, b), max(a, b))) not in self._known:
-            self._known[pair] = separate(self.embedding, self.members[pair[0]], self.members[pair[1]])
-        return self._known[pair]
+        """Return the one of the ``others`` that is least apart from a group, and their separation."""
+        by_center = sorted(others, key=lambda other: np.square(self._centers[other] - self._centers[name]).sum())
+        closest = min(by_center[:RIVALS], key=lambda other: self._between(name, other).distance)
+        return closest, self._between(name, closest)
 
     def join(self, is_one: Callable[[Separation, int], bool], fewest: int = 1) -> "Groups":
         """Join the nearest two groups of which ``is_one`` holds, until there are none, or only ``fewest`` groups.
 
         It is asked with their separation and the smaller one's size."""
         while len(self.members) > fewest:
-            pairs = [
-                (apart.distance, a, b)
-                for (a, b), apart in self.neighbors().items()
-                if is_one(apart, min(len(self.members[a]), len(self.members[b])))
+            joinable = [
+                (a, b)
+                for a, b in self._neighboring_pairs()
+                if is_one(self._between(a, b), min(len(self.members[a]), len(self.members[b])))
             ]
-            if not pairs:
+            if not joinable:
                 break
-            _, a, b = min(pairs)
+            a, b = min(joinable, key=lambda pair: self._between(*pair).distance)
             first, second = self.members.pop(a), self.members.pop(b)
-            self.members[self._next] = np.concatenate([first, second])
-            self._center[self._next] = np.average([self._center[a], self._center[b]], 0, [len(first), len(second)])
-            self._next += 1
+            center = np.average([self._centers[a], self._centers[b]], axis=0, weights=[len(first), len(second)])
+            self.members[len(self._centers)] = np.concatenate([first, second])
+            self._centers.append(center)
         return self
+
+    def _neighboring_pairs(self) -> list[tuple[int, int]]:
+        names = np.array(list(self.members))
+        centers = np.array([self._centers[name] for name in names])
+        rivals = names[nearest(centers, centers, RIVALS + 1)].tolist()
+        pairs = {(min(a, b), max(a, b)) for a, own in zip(self.members, rivals, strict=True) for b in own if a != b}
+        return sorted(pairs)
+
+    def _between(self, a: int, b: int) -> Separation:
+        pair = min(a, b), max(a, b)
+        if pair not in self._separations:
+            self._separations[pair] = separate(self.embedding, self.members[pair[0]], self.members[pair[1]])
+        return self._separations[pair]

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
-from ssmbc._numerics.embedding import principal_axes, rounding_variances
+from ssmbc._numerics.embedding import embed, principal_axes, rounding_variances
 
 
 def test_the_rounding_variance_is_that_of_the_errors_of_rounding():
@@ -27,3 +28,18 @@ def test_the_axes_that_stand_out_are_those_of_pca(width):
     axes = principal_axes(X - X.mean(axis=0))
 
     assert_allclose(abs(PCA(3, svd_solver="full").fit(X).components_ @ axes[:, :3]), np.eye(3), atol=1e-3)
+
+
+def test_an_embedding_keeps_the_distances_of_a_narrow_table():
+    z = np.random.default_rng(0).normal(size=(50, 7)).astype(np.float32)
+
+    assert_allclose(pdist(embed(z)[0].points), pdist(z), rtol=1e-4)
+
+
+def test_an_embedding_knows_the_variance_that_rounding_hides():
+    z = np.random.default_rng(0).normal(size=(2000, 2))
+    z[:, 0] = (2 * z[:, 0]).round() / 2
+
+    embedding, axes = embed(z.astype(np.float32))
+
+    assert_allclose(axes @ embedding.rounding @ axes.T, np.diag([0.5**2 / 12, 0]), atol=5e-4)

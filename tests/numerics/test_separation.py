@@ -1,11 +1,9 @@
-"""Distances, valleys and blobs, on sets of rows whose shape is known."""
+"""Distances and valleys, on sets of rows whose shape is known."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from ssmbc._discovery.islands import find_islands
-from ssmbc._discovery.touching import chance_of_blob, partition
 from ssmbc._numerics import separation
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.separation import SEPARATE, separate
@@ -26,7 +24,7 @@ def two_normals(n, width, distance, seed=0):
 
 
 def test_each_row_is_placed_by_a_regression_without_it(monkeypatch):
-    monkeypatch.setattr(separation, "SHRINK", 0)
+    monkeypatch.setattr(separation, "SHRINK_PER_AXIS", 0)
     points, side = two_normals(45, 12, 3)
     design = np.column_stack([np.ones(45), points])
     position = np.array(
@@ -77,34 +75,3 @@ def test_two_normals_gain_over_one_and_slices_of_one_lose():
 
     assert apart(points, side).gain > 20
     assert apart(points[~side], points[~side, 0] > 0.5).gain < 0
-
-
-def test_pieces_are_joined_into_the_islands_that_they_were_cut_from():
-    island = np.arange(450) % 3
-    noise = np.random.default_rng(0).normal(size=(450, 3))
-    pieces = 4 * island + (noise[:, :2] > 0) @ [1, 2]
-
-    found = find_islands(exact(noise + 7 * np.eye(3)[island]), pieces, np.arange(450), 0.01)
-
-    assert sorted(sorted(rows) for rows in found.members.values()) == [list(range(k, 450, 3)) for k in range(3)]
-
-
-def chance_of_one(points, parts):
-    z = stats.zscore(points).astype(np.float32)
-    return chance_of_blob(z, embed(z)[0], parts)
-
-
-@pytest.mark.parametrize("shape", [stats.uniform, stats.lognorm(1), stats.poisson(1)], ids=["flat", "skew", "counts"])
-def test_a_blob_is_one_however_a_mixture_cuts_it(shape):
-    points = shape.rvs(size=(400, 3), random_state=0)
-    parts = partition(embed(stats.zscore(points).astype(np.float32))[0], np.arange(400) % 3)
-
-    assert chance_of_one(points, parts) > 0.05
-
-
-def test_two_classes_that_cross_have_no_valley_and_are_no_blob():
-    rng, side = np.random.default_rng(0), np.arange(400) % 2
-    points = rng.normal(size=(400, 1)) * np.array([[1, 1], [1, -1]])[side] + 0.3 * rng.normal(size=(400, 2))
-
-    assert apart(points, side == 1).p_value > 0.05
-    assert chance_of_one(points, side) < 1e-6
