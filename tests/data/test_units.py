@@ -36,7 +36,7 @@ def test_one_row_that_is_copied_often_is_one_unit():
 
 
 def test_a_long_table_is_searched_in_blocks(monkeypatch):
-    monkeypatch.setattr(units, "BLOCK", 100**2)
+    monkeypatch.setattr(units, "BLOCK_ROWS", 200)
     X, unit = replicate(500, 8, 3, 0.01)
     assert_array_equal(find_units(X), unit)
 
