@@ -1,4 +1,11 @@
-"""Which rows depend on each other: copies and replicates, the user's groups, and batches."""
+"""Which rows depend on each other, and how much less evidence they are for it.
+
+Rows depend on each other as copies or replicates, which ``units.py`` finds, in the user's groups, and in batches.
+The design effect (Kish 1965) is the number of such rows that are worth one independent row. For scores s with mean 0,
+and with j running over the other rows that row i depends on, it is
+
+    1 + sum_i sum_j s_i s_j / sum_i s_i^2.
+"""
 
 from typing import NamedTuple
 
@@ -13,18 +20,17 @@ class Blocks(NamedTuple):
     units: Ints
     groups: Ints | None = None
     batches: Ints | None = None
-    unlike: float = 0.0  # how far apart the batches would lie without any quirk, as drawn rows and real ones do
+    baseline_distance: float = 0.0  # between batches that have no effect, as simulated rows lie from real ones
     stands_for: Ints | None = None  # how many replicates each row represents
 
     def take(self, rows: Ints | slice) -> "Blocks":
-        """Those of some rows."""
-        parts = (self.groups, self.batches, self.stands_for)
-        groups, batches, stands_for = (None if codes is None else codes[rows] for codes in parts)
-        return Blocks(self.units[rows], groups, batches, self.unlike, stands_for)
+        """Return the blocks of some rows."""
+        by_row = {name: codes[rows] for name, codes in self._asdict().items() if isinstance(codes, np.ndarray)}
+        return self._replace(**by_row)
 
 
 def choose_representatives(units: Ints, kinds: Ints, labeled: Bools) -> tuple[Ints, Ints]:
-    """One row for each unit and kind (codes from 0), a labeled one if it can be; and each row's place among those."""
+    """Return a row of each unit and kind (codes from 0), labeled if it can be, and each row's place among those."""
     cells = units * (kinds.max() + 1) + kinds
     labeled_first = np.argsort(~labeled, kind="stable")
     codes, first = np.unique(cells[labeled_first], return_index=True)
@@ -33,12 +39,24 @@ def choose_representatives(units: Ints, kinds: Ints, labeled: Bools) -> tuple[In
 
 
 def design_effect(scores: Floats, units: Ints) -> float:
-    """Return the factor, at least 1, by which dependence within ``units`` raises the variance of the sum of ``scores``.
+    """Return the design effect, at least 1, for the sum of ``scores`` if the rows of a unit depend on each other.
 
-    The scores have mean 0 under the null hypothesis. The factor is the cluster-robust variance (Liang and Zeger 1986)
-    over that for independent rows: sum_u (sum_(i in u) s_i)^2 / sum_i s_i^2.
-    """
+    It is the cluster-robust variance of that sum (Liang and Zeger 1986), over its variance for independent rows."""
     unit_totals = np.bincount(units, scores)
     clustered = unit_totals @ unit_totals
     independent = scores @ scores
     return float(clustered / independent) if clustered > independent > 0 else 1.0
+
+
+def design_effect_of_neighbors(labeled: Bools, neighbors: Ints, left_out: Bools) -> float:
+    """Return the design effect of having a label, for replicates that are too loose to be found as units.
+
+    A row may depend on the nearer half of its ``neighbors``, and the farther half shows the local rate of labels.
+    Rows with a neighbor that is ``left_out`` do not count. The effect is 1 unless its z is over sqrt(2 log n)."""
+    half = neighbors.shape[1] // 2
+    around = neighbors[labeled]
+    has_label = labeled[around[~left_out[around].any(axis=1)]]
+    excess = has_label[:, :half].sum(axis=1) - has_label[:, -half:].sum(axis=1)
+    if excess.sum() <= np.sqrt(2 * np.log(len(labeled)) * (excess @ excess)):
+        return 1.0
+    return float(1 + excess.mean() / (1 - labeled.mean()))

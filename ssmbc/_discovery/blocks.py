@@ -1,4 +1,9 @@
-"""Rows that share an animal or a batch share its quirks. A new class must be more than such a quirk."""
+"""Rows that share an animal or a batch share its random effect. A new class must be more than such an effect.
+
+So a candidate that has passed is tested again, with the block as the unit. Its p-value is
+
+    (the number of blocks of known classes that are expected as far out) * P(it gets no label in its blocks).
+"""
 
 import numpy as np
 
@@ -14,28 +19,29 @@ from ssmbc._typing import Bools, Floats, Ints
 
 ONE_GROUP = 0.8  # a candidate with more of its rows in one group is that group, and some strays
 STRAYS = 0.1  # of the rows that a candidate's usual block holds: a block with fewer is no evidence for it
-MOST_LINKS = 40  # more measure the quirks better, for their share of the time
+MOST_LINKS = 40  # more measure the blocks' effects better, for their share of the time
 
 
 def review(
     embedding: Embedding, classes: Ints, labeled: Bools, found: list[Candidate], blocks: Blocks, alpha: float
 ) -> list[Candidate]:
-    """The candidates, with each accepted one tested again by batches and by groups. ``classes`` are for every row."""
+    """Return the candidates, the accepted ones tested again by batches and by groups. ``classes`` are for every row."""
     found = refuse_single_groups(found, blocks.groups)
-    for ground, block in (("batch", blocks.batches), ("group", blocks.groups)):
-        if block is None or not (accepted := [at for at, one in enumerate(found) if one.accepted]):
+    for ground, block, test in (("batch", blocks.batches, _test_batches), ("group", blocks.groups, _test_groups)):
+        accepted = [at for at, one in enumerate(found) if one.accepted]
+        if block is None or not accepted:
             continue
-        members = [found[at].rows for at in accepted]
-        known = split_by(classes, np.setdiff1d(np.arange(len(block)), np.concatenate(members)))
-        chances = _chances(embedding, known, labeled, members, block, ground == "group", blocks.unlike)
-        for at, chance in zip(accepted, chances, strict=True):
-            one = found[at]._replace(p_value=max(found[at].p_value, min(chance, 1)))
-            found[at] = one if chance <= alpha else one._replace(ground=ground, accepted=False)
+        new = [found[at].rows for at in accepted]
+        known = split_by(classes, np.setdiff1d(np.arange(len(block)), np.concatenate(new)))
+        p_values = test(embedding, known, new, labeled, block, blocks.baseline_distance)
+        for at, p_value in zip(accepted, p_values, strict=True):
+            one = found[at]._replace(p_value=max(found[at].p_value, min(p_value, 1)))
+            found[at] = one if p_value <= alpha else one._replace(ground=ground, accepted=False)
     return found
 
 
 def refuse_single_groups(found: list[Candidate], groups: Ints | None) -> list[Candidate]:
-    """A new list of the candidates, in which one that is a single group's rows is a lead for that reason."""
+    """Return a new list of the candidates, in which one that is a single group's rows is a lead for that reason."""
     return [
         one._replace(p_value=1.0, ground="one_group", accepted=False)
         if groups is not None and np.bincount(groups[one.rows]).max() > ONE_GROUP * len(one.rows)
@@ -44,47 +50,79 @@ def refuse_single_groups(found: list[Candidate], groups: Ints | None) -> list[Ca
     ]
 
 
-def _chances(
-    embedding: Embedding,
-    classes: list[Ints],
-    labeled: Bools,
-    members: list[Ints],
-    block: Ints,
-    is_drawn: bool,
-    unlike: float,
+def _test_batches(
+    embedding: Embedding, known: list[Ints], new: list[Ints], labeled: Bools, batch: Ints, baseline: float
 ) -> list[float]:
-    """For each candidate: the chance that its blocks lie so far from a class, and that it gets no label in them.
+    """Return the p-value of each ``new`` class. A batch has no labels by design, so their lack proves nothing."""
+    rates = _label_rates(known, labeled, batch)
+    nearest = _find_nearest(embedding, known, new)
+    known = list(known)
+    for rows, (parent, distance) in zip(new, nearest, strict=True):
+        if distance <= SEPARATE:  # it will fail, and shows how far a batch moves a class
+            known[parent] = np.append(known[parent], rows)
+    links = _measure_links(embedding, known, batch, baseline)
 
-    A group ``is_drawn`` for labeling by chance. A batch has no labels by design, so that proves nothing."""
-    known, n_blocks = np.concatenate(classes), block.max() + 1
-    n_labels, n_rows = (np.bincount(block[known], weight, n_blocks) for weight in (labeled[known], None))
-    n_bare = np.count_nonzero(np.bincount(block) * (n_labels == 0))
-    bare = n_bare / (n_bare + np.count_nonzero(n_labels)) if is_drawn else 1.0
-    groups, chances = Groups(embedding, classes + members), []
-    found = [groups.closest(len(classes) + at, list(range(len(classes)))) for at in range(len(members))]
-    for rows, (nearest, apart) in zip(members, found, strict=True):
-        if apart.distance <= SEPARATE and not is_drawn:  # it will fail, and shows how far a batch moves a class
-            classes[nearest] = np.append(classes[nearest], rows)
-    links = np.sqrt(np.maximum(_links(embedding, classes, block) ** 2 - unlike**2, 0))
-    for rows, (nearest, (distance, *_)) in zip(members, found, strict=True):
-        counts = np.bincount(block[rows], minlength=n_blocks)
-        # Any unlabeled groups can be picked out by their quirks, but those cancel, and leave them near a class.
-        is_picked = len(links) > 0 and distance < np.median(links)
-        by_block = np.where(n_labels > 0, (1 - n_labels / np.maximum(n_rows, 1)) ** counts, 1 if is_picked else bare)
+    p_values = []
+    for rows, (parent, distance) in zip(new, nearest, strict=True):
         # One that has taken the place of its nearest class may be all of that class, however far its batch has put it.
-        has_replaced = not is_drawn and np.count_nonzero(counts[block[classes[nearest]]]) < FEWEST_ROWS
-        far = chance_of_piece(distance, np.append(links, SEPARATE * has_replaced))
-        far = min(far, STARTS) if distance > SEPARATE else STARTS
-        chances.append(far * by_block[counts > STRAYS * counts @ counts / len(rows)].prod())
-    return chances
+        has_replaced = np.isin(batch[known[parent]], batch[rows]).sum() < FEWEST_ROWS
+        expected = _expected_as_far(distance, np.append(links, SEPARATE) if has_replaced else links)
+        p_values.append(expected * _chance_unlabeled(batch[rows], rates, 1.0))
+    return p_values
 
 
-def _links(embedding: Embedding, classes: list[Ints], block: Ints) -> Floats:
-    """How far each block of a known class lies from the rest of it. The largest is the class itself."""
+def _test_groups(
+    embedding: Embedding, known: list[Ints], new: list[Ints], labeled: Bools, group: Ints, baseline: float
+) -> list[float]:
+    """Return the p-value of each ``new`` class. The groups that have labels were chosen by chance."""
+    rates = _label_rates(known, labeled, group)
+    share_unlabeled = np.mean(rates[np.unique(group)] == 0)
+    links = _measure_links(embedding, known, group, baseline)
+
+    p_values = []
+    for rows, (_, distance) in zip(new, _find_nearest(embedding, known, new), strict=True):
+        # The search can pick out any unlabeled groups by their effects, but those cancel, and leave them near a class.
+        is_picked = len(links) > 0 and distance < np.median(links)
+        chance = _chance_unlabeled(group[rows], rates, 1.0 if is_picked else share_unlabeled)
+        p_values.append(_expected_as_far(distance, links) * chance)
+    return p_values
+
+
+def _label_rates(known: list[Ints], labeled: Bools, block: Ints) -> Floats:
+    """Return the share of each block's known rows that have a label."""
+    rows = np.concatenate(known)
+    n_blocks = block.max() + 1
+    n_labeled = np.bincount(block[rows], labeled[rows], n_blocks)
+    return n_labeled / np.maximum(np.bincount(block[rows], minlength=n_blocks), 1)
+
+
+def _chance_unlabeled(block: Ints, rates: Floats, if_none: float) -> float:
+    """Return the chance that rows in these blocks get no label. A block with no label at all counts as ``if_none``."""
+    counts = np.bincount(block, minlength=len(rates))
+    by_block = np.where(rates > 0, (1 - rates) ** counts, if_none)
+    usual_count = counts[block].mean()
+    return by_block[counts > STRAYS * usual_count].prod()
+
+
+def _find_nearest(embedding: Embedding, known: list[Ints], new: list[Ints]) -> list[tuple[int, float]]:
+    """Return each ``new`` class's nearest known one, and their distance."""
+    groups = Groups(embedding, known + new)
+    closest = (groups.closest(len(known) + at, list(range(len(known)))) for at in range(len(new)))
+    return [(parent, apart.distance) for parent, apart in closest]
+
+
+def _expected_as_far(distance: float, links: Floats) -> float:
+    """Return how many blocks of known classes are expected as far out: at most as many as the search has starts."""
+    return min(chance_of_piece(distance, links), STARTS) if distance > SEPARATE else STARTS
+
+
+def _measure_links(embedding: Embedding, known: list[Ints], block: Ints, baseline: float) -> Floats:
+    """Return how far each block of a known class but its largest lies from the rest of it, beyond the ``baseline``."""
     pairs = [
         (cell, np.setdiff1d(rows, cell))
-        for rows in classes
+        for rows in known
         for cell in sorted(split_by(block, rows), key=len)[:-1]
         if len(cell) >= 2 * FEWEST_ROWS
     ]
-    return np.array([separate(embedding, *pairs[at]).distance for at in evenly(len(pairs), MOST_LINKS)])
+    distances = np.array([separate(embedding, *pairs[at]).distance for at in evenly(len(pairs), MOST_LINKS)])
+    return np.sqrt(np.maximum(distances**2 - baseline**2, 0))

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from ssmbc._data.dependence import design_effect
 from ssmbc._discovery.rule import detectable_size
+from ssmbc._numerics.moments import indicators
 from ssmbc._typing import Bools, Ints
 
 
@@ -24,42 +25,40 @@ class Coverage(NamedTuple):
 
     @classmethod
     def of(cls, codes: Ints, is_new: Bools, searched: Ints, tested: Ints, groups: Ints | None) -> "Coverage":
-        """From each row's label or -1, and whether it is in a new class.
+        """Return the coverage, given each row's label or -1, and whether it is in a new class.
 
         The ``searched`` rows are a sample, and the ``tested`` ones are one for each set of replicates among those."""
         labeled = codes >= 0
         if not labeled[tested].any():
             return cls()
-        thinning = 1.0 if labeled[searched].all() else (~labeled).sum() / (~labeled[searched]).sum()
-        counts = labeled | ~is_new
+        is_known = labeled | ~is_new
+        rows_per_searched = 1.0 if labeled[searched].all() else (~labeled).sum() / (~labeled[searched]).sum()
+        rows_per_tested = rows_per_searched * len(searched) / len(tested)
+        rows_per_group = 1.0 if groups is None else _moulton_factor(codes[is_known], groups[is_known])
         return cls(
-            Trials(labeled[tested][counts[tested]].mean(), thinning * len(searched) / len(tested)),
-            Trials(labeled[counts].mean(), 1.0 if groups is None else _design_effect(codes[counts], groups[counts])),
+            tested=Trials(labeled[tested][is_known[tested]].mean(), rows_per_tested),
+            grouped=Trials(labeled[is_known].mean(), rows_per_group),
         )
 
     def times(self, factor: float) -> "Coverage":
-        """For a table that has so many rows for each of these."""
-        return Coverage(*(Trials(rate, factor * rows) for rate, rows in self))
+        """Return the coverage of a table that has so many rows for each of these."""
+        tested, grouped = (Trials(rate, factor * rows) for rate, rows in self)
+        return Coverage(tested, grouped)
 
     def detectable_size(self, alpha: float) -> float:
-        """About the fewest rows of the table that a class needs for its lack of labels to pass the test."""
+        """Return about the fewest rows of the table that a class needs for its lack of labels to pass the test."""
         return float(max(np.round(detectable_size(rate, alpha) * rows) for rate, rows in self))
 
 
-def _design_effect(codes: Ints, groups: Ints) -> float:
-    """How many rows of a class are worth one chance of a label: Kish's design effect.
+def _moulton_factor(codes: Ints, groups: Ints) -> float:
+    """Return the design effect for the association of a class with having a label (Moulton 1986).
 
-    It is the size of a group if each group holds one class and is labeled whole, and 1 if either is left to chance."""
-    labeled, sizes = codes >= 0, np.bincount(groups)
-    companions = float(sizes @ (sizes - 1) / len(groups))
-    by_class = _intraclass_correlation(codes[labeled], groups[labeled])
-    return 1 + companions * by_class * _intraclass_correlation(labeled.astype(np.int64), groups)
-
-
-def _intraclass_correlation(categories: Ints, groups: Ints) -> float:
-    """How much more often than by chance two rows of a group are in the same category, from 0 to 1."""
-    cells, sizes = csr_array((np.ones(len(groups)), (groups, categories))).data, np.bincount(groups)
-    n_pairs, by_chance = sizes @ (sizes - 1), np.square(np.bincount(categories) / len(categories)).sum()
-    if not n_pairs or by_chance == 1:
-        return 0.0
-    return max((cells @ (cells - 1) / n_pairs - by_chance) / (1 - by_chance), 0.0)
+    It is 1 + (m - 1) rho_label rho_class, for groups of m rows and their intraclass correlations. That is m if each
+    group holds one class and is labeled whole, and 1 if either is left to chance."""
+    labeled = codes >= 0
+    of_labels = design_effect(labeled - labeled.mean(), groups)
+    members = indicators(codes[labeled])
+    of_classes = np.mean([design_effect(member - member.mean(), groups[labeled]) for member in members.T])
+    if_pure = design_effect(np.ones(len(members)), groups[labeled])
+    rho_class = min((of_classes - 1) / max(if_pure - 1, 1e-9), 1)
+    return float(1 + (of_labels - 1) * rho_class)

@@ -9,28 +9,38 @@ from ssmbc._numerics.embedding import Embedding
 from ssmbc._typing import Bools, Floats
 
 ROUNDS = 4  # more let a class reach further along the graph, into its own rows and then into others
-STILL = 0.02  # of the class: a round that moves less is the last. Less only takes longer
 EVEN_RATE = 0.2  # of labels, at which neighbors get half the vote: less follows curved classes, and chance gaps too
 
 
 def redraw(
     embedding: Embedding, step: csr_array, shares: Floats, labeled: Bools, free: Bools, region: Floats
 ) -> Floats:
-    """Each row's probability of a new class that starts as ``region``, beside classes with these ``shares``.
+    """Return each row's probability of a new class that starts as ``region``, beside classes with these ``shares``.
 
-    Only ``free`` rows count toward it. A labeled neighbor stands for as many rows of its class as go with one label."""
-    new, taken = region * free, ~free & ~labeled
+    Only ``free`` rows count toward it. A row's prior p is a weighted mean of its neighbors' vote and a discriminant's.
+    If known rows are labeled at rate r, Bayes's rule gives a row without a label p / (p + (1 - p) (1 - r))."""
+    new = region * free
+    taken = ~free & ~labeled  # by the classes that were found before
     for _ in range(ROUNDS):
-        rate = min(labeled.sum() / max((1 - new)[~taken].sum(), 1), 0.8)
-        targets = np.column_stack([shares * (1 - new[:, None]), new])
-        slopes, intercepts = discriminant(embedding, targets, SHRINK)
-        linear = softmax(slopes.T @ embedding.points.T + (intercepts + np.log(targets.sum(axis=0) + 1e-9))[:, None], 0)[
-            -1
-        ]
-        near = step @ np.column_stack([new, labeled / rate + taken])
-        total = near + step @ near
-        chance = (rate * total[:, 0] / np.maximum(total.sum(axis=1), 1e-9) + EVEN_RATE * linear) / (rate + EVEN_RATE)
-        last, new = new, chance / (chance + (1 - chance) * (1 - rate)) * free
-        if ((new > 0.5) == (last > 0.5)).all() and np.abs(new - last).sum() < STILL * new.sum():
-            break
-    return np.where(labeled, chance, new)
+        rate = labeled.sum() / ((1 - new)[~taken].sum() + 1)
+        # A labeled neighbor stands for as many known rows as go with one label.
+        by_neighbors = _share_among_neighbors(step, new, labeled / rate + taken)
+        by_discriminant = _share_by_discriminant(embedding, new, shares)
+        prior = (rate * by_neighbors + EVEN_RATE * by_discriminant) / (rate + EVEN_RATE)
+        new = free * prior / (prior + (1 - prior) * (1 - rate))
+    return np.where(labeled, prior, new)
+
+
+def _share_among_neighbors(step: csr_array, new: Floats, known: Floats) -> Floats:
+    """Return the new class's share of the rows that lie one or two steps of a random walk from each row."""
+    one_step = step @ np.column_stack([new, known])
+    reached = one_step + step @ one_step
+    return reached[:, 0] / np.maximum(reached.sum(axis=1), 1e-9)
+
+
+def _share_by_discriminant(embedding: Embedding, new: Floats, shares: Floats) -> Floats:
+    """Return each row's posterior of the new class, by a linear discriminant of it and the other classes."""
+    weights = np.column_stack([shares * (1 - new[:, None]), new])
+    slopes, intercepts = discriminant(embedding, weights, SHRINK)
+    log_sizes = np.log(weights.sum(axis=0) + 1e-9)
+    return softmax(slopes.T @ embedding.points.T + (intercepts + log_sizes)[:, None], axis=0)[-1]

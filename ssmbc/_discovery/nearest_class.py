@@ -1,9 +1,11 @@
 """The class that a group of rows is described against."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ssmbc._describe.sums import hard_moments
-from ssmbc._numerics.discriminant import class_moments
+from ssmbc._numerics.discriminant import class_moments, whitening
 from ssmbc._numerics.embedding import embed, rounding_variances
 from ssmbc._numerics.moments import column_moments
 from ssmbc._numerics.separation import separate
@@ -12,64 +14,70 @@ from ssmbc._typing import Floats, Ints
 # Added to the correlations' diagonal. With less, one marker among nearly collinear columns counts as a difference in
 # all of them; with more, so does a step along their common factor.
 RIDGE = 0.3
-LEAST_VARIANCE = 1e-12  # of a column's own, so that a constant one has a unit
+
+
+class GroupMoments(NamedTuple):
+    """Groups x columns, and NaN where a group has no value."""
+
+    count: Floats
+    mean: Floats
+    variance: Floats
 
 
 def nearest_classes(values: Floats, group_of: Ints, n_classes: int, asked: Ints) -> tuple[Ints, Floats]:
-    """Each ``asked`` group's nearest class and its distance in standard deviations; itself and NaN if there is none.
+    """Return each ``asked`` group's nearest class and its distance in standard deviations; else itself and NaN.
 
-    ``values`` may have gaps. The groups below ``n_classes`` are classes. The nearest is the one with the least mean of
-    log(1 + d² / 4) over the decorrelated columns, where d parts the two means. That is what a normal on each column
-    would lose if the two were merged, so one marker, however strong, counts for less than many. The unit of d comes
-    from the spread within all groups, since by its own spread a broad class would be near to everything."""
-    nearest, distance = asked.copy(), np.full(len(asked), np.nan)
+    ``values`` may have gaps. The groups below ``n_classes`` are classes. Nearness is judged in the spread within all
+    groups, since by its own spread a broad class would be near to everything."""
+    nearest = asked.copy()
+    distance = np.full(len(asked), np.nan)
     if not len(asked) or not values.shape[1]:
         return nearest, distance
-    n_groups, is_gap = max(n_classes, asked.max() + 1), np.isnan(values)
-    z, rounding = _scale_within_groups(values, group_of, n_groups)
+    n_groups = max(n_classes, asked.max() + 1)
+    is_gap = np.isnan(values)
+    center, scale = column_moments(values)
+    z = (values - center) / scale
+    count, mean, variance = _measure_groups(z, group_of, n_groups)
+    # A gap gets the column's largest value here, because that is on its grid.
+    rounding = rounding_variances(np.where(is_gap, np.nan_to_num(np.fmax.reduce(z)), z)) + 1e-12
+    pooled = np.maximum(np.nansum(count * variance, axis=0) / np.maximum(np.nansum(count - 1, axis=0), 1), rounding)
+    variance = np.maximum(variance + pooled / count, rounding)  # with one row's worth of the pooled variance
+
+    # The columns in pooled standard deviations, and then decorrelated along the principal axes.
+    z = np.where(is_gap, np.nan_to_num(mean)[group_of], z) / np.sqrt(pooled)
     embedding, axes = embed(z)
     within = class_moments(embedding, np.eye(n_groups)[group_of])[1]
-    white = z + embedding.points @ (_inverse_root(within) - np.eye(len(within))) @ axes.T
-    count, white_mean, white_variance = _moments(np.where(is_gap, np.nan, white), group_of, n_groups)
-    _, mean, variance = _moments(np.where(is_gap, np.nan, z), group_of, n_groups)
-    error, variance = white_variance / count, np.maximum(variance + 1 / count, rounding)
+    identity = np.eye(len(within))
+    white = z + embedding.points @ (whitening(within + RIDGE * identity) - identity) @ axes.T
+    decorrelated = _measure_groups(np.where(is_gap, np.nan, white), group_of, n_groups)
 
     for at, group in enumerate(asked):
-        loss = np.log1p(np.square(white_mean - white_mean[group]) / 4)
-        by_chance = np.log1p((error + error[group]) / 4)
-        cost = np.ma.masked_invalid(loss - by_chance).mean(axis=1)
-        cost[group] = cost[n_classes:] = np.ma.masked
+        cost = _cost_of_merging(decorrelated, group)[:n_classes]
         if not cost.count():
             continue
         nearest[at] = other = cost.argmin()
-        on_best_axis = separate(
-            embedding, np.flatnonzero(group_of == group), np.flatnonzero(group_of == other)
-        ).distance
+        on_best_axis = separate(embedding, np.flatnonzero(group_of == group), np.flatnonzero(group_of == other))
         # The principal axes of a wide table can miss a single marker.
         on_each_column = np.abs(mean[group] - mean[other]) / np.sqrt((variance[group] + variance[other]) / 2)
-        distance[at] = max(on_best_axis, np.nanmax(on_each_column))
+        distance[at] = max(on_best_axis.distance, np.nanmax(on_each_column))
     return nearest, distance
 
 
-def _scale_within_groups(values: Floats, group_of: Ints, n_groups: int) -> tuple[Floats, Floats]:
-    """The rows in pooled standard deviations, with the group's mean in a gap; and each column's rounding variance."""
-    center, scale = column_moments(values)
-    z, is_gap = (values - center) / scale, np.isnan(values)
-    count, mean, variance = _moments(z, group_of, n_groups)
-    # A mean in a gap would be off the column's grid, and its largest value is on it.
-    rounding = rounding_variances(np.where(is_gap, np.nan_to_num(np.fmax.reduce(z)), z)) + LEAST_VARIANCE
-    pooled = np.maximum(np.nansum(count * variance, axis=0) / np.maximum(np.nansum(count - 1, axis=0), 1), rounding)
-    return np.where(is_gap, np.nan_to_num(mean)[group_of], z) / np.sqrt(pooled), rounding / pooled
+def _cost_of_merging(moments: GroupMoments, group: int) -> np.ma.MaskedArray:
+    """Return for each other group the mean over the columns of log(1 + d^2 / 4), less what chance adds to it.
+
+    That is the log of the variance of two unit normals together, if their means lie d apart. So one marker, however
+    strong, counts for less than many. A group that shares no column with this one is masked."""
+    squared_error = moments.variance / moments.count
+    loss = np.log1p(np.square(moments.mean - moments.mean[group]) / 4)
+    by_chance = np.log1p((squared_error + squared_error[group]) / 4)
+    cost = np.ma.masked_invalid(loss - by_chance).mean(axis=1)
+    cost[group] = np.ma.masked
+    return cost
 
 
-def _moments(z: Floats, group_of: Ints, n_groups: int) -> tuple[Floats, Floats, Floats]:
-    """The number of values, the mean and the variance of each group in each column; NaN where it has no value."""
+def _measure_groups(z: Floats, group_of: Ints, n_groups: int) -> GroupMoments:
     count, total, squares = hard_moments(z, group_of, np.ones(len(z)), n_groups).swapaxes(0, 1)
     count = np.where(count > 0, count, np.nan)
-    return count, total / count, np.maximum(squares / count - np.square(total / count), 0)
-
-
-def _inverse_root(covariance: Floats) -> Floats:
-    """The symmetric (ZCA) whitening, which leaves each coordinate most like itself."""
-    variances, vectors = np.linalg.eigh(covariance)
-    return vectors / np.sqrt(np.maximum(variances, 0) + RIDGE) @ vectors.T
+    mean = total / count
+    return GroupMoments(count, mean, np.maximum(squares / count - mean**2, 0))

@@ -24,20 +24,29 @@ class Candidates(NamedTuple):
 def report(
     values: Floats, searched: Ints, candidates: list[Candidate], classes: Ints, labeled: Bools, n_known: int
 ) -> tuple[Candidates, Ints]:
-    """The table of candidates, and each row's position in it or -1, once every row has its class.
+    """Return the table of candidates, and each row's position in it or -1, once every row has its class.
 
-    The rows of ``values``, which ``candidates`` name, are the ``searched`` rows. The accepted are in class order."""
-    membership, seen = np.maximum(classes - n_known, -1), classes[searched]
+    The rows of ``values``, which ``candidates`` name, are the ``searched`` rows. The accepted are in class order.
+    A lead is left out if the new classes and the stronger leads have taken half of its rows."""
+    membership = np.maximum(classes - n_known, -1)
     kept = [candidate for candidate in candidates if candidate.accepted]
-    n_classes = n_known + len(kept)
-    for lead in candidates[len(kept) :]:
-        if (is_free := membership[searched[lead.rows]] < 0).sum() > len(lead.rows) / 2:
-            membership[searched[lead.rows[is_free]]] = len(kept)
+    n_new = len(kept)
+    for lead in candidates[n_new:]:
+        rows = searched[lead.rows]
+        free = rows[membership[rows] < 0]
+        if len(free) > len(rows) / 2:
+            membership[free] = len(kept)
             kept.append(lead)
-    code = np.where(membership[searched] >= 0, n_known + membership[searched], seen)
-    nearest, distance = nearest_classes(values, code, n_classes, n_known + np.arange(len(kept)))
-    size, n_labeled = (
-        np.bincount(membership[rows] + 1, minlength=len(kept) + 1)[1:] for rows in (slice(None), labeled)
+
+    is_member = membership >= 0
+    group_of = np.where(is_member, n_known + membership, classes)[searched]
+    nearest, distance = nearest_classes(values, group_of, n_known + n_new, n_known + np.arange(len(kept)))
+    table = Candidates(
+        size=np.bincount(membership[is_member], minlength=len(kept)),
+        n_labeled=np.bincount(membership[is_member & labeled], minlength=len(kept)),
+        p_value=np.array([one.p_value for one in kept], float),
+        nearest=nearest,
+        distance=distance,
+        ground=np.array([one.ground for one in kept], str),
     )
-    p_value, ground = np.array([one.p_value for one in kept], float), np.array([one.ground for one in kept], str)
-    return Candidates(size, n_labeled, p_value, nearest, distance, ground), membership
+    return table, membership

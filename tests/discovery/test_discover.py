@@ -6,17 +6,17 @@ from mixture_data import draw
 from scipy import stats
 from sklearn.cluster import KMeans
 
-from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.dependence import Blocks
 from ssmbc._discovery.rule import Wanted, detectable_size, discover
 from ssmbc._numerics.moments import complete
 from ssmbc._runtime.threads import Threads
 
 
-def ask(X, y, pieces=None, alpha=0.03, fewest=0, most=100):
+def ask(X, y, pieces=None, alpha=0.03, fewest=0, most=100, blocks=None):
     """Without ``pieces``, the rule has only its own proposals."""
     pieces = np.zeros(len(X), dtype=np.int64) if pieces is None else pieces
     shares = (y[:, None] == np.arange(y.max() + 1)).astype(float)
-    return discover(complete(X, pieces), shares, pieces, Wanted(alpha, fewest, most), Threads())
+    return discover(complete(X, pieces), shares, pieces, Wanted(alpha, fewest, most), Threads(), blocks)
 
 
 def accepted(found):
@@ -70,6 +70,16 @@ def test_the_unlabeled_side_of_a_known_class_is_a_slice(seed):
     assert found[0].p_value < 0.03
 
 
+def test_rows_with_few_replicates_are_no_class_for_having_few_labels():
+    """Each replicate gets a label by chance, and a row has one if any of its replicates does."""
+    X, _, truth = draw((300, 120), shift=2.2)
+    n_replicates = np.where(truth == 0, 32, 1)
+    y = np.where(np.random.default_rng(0).random(len(X)) < 1 - 0.99**n_replicates, 0, -1)
+
+    assert accepted(ask(X, y))
+    assert not accepted(ask(X, y, blocks=Blocks(np.arange(len(X)), stands_for=n_replicates)))
+
+
 @pytest.mark.parametrize("alpha", [0, 0.03, 1])
 def test_candidates_share_no_row_and_only_leads_hold_labels(alpha):
     X, y, _ = draw((100, 100, 60, 40), shift=3)
@@ -102,12 +112,9 @@ def test_a_forced_count_is_met_with_unlabeled_rows(n_known, count):
     assert all(len(one.rows) and (y[one.rows] < 0).all() for one in found)
 
 
-def test_the_detectable_size_at_its_limits():
-    assert [detectable_size(0, 0.03), detectable_size(0.2, 0), detectable_size(1, 0.03)] == [
-        np.inf,
-        np.inf,
-        FEWEST_ROWS,
-    ]
+@pytest.mark.parametrize(("label_rate", "alpha"), [(0, 0.03), (0.2, 0)])
+def test_no_class_is_detectable_without_labels_or_without_alpha(label_rate, alpha):
+    assert detectable_size(label_rate, alpha) == np.inf
 
 
 @pytest.mark.parametrize(("factor", "found"), [(0.5, range(4)), (1.5, range(7, 9))])

@@ -6,9 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import spearmanr
 
-from ssmbc._discovery.labeling import exposure, label_rates, model_labeling, rows_per_choice
+from ssmbc._discovery.labeling import label_rates, model_labeling
 from ssmbc._numerics.embedding import Embedding
-from ssmbc._numerics.neighbors import nearest
 
 CLASSES = np.repeat([0, 1, 2], [600, 400, 200])
 NOISE, LUCK = np.random.default_rng(0).normal(size=(1200, 3)), np.random.default_rng(1).random(1200)
@@ -56,20 +55,3 @@ def test_the_tilt_follows_the_true_chance_and_expects_no_more_labels_in_a_region
 
     assert spearmanr(tilt[CLASSES == 1], chance[CLASSES == 1]).statistic > 0.9
     assert tilt[SIDE].mean() / tilt.mean() < 1.2 * chance[SIDE].mean() / chance.mean()
-
-
-@pytest.mark.parametrize("times", [1, 3, 6])
-def test_rows_that_were_labeled_together_are_counted(times):
-    rng, unit = np.random.default_rng(0), np.arange(400).repeat(times)
-    X = rng.normal(size=(400, 12))[unit] + 0.2 * rng.normal(size=(len(unit), 12))
-    neighbors = nearest(X, X, 11)[:, 1:]
-
-    assert rows_per_choice(neighbors, (rng.random(400) < 0.2)[unit]) == pytest.approx(times, rel=0.2)
-    assert rows_per_choice(neighbors, rng.random(len(X)) < 0.2) == 1
-
-
-def test_a_row_that_stands_for_several_is_as_likely_to_have_a_label_as_any_of_them():
-    stands_for = np.tile([1, 4], 600)
-    chance = 1 - 0.8**stands_for
-
-    assert_allclose(exposure(stands_for, chance > LUCK), chance, atol=0.04)
