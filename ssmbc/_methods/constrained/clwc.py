@@ -6,11 +6,11 @@ from scipy.optimize import linear_sum_assignment
 from ssmbc._ext.mpckm import _mpckm
 from ssmbc._methods.constrained.clusters import Clusters
 from ssmbc._methods.constrained.grouped import GroupedRows
-from ssmbc._methods.constrained.iterate import Method, Solution
+from ssmbc._methods.constrained.iterate import Algorithm, Solution
 from ssmbc._typing import Floats, Ints
 
 
-class Clwc(Method):
+class Clwc(Algorithm):
     """CLWC's assignment of chunklets (groups that move whole), and its weight update."""
 
     def __init__(self, table: GroupedRows, n_clusters: int) -> None:

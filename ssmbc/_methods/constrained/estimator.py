@@ -15,7 +15,7 @@ from ssmbc._methods.common.verdict import list_candidates, read_groups
 from ssmbc._methods.constrained.clusters import Clusters, NearestCenter
 from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.inputs import naming_columns, read_rows
-from ssmbc._methods.constrained.iterate import Method, Solution
+from ssmbc._methods.constrained.iterate import Algorithm, Solution
 from ssmbc._methods.constrained.links import link_rows
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_count
@@ -82,8 +82,8 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         pairs = _read_pairs("must_link", must_link, len(rows)), _read_pairs("cannot_link", cannot_link, len(rows))
         rng = make_rng(self.random_state)
         verdict = self._seek_classes(rows, codes, read_groups(groups, len(rows)))
-        anchors = _add_new_classes(codes, verdict, np.union1d(*pairs)) if verdict else codes
-        links = link_rows(anchors, *pairs, self._links_are_hard, X.index if isinstance(X, pd.DataFrame) else None)
+        extended = _add_new_classes(codes, verdict, np.union1d(*pairs)) if verdict else codes
+        links = link_rows(extended, *pairs, self._links_are_hard, X.index if isinstance(X, pd.DataFrame) else None)
         with naming_columns(getattr(X, "columns", None)):
             table = GroupedRows(rows, links, rng)
         with Threads(self.n_jobs) as threads:
@@ -92,14 +92,16 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         kept, positions = _name_clusters(solution.labels, codes[table.order], len(solution.clusters.centers))
         self.n_known_classes_ = len(known)
         self.classes_ = extend_classes(known, positions.max() + 1)
-        self.n_clusters_, self.cluster_labels_ = len(kept), self.classes_[positions[kept]]
+        self.n_clusters_ = len(kept)
+        self.cluster_labels_ = self.classes_[positions[kept]]
         classes = np.empty(len(rows), dtype=np.int64)
         classes[table.order] = positions[solution.labels]
         self.labels_ = self.classes_[classes]
         self.candidates_, self.candidate_of_ = list_candidates(verdict, classes, codes, len(self.classes_))
         self.detectable_size_ = verdict.detectable_size if verdict else None
         clusters = solution.clusters.take(kept)
-        self.cluster_centers_, self.scale_ = table.origin + table.scale * clusters.centers, table.scale
+        self.cluster_centers_ = table.origin + table.scale * clusters.centers
+        self.scale_ = table.scale
         self._keep_metrics(table, solution, clusters)
         self.n_iter_, self.converged_ = solution.n_iter, solution.converged
         if not self.converged_:
@@ -116,20 +118,22 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         clusters = Clusters(self.cluster_centers_ - origin, *self._fitted_metrics())
         return self.cluster_labels_[NearestCenter(clusters).assign(rows - origin)[0]]
 
-    def _solve(self, method: Method, rng: np.random.Generator, threads: Threads) -> Solution:
+    def _solve(self, method: Algorithm, rng: np.random.Generator, threads: Threads) -> Solution:
         if method.n_clusters > len(method.table.X):
             raise OptionError(f"n_clusters={method.n_clusters} exceeds n_samples={len(method.table.X)}. Ask for fewer.")
         return method.solve(self.n_init, self.max_iter, self.tol, rng, threads)
 
 
 def _add_new_classes(codes: Ints, verdict: Verdict, paired: Ints) -> Ints:
-    """Labels for the new classes too, so that no cluster drifts from one. A label would overrule the user's pairs."""
-    anchors = verdict.extend(codes)
-    is_kept = np.isin(anchors, np.delete(anchors, paired))  # a class whose rows are all in pairs keeps one label
-    firsts = np.unique(anchors, return_index=True)[1]
+    """Return the labels with pseudo-labels for the new classes, so that no cluster drifts from one.
+
+    A ``paired`` row gets none, since it would overrule the user's pair."""
+    extended = verdict.extend(codes)
+    is_kept = np.isin(extended, np.delete(extended, paired))  # a class whose rows are all in pairs keeps one label
+    firsts = np.unique(extended, return_index=True)[1]
     freed = np.setdiff1d(paired, firsts[~is_kept[firsts]])
-    anchors[freed] = codes[freed]
-    return anchors
+    extended[freed] = codes[freed]
+    return extended
 
 
 def _read_pairs(name: str, pairs: Any, n_rows: int) -> Ints:
@@ -154,7 +158,8 @@ def _name_clusters(labels: Ints, codes: Ints, n_clusters: int) -> tuple[Ints, In
 
     Known classes take the clusters that keep the most labels. The other clusters follow, largest first.
     """
-    n_classes, is_labeled = codes.max() + 1, codes >= 0
+    n_classes = codes.max() + 1
+    is_labeled = codes >= 0
     cells = codes[is_labeled] * n_clusters + labels[is_labeled]
     shared = np.bincount(cells, minlength=n_classes * n_clusters).reshape(n_classes, n_clusters)
     classes, homes = linear_sum_assignment(shared, maximize=True)
@@ -162,6 +167,7 @@ def _name_clusters(labels: Ints, codes: Ints, n_clusters: int) -> tuple[Ints, In
     sizes = np.bincount(labels, minlength=n_clusters)
     sizes[homes[is_held]] = 0
     new = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    kept, positions = np.concatenate([homes[is_held], new]), np.full(n_clusters, -1)
+    kept = np.concatenate([homes[is_held], new])
+    positions = np.full(n_clusters, -1)
     positions[kept] = np.concatenate([classes[is_held], n_classes + np.arange(len(new))])
     return kept, positions

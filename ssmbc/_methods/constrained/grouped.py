@@ -3,11 +3,12 @@
 import numpy as np
 
 from ssmbc._methods.constrained.clusters import sum_moments
-from ssmbc._methods.constrained.inputs import standardize
+from ssmbc._methods.constrained.inputs import standardize_in_place
 from ssmbc._methods.constrained.links import Links
 from ssmbc._typing import Floats
 
-FLOOR_SAMPLE_ROWS = 4096
+FLOOR_SAMPLE_ROWS = 4096  # that show a column's step
+LEAST_VARIANCE = 1e-6  # of a column's squared quartile range: more blurs a tight cluster
 
 
 class GroupedRows:
@@ -30,7 +31,7 @@ class GroupedRows:
         self.order = np.concatenate([linked, np.flatnonzero(links.groups < 0)])
         self.X = X.take(self.order, axis=0)
         self.linked, self.free = self.X[: len(linked)], self.X[len(linked) :]
-        self.origin, self.scale, self.ranges = standardize(self.X)
+        self.origin, self.scale, self.ranges = standardize_in_place(self.X)
         self.floors = _variance_floors(self.X[:: 1 + len(X) // FLOOR_SAMPLE_ROWS])
 
         groups = links.groups[linked]
@@ -41,12 +42,12 @@ class GroupedRows:
 
 
 def _variance_floors(X: Floats) -> Floats:
-    """Without a floor, a cluster of tied values gives their feature an infinite weight.
+    """Return each column's least variance: that of rounding to its smallest step, or LEAST_VARIANCE if that is more.
 
-    It is the variance of rounding to the column's smallest step, and at least 1e-6 of its squared quartile range.
+    Without a floor, a cluster of tied values would give their feature an infinite weight.
     """
     ordered = np.sort(X, axis=0)
     gaps = np.diff(ordered, axis=0)
     steps = np.min(gaps, axis=0, where=gaps > 0, initial=np.inf)
     spreads = ordered[3 * len(X) // 4] - ordered[len(X) // 4]
-    return np.clip(np.maximum(steps**2 / 12, 1e-6 * np.where(spreads > 0, spreads, 1) ** 2), 1e-14, 1)
+    return np.clip(np.maximum(steps**2 / 12, LEAST_VARIANCE * np.where(spreads > 0, spreads, 1) ** 2), 1e-14, 1)

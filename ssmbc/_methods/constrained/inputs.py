@@ -43,8 +43,8 @@ def read_rows(estimator: BaseEstimator, X: ArrayLike, fitting: bool) -> Floats:
     return validate_data(estimator, X, dtype=np.float64, order="C", reset=fitting, ensure_min_samples=int(fitting))
 
 
-def standardize(X: Floats) -> tuple[Floats, Floats, Floats]:
-    """Standardize in place, and return each column's mean, its sd (1 for a constant) and its standardized range."""
+def standardize_in_place(X: Floats) -> tuple[Floats, Floats, Floats]:
+    """Standardize ``X``, and return each column's mean, its sd (1 for a constant) and its standardized range."""
     with np.errstate(over="ignore", invalid="ignore"):
         ranges = np.ptp(X, axis=0)
         origin = np.where(ranges > 0, X.mean(axis=0), X[0])

@@ -23,7 +23,7 @@ class Solution:
     converged: bool
 
 
-class Method(ABC):
+class Algorithm(ABC):
     """What sets one constrained K-means apart from another, for one table and one number of clusters."""
 
     def __init__(self, table: GroupedRows, n_clusters: int) -> None:

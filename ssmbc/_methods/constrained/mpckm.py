@@ -7,12 +7,12 @@ import numpy as np
 from ssmbc._ext.mpckm import _mpckm
 from ssmbc._methods.constrained.clusters import Clusters
 from ssmbc._methods.constrained.grouped import GroupedRows
-from ssmbc._methods.constrained.iterate import Method
+from ssmbc._methods.constrained.iterate import Algorithm
 from ssmbc._typing import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Settings:
+class MpckmSettings:
     """The kind of metric, and the weights of the two kinds of link."""
 
     full: bool
@@ -21,10 +21,10 @@ class Settings:
     cannot_weight: float
 
 
-class Mpckm(Method):
+class Mpckm(Algorithm):
     """MPCKM's assignment of constrained rows, and its metric update."""
 
-    def __init__(self, table: GroupedRows, n_clusters: int, settings: Settings) -> None:
+    def __init__(self, table: GroupedRows, n_clusters: int, settings: MpckmSettings) -> None:
         super().__init__(table, n_clusters)
         self.settings = settings
         self.n_metrics = n_clusters if settings.per_cluster else 1
@@ -32,7 +32,8 @@ class Mpckm(Method):
             table.linked, table.starts, table.links.must, table.links.cannot, n_clusters, self.n_metrics, settings.full
         )
         # What the links broken by the last assignment add to each cluster's scatter.
-        shape = (n_clusters, *table.floors.shape * (2 if settings.full else 1))
+        width = len(table.floors)
+        shape = (n_clusters, width, width) if settings.full else (n_clusters, width)
         self._must_scatter: Floats = np.zeros(shape)
         self._cannot_scatter: Floats = np.zeros(shape)
 
@@ -44,7 +45,8 @@ class Mpckm(Method):
     def assign_linked(self, clusters: Clusters, labels: Ints) -> float:
         if not len(labels):
             return 0.0
-        settings, spans = self.settings, measure_spans(self.table, clusters)
+        settings = self.settings
+        spans = measure_spans(self.table, clusters)
         metrics = clusters.metrics.reshape(self.n_metrics, -1)
         offsets = clusters.squared_norms(clusters.centers) - clusters.log_dets
         ceilings = clusters.squared_norms(spans)
@@ -68,7 +70,8 @@ class Mpckm(Method):
         scatter, cannot = scatter + self._must_scatter, self._cannot_scatter
         if not self.settings.per_cluster:
             counts, scatter, cannot = (sums.sum(axis=0, keepdims=True) for sums in (counts, scatter, cannot))
-        counts, floors = np.maximum(counts, 1), self.table.floors
+        counts = np.maximum(counts, 1)
+        floors = self.table.floors
         if not self.settings.full:
             variances = np.maximum((scatter + cannot) / counts[:, None], floors)
             return Clusters(centers, 1 / variances, -np.log(variances).sum(axis=1))

@@ -10,7 +10,7 @@ from ssmbc._methods.constrained.clusters import Clusters
 from ssmbc._methods.constrained.estimator import ConstrainedKMeans
 from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.iterate import Solution
-from ssmbc._methods.constrained.mpckm import Mpckm, Settings, measure_spans
+from ssmbc._methods.constrained.mpckm import Mpckm, MpckmSettings, measure_spans
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints, Seed
@@ -112,7 +112,8 @@ class MPCKMeans(ConstrainedKMeans):
         return Inquiry.of(X, codes, groups).judge(self.alpha, most_new, self.n_jobs)
 
     def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
-        settings, counts = self._settings(), self._counts(table)
+        settings = self._settings()
+        counts = self._counts(table)
         n_rows, n_features = table.X.shape
         if settings.full and counts[-1] * n_features**2 > MAX_METRIC_ENTRIES:
             raise OptionError(
@@ -131,12 +132,12 @@ class MPCKMeans(ConstrainedKMeans):
         self.objective_path_ = np.array(path) + np.array([0, units])
         return replace(best, objective=best.objective + units)
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> MpckmSettings:
         check_choice("metric", self.metric, ("diagonal", "full"))
         check_choice("per_cluster", self.per_cluster, (True, False))
         check_amount("must_link_weight", self.must_link_weight)
         check_amount("cannot_link_weight", self.cannot_link_weight)
-        return Settings(self.metric == "full", self.per_cluster, self.must_link_weight, self.cannot_link_weight)
+        return MpckmSettings(self.metric == "full", self.per_cluster, self.must_link_weight, self.cannot_link_weight)
 
     def _counts(self, table: GroupedRows) -> range:
         """The numbers of clusters to try."""

@@ -3,18 +3,20 @@
 import numpy as np
 
 from ssmbc._methods.constrained.grouped import GroupedRows
+from ssmbc._numerics.neighbors import nearest
 from ssmbc._typing import Floats, Ints
 
 PRIOR_ROWS = 4
 """The start's within-group variances are shrunk toward the total variance with the weight of this many rows."""
-SAMPLE_ROWS = 2048
-TRIALS = 8
+SAMPLE_ROWS = 2048  # among which centers are drawn: more show smaller clusters, and take longer
+TRIALS = 8  # rows that are drawn for each center: more start better, and take longer
+CORE = 1 / 3  # of a cluster of average size, whose mean is tried as a center: more blurs small clusters
 
 
 def choose_start(
     table: GroupedRows, n_clusters: int, use_chains: bool, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Ints]:
-    """The centers, one weight per feature, and the groups whose means are the first centers.
+    """Return the centers, one weight per feature, and the groups whose means are the first centers.
 
     The known classes come first; then, with ``use_chains``, other groups of several rows; then draws from the rest.
     """
@@ -38,7 +40,7 @@ def choose_start(
 
 
 def _farthest_first(means: Floats, sizes: Ints, n_classes: int, n_clusters: int) -> list[int]:
-    """The largest group, then in turn the one farthest from those chosen, weighting by size. Classes go first."""
+    """Return the largest group, then in turn the farthest from those chosen, weighting by size. Classes go first."""
     if len(means) <= n_clusters:
         return list(range(len(means)))
     chosen: list[int] = []
@@ -53,7 +55,7 @@ def _farthest_first(means: Floats, sizes: Ints, n_classes: int, n_clusters: int)
 
 
 def _draw_centers(X: Floats, centers: Floats, n_clusters: int, rng: np.random.Generator) -> Floats:
-    """Add centers by greedy k-means++.
+    """Add centers by greedy k-means++ (Arthur and Vassilvitskii 2007).
 
     Among many noisy features a single row is far from all others and attracts none. So beside each drawn row, the mean
     of its nearest rows is tried too.
@@ -63,15 +65,15 @@ def _draw_centers(X: Floats, centers: Floats, n_clusters: int, rng: np.random.Ge
     def distances_to(points: Floats) -> Floats:
         return np.maximum((points**2).sum(axis=1)[:, None] - 2 * points @ X.T + norms, 0)
 
-    n_neighbors = max(len(X) // (3 * n_clusters), 1)
+    n_neighbors = max(int(CORE * len(X) / n_clusters), 1)
     least = distances_to(centers).min(axis=0, initial=np.inf)
     while len(centers) < n_clusters:
         total = least.sum()
         drawn = X[rng.choice(len(X), TRIALS, p=least / total if 0 < total < np.inf else None)]
-        neighbors = np.argpartition(distances_to(drawn), n_neighbors - 1, axis=1)[:, :n_neighbors]
-        trials = np.concatenate([drawn, X[neighbors].mean(axis=1)])
+        trials = np.concatenate([drawn, X[nearest(drawn, X, n_neighbors)].mean(axis=1)])
         remaining = np.minimum(distances_to(trials), least)
         totals = remaining.sum(axis=1)
         best = np.argmax(totals <= totals.min() * (1 + 1e-9))  # Rounding must not settle ties: units would matter.
-        centers, least = np.vstack([centers, trials[best]]), remaining[best]
+        centers = np.vstack([centers, trials[best]])
+        least = remaining[best]
     return centers

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from ssmbc._discovery.partition import Inquiry, distinct_rows
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
 from ssmbc._methods.common.verdict import list_candidates, read_groups
-from ssmbc._methods.constrained.inputs import naming_columns, read_rows, standardize
+from ssmbc._methods.constrained.inputs import naming_columns, read_rows, standardize_in_place
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
 from ssmbc._methods.kmf.genuine import GenuineCluster, find_genuine
-from ssmbc._methods.kmf.leftovers import Discovery, Round
-from ssmbc._methods.kmf.stage import Stage, subspace_distances
+from ssmbc._methods.kmf.leftovers import PhaseTwo, Round
+from ssmbc._methods.kmf.stage import SubspaceStage, subspace_distances
 from ssmbc._methods.kmf.subspaces import SubspaceFinder, is_tighter
 from ssmbc._methods.kmf.voting import Index, read_indices
 from ssmbc._runtime.convergence import warn_unconverged
@@ -27,7 +27,7 @@ from ssmbc.exceptions import OptionError
 from ssmbc.selection import FeatureSelector
 
 CORE = 0.6
-"""The share of a new class's rows that stand in for labels: more keep the rule's errors, and fewer let it drift."""
+"""The share of a new class's rows that get pseudo-labels: more keep the rule's errors, and fewer let it drift."""
 THESIS_CLASSES = 20
 """The most new classes that the thesis's indices vote on by default."""
 ROWS_PER_FULL_FEATURE, MAX_FULL_FEATURES = 20, 50
@@ -124,17 +124,20 @@ class KMF(SemiSupervisedClusterer):
         rows = read_rows(self, X, fitting=True)
         given, known = encode_labels(y, len(rows))
         self._check_options(len(known))
-        indices, units = read_indices(self.indices), read_groups(groups, len(rows))
-        verdict, sources = None, np.arange(len(rows))
+        indices = read_indices(self.indices)
+        group_codes = read_groups(groups, len(rows))
         with naming_columns(getattr(X, "columns", None)):
             rows = self._rescale(rows)
-        codes = owners = given
+        verdict = None
+        sources = np.arange(len(rows))  # each row's place among those that are fitted
+        codes = owners = given  # the owners are the labels and the new classes' pseudo-labels
         if self.rules == "auto":
-            verdict = Inquiry.of(rows, given, units).judge(self.alpha, self.max_new_classes, self.n_jobs)
+            verdict = Inquiry.of(rows, given, group_codes).judge(self.alpha, self.max_new_classes, self.n_jobs)
             kept, sources = distinct_rows(rows, given)
-            rows, codes, owners = rows[kept], given[kept], np.full(len(kept), -1)
-            np.maximum.at(owners, sources, verdict.extend(given, CORE))
-            owners = np.where(codes >= 0, codes, owners)
+            rows, codes = rows[kept], given[kept]
+            pseudo_labels = np.full(len(kept), -1)
+            np.maximum.at(pseudo_labels, sources, verdict.extend(given, CORE))
+            owners = np.where(codes >= 0, codes, pseudo_labels)
 
         wrapper = FeatureSelector(LogisticRegression(), "genetic", n_jobs=self.n_jobs)
         finder = SubspaceFinder(
@@ -175,7 +178,8 @@ class KMF(SemiSupervisedClusterer):
         rows = (rows - self.origin_) / self.scale_
         found = np.column_stack([classes[stage.nearest(rows)] for stage, classes in self._stages()])
         claims = found[:, : self.n_known_classes_] >= 0
-        positions, is_open = self._settle(rows, claims, np.full(len(rows), -1)), ~claims.any(axis=1)
+        positions = self._settle(rows, claims, np.full(len(rows), -1))
+        is_open = ~claims.any(axis=1)
         for new in found.T[self.n_known_classes_ :]:
             positions = np.where(is_open & (new >= 0), new, positions)
             is_open &= new < 0
@@ -196,7 +200,8 @@ class KMF(SemiSupervisedClusterer):
 
     def _rescale(self, X: Floats) -> Floats:
         """The rows standardized, or for the thesis's rules with a range of one in each feature."""
-        self.origin_, self.scale_, ranges = standardize(rows := X.copy())
+        rows = X.copy()
+        self.origin_, self.scale_, ranges = standardize_in_place(rows)
         if self.rules == "thesis":
             ranges[ranges == 0] = 1
             rows /= ranges
@@ -205,8 +210,10 @@ class KMF(SemiSupervisedClusterer):
 
     def _map_class(self, X: Floats, owners: Ints, code: int, finder: SubspaceFinder) -> GenuineCluster:
         """Phase 1 for one class. ``owners`` are the labels, and those that the rule gave to new classes."""
-        n_classes, is_auto = int(owners.max()) + 1, self.rules == "auto"
-        subspace = finder.find(X, owners == code, (owners != code) & ((owners >= 0) | (n_classes == 1)), is_tighter)
+        n_classes = int(owners.max()) + 1
+        is_auto = self.rules == "auto"
+        is_rival = (owners != code) & ((owners >= 0) | (n_classes == 1))  # a lone class has only the unlabeled rows
+        subspace = finder.find(X, owners == code, is_rival, is_tighter)
         given = self.clusterer
         if given is None:
             full = is_auto and subspace.sum() <= min(len(X) / ROWS_PER_FULL_FEATURE, MAX_FULL_FEATURES)
@@ -222,10 +229,10 @@ class KMF(SemiSupervisedClusterer):
     ) -> list[Round]:
         given = self.leftover_clusterer
         clusterer = None if given is None else seeded_clone(given, int(finder.rng.integers(2**31)))
-        discovery = Discovery(finder, clusterer, indices, self.own_subspaces, self.alpha, self.n_jobs)
+        phase = PhaseTwo(finder, clusterer, indices, self.own_subspaces, self.alpha, self.n_jobs)
         if self.rules == "auto":
-            return discovery.share_out(X, is_unclaimed, owners, n_known)
-        return discovery.run(X, is_unclaimed, THESIS_CLASSES if self.max_new_classes is None else self.max_new_classes)
+            return phase.share_out(X, is_unclaimed, owners, n_known)
+        return phase.run(X, is_unclaimed, THESIS_CLASSES if self.max_new_classes is None else self.max_new_classes)
 
     def _keep_stages(self, genuine: list[GenuineCluster], rounds: list[Round], known: Ints) -> None:
         """Store every clustering as arrays, and number the new classes by size."""
@@ -235,7 +242,8 @@ class KMF(SemiSupervisedClusterer):
         self.stage_metrics_ = [stage.metric for stage in stages]
         self.centers_ = np.concatenate([stage.centers for stage in stages])
         firsts = np.cumsum(self.stage_sizes_) - self.stage_sizes_
-        centers, new = [[first + cluster.index] for first, cluster in zip(firsts, genuine, strict=False)], []
+        centers = [[first + cluster.index] for first, cluster in zip(firsts, genuine, strict=False)]  # of each class
+        new = []
         for first, part in zip(firsts[len(known) :], rounds, strict=True):
             sizes = np.bincount(part.classes[part.clusters] + 1)[1:]
             new += [(size, first + np.flatnonzero(part.classes == code)) for code, size in enumerate(sizes)]
@@ -246,10 +254,10 @@ class KMF(SemiSupervisedClusterer):
         self.subspaces_ = np.repeat(self.stage_subspaces_, self.stage_sizes_, axis=0)[[own[0] for own in centers]]
         self.classes_, self.n_known_classes_ = extend_classes(known, len(centers)), len(known)
 
-    def _stages(self) -> list[tuple[Stage, Ints]]:
+    def _stages(self) -> list[tuple[SubspaceStage, Ints]]:
         """Each stage, and the class that each of its centers stands for."""
         cuts = np.cumsum(self.stage_sizes_)[:-1]
-        stages = map(Stage, self.stage_subspaces_, np.split(self.centers_, cuts), self.stage_metrics_)
+        stages = map(SubspaceStage, self.stage_subspaces_, np.split(self.centers_, cuts), self.stage_metrics_)
         return list(zip(stages, np.split(self.center_classes_, cuts), strict=True))
 
     def _settle(self, X: Floats, claims: Bools, codes: Ints) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
-from ssmbc._methods.kmf.stage import Stage, cluster_means
+from ssmbc._methods.kmf.stage import SubspaceStage, cluster_means
 from ssmbc._runtime.convergence import inner_fits
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -16,7 +16,7 @@ from ssmbc._typing import Bools, Floats, Ints
 class GenuineCluster:
     """The cluster that holds most of a class's labeled rows."""
 
-    stage: Stage
+    stage: SubspaceStage
     index: int
     """Its position among the stage's centers."""
     members: Bools
@@ -26,13 +26,14 @@ class GenuineCluster:
 
 def find_genuine(X: Floats, subspace: Bools, codes: Ints, code: int, clusterer: BaseEstimator) -> GenuineCluster:
     """The genuine cluster of class ``code``. Ties go to the cluster with fewer rows labeled otherwise."""
-    fitted, features = clone(clusterer), X[:, subspace]
+    fitted = clone(clusterer)
+    features = X[:, subspace]
     with inner_fits():  # KMF warns once for all its fits.
         labels = np.unique(fitted.fit_predict(features, codes), return_inverse=True)[1]
     own, other = (np.bincount(labels, rows) for rows in (codes == code, (codes >= 0) & (codes != code)))
     index = int(np.lexsort((other, -own))[0])
     centers = cluster_means(X, labels)
-    stage = Stage(subspace, centers, _metric(fitted, features - centers[:, subspace][labels]))
+    stage = SubspaceStage(subspace, centers, _metric(fitted, features - centers[:, subspace][labels]))
     n_iter, converged = getattr(fitted, "n_iter_", 1), getattr(fitted, "converged_", True)
     return GenuineCluster(stage, index, labels == index, int(n_iter), bool(converged))
 

@@ -9,7 +9,7 @@ from sklearn.metrics.cluster import contingency_matrix
 
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.partition import Inquiry
-from ssmbc._methods.kmf.stage import Stage, cluster_means
+from ssmbc._methods.kmf.stage import SubspaceStage, cluster_means
 from ssmbc._methods.kmf.subspaces import SubspaceFinder, is_different, is_tighter
 from ssmbc._methods.kmf.voting import Index, hold_vote, propose_partitions
 from ssmbc._numerics.sampling import evenly
@@ -25,7 +25,7 @@ SPARE_CLUSTERS = 3
 class Round:
     """One clustering of the rows that were still unclaimed."""
 
-    stage: Stage
+    stage: SubspaceStage
     rows: Ints
     clusters: Ints
     """The cluster of each of those rows."""
@@ -36,7 +36,7 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Discovery:
+class PhaseTwo:
     """The parts and the limits of phase 2."""
 
     finder: SubspaceFinder
@@ -51,8 +51,11 @@ class Discovery:
 
         ``owners`` has the known or new class of each row that has one for certain, and -1 for the others."""
         new = np.arange(n_known, owners.max() + 1)
-        rounds, remains = [], is_unclaimed | (owners >= n_known)
-        for wanted in new[:, None] if self.repeat else [new] * bool(len(new)):
+        if not len(new):
+            return []
+        rounds = []
+        remains = is_unclaimed | (owners >= n_known)
+        for wanted in np.split(new, len(new) if self.repeat else 1):
             is_wanted = np.isin(owners, wanted)
             members, test = (is_wanted, is_tighter) if self.repeat else (remains, is_different)
             subspace = self.finder.find(X, members, ~members, test)
@@ -60,7 +63,8 @@ class Discovery:
             parts, classes = _cross(owners[is_wanted] - wanted[0], voted)
             rivals = [X[owners == code].mean(axis=0) for code in [*range(n_known), *new[new > wanted[-1]]]]
             stage = _stage(subspace, np.vstack([cluster_means(X[is_wanted], parts), *rivals]))
-            classes, rows = np.append(classes, np.full(len(rivals), -1)), np.flatnonzero(remains)
+            classes = np.append(classes, np.full(len(rivals), -1))
+            rows = np.flatnonzero(remains)
             # A row that belongs to another class stays with a rival.
             clusters = np.where(owners[rows] < 0, stage.nearest(X[rows]), len(classes) - 1)
             clusters[is_wanted[rows]] = parts
@@ -73,7 +77,8 @@ class Discovery:
         rounds: list[Round] = []
         remains = is_unclaimed.copy()
         while remains.any() and len(rounds) < (most if self.repeat else min(most, 1)):
-            subspace, rows = self.finder.find(X, remains, ~remains, is_different), np.flatnonzero(remains)
+            subspace = self.finder.find(X, remains, ~remains, is_different)
+            rows = np.flatnonzero(remains)
             stage, clusters, votes = self._vote(X[rows], subspace, most - len(rounds))
             classes = np.arange(len(stage.centers))
             if self.repeat and len(classes) > 1:
@@ -83,12 +88,14 @@ class Discovery:
             remains[rows[classes[clusters] >= 0]] = False
         return rounds
 
-    def _vote(self, X: Floats, subspace: Bools, most: int) -> tuple[Stage, Ints, Ints]:
+    def _vote(self, X: Floats, subspace: Bools, most: int) -> tuple[SubspaceStage, Ints, Ints]:
         """The clustering with most votes, each row's cluster in it, and the votes."""
         seen = evenly(len(X), SAMPLE_ROWS)
         features = X[seen][:, subspace]
-        labels, votes = np.zeros(len(seen), dtype=np.int64), np.zeros(len(self.indices), dtype=np.int64)
-        if partitions := propose_partitions(features, self.clusterer, most):
+        labels = np.zeros(len(seen), dtype=np.int64)
+        votes = np.zeros(len(self.indices), dtype=np.int64)
+        partitions = propose_partitions(features, self.clusterer, most)
+        if partitions:
             labels, votes = hold_vote(features, partitions, self.indices, self.n_jobs)
         stage = _stage(subspace, cluster_means(X[seen], labels))
         clusters = stage.nearest(X)
@@ -110,5 +117,5 @@ def _cross(classes: Ints, clusters: Ints) -> tuple[Ints, Ints]:
     return parts, cells // counts.shape[1]
 
 
-def _stage(subspace: Bools, centers: Floats) -> Stage:
-    return Stage(subspace, centers, np.ones(subspace.sum()))
+def _stage(subspace: Bools, centers: Floats) -> SubspaceStage:
+    return SubspaceStage(subspace, centers, np.ones(subspace.sum()))

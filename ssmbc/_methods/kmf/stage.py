@@ -10,7 +10,7 @@ from ssmbc._typing import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Stage:
+class SubspaceStage:
     """Centers, of which a row takes the nearest. KMF has one stage per known class and one per round of phase 2."""
 
     subspace: Bools

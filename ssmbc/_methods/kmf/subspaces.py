@@ -11,9 +11,9 @@ from ssmbc._runtime.seeding import seeded_clone
 from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import OptionError
 
-MAX_ROWS_PER_SIDE = 2000
+MAX_ROWS_PER_SIDE = 2000  # of the members and of their rivals: more show weaker features, and take longer
 MAX_SEARCHED_ROWS, MAX_SEARCHED_FEATURES = 150, 100  # to widen: more let the selector add finer features, and cost time
-FALSE_DISCOVERY_RATE = 0.1
+FALSE_DISCOVERY_RATE = 0.1  # among the features that widen a subspace: more lets in noise
 
 FeatureTest = Callable[[Floats, Floats], Floats]
 
@@ -37,7 +37,8 @@ class SubspaceFinder:
         if not is_rival.any():
             return np.ones(X.shape[1], dtype=bool)
         members, rivals = self._sample(is_member), self._sample(is_rival)
-        chosen, searched = np.zeros(X.shape[1], dtype=bool), np.arange(X.shape[1])
+        chosen = np.zeros(X.shape[1], dtype=bool)
+        searched = np.arange(X.shape[1])
         if self.widen:
             p_values = np.nan_to_num(test(X[members], X[self._sample(~is_member)]), nan=1.0)
             chosen = stats.false_discovery_control(p_values) < FALSE_DISCOVERY_RATE
@@ -45,10 +46,8 @@ class SubspaceFinder:
             searched = np.sort(np.argsort(-gaps)[:MAX_SEARCHED_FEATURES])
             members, rivals = members[:MAX_SEARCHED_ROWS], rivals[:MAX_SEARCHED_ROWS]
         if not chosen[searched].all():
-            rows, selector = (
-                np.concatenate([members, rivals]),
-                seeded_clone(self.selector, int(self.rng.integers(2**31))),
-            )
+            rows = np.concatenate([members, rivals])
+            selector = seeded_clone(self.selector, int(self.rng.integers(2**31)))
             chosen[searched] |= selector.fit(X[rows][:, searched], is_member[rows].astype(np.int64)).get_support()
         if not chosen.any():
             raise OptionError(f"selector={self.selector!r} chose no feature. Use one that keeps at least one.")
