@@ -59,9 +59,9 @@ def _embed(z: Floats, design: Floats, batch: Ints) -> tuple[Floats, Floats, Floa
     expected = design @ trend + intercepts[batch]
     residuals = np.nan_to_num(z - expected)
     _, sd = column_moments(residuals)
-    residuals = standardize(residuals, np.zeros_like(sd), sd)
-    axes = principal_axes(residuals)
-    return (residuals + expected / sd) @ axes, (residuals @ axes).astype(float), axes / sd[:, None]
+    standardized = standardize(residuals, np.zeros_like(sd), sd)
+    axes = principal_axes(standardized)
+    return (standardized + expected / sd) @ axes, (standardized @ axes).astype(float), axes / sd[:, None]
 
 
 def _cluster_largest_batch(points: Floats, batch: Ints) -> Floats:

@@ -66,6 +66,12 @@ def test_other_units_are_a_scale_like_any_other(reference, scale):
     assert res.adjustment_scale.loc["query", "x0"] == pytest.approx(1000, rel=0.1)
 
 
+def test_other_units_are_seen_in_a_column_that_parts_no_classes(reference):
+    res = reference.annotate(batch((80, 80, 0), seed=1, scale=np.array([1, 1, 1, 1000, 1, 1])))
+
+    assert res.adjustment_scale.loc["query", "x3"] == pytest.approx(1000, rel=0.2)
+
+
 def test_absent_columns_count_as_missing_and_are_listed(reference):
     query = QUERY.drop(columns=["x3", "x5"])
 

@@ -42,7 +42,7 @@ def chance_misplaced(
         measured = shift.alignment.measured
         embedding = Embedding(measured, rounding=np.zeros((measured.shape[1], measured.shape[1])))
         classes = shift.alignment.posterior[:, :n_known].argmax(axis=1)
-        in_query = ~shift.alignment.shares.any(axis=1)
+        in_query = shift.alignment.shares.sum(axis=1) == 0
     is_main = classes == np.bincount(classes[in_query])[:n_known].argmax()
     distance = separate(embedding, np.flatnonzero(is_main & ~in_query), np.flatnonzero(is_main & in_query)).distance
     remoteness = 1 - SEPARATE**2 / (max(distance**2 - misfit**2, 0) + SEPARATE**2)
