@@ -20,7 +20,7 @@ class Blocks(NamedTuple):
     units: Ints
     groups: Ints | None = None
     batches: Ints | None = None
-    baseline_distance: float = 0.0  # between batches that have no effect, as simulated rows lie from real ones
+    unlike: float = 0.0  # the distance between batches that have no effect, as simulated rows lie from real ones
     stands_for: Ints | None = None  # how many replicates each row represents
 
     def take(self, rows: Ints | slice) -> "Blocks":

@@ -86,7 +86,7 @@ def _find_copies(X: Floats, labels: Ints) -> Iterator[Ints]:
 
     if has_equal_rows:
         counts = np.bincount(first)[distinct]
-        p_values = np.ones(len(distinct))
+        p_values: Floats = np.ones(len(distinct))
         p_values[counts > 1] = spacing.chance_of_equal(np.flatnonzero(counts > 1))
         is_copy = np.isin(first, distinct[_discoveries(p_values)])
         yield np.stack([rows, first])[:, is_copy]

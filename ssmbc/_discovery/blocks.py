@@ -33,7 +33,7 @@ def review(
             continue
         new = [found[at].rows for at in accepted]
         known = split_by(classes, np.setdiff1d(np.arange(len(block)), np.concatenate(new)))
-        p_values = test(embedding, known, new, labeled, block, blocks.baseline_distance)
+        p_values = test(embedding, known, new, labeled, block, blocks.unlike)
         for at, p_value in zip(accepted, p_values, strict=True):
             one = found[at]._replace(p_value=max(found[at].p_value, min(p_value, 1)))
             found[at] = one if p_value <= alpha else one._replace(ground=ground, accepted=False)

@@ -75,7 +75,7 @@ def measure_links(islands: Groups, shares: Floats) -> Floats:
 
 def weigh_islands(islands: Groups, links: Floats, classes: Ints, shares: Floats, counted: Bools) -> Iterator[Candidate]:
     """Yield each island that has no label as a candidate."""
-    labeled = shares.any(axis=1)
+    labeled = shares.sum(axis=1) > 0
     known = [name for name, rows in islands.members.items() if labeled[rows].any()]
     for name, rows in islands.members.items():
         if name in known:

@@ -31,7 +31,7 @@ class Labeling(NamedTuple):
 
 def model_labeling(embedding: Embedding, classes: Ints, shares: Floats, counted: Bools, region: Floats) -> Labeling:
     """Return the model for the ``counted`` rows in these guessed ``classes``, as it shows outside a soft region."""
-    labeled = shares.any(axis=1)
+    labeled = shares.sum(axis=1) > 0
     members = np.eye(shares.shape[1])[classes]
     outside = np.maximum(1 - region, 0) * counted
     n_labeled, n_unlabeled = (outside * labeled) @ members, (outside * ~labeled) @ members

@@ -19,7 +19,7 @@ RIDGE = 0.3
 class GroupMoments(NamedTuple):
     """Groups x columns, and NaN where a group has no value."""
 
-    count: Floats
+    size: Floats
     mean: Floats
     variance: Floats
 
@@ -68,7 +68,7 @@ def _cost_of_merging(moments: GroupMoments, group: int) -> np.ma.MaskedArray:
 
     That is the log of the variance of two unit normals together, if their means lie d apart. So one marker, however
     strong, counts for less than many. A group that shares no column with this one is masked."""
-    squared_error = moments.variance / moments.count
+    squared_error = moments.variance / moments.size
     loss = np.log1p(np.square(moments.mean - moments.mean[group]) / 4)
     by_chance = np.log1p((squared_error + squared_error[group]) / 4)
     cost = np.ma.masked_invalid(loss - by_chance).mean(axis=1)

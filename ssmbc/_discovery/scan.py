@@ -45,7 +45,7 @@ def scan(
 
     They pass up to the first whose p-value is over ``level``. One that passes is accepted unless it is a slice of a
     known class. The others are leads, and share the test of the first that failed."""
-    labeled = shares.any(axis=1)
+    labeled = shares.sum(axis=1) > 0
     probabilities = np.where(labeled[:, None], shares, guess)
     classes = probabilities.argmax(axis=1)
     regions, step, neighbors = propose_regions(embedding, classes, pieces, threads)
