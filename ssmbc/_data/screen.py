@@ -9,7 +9,7 @@ from ssmbc._data.numeric.columns import Survey, column_blocks
 from ssmbc._numerics.discriminant import whitening
 from ssmbc._numerics.embedding import MOST_AXES
 from ssmbc._numerics.moments import column_moments, standardize
-from ssmbc._numerics.sampling import evenly
+from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._typing import Floats, Ints
 
 WIDE = 3000  # numeric columns: up to this many are all modeled
@@ -23,13 +23,16 @@ def screen_columns(data: Encoded, survey: Survey) -> Ints:
     numeric = data.columns.numeric
     if len(numeric) <= WIDE:
         return numeric[:0]
-    labeled = np.flatnonzero(data.labeled)
-    labeled = labeled[evenly(len(labeled), MOST_ROWS)]
-    z = _standardized(data, evenly(len(data), MOST_ROWS), survey)
+    labeled = _some(np.flatnonzero(data.labeled))
+    z = _standardized(data, _some(np.arange(len(data))), survey)
     parting = _part_classes(_standardized(data, labeled, survey), data.labels.take(labeled).shares())
     scores = np.array([_share_axes(z), _differ_in_shape(z), parting])
     ranks = np.where(scores > 0, np.argsort(-scores, kind="stable").argsort(), len(numeric))
     return np.sort(numeric[np.lexsort((-scores[0], ranks.min(axis=0)))[KEPT:]])
+
+
+def _some(rows: Ints) -> Ints:
+    return rows[stratified_sample(np.zeros_like(rows), MOST_ROWS, 1)]
 
 
 def _standardized(data: Encoded, rows: Ints, survey: Survey) -> Floats:

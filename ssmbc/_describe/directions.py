@@ -128,7 +128,7 @@ class Discriminants(NamedTuple):
     @classmethod
     def of(cls, X: Floats, assigned: Ints, profile: ClassProfile, is_categorical: Bools) -> "Discriminants":
         """Features that are not relevant take part only where rows abound: in enough noise, any classes look apart."""
-        rows = stratified_sample(assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS, seed=0)
+        rows = stratified_sample(assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS)
         takes_all = len(profile.mean) == 1 or X.shape[1] <= len(X) / ROWS_PER_FEATURE
         used = telling_features(profile, MOST_FEATURES if takes_all else 2)
         points = as_points(X[rows], assigned[rows], profile, used, is_categorical)

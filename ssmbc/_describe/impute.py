@@ -69,7 +69,7 @@ def fit_imputer(X: Floats, component: Ints, is_categorical: Bools) -> Imputer:
     categorical = np.flatnonzero(is_categorical).tolist()
     survey = survey_columns(X, dict.fromkeys(categorical, "categorical"), True, Threads())
     coding = Coding(survey, np.flatnonzero(~is_categorical), {j: common_levels(X[:, j]) for j in categorical})
-    rows = stratified_sample(component, MOST_ROWS, FEWEST_ROWS_PER_COMPONENT, seed=0)
+    rows = stratified_sample(component, MOST_ROWS, FEWEST_ROWS_PER_COMPONENT)
     points = coding.encode(X[rows])
 
     width = points.shape[1]

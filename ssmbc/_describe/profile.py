@@ -39,7 +39,7 @@ def describe_classes(X: Floats, posterior: Floats) -> ClassProfile:
 def profile_classes(X: Floats, posterior: Floats, weight: Floats, survey: Survey, threads: Threads) -> ClassProfile:
     """Return the profile of classes with these N x K posteriors."""
     members = Members(posterior.astype(float, copy=False), posterior.argmax(axis=1), weight.astype(float, copy=False))
-    sample = stratified_sample(members.assigned, SHAPING_ROWS, SHAPING_CLASS_ROWS, seed=0)
+    sample = stratified_sample(members.assigned, SHAPING_ROWS, SHAPING_CLASS_ROWS)
     sample_members = members.take(sample)
     ranges = [slice(start, start + PART_COLUMNS) for start in range(0, X.shape[1], PART_COLUMNS)]
 

@@ -36,9 +36,7 @@ def suggest_rows(
     assigned = posterior.argmax(axis=1)
     strata = np.where(group >= 0, posterior.shape[1] + group, assigned)
     parts = [rows for rows in (np.flatnonzero(~is_labeled), np.flatnonzero(is_labeled)) if len(rows)]
-    pool = np.concatenate(
-        [rows[stratified_sample(strata[rows], MOST_ROWS, FEWEST_ROWS_PER_CLASS, seed=0)] for rows in parts]
-    )
+    pool = np.concatenate([rows[stratified_sample(strata[rows], MOST_ROWS, FEWEST_ROWS_PER_CLASS)] for rows in parts])
     is_free = ~is_labeled[pool]
     points = as_points(X[pool], assigned[pool], profile, telling_features(profile, fewest=2), is_categorical)
     directions, _ = find_directions(points.values, assigned[pool], points.level >= 0)

@@ -28,22 +28,27 @@ def balancing_labels(sizes: Ints, size: int) -> Floats:
 
 
 def stratified_sample(
-    strata: Ints, size: int, fewest: int, seed: int | None = None, allocation: Allocation = proportional
+    strata: Ints, size: int, fewest: int, allocation: Allocation = proportional, rng: np.random.Generator | None = None
 ) -> Ints:
     """The positions, in order, of about ``size`` rows, with at least ``fewest`` of each stratum (codes from 0).
 
-    A stratum's rows are cut into equal runs, and each run gives one: its middle row, or with a ``seed`` a random one.
-    The first suits rows that are sorted by value, and the second any order, even a periodic one."""
+    A stratum's rows are cut into equal runs, and each run gives one. Its place in the run moves on by the golden ratio,
+    so that no period in the rows biases the sample. With ``rng`` it is one random place, for rows sorted by value."""
     if len(strata) <= size:
         return np.arange(len(strata))
     sizes = np.bincount(strata)
-    counts = np.minimum(np.maximum(allocation(sizes, size).astype(np.int64), fewest), sizes)
-    stratum = np.repeat(np.arange(len(sizes)), counts)
-    run = np.arange(len(stratum)) - (counts.cumsum() - counts)[stratum]
-    first, last = (edge * sizes[stratum] // counts[stratum] for edge in (run, run + 1))
-    place = (first + last) // 2 if seed is None else np.random.default_rng(seed).integers(first, last)
+    counts = np.minimum(np.maximum(allocation(sizes, size).round().astype(np.int64), fewest), sizes)
     by_stratum = np.argsort(strata.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort
-    return np.sort(by_stratum[(sizes.cumsum() - sizes)[stratum] + place])
+    drawn = []
+    for rows, count in zip(np.split(by_stratum, sizes[sizes > 0].cumsum()[:-1]), counts[sizes > 0], strict=True):
+        runs = np.arange(count)
+        if rng is None:
+            start, stop = runs * len(rows) // count, (runs + 1) * len(rows) // count
+            places = start + (stop - start) * (runs * GOLDEN % 1)
+        else:
+            places = (runs + rng.random()) * len(rows) / count
+        drawn.append(rows[places.astype(np.int64)])
+    return np.sort(np.concatenate(drawn))
 
 
 def poisson_sample(chances: Floats, seed: int, start: int = 0) -> Ints:

@@ -9,9 +9,9 @@ from ssmbc._numerics.sampling import balancing_labels, poisson_sample, stratifie
 STRATA = np.random.default_rng(0).permutation(np.repeat([0, 1, 3, 4], [9000, 970, 26, 4]))
 
 
-@pytest.mark.parametrize("seed", [None, 1])
-def test_each_stratum_gives_its_share_or_the_fewest_or_all_it_has(seed):
-    rows = stratified_sample(STRATA, 1000, 10, seed)
+@pytest.mark.parametrize("rng", [None, np.random.default_rng(1)])
+def test_each_stratum_gives_its_share_or_the_fewest_or_all_it_has(rng):
+    rows = stratified_sample(STRATA, 1000, 10, rng=rng)
 
     assert (np.diff(rows) > 0).all()
     assert np.bincount(STRATA[rows]).tolist() == [900, 97, 0, 10, 4]
@@ -21,8 +21,8 @@ def test_a_short_table_is_taken_whole():
     assert_array_equal(stratified_sample(STRATA[:50], 50, 1), np.arange(50))
 
 
-def test_with_a_seed_a_period_in_the_rows_does_not_bias_the_sample():
-    rows = stratified_sample(np.zeros(10_000, dtype=np.int64), 1000, 1, seed=0)
+def test_a_period_in_the_rows_does_not_bias_the_sample():
+    rows = stratified_sample(np.zeros(10_000, dtype=np.int64), 1000, 1)
 
     assert np.mean(rows % 2) == pytest.approx(0.5, abs=0.05)
 

@@ -75,7 +75,8 @@ class Starts:
 
 def _sample(rows: CenteredRows, size: int, rng: np.random.Generator) -> Ints:
     """Return about ``size`` rows with some of every label, sorted by value so that the table's order decides no tie."""
-    chosen = stratified_sample(rows.labels + 1, size, rows.d + 2, int(rng.integers(2**63)))
+    order = rng.permutation(len(rows.X)) if len(rows.X) > size else np.arange(len(rows.X))
+    chosen = order[stratified_sample(rows.labels[order] + 1, size, rows.d + 2)]
     return chosen[np.argsort(np.square(rows.centered(chosen) / rows.sd).sum(axis=1), kind="stable")]
 
 

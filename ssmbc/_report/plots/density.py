@@ -53,7 +53,7 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
         panels = [axes_for(ax, 4.6, 3.2)]
     else:
         panels = new_panels(len(shown), 2 if len(shown) in (2, 4) else PANELS_PER_ROW, 2.3, 1.4)
-    rows = stratified_sample(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS, seed=0)
+    rows = stratified_sample(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS)
     assigned = fit.assigned[rows]
     # A small class is sampled more densely, so each of its rows stands for fewer.
     weight = np.bincount(fit.assigned)[assigned] / np.bincount(assigned)[assigned]

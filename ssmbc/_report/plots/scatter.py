@@ -99,7 +99,7 @@ def _place(fit: Fitted, features: Markers) -> tuple[Ints, list[Coordinate]]:
     if features is None and n_features > 2:
         found = _discriminate(fit)
         return found.rows, _along(fit, found)
-    rows = stratified_sample(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS, seed=0)
+    rows = stratified_sample(fit.assigned, MOST_ROWS, FEWEST_ROWS_PER_CLASS)
     chosen = np.arange(n_features) if features is None else fit.find_features(features, most=2)
     rng, coordinates = np.random.default_rng(0), []
     for j, name in zip(chosen, fit.feature_names(chosen), strict=True):

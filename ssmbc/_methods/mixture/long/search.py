@@ -4,14 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.encoded import Encoded
-from ssmbc._data.numeric.transforms import ASINH, choose_transforms
 from ssmbc._data.preparing import order_rows
 from ssmbc._discovery.regions import NEIGHBORS
 from ssmbc._methods.mixture.classes import FoundClasses
 from ssmbc._methods.mixture.fit import find_classes
-from ssmbc._methods.mixture.model.em import Fit
 from ssmbc._methods.mixture.variants import Settings
 from ssmbc._numerics.sampling import balancing_labels, stratified_sample
 from ssmbc._typing import Ints
@@ -32,34 +29,12 @@ def search_sample(data: Encoded, rows: Ints, settings: Settings, seed: int) -> t
         return find_classes(data.take(rows), settings), rows
     order = order_rows(data.X, data.columns, data.labels.strata, settings.threads)
     rows = order[np.isin(order, rows)]  # so that the sample is spread evenly over their values
-    alpha = settings.wanted.alpha
+    alpha, rng = settings.wanted.alpha, np.random.default_rng(seed)
     for n_rows, share in (size, FIRST_SHARE), (SECOND_SIZE * size, SECOND_SHARE):
-        searched = rows[stratified_sample(data.labels.strata[rows], n_rows, NEIGHBORS, seed, balancing_labels)]
+        searched = rows[stratified_sample(data.labels.strata[rows], n_rows, NEIGHBORS, balancing_labels, rng)]
         stage = replace(settings, wanted=settings.wanted._replace(alpha=share * alpha))
-        sample = data.take(searched)
-        found = find_classes(sample, stage)
-        masking = _find_masking_rows(sample, found.fit)
-        if len(masking):
-            searched = np.delete(searched, masking)
-            found = find_classes(data.take(searched), stage)
+        found = find_classes(data.take(searched), stage)
         candidates = [one._replace(p_value=np.minimum(one.p_value / share, 1)) for one in found.candidates]
         if not any(alpha < one.p_value <= NEAR and one.ground != "asked" for one in candidates):
             break
     return found._replace(candidates=candidates), searched
-
-
-def _find_masking_rows(sample: Encoded, fit: Fit) -> Ints:
-    """Return the positions of the few unlabeled rows, if any, without which a column would not have got the asinh.
-
-    They may be all that the sample has of a rare class, and the asinh would pull that class in and mask it."""
-    bent = np.flatnonzero(fit.problem.transformation.transform == ASINH)
-    if not len(bent):
-        return bent
-    reach = np.nan_to_num(np.abs(sample.scaled.z[:, bent]))
-    longest = reach.max(axis=0).argmax()
-    farthest = np.argsort(-reach[:, longest])[:FEWEST_ROWS]
-    farthest = farthest[~sample.labeled[farthest]]
-    groups = fit.component.copy()
-    groups[farthest] = -1  # left out
-    transforms = choose_transforms(sample.scaled.z, sample.columns, groups, sample.weight)[0]
-    return farthest[:0] if transforms[bent[longest]] == ASINH else farthest
