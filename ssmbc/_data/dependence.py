@@ -25,8 +25,9 @@ class Blocks(NamedTuple):
 
     def take(self, rows: Ints | slice) -> "Blocks":
         """Return the blocks of some rows."""
-        by_row = {name: codes[rows] for name, codes in self._asdict().items() if isinstance(codes, np.ndarray)}
-        return self._replace(**by_row)
+        by_row = self.groups, self.batches, self.stands_for
+        groups, batches, stands_for = (None if codes is None else codes[rows] for codes in by_row)
+        return self._replace(units=self.units[rows], groups=groups, batches=batches, stands_for=stands_for)
 
 
 def choose_representatives(units: Ints, kinds: Ints, labeled: Bools) -> tuple[Ints, Ints]:
