@@ -20,14 +20,14 @@ class Blocks(NamedTuple):
     units: Ints
     groups: Ints | None = None
     batches: Ints | None = None
-    unlike: float = 0.0  # the distance between batches that have no effect, as simulated rows lie from real ones
-    stands_for: Ints | None = None  # how many replicates each row represents
+    baseline_distance: float = 0.0  # between batches that have no effect, as simulated rows lie from real ones
+    n_replicates: Ints | None = None  # how many replicates each row represents
 
     def take(self, rows: Ints | slice) -> "Blocks":
         """Return the blocks of some rows."""
-        by_row = self.groups, self.batches, self.stands_for
-        groups, batches, stands_for = (None if codes is None else codes[rows] for codes in by_row)
-        return self._replace(units=self.units[rows], groups=groups, batches=batches, stands_for=stands_for)
+        by_row = self.groups, self.batches, self.n_replicates
+        groups, batches, n_replicates = (None if codes is None else codes[rows] for codes in by_row)
+        return self._replace(units=self.units[rows], groups=groups, batches=batches, n_replicates=n_replicates)
 
 
 def choose_representatives(units: Ints, kinds: Ints, labeled: Bools) -> tuple[Ints, Ints]:

@@ -14,7 +14,7 @@ from ssmbc._discovery.islands import chance_of_piece
 from ssmbc._discovery.regions import STARTS
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.sampling import evenly, split_by
-from ssmbc._numerics.separation import SEPARATE, Groups, separate
+from ssmbc._numerics.separation import SEPARATE, Agglomeration, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 ONE_GROUP = 0.8  # a candidate with more of its rows in one group is that group, and some strays
@@ -33,7 +33,7 @@ def review(
             continue
         new = [found[at].rows for at in accepted]
         known = split_by(classes, np.setdiff1d(np.arange(len(block)), np.concatenate(new)))
-        p_values = test(embedding, known, new, labeled, block, blocks.unlike)
+        p_values = test(embedding, known, new, labeled, block, blocks.baseline_distance)
         for at, p_value in zip(accepted, p_values, strict=True):
             one = found[at]._replace(p_value=max(found[at].p_value, min(p_value, 1)))
             found[at] = one if p_value <= alpha else one._replace(ground=ground, accepted=False)
@@ -106,7 +106,7 @@ def _chance_unlabeled(block: Ints, rates: Floats, if_none: float) -> float:
 
 def _find_nearest(embedding: Embedding, known: list[Ints], new: list[Ints]) -> list[tuple[int, float]]:
     """Return each ``new`` class's nearest known one, and their distance."""
-    groups = Groups(embedding, known + new)
+    groups = Agglomeration(embedding, known + new)
     closest = (groups.closest(len(known) + at, list(range(len(known)))) for at in range(len(new)))
     return [(parent, apart.distance) for parent, apart in closest]
 

@@ -8,7 +8,7 @@ from ssmbc._discovery.islands import find_islands
 from ssmbc._discovery.touching import chance_of_blob, halve, partition, sharpen
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import Groups
+from ssmbc._numerics.separation import Agglomeration
 from ssmbc._typing import Bools, Floats, Ints
 
 LEAST_HALF = 0.1  # of a group that must be cut in two: a few stray rows are no answer to a request for more classes
@@ -44,7 +44,7 @@ def cluster(z: Floats, embedding: Embedding, pieces: Ints, alpha: float, fewest:
 
 def _distinct_parts(embedding: Embedding, parts: list[Ints]) -> list[Ints]:
     """Return the parts, joined where one is too small for a class, or where two are slices of one normal."""
-    groups = Groups(embedding, parts).join(lambda apart, size: size < FEWEST_ROWS or apart.gain < 0)
+    groups = Agglomeration(embedding, parts).join(lambda apart, size: size < FEWEST_ROWS or apart.gain < 0)
     return list(groups.members.values())
 
 
@@ -52,7 +52,7 @@ def _join_nearest(embedding: Embedding, found: list[Candidate], most: int) -> li
     """Return the candidates, with the nearest two joined until there are at most ``most``."""
     if len(found) <= most:
         return found
-    groups = Groups(embedding, [candidate.rows for candidate in found]).join(lambda apart, size: True, most)
+    groups = Agglomeration(embedding, [candidate.rows for candidate in found]).join(lambda apart, size: True, most)
     return [
         found[name] if name < len(found) else Candidate(rows, np.nan, "asked", accepted=True)
         for name, rows in groups.members.items()

@@ -1,7 +1,5 @@
 """How much of a table the label-gap test saw, and so how large a class must be for that test to find it."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ssmbc._data.dependence import design_effect
@@ -10,44 +8,23 @@ from ssmbc._numerics.moments import indicators
 from ssmbc._typing import Bools, Ints
 
 
-class Trials(NamedTuple):
-    """The rows of a class as independent chances of a label."""
+def detectable_in_table(
+    codes: Ints, is_new: Bools, searched: Ints, tested: Ints, groups: Ints | None, alpha: float
+) -> float:
+    """Return about the fewest rows of the table that a class needs for its lack of labels to pass the test.
 
-    label_rate: float
-    rows_per_trial: float
-
-
-class Coverage(NamedTuple):
-    """A class must lack labels among the rows that were tested, and among the groups. By default no row has one."""
-
-    tested: Trials = Trials(0.0, 1.0)
-    grouped: Trials = Trials(0.0, 1.0)
-
-    @classmethod
-    def of(cls, codes: Ints, is_new: Bools, searched: Ints, tested: Ints, groups: Ints | None) -> "Coverage":
-        """Return the coverage, given each row's label or -1, and whether it is in a new class.
-
-        The ``searched`` rows are a sample, and the ``tested`` ones are one for each set of replicates among those."""
-        labeled = codes >= 0
-        if not labeled[tested].any():
-            return cls()
-        is_known = labeled | ~is_new
-        rows_per_searched = 1.0 if labeled[searched].all() else (~labeled).sum() / (~labeled[searched]).sum()
-        rows_per_tested = rows_per_searched * len(searched) / len(tested)
-        rows_per_group = 1.0 if groups is None else _moulton_factor(codes[is_known], groups[is_known])
-        return cls(
-            tested=Trials(labeled[tested][is_known[tested]].mean(), rows_per_tested),
-            grouped=Trials(labeled[is_known].mean(), rows_per_group),
-        )
-
-    def times(self, factor: float) -> "Coverage":
-        """Return the coverage of a table that has so many rows for each of these."""
-        tested, grouped = (Trials(rate, factor * rows) for rate, rows in self)
-        return Coverage(tested, grouped)
-
-    def detectable_size(self, alpha: float) -> float:
-        """Return about the fewest rows of the table that a class needs for its lack of labels to pass the test."""
-        return float(max(np.round(detectable_size(rate, alpha) * rows) for rate, rows in self))
+    ``codes`` are each row's label or -1. The ``searched`` rows are a sample, and the ``tested`` ones are one for each
+    set of replicates among those. A class must lack labels among the tested rows, and among the groups."""
+    labeled = codes >= 0
+    if not labeled[tested].any():
+        return np.inf
+    is_known = labeled | ~is_new
+    rows_per_searched = 1.0 if labeled[searched].all() else (~labeled).sum() / (~labeled[searched]).sum()
+    rows_per_tested = rows_per_searched * len(searched) / len(tested)
+    rows_per_group = 1.0 if groups is None else _moulton_factor(codes[is_known], groups[is_known])
+    among_tested = detectable_size(labeled[tested][is_known[tested]].mean(), alpha) * rows_per_tested
+    among_groups = detectable_size(labeled[is_known].mean(), alpha) * rows_per_group
+    return float(np.round(max(among_tested, among_groups)))
 
 
 def _moulton_factor(codes: Ints, groups: Ints) -> float:

@@ -15,16 +15,16 @@ from ssmbc._discovery.regions import Regions
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.kmeans import k_means
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import SEPARATE, Groups, Separation, separate
+from ssmbc._numerics.separation import SEPARATE, Agglomeration, Separation, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 WIDE_APART = 5.0  # standard deviations, for halves that the method saw as one piece: less cuts ragged classes
 TAIL_INDEX = 6  # of the Pareto law of links: more takes the pieces of ragged classes, and less misses far classes
 
 
-def find_islands(embedding: Embedding, pieces: Ints, rows: Ints, level: float) -> Groups:
+def find_islands(embedding: Embedding, pieces: Ints, rows: Ints, level: float) -> Agglomeration:
     """Return the ``pieces`` of ``rows``, joined wherever no valley parts them at this ``level``."""
-    groups = Groups(embedding, split_by(pieces, rows))
+    groups = Agglomeration(embedding, split_by(pieces, rows))
     return groups.join(lambda apart, size: size < FEWEST_ROWS or apart.p_value > level)
 
 
@@ -61,7 +61,7 @@ def chance_of_island(apart: Separation, links: Floats, chance_unlabeled: float) 
     return min(max(apart.p_value, as_piece), 1)
 
 
-def measure_links(islands: Groups, shares: Floats) -> Floats:
+def measure_links(islands: Agglomeration, shares: Floats) -> Floats:
     """Return the distance from each island with labels to the nearest larger one that has a label of its main class."""
     n_labels = {name: shares[rows].sum(axis=0) for name, rows in islands.members.items()}
     sizes = {name: len(rows) for name, rows in islands.members.items()}
@@ -73,7 +73,9 @@ def measure_links(islands: Groups, shares: Floats) -> Floats:
     return np.array(links)
 
 
-def weigh_islands(islands: Groups, links: Floats, classes: Ints, shares: Floats, counted: Bools) -> Iterator[Candidate]:
+def weigh_islands(
+    islands: Agglomeration, links: Floats, classes: Ints, shares: Floats, counted: Bools
+) -> Iterator[Candidate]:
     """Yield each island that has no label as a candidate."""
     labeled = shares.sum(axis=1) > 0
     known = [name for name, rows in islands.members.items() if labeled[rows].any()]

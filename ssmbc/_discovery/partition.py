@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from ssmbc._data.dependence import Blocks, choose_representatives
 from ssmbc._data.units import find_units
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.coverage import Coverage
+from ssmbc._discovery.coverage import detectable_in_table
 from ssmbc._discovery.islands import find_islands
 from ssmbc._discovery.pieces import find_pieces
 from ssmbc._discovery.regions import NEIGHBORS
@@ -118,7 +118,7 @@ class Inquiry(NamedTuple):
         is_new = np.zeros(len(self.codes), dtype=bool)
         for candidate in found:
             is_new[self.searched[candidate.rows]] = candidate.accepted
-        return Coverage.of(self.codes, is_new, self.searched, self.searched[tested], self.groups).detectable_size(alpha)
+        return detectable_in_table(self.codes, is_new, self.searched, self.searched[tested], self.groups, alpha)
 
 
 def distinct_rows(X: Floats, codes: Ints) -> tuple[Ints, Ints]:

@@ -16,7 +16,7 @@ from ssmbc._discovery.scan import scan
 from ssmbc._numerics.discriminant import guess_classes
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import SEPARATE, Groups, Separation
+from ssmbc._numerics.separation import SEPARATE, Agglomeration, Separation
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -53,9 +53,9 @@ def discover(
         return _bound(embedding, labeled, [], wanted)
     guess, alpha = guess_classes(embedding, shares), wanted.alpha
     classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
-    stands_for = np.ones_like(pieces) if blocks is None or blocks.stands_for is None else blocks.stands_for
+    n_replicates = np.ones_like(pieces) if blocks is None or blocks.n_replicates is None else blocks.n_replicates
     found = _take_gaps(
-        scan(embedding, shares, guess, pieces, stands_for, GAP_SHARE * alpha, threads), alpha, wanted.fewest
+        scan(embedding, shares, guess, pieces, n_replicates, GAP_SHARE * alpha, threads), alpha, wanted.fewest
     )
     found = _add_islands(z, embedding, shares, guess.argmax(axis=1), pieces, found, alpha)
     if blocks is not None:
@@ -108,7 +108,7 @@ def _add_islands(
         chance = max(apart.p_value, chance_of_piece(apart.distance, pieces_apart))
         return apart.distance < TWO_CLASSES or chance > level
 
-    parts = list(Groups(embedding, parts).join(is_one).members.values()) if parts else []
+    parts = list(Agglomeration(embedding, parts).join(is_one).members.values()) if parts else []
     parts = [rows for part in parts for rows in cut_apart(z, part, is_one)]
     return [max(accepted, key=lambda one: np.isin(rows, one.rows).sum())._replace(rows=rows) for rows in parts] + leads
 
@@ -121,9 +121,11 @@ def _own_parts(
     One that came along with a larger one must hold ``least`` rows and be no slice, or else lie behind a valley."""
     if not (cells := split_by(pieces * (owner.max() + 1) + owner, np.flatnonzero(owner >= 0))):
         return []
-    joined = Groups(embedding, cells).join(lambda apart, size: apart.p_value > level and apart.distance < 2 * SEPARATE)
+    joined = Agglomeration(embedding, cells).join(
+        lambda apart, size: apart.p_value > level and apart.distance < 2 * SEPARATE
+    )
     parts = sorted(joined.members.values(), key=len, reverse=True)
-    both = Groups(embedding, parts + split_by(classes, np.flatnonzero(owner < 0)))
+    both = Agglomeration(embedding, parts + split_by(classes, np.flatnonzero(owner < 0)))
     known = list(both.members)[len(parts) :]
     others = [(rows, both.closest(at, known)[1]) for at, rows in enumerate(parts) if at]
     return parts[:1] + [

@@ -119,7 +119,7 @@ def _test_valley(low: Floats, high: Floats, sd: Floats) -> float:
     return float(min(np.sqrt(CELLS) * p_values.max(axis=1).min(), 1))
 
 
-class Groups:
+class Agglomeration:
     """Agglomerative clustering of sets of rows by their separation. Only neighbors are compared, and no pair twice.
 
     ``members`` has the rows of each set under its name: its place in the list, or a further number once joined."""
@@ -139,7 +139,7 @@ class Groups:
         closest = min(by_center[:RIVALS], key=lambda other: self._between(name, other).distance)
         return closest, self._between(name, closest)
 
-    def join(self, is_one: Callable[[Separation, int], bool], fewest: int = 1) -> "Groups":
+    def join(self, is_one: Callable[[Separation, int], bool], fewest: int = 1) -> "Agglomeration":
         """Join the nearest two groups of which ``is_one`` holds, until there are none, or only ``fewest`` groups.
 
         It is asked with their separation and the smaller one's size."""

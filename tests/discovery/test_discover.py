@@ -77,7 +77,7 @@ def test_rows_with_few_replicates_are_no_class_for_having_few_labels():
     y = np.where(np.random.default_rng(0).random(len(X)) < 1 - 0.99**n_replicates, 0, -1)
 
     assert accepted(ask(X, y))
-    assert not accepted(ask(X, y, blocks=Blocks(np.arange(len(X)), stands_for=n_replicates)))
+    assert not accepted(ask(X, y, blocks=Blocks(np.arange(len(X)), n_replicates=n_replicates)))
 
 
 @pytest.mark.parametrize("alpha", [0, 0.03, 1])

@@ -12,8 +12,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.metrics.cluster import contingency_matrix
 
 from ssmbc._data.row_order import refuse_shuffled_index
+from ssmbc._data.sampling import code_groups
+from ssmbc._discovery.partition import Verdict
 from ssmbc._typing import Ints
-from ssmbc.exceptions import LabelError
+from ssmbc.exceptions import LabelError, OptionError
 
 
 class SemiSupervisedClusterer(ClusterMixin, BaseEstimator):
@@ -82,3 +84,22 @@ def extend_classes(known: Ints, n_classes: int) -> Ints:
     """The integer label of each of ``n_classes`` classes: the known ones, then new ones after the largest."""
     first_new = known.max(initial=-1) + 1
     return np.concatenate([known, first_new + np.arange(max(n_classes - len(known), 0))]).astype(np.int64)
+
+
+def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
+    """A code for each row's group."""
+    if groups is None:
+        return None
+    if np.shape(groups) != (n_rows,):
+        raise OptionError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows. Give one value for each.")
+    return code_groups(pd.Series(groups))
+
+
+def list_candidates(
+    verdict: Verdict | None, classes: Ints, codes: Ints, n_classes: int, otherwise: str = "asked"
+) -> tuple[pd.DataFrame | None, Ints | None]:
+    """``candidates_`` and ``candidate_of_``, as ``Verdict.tabulate`` has them; None if the rule was not asked."""
+    if verdict is None:
+        return None, None
+    table, membership = verdict.tabulate(classes, codes, n_classes, otherwise)
+    return pd.DataFrame(table._asdict()), membership

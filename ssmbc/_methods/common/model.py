@@ -82,7 +82,7 @@ class FittedModel:
         """The description of each class on each feature."""
         return describe_classes(data.X, self.posterior())
 
-    def measure_unlike(self, data: ModelData) -> float | None:
+    def measure_baseline_distance(self, data: ModelData) -> float | None:
         """How far the rows lie from rows drawn from the model, for a method that can annotate a query without them."""
         return None
 

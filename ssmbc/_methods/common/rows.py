@@ -101,8 +101,8 @@ class RowsInMemory(_Source):
         return max(MARGIN * usual, 1.0) * overfitting
 
     @cached_property
-    def unlike(self) -> float | None:
-        return self.model.measure_unlike(self.data)
+    def baseline_distance(self) -> float | None:
+        return self.model.measure_baseline_distance(self.data)
 
     @cached_property
     def component(self) -> Ints:
@@ -137,12 +137,12 @@ class Digest(_Source):
     profile: ClassProfile
     ranges: Ranges  # of the features, by which a column in other units is noticed
     most_misfit: float  # of a new row that still gets a class
-    unlike: float | None  # see FittedModel.measure_unlike
+    baseline_distance: float | None  # see FittedModel.measure_baseline_distance
 
     @staticmethod
     def of(rows: "RowSource") -> "Digest":
         """The digest of any source."""
-        return Digest(rows.tally, rows.profile, rows.ranges, rows.most_misfit, rows.unlike)
+        return Digest(rows.tally, rows.profile, rows.ranges, rows.most_misfit, rows.baseline_distance)
 
     def whole(self) -> RowsInMemory:
         NO_ROWS.refuse()

@@ -30,7 +30,14 @@ _DESIGN = Record(
 )
 DATA = Record(ModelData, "data", labels=Labels, design=_DESIGN)
 PROFILE = Record(ClassProfile, "profile")
-DIGEST = Record(Digest, "digest", tally=Record(Tally, "tally"), profile=PROFILE, ranges=Record(Ranges, "ranges"))
+DIGEST = Record(
+    Digest,
+    "digest",
+    baseline_distance="digest.unlike",
+    tally=Record(Tally, "tally"),
+    profile=PROFILE,
+    ranges=Record(Ranges, "ranges"),
+)
 
 
 @dataclass(frozen=True)

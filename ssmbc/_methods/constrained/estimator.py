@@ -10,8 +10,13 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.utils.validation import check_is_fitted
 
 from ssmbc._discovery.partition import Verdict
-from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
-from ssmbc._methods.common.verdict import list_candidates, read_groups
+from ssmbc._methods.common.estimator import (
+    SemiSupervisedClusterer,
+    encode_labels,
+    extend_classes,
+    list_candidates,
+    read_groups,
+)
 from ssmbc._methods.constrained.clusters import Clusters, NearestCenter
 from ssmbc._methods.constrained.grouped import GroupedRows
 from ssmbc._methods.constrained.inputs import naming_columns, read_rows

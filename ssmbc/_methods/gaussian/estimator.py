@@ -12,8 +12,13 @@ from pandas.api.types import is_list_like
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ssmbc._discovery.partition import Inquiry
-from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
-from ssmbc._methods.common.verdict import list_candidates, read_groups
+from ssmbc._methods.common.estimator import (
+    SemiSupervisedClusterer,
+    encode_labels,
+    extend_classes,
+    list_candidates,
+    read_groups,
+)
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.rows import CenteredRows
 from ssmbc._methods.gaussian.search import TOL, GridSearch, Options

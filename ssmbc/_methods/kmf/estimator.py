@@ -10,8 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from ssmbc._discovery.partition import Inquiry, distinct_rows
-from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
-from ssmbc._methods.common.verdict import list_candidates, read_groups
+from ssmbc._methods.common.estimator import (
+    SemiSupervisedClusterer,
+    encode_labels,
+    extend_classes,
+    list_candidates,
+    read_groups,
+)
 from ssmbc._methods.constrained.inputs import naming_columns, read_rows, standardize_in_place
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
 from ssmbc._methods.kmf.genuine import GenuineCluster, find_genuine

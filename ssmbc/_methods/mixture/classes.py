@@ -28,6 +28,7 @@ class FoundClasses(NamedTuple):
     representatives: Ints  # the rows that the test saw: no two are copies or replicates
     training_labels: LabelCodes | None = None  # the labels and pseudo-labels, if an ensemble is to learn from them
     path: Sequence[Step] = ()
+    alpha: float = np.nan  # the level of the test
     bic_without: float | None = None  # of the fit without the new class, if there is just one
 
 

@@ -11,7 +11,7 @@ from ssmbc._data.encoded import Encoded
 from ssmbc._data.preparing import Prepared
 from ssmbc._describe.profile import profile_classes
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.coverage import Coverage
+from ssmbc._discovery.coverage import detectable_in_table
 from ssmbc._discovery.report import report
 from ssmbc._methods.mixture.classes import FoundClasses
 from ssmbc._methods.mixture.evidence import gather_evidence
@@ -59,7 +59,7 @@ def conclude(prepared: Prepared, adjustment: Adjustment | None, found: FoundClas
         profile=profile_classes(data.X, posterior[prepared.rows], data.weight, prepared.survey, threads),
         n_iter=fit.n_iter,
         converged=fit.converged,
-        coverage=_measure_coverage(prepared, classes[prepared.rows], searched, searched[found.representatives]),
+        detectable_size=_detectable_size(prepared, found, classes[prepared.rows], searched),
     )
     return order_by_size(outcome)
 
@@ -108,9 +108,9 @@ def _keep_classes(posterior: Floats, sample_rows: Ints, candidates: list[Candida
         posterior[rows] = (posterior[rows] + np.eye(posterior.shape[1])[new]) / 2
 
 
-def _measure_coverage(prepared: Prepared, classes: Ints, searched: Ints, tested: Ints) -> Coverage:
-    """How much of the table the test saw. The arguments speak of its data, which has one row for each set of copies."""
+def _detectable_size(prepared: Prepared, found: FoundClasses, classes: Ints, searched: Ints) -> float:
+    """In rows of the table. ``classes`` and ``searched`` speak of its data, which has a row for each set of copies."""
     data = prepared.data
-    is_new = classes >= data.labels.n_classes
-    coverage = Coverage.of(np.where(data.labeled, classes, -1), is_new, searched, tested, data.groups)
-    return coverage.times(len(prepared.table) / len(data))
+    codes, is_new = np.where(data.labeled, classes, -1), classes >= data.labels.n_classes
+    size = detectable_in_table(codes, is_new, searched, searched[found.representatives], data.groups, found.alpha)
+    return float(np.round(size * len(prepared.table) / len(data)))

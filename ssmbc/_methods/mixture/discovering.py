@@ -24,7 +24,7 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[list[Cand
     z = complete(data.points(fit.problem.transformation.transform, used), fit.component)
 
     rows, representative_of = choose_representatives(data.blocks.units, fit.component, data.labeled)
-    blocks = data.blocks.take(rows)._replace(stands_for=np.bincount(representative_of))
+    blocks = data.blocks.take(rows)._replace(n_replicates=np.bincount(representative_of))
     rule = discover if data.batches is None else discover_across
     found = rule(z[rows], data.labels.take(rows).shares(), fit.component[rows], wanted, fit.problem.threads, blocks)
     return [one._replace(rows=np.flatnonzero(np.isin(representative_of, one.rows))) for one in found], rows

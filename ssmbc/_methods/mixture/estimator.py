@@ -14,8 +14,7 @@ from ssmbc._data.dataset import Dataset, LabelCodes
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
 from ssmbc._discovery.rule import Wanted
-from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes
-from ssmbc._methods.common.verdict import read_groups
+from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes, read_groups
 from ssmbc._methods.mixture.fit import fit_mixture
 from ssmbc._methods.mixture.long.fit import fit_long_table
 from ssmbc._methods.mixture.long.search import LONG_TABLE
@@ -172,7 +171,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.evidence_ = pd.DataFrame(outcome.evidence._asdict())
         self.candidates_ = pd.DataFrame(outcome.candidates._asdict())
         self.candidate_of_, self.held_out_ = outcome.candidate_of, outcome.held_out
-        self.detectable_size_ = outcome.coverage.detectable_size(self.alpha)
+        self.detectable_size_ = outcome.detectable_size
         chosen = next(step for step in outcome.path if step.selected)
         self.loglik_, self.df_, self.bic_, self.icl_ = chosen.loglik, chosen.df, chosen.bic, chosen.icl
         self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged

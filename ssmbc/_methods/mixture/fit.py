@@ -27,7 +27,7 @@ def find_classes(data: Encoded, settings: Settings) -> FoundClasses:
     """Search for components, and then name the classes among them."""
     variant = settings.variant(data, settings)
     best, path = _search(variant)
-    found = variant.name_classes(best)._replace(path=path)
+    found = variant.name_classes(best)._replace(path=path, alpha=settings.wanted.alpha)
 
     n_known = data.labels.n_classes
     n_new = classes_of(found.fit.mixture).max() + 1 - n_known

@@ -14,7 +14,7 @@ from ssmbc._describe.impute import Imputer
 from ssmbc._describe.normals import Normals
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.model import LikelihoodModel
-from ssmbc._methods.mixture.query.annotate import Reference, measure_unlike
+from ssmbc._methods.mixture.query.annotate import Reference, measure_baseline_distance
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import OptionError
@@ -87,11 +87,13 @@ class MixtureModel(LikelihoodModel):
     def profile(self, data: ModelData) -> ClassProfile:
         return self.estimator.profile_
 
-    def measure_unlike(self, data: ModelData) -> float | None:
+    def measure_baseline_distance(self, data: ModelData) -> float | None:
         if self.estimator.model != "auto":
             return None
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
-            return measure_unlike(Reference(self.estimator.model_, self.estimator.profile_, None), data.X, threads)
+            return measure_baseline_distance(
+                Reference(self.estimator.model_, self.estimator.profile_, None), data.X, threads
+            )
 
     def unfitted(self) -> Any:
         if self.is_annotation:

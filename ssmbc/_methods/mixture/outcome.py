@@ -1,11 +1,10 @@
 """All that a fit of the mixture leaves."""
 
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from ssmbc._describe.profile import ClassProfile
-from ssmbc._discovery.coverage import Coverage
 from ssmbc._discovery.report import Candidates
 from ssmbc._methods.mixture.evidence import Evidence
 from ssmbc._methods.mixture.model.fitted import Model
@@ -29,7 +28,7 @@ class Outcome:
     profile: ClassProfile
     n_iter: int
     converged: bool
-    coverage: Coverage = field(default_factory=Coverage)
+    detectable_size: float = np.inf  # the fewest rows that their lack of labels alone would have named
 
 
 def order_by_size(outcome: Outcome) -> Outcome:

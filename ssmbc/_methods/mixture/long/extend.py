@@ -67,7 +67,8 @@ def fit_held(held: StratifiedSample, rare: list[RareCandidate], settings: Settin
 
     outcome = conclude(prepared, adjustment, found, searched)
     if not rows.labeled.all():
-        outcome = replace(outcome, coverage=outcome.coverage.times(held.stands_for[~rows.labeled].mean()))
+        size = np.round(outcome.detectable_size * held.stands_for[~rows.labeled].mean())
+        outcome = replace(outcome, detectable_size=float(size))
     n_earned = np.count_nonzero(outcome.candidates.ground[: len(outcome.evidence.size)] != "asked")
     room = int(wanted.most - n_earned) if is_sampled else 0
     return HeldFit(outcome, prepared.rows[searched], room, prepared.survey, found.fit.problem.rules)

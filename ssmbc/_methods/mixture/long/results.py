@@ -115,7 +115,7 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
         profile=held.profile,
         ranges=held.ranges,
         most_misfit=held.most_misfit,
-        unlike=held.unlike,
+        baseline_distance=held.baseline_distance,
         held=held,
         position=fit.held.position.to_numpy(),
         n_outliers=fit.totals.n_outliers,

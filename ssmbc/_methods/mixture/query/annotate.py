@@ -43,7 +43,7 @@ class Reference(NamedTuple):
     model: Model
     profile: ClassProfile
     rows: tuple[Floats, Ints] | None
-    unlike: float = 0.0  # if rows must be drawn from the model: how far a cluster of the real ones lay from those
+    baseline_distance: float = 0.0  # if rows must be drawn from the model: how far the real ones lay from those
 
 
 def annotate(
@@ -66,8 +66,8 @@ def annotate(
     # Look for new classes.
     fit = known._expect(stack.X)[1]
     points, embedding = _embed_shared(stack, fit)
-    blocks = stack.blocks._replace(unlike=reference.unlike)
-    least_distance = SEPARATE if reference.rows else MARGIN * max(reference.unlike, SEPARATE)
+    blocks = stack.blocks._replace(baseline_distance=reference.baseline_distance)
+    least_distance = SEPARATE if reference.rows else MARGIN * max(reference.baseline_distance, SEPARATE)
     found = find_newcomers(embedding, stack.labels, blocks, wanted, least_distance)
     model = add_classes(known, fit, [one.rows for one in found if one.accepted])
 
@@ -82,7 +82,13 @@ def annotate(
     classes = np.append(reference_classes, posterior.argmax(axis=1))
     stack_rows = np.append(np.arange(n_reference), n_reference + searched)
     misplaced = chance_misplaced(
-        shift, embedding, classes[stack_rows], in_query, reference.model.sizes, outliers.mean(), reference.unlike
+        shift,
+        embedding,
+        classes[stack_rows],
+        in_query,
+        reference.model.sizes,
+        outliers.mean(),
+        reference.baseline_distance,
     )
     model = replace(model, chance_misplaced=misplaced)
     model.allow_for_misplacing(posterior)
@@ -110,7 +116,7 @@ def annotate(
     )
 
 
-def measure_unlike(reference: Reference, X: Floats, threads: Threads) -> float:
+def measure_baseline_distance(reference: Reference, X: Floats, threads: Threads) -> float:
     """Return how far the furthest cluster of the reference's own rows ``X`` lies from rows that its model draws."""
     model = _as_reference(reference.model, len(X))
     stack, _ = _stack(reference, X, None, threads)

@@ -18,7 +18,7 @@ from ssmbc._methods.mixture.model.em import NEW, Fit
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import SEPARATE, Groups
+from ssmbc._numerics.separation import SEPARATE, Agglomeration
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
@@ -52,7 +52,7 @@ def find_pieces(embedding: Embedding, labels: LabelCodes) -> tuple[list[Piece], 
     group = find_groups(embedding.points, labels.shares()).argmax(axis=1)
     known = split_by(labels.code, np.flatnonzero(labeled))
     spares = [rows for rows in split_by(group, np.flatnonzero(group >= n_known)) if not labeled[rows].all()]
-    groups = Groups(embedding, known + [rows[~labeled[rows]] for rows in spares])
+    groups = Agglomeration(embedding, known + [rows[~labeled[rows]] for rows in spares])
     pieces, classes, rate = [], np.where(labeled, labels.code, group), labeled.mean()
     for name, rows in enumerate(spares, len(known)):
         (nearest, apart), own = groups.closest(name, list(range(len(known)))), groups.members[name]
@@ -106,7 +106,7 @@ def _absorb(embedding: Embedding, found: list[Candidate], distances: list[float]
     """The candidates, with each lead in the accepted one that it lies nearer to than to any class, if there is one."""
     if not (accepted := [at for at, one in enumerate(found) if one.accepted]):
         return found
-    groups, kept = Groups(embedding, [one.rows for one in found]), dict(enumerate(found))
+    groups, kept = Agglomeration(embedding, [one.rows for one in found]), dict(enumerate(found))
     for lead in set(kept) - set(accepted):
         at, apart = groups.closest(lead, accepted)
         if apart.distance < distances[lead]:
@@ -118,7 +118,7 @@ def _join(embedding: Embedding, found: list[Candidate], alpha: float) -> list[Ca
     """The candidates as one class wherever they are no islands to each other."""
     if len(found) < 2:
         return found
-    groups = Groups(embedding, [one.rows for one in found])
+    groups = Agglomeration(embedding, [one.rows for one in found])
     groups.join(lambda apart, size: chance_of_island(apart, np.empty(0), 1) > alpha)
     return [
         min((one for one in found if one.rows[0] in rows), key=lambda one: one.p_value)._replace(rows=rows)

@@ -47,7 +47,7 @@ def fit_query(model: MixtureModel, rows: RowSource, query: ModelData) -> Subspac
     if rows.has_sample and rows.sample().tally.sizes.all():
         reference = Reference(fitted.model_, rows.profile, (rows.sample().data.X, rows.sample().assigned))
     else:
-        reference = Reference(fitted.model_, rows.profile, None, rows.unlike or 0.0)
+        reference = Reference(fitted.model_, rows.profile, None, rows.baseline_distance or 0.0)
     n_rows, n_features = query.X.shape
     wanted = Wanted(fitted.alpha, 0, n_rows if fitted.max_new_classes is None else fitted.max_new_classes)
     with single_blas_thread(), Threads(fitted.n_jobs) as threads:
