@@ -14,11 +14,50 @@ import numpy as np
 PACKAGE = Path(importlib.util.find_spec("ssmbc").origin).parent
 # Where the numbers are that steer a default fit, and those among them that are codes, sizes of buffers or identities.
 TUNED_IN = ("_numerics", "_discovery", "_classify", "_adjust", "_methods/mixture", "_data/units.py", "_data/numeric")
-NOT_TUNED = re.compile(r"NEW|GOLDEN|CACHE_LINE|BLOCK|.*_CELLS|.*_ERROR|_.*")
+NOT_TUNED = re.compile(r"NEW|GOLDEN|CACHE_LINE|BLOCK_ROWS|.*_CELLS|.*_ERROR|_.*")
 
 # Each stage's function or method, and what stands in its place when it is off.
 STAGES = {
+    # Preparing
+    "copies": ("_data.units:_find_copies", "lambda *_: []"),
+    "wild values": ("_data.numeric.columns:WILD_GAP", "1e9"),
+    "monotone copies": ("_data.numeric.relations:_find_curves", "lambda *given: (given[-1][:0], given[-1][:0])"),
+    "linear combinations": ("_data.numeric.relations:MOST_COLUMNS", "0"),
+    "rounding covariance": ("_numerics.embedding:rounding_variances", "lambda z: np.zeros(z.shape[1])"),
+    # Adjusting
+    "undeclared batch": ("_adjust.adjust:_may_hide_batch", "lambda _: False"),
+    "registration": ("_adjust.registration:register", "lambda *_: 0"),
+    "a batch's own mix": ("_adjust.mix:ROUNDS", "0"),
+    # The mixture
+    "second start": ("_methods.mixture.variants:Adaptive.starts", "Thesis.starts"),
+    "parents": ("_methods.mixture.model.parents:choose_parents", "lambda data, transformation, *_: transformation"),
+    "rival transformation": ("_methods.mixture.model.adapt:CLEAR_GAIN", "0"),
+    "heavy tails": ("_methods.mixture.model.adapt:choose_tails", "lambda _: np.inf"),
+    "change of owner": ("_methods.mixture.model.adapt:choose_owners", "lambda fit: fit.mixture.owner.copy()"),
+    "splits": ("_methods.mixture.search.rounds:_split", "lambda *_: []"),
+    "near splits": ("_methods.mixture.search.rounds:NEAR", "0"),
+    "merges": ("_methods.mixture.search.rounds:_merge", "lambda *_: None"),
+    "confirming rows": ("_methods.mixture.classes:confirm_rows", "lambda _, new_class: new_class"),
+    "firm edges": ("_methods.mixture.classes:has_firm_edges", "lambda *_: False"),
+    # Discovery
+    "normal regions": ("_discovery.regions:_normal_regions", "lambda _, classes: _piece_regions(classes)"),
+    "walks": ("_discovery.regions:_walk_regions", "lambda walk, _: _piece_regions(np.zeros(walk.shape[0]))"),
+    "muting thin axes": ("_numerics.discriminant:_kept_share", "np.ones_like"),
+    "redrawn edge": ("_discovery.edge:redraw", "lambda *given: given[-1]"),
+    "slice test": ("_discovery.scan:_is_slice", "lambda *_: False"),
+    "trend in the labels": ("_discovery.labeling:_fit_tilt", "lambda _, classes, *__: (np.ones(len(classes)), 0.0)"),
+    "own label rates": ("_discovery.labeling:_has_own_rate", "lambda counts, _: np.zeros(len(counts), bool)"),
+    "quota of labels": ("_discovery.labeling:_is_quota", "lambda *_: False"),
+    "loose replicates": ("_data.dependence:design_effect_of_neighbors", "lambda *_: 1.0"),
+    "islands": ("_discovery.islands:weigh_islands", "lambda *_: []"),
+    "halving new classes": ("_discovery.islands:cut_apart", "lambda z, rows, _: [rows]"),
+    "touching classes": ("_discovery.touching:chance_of_blob", "lambda *_: 1.0"),
+    "sharpening": ("_discovery.touching:sharpen", "lambda embedding: embedding.first(AXES)"),
+    "normal scores": ("_discovery.touching:_normal_scores", "lambda z: z"),
+    # Classifying
     "ensemble": ("_classify.voting:FEWEST_LABELS", "np.inf"),
+    "smooth kernel": ("_classify.kernels:smooth_kernel", "lambda z, anchors, *_: np.zeros((len(z), len(anchors)))"),
+    "city-block kernel": ("_classify.kernels:block_kernel", "lambda z, anchors, _: np.zeros((len(z), len(anchors)))"),
 }
 
 

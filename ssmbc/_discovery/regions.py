@@ -21,7 +21,9 @@ from ssmbc._numerics.sampling import evenly
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
-STARTS = 24  # of each source: more miss fewer small classes, for their share of the time
+STARTS = 24  # of each walk: more miss fewer small classes, for their share of the time
+NORMAL_STARTS = 48  # the same for the normal components, whose starts are cheaper
+NORMAL_STEPS = 8  # of EM from each: more settle further, for their share of the time
 ROWS_PER_AXIS = 6  # for the normal components: fewer admit more axes, and fit more noise
 START_SHARE = 0.4  # of a class, on which a further component starts: less suits a small class, and more a large one
 NEIGHBORS = 10  # fewer let a walk tell smaller classes apart, and also chance clumps
@@ -49,10 +51,11 @@ def propose_regions(
     whitened = embedding.along(class_axes(embedding, classes))
     whitened_neighbors, neighbors = threads.map(_find_neighbors, [whitened.points, embedding.points])
     transitions = _link(whitened_neighbors)
+    starts = _choose_starts(classes, STARTS)
     sources = [
         partial(_normal_regions, whitened, classes),
-        partial(_walk_regions, transitions),
-        partial(_walk_regions, _link(neighbors)),
+        partial(_walk_regions, transitions, starts),
+        partial(_walk_regions, _link(neighbors), starts),
         partial(_piece_regions, pieces),
     ]
     proposed = threads.map(lambda source: source(), sources)
@@ -60,6 +63,11 @@ def propose_regions(
     within_source = [regions.log_weight - np.logaddexp.reduce(regions.log_weight) for regions in proposed]
     log_weight = np.concatenate(within_source) - np.log(len(sources))
     return Regions(membership, log_weight), transitions, neighbors
+
+
+def _choose_starts(classes: Ints, count: int) -> Ints:
+    """Return evenly spaced rows of each guessed class, in proportion to its size."""
+    return np.argsort(classes, kind="stable")[evenly(len(classes), count)]
 
 
 def _piece_regions(pieces: Ints) -> Regions:
@@ -80,14 +88,14 @@ def _normal_regions(embedding: Embedding, classes: Ints) -> Regions:
     by_class = np.argsort(classes, kind="stable")
     em = RegularizedEM(Embedding(points[by_class], embedding.rounding))
 
-    starts = evenly(n, STARTS)
+    starts = _choose_starts(classes, NORMAL_STARTS)
     membership = np.empty((len(starts), n), dtype=np.float32)
     for region, row in zip(membership, starts, strict=True):
         distances = squared_norms - 2 * (points @ points[row])  # squared, less a constant
         n_near = min(max(int(START_SHARE * sizes[classes[row]]), NEIGHBORS), n // 2)
         is_near = distances <= np.partition(distances, n_near)[n_near]
         parts = np.where(is_near, further, classes)
-        run = em.with_shared_covariance(parts[by_class], further + 1)
+        run = em.with_shared_covariance(parts[by_class], further + 1, NORMAL_STEPS)
         region[by_class] = em.posteriors(run)[further]
     return Regions(membership, np.zeros(len(starts)))
 
@@ -113,12 +121,12 @@ def _link(neighbors: Ints) -> csr_array:
     return csr_array((chances, target[by_source], first_link), shape=(n, n))
 
 
-def _walk_regions(transitions: csr_array) -> Regions:
+def _walk_regions(transitions: csr_array, starts: Ints) -> Regions:
     """Return the rows that a random walk from one row visits most, up to the narrowest cut in each range of sizes.
 
     These are sweep cuts (Andersen, Chung and Lang 2006). One more step of the walk softens their edges."""
     n = transitions.shape[0]
-    start = (np.arange(n)[:, None] == evenly(n, STARTS)).astype(np.float32)
+    start = (np.arange(n)[:, None] == starts).astype(np.float32)
     visits = start
     for _ in range(WALK_STEPS):
         visits = start + transitions @ visits

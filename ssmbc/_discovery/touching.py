@@ -25,6 +25,7 @@ MOST_COMPONENTS = 16  # more can find more classes, and cost time as their squar
 ROWS_PER_PART = 12  # for each starting component, in a short table: fewer find smaller classes, and fit more noise
 PRICE = 0.06  # per row, for each component: less lets a long table's shapes become classes, and more misses small ones
 TAILS = (10, 3)  # the degrees of freedom that a blob's t distribution may have
+STEPS = 12  # of EM after each merge: more settle further, for their share of the time
 TAIL_STEPS = 8  # of EM for each: with fewer, heavy tails pass for classes
 
 
@@ -82,7 +83,7 @@ def _merge_down(em: RegularizedEM, parts: Ints, fewest: int) -> Iterator[Stage]:
     start = SufficientStatistics.of_partition(em.points, parts, len(names))
     per_component = 1 + em.width + em.width * (em.width + 1) // 2
     for n_components in range(len(names), min(fewest, len(names)) - 1, -1):
-        run = em.with_own_covariances(start)
+        run = em.with_own_covariances(start, STEPS)
         yield Stage(n_components, n_components * per_component - 1, run)
         if n_components > fewest:
             start = SufficientStatistics(*run.statistics()).merged(*_cheapest_merge(run))

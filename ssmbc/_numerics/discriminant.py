@@ -28,16 +28,19 @@ def class_moments(embedding: Embedding, shares: Floats) -> tuple[Floats, Floats]
 
 
 def class_axes(embedding: Embedding, classes: Ints) -> Floats:
-    """Return Fisher's canonical axes, the most telling first, with the thin ones muted.
-
-    Once whitened, an axis has variance v = 1 if it holds only the noise within classes, and more if it parts them.
-    The shrinkage leaves v near 0 to a thin one. Each keeps the share v^2 / (v^2 + 1) of its variance, which is
-    Tikhonov's filter with its cutoff at the noise. So an axis of noise keeps half: an unknown class may lie there."""
+    """Return Fisher's canonical axes, the most telling first, with the thin ones muted."""
     points = embedding.points
     white = whitening(class_moments(embedding, np.eye(classes.max() + 1)[classes])[1])
     variances, vectors = np.linalg.eigh(white.T @ (points.T @ points) @ white / len(points))
-    kept_share = variances**2 / (variances**2 + 1)
-    return (white @ vectors * np.sqrt(kept_share))[:, ::-1]
+    return (white @ vectors * np.sqrt(_kept_share(variances)))[:, ::-1]
+
+
+def _kept_share(variances: Floats) -> Floats:
+    """Return the share of each whitened axis's variance v that is kept: Tikhonov's filter, v^2 / (v^2 + 1).
+
+    An axis has v = 1 if it holds only the noise within classes, and more if it parts them. The shrinkage leaves v near
+    0 to a thin one. So an axis of noise keeps half, since an unknown class may lie there, and a thin one nothing."""
+    return variances**2 / (variances**2 + 1)
 
 
 def discriminant(embedding: Embedding, shares: Floats, shrink: float) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.gaussian_em.regularized import RegularizedEM
 from ssmbc._numerics.gaussian_em.statistics import SufficientStatistics
 
+STEPS = 12
 RNG = np.random.default_rng(0)
 PARTS = np.arange(3000) % 3
 POINTS = RNG.normal(size=(3000, 3)) * (1 + PARTS[:, None] / 4) + 4 * np.eye(3)[PARTS]
@@ -16,8 +17,8 @@ POINTS = RNG.normal(size=(3000, 3)) * (1 + PARTS[:, None] / 4) + 4 * np.eye(3)[P
 
 def run(em, parts, n_parts, covariance_type):
     if covariance_type == "tied":
-        return em.with_shared_covariance(parts, n_parts)
-    return em.with_own_covariances(SufficientStatistics.of_partition(em.points, parts, n_parts))
+        return em.with_shared_covariance(parts, n_parts, STEPS)
+    return em.with_own_covariances(SufficientStatistics.of_partition(em.points, parts, n_parts), STEPS)
 
 
 def test_the_statistics_of_a_part_are_its_weighted_moments():

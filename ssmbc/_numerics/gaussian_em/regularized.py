@@ -7,7 +7,6 @@ from ssmbc._numerics.gaussian_em.kernel import GaussianEngine, plain_tiles
 from ssmbc._numerics.gaussian_em.statistics import SufficientStatistics
 from ssmbc._typing import Floats, Ints
 
-STEPS = 12  # more settle further, for their share of the time
 LEAST_SPREAD = 1e-4  # of the covariance of all points, in each component's: less rewards a component that is flat
 
 
@@ -26,7 +25,7 @@ class RegularizedEM:
         for_empty_axes = (1e-12 * total.trace() + 1e-30) * np.eye(self.width)
         self._ridge = embedding.rounding + LEAST_SPREAD * total + for_empty_axes
 
-    def with_own_covariances(self, start: SufficientStatistics) -> GaussianEngine:
+    def with_own_covariances(self, start: SufficientStatistics, steps: int) -> GaussianEngine:
         """Return a run of the model VVV, from statistics of ``points``.
 
         Each covariance is shrunk toward the pooled one by width + 2 rows, the degrees of freedom of the default prior
@@ -34,10 +33,10 @@ class RegularizedEM:
         engine = GaussianEngine(self._tiles, "VVV", len(start.centers))
         engine.regularize(self._ridge.ravel(), pooled_rows=self.width + 2)
         engine.start(start.counts, start.centers, start.scatters, tol=0)
-        engine.run(STEPS - 1, tol=0)
+        engine.run(steps - 1, tol=0)
         return engine
 
-    def with_shared_covariance(self, parts: Ints, n_parts: int) -> GaussianEngine:
+    def with_shared_covariance(self, parts: Ints, n_parts: int, steps: int) -> GaussianEngine:
         """Return a run of the model EEE, from a partition of the points into 0, 1, ..."""
         counts = np.bincount(parts, minlength=n_parts + 1).astype(float)
         members = parts == np.arange(n_parts)[:, None]
@@ -45,7 +44,7 @@ class RegularizedEM:
         engine = GaussianEngine(self._tiles, "EEE", n_parts)
         engine.regularize(self._ridge.ravel(), pooled_rows=0)
         engine.start_pooled(counts, centers, self._second_moment.ravel(), tol=0)
-        engine.run(STEPS - 1, tol=0)
+        engine.run(steps - 1, tol=0)
         return engine
 
     def posteriors(self, run: GaussianEngine) -> Floats:
