@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, solve_triangular
 from scipy.special import softmax
 
-from ssmbc._numerics.discriminant import discriminant
+from ssmbc._numerics.discriminant import class_moments, discriminant
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._typing import Floats, Ints
 
@@ -63,19 +63,21 @@ def fit_discriminant(embedding: Embedding, labels: TrainingLabels) -> Voter:
     labeled = Embedding(embedding.points[rows], embedding.rounding)
     fold = np.arange(len(rows)) % FOLDS
 
-    def fit(weight: Floats, shrink: float) -> tuple[Floats, Floats]:
+    def fit(weight: Floats) -> list[tuple[Floats, Floats]]:
+        """The slopes and intercepts under each shrinkage."""
         counted = shares * weight[:, None]
-        slopes, intercepts = discriminant(labeled, counted, shrink)
-        return slopes, intercepts + np.log(counted.sum(axis=0) + 1e-9)
+        moments, log_sizes = class_moments(labeled, counted), np.log(counted.sum(axis=0) + 1e-9)
+        fits = (discriminant(*moments, shrink) for shrink in SHRINKS)
+        return [(slopes, intercepts + log_sizes) for slopes, intercepts in fits]
 
     scores = np.empty((len(SHRINKS), *shares.shape))
-    for choice, left_out in np.ndindex(len(SHRINKS), FOLDS):
-        slopes, intercepts = fit(weight * (fold != left_out), SHRINKS[choice])
-        scores[choice, fold == left_out] = labeled.points[fold == left_out] @ slopes + intercepts
+    for left_out in (fold == number for number in range(FOLDS)):
+        points = labeled.points[left_out]
+        scores[:, left_out] = [points @ slopes + intercepts for slopes, intercepts in fit(weight * ~left_out)]
     held_out = softmax(scores, axis=2)
     best = (np.square(held_out - shares).sum(axis=2) @ weight).argmin()
 
-    slopes, intercepts = fit(weight, SHRINKS[best])
+    slopes, intercepts = fit(weight)[best]
     probabilities = softmax(embedding.points @ slopes + intercepts, axis=1)
     probabilities[rows] = held_out[best]
     return Voter(slopes, intercepts, probabilities)

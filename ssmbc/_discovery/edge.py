@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from ssmbc._numerics.discriminant import SHRINK, discriminant
+from ssmbc._numerics.discriminant import SHRINK, class_moments, discriminant
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._typing import Bools, Floats
 
@@ -41,6 +41,6 @@ def _share_among_neighbors(step: csr_array, new: Floats, known: Floats) -> Float
 def _share_by_discriminant(embedding: Embedding, new: Floats, shares: Floats) -> Floats:
     """Return each row's posterior of the new class, by a linear discriminant of it and the other classes."""
     weights = np.column_stack([shares * (1 - new[:, None]), new])
-    slopes, intercepts = discriminant(embedding, weights, SHRINK)
+    slopes, intercepts = discriminant(*class_moments(embedding, weights), SHRINK)
     log_sizes = np.log(weights.sum(axis=0) + 1e-9)
     return softmax(slopes.T @ embedding.points.T + (intercepts + log_sizes)[:, None], axis=0)[-1]

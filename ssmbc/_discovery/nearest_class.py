@@ -53,7 +53,7 @@ def nearest_classes(values: Floats, group_of: Ints, n_classes: int, asked: Ints)
 
     for at, group in enumerate(asked):
         cost = _cost_of_merging(decorrelated, group)[:n_classes]
-        if not cost.count():
+        if np.isinf(cost).all():
             continue
         nearest[at] = other = cost.argmin()
         on_best_axis = separate(embedding, np.flatnonzero(group_of == group), np.flatnonzero(group_of == other))
@@ -63,17 +63,17 @@ def nearest_classes(values: Floats, group_of: Ints, n_classes: int, asked: Ints)
     return nearest, distance
 
 
-def _cost_of_merging(moments: GroupMoments, group: int) -> np.ma.MaskedArray:
+def _cost_of_merging(moments: GroupMoments, group: int) -> Floats:
     """Return for each other group the mean over the columns of log(1 + d^2 / 4), less what chance adds to it.
 
     That is the log of the variance of two unit normals together, if their means lie d apart. So one marker, however
-    strong, counts for less than many. A group that shares no column with this one is masked."""
+    strong, counts for less than many. It is infinite for a group that shares no column with this one."""
     squared_error = moments.variance / moments.size
     loss = np.log1p(np.square(moments.mean - moments.mean[group]) / 4)
     by_chance = np.log1p((squared_error + squared_error[group]) / 4)
-    cost = np.ma.masked_invalid(loss - by_chance).mean(axis=1)
-    cost[group] = np.ma.masked
-    return cost
+    n_shared = np.count_nonzero(~np.isnan(loss), axis=1)
+    n_shared[group] = 0
+    return np.where(n_shared > 0, np.nansum(loss - by_chance, axis=1) / np.maximum(n_shared, 1), np.inf)
 
 
 def _measure_groups(z: Floats, group_of: Ints, n_groups: int) -> GroupMoments:

@@ -24,6 +24,7 @@ from ssmbc._typing import Floats, Ints
 STARTS = 24  # of each walk: more miss fewer small classes, for their share of the time
 NORMAL_STARTS = 48  # the same for the normal components, whose starts are cheaper
 NORMAL_STEPS = 8  # of EM from each: more settle further, for their share of the time
+NORMAL_TOL = 0.02  # per row: a step that gains less is the last. Less only takes longer
 ROWS_PER_AXIS = 6  # for the normal components: fewer admit more axes, and fit more noise
 START_SHARE = 0.4  # of a class, on which a further component starts: less suits a small class, and more a large one
 NEIGHBORS = 10  # fewer let a walk tell smaller classes apart, and also chance clumps
@@ -95,7 +96,7 @@ def _normal_regions(embedding: Embedding, classes: Ints) -> Regions:
         n_near = min(max(int(START_SHARE * sizes[classes[row]]), NEIGHBORS), n // 2)
         is_near = distances <= np.partition(distances, n_near)[n_near]
         parts = np.where(is_near, further, classes)
-        run = em.with_shared_covariance(parts[by_class], further + 1, NORMAL_STEPS)
+        run = em.with_shared_covariance(parts[by_class], further + 1, NORMAL_STEPS, NORMAL_TOL)
         region[by_class] = em.posteriors(run)[further]
     return Regions(membership, np.zeros(len(starts)))
 

@@ -43,12 +43,11 @@ def _kept_share(variances: Floats) -> Floats:
     return variances**2 / (variances**2 + 1)
 
 
-def discriminant(embedding: Embedding, shares: Floats, shrink: float) -> tuple[Floats, Floats]:
-    """Return the slopes S^-1 m and the intercepts -m' S^-1 m / 2 of the classes, whose means are m.
+def discriminant(means: Floats, covariance: Floats, shrink: float) -> tuple[Floats, Floats]:
+    """Return the slopes S^-1 m and the intercepts -m' S^-1 m / 2 of the classes with these ``means`` m.
 
-    S is the pooled covariance, with ``shrink`` of its mean variance added in every direction."""
-    means, covariance = class_moments(embedding, shares)
-    ridge = shrink * covariance.diagonal().mean() + 1e-9
+    S is their pooled ``covariance``, with ``shrink`` of its mean variance added in every direction."""
+    ridge = shrink * covariance.trace() / len(covariance) + 1e-9
     slopes = np.linalg.solve(covariance + ridge * np.eye(len(covariance)), means.T)
     return slopes, -0.5 * np.einsum("cj,jc->c", means, slopes)
 
@@ -58,5 +57,6 @@ def guess_classes(embedding: Embedding, shares: Floats) -> Floats:
     labeled = np.flatnonzero(shares.any(axis=1))
     degrees_of_freedom = max(len(labeled) - shares.shape[1], 1)
     shrink = SHRINK_PER_AXIS * embedding.points.shape[1] / degrees_of_freedom
-    slopes, intercepts = discriminant(Embedding(embedding.points[labeled], embedding.rounding), shares[labeled], shrink)
+    moments = class_moments(Embedding(embedding.points[labeled], embedding.rounding), shares[labeled])
+    slopes, intercepts = discriminant(*moments, shrink)
     return softmax(embedding.points @ slopes + intercepts, axis=1)

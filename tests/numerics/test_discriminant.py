@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from ssmbc._numerics.discriminant import class_axes, discriminant
+from ssmbc._numerics.discriminant import class_axes, class_moments, discriminant
 from ssmbc._numerics.embedding import Embedding
 
 
@@ -12,7 +12,7 @@ def test_the_discriminant_is_scikit_learns():
     classes = np.arange(90) % 3
     X = np.random.default_rng(0).normal(size=(90, 4)) + np.eye(3, 4)[classes]
 
-    slopes, intercepts = discriminant(Embedding(X, np.zeros((4, 4))), np.eye(3)[classes], shrink=0)
+    slopes, intercepts = discriminant(*class_moments(Embedding(X, np.zeros((4, 4))), np.eye(3)[classes]), shrink=0)
 
     expected = LinearDiscriminantAnalysis(solver="lsqr").fit(X, classes).decision_function(X)  # it divides by n
     assert_allclose(np.diff(X @ slopes + intercepts), np.diff(expected) * 87 / 90, atol=1e-6)

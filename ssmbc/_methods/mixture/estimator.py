@@ -21,6 +21,7 @@ from ssmbc._methods.mixture.long.search import LONG_TABLE
 from ssmbc._methods.mixture.model.fitted import Prediction
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
+from ssmbc._methods.mixture.search.path import Step
 from ssmbc._methods.mixture.variants import VARIANTS, Settings
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
@@ -167,9 +168,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.posterior_, self.outliers_ = outcome.posterior, outcome.outliers
         self.labels_ = self.classes_[outcome.posterior.argmax(axis=1)]
         self._questioned: tuple[Ints, Floats] | Floats = np.flatnonzero(labels.code >= 0), outcome.questioned
-        self.bic_path_ = pd.DataFrame(outcome.path).rename_axis("step")
-        self.evidence_ = pd.DataFrame(outcome.evidence._asdict())
-        self.candidates_ = pd.DataFrame(outcome.candidates._asdict())
+        self.bic_path_ = _as_frame(Step._make(map(np.array, zip(*outcome.path, strict=True))), "step")
+        self.evidence_ = _as_frame(outcome.evidence)
+        self.candidates_ = _as_frame(outcome.candidates)
         self.candidate_of_, self.held_out_ = outcome.candidate_of, outcome.held_out
         self.detectable_size_ = outcome.detectable_size
         chosen = next(step for step in outcome.path if step.selected)
@@ -337,6 +338,11 @@ class SubspaceMixture(SemiSupervisedClusterer):
                 f"{limit or f'n_samples={n_unlabeled} unlabeled rows'} can give."
             )
         return wanted, min(counts[-1] - n_known, most)
+
+
+def _as_frame(columns: Any, index_name: str | None = None) -> pd.DataFrame:
+    """A named tuple of arrays as a table."""
+    return pd.DataFrame(columns._asdict(), pd.RangeIndex(len(columns[0]), name=index_name), copy=False)
 
 
 def _read_counts(n_classes: int | Iterable[int] | None, n_known: int) -> list[int]:

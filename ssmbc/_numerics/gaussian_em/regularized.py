@@ -36,15 +36,17 @@ class RegularizedEM:
         engine.run(steps - 1, tol=0)
         return engine
 
-    def with_shared_covariance(self, parts: Ints, n_parts: int, steps: int) -> GaussianEngine:
-        """Return a run of the model EEE, from a partition of the points into 0, 1, ..."""
+    def with_shared_covariance(self, parts: Ints, n_parts: int, steps: int, tol: float = 0.0) -> GaussianEngine:
+        """Return a run of the model EEE, from a partition of the points into 0, 1, ...
+
+        It ends early once a step gains less than ``tol`` for each point."""
         counts = np.bincount(parts, minlength=n_parts + 1).astype(float)
         members = parts == np.arange(n_parts)[:, None]
         centers = members @ self.points / np.maximum(counts[:-1, None], 1)
         engine = GaussianEngine(self._tiles, "EEE", n_parts)
         engine.regularize(self._ridge.ravel(), pooled_rows=0)
         engine.start_pooled(counts, centers, self._second_moment.ravel(), tol=0)
-        engine.run(steps - 1, tol=0)
+        engine.run(steps - 1, tol)
         return engine
 
     def posteriors(self, run: GaussianEngine) -> Floats:
