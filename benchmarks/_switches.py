@@ -41,7 +41,7 @@ STAGES = {
     "firm edges": ("_methods.mixture.classes:has_firm_edges", "lambda *_: False"),
     # Discovery
     "normal regions": ("_discovery.regions:_normal_regions", "lambda _, classes: _piece_regions(classes)"),
-    "walks": ("_discovery.regions:_walk_regions", "lambda walk, _: _piece_regions(np.zeros(walk.shape[0]))"),
+    "walks": ("_discovery.regions:_walk_regions", "lambda walk: _piece_regions(np.zeros(walk.shape[0]))"),
     "muting thin axes": ("_numerics.discriminant:_kept_share", "np.ones_like"),
     "redrawn edge": ("_discovery.edge:redraw", "lambda *given: given[-1]"),
     "slice test": ("_discovery.scan:_is_slice", "lambda *_: False"),
@@ -57,7 +57,7 @@ STAGES = {
     # Classifying
     "ensemble": ("_classify.voting:FEWEST_LABELS", "np.inf"),
     "smooth kernel": ("_classify.kernels:smooth_kernel", "lambda z, anchors, *_: np.zeros((len(z), len(anchors)))"),
-    "city-block kernel": ("_classify.kernels:block_kernel", "lambda z, anchors, _: np.zeros((len(z), len(anchors)))"),
+    "Manhattan kernel": ("_classify.kernels:manhattan_kernel", "lambda z, at, _: np.zeros((len(z), len(at)))"),
 }
 
 

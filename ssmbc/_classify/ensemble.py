@@ -3,7 +3,7 @@
 On real data a likelihood is ruled by shape, not by class. Two kernel ridge regressions and a linear discriminant see
 the classes from the labeled rows alone. With the model's probabilities p and the discriminant's q, a class scores
 
-    smooth regression + city-block regression + vote_0 log(p + floor_0) + vote_1 log(q + floor_1),
+    smooth regression + Manhattan regression + vote_0 log(p + floor_0) + vote_1 log(q + floor_1),
 
 and the softmax of the scores is its probability. The ensemble keeps no row: an anchor is the mean of several units."""
 
@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
-from ssmbc._classify.kernels import SHARPNESS, block_kernel, smooth_kernel
+from ssmbc._classify.kernels import SHARPNESS, manhattan_kernel, smooth_kernel
 from ssmbc._numerics.moments import CLIP, standardize
 from ssmbc._typing import Floats, Ints
 
@@ -28,7 +28,7 @@ class Ensemble:
     stretch: Floats  # per coordinate, for the smooth kernel
     axes: Floats  # coordinates x axes, for the same
     coefficients: Floats
-    block_stretch: Floats  # per coordinate, for the kernel of city-block distances
+    block_stretch: Floats  # per coordinate, for the kernel of Manhattan distances
     block_coefficients: Floats
     slopes: Floats  # the discriminant's: coordinates x classes
     offsets: Floats  # and its intercepts
@@ -54,7 +54,7 @@ class Ensemble:
             scores += kernel @ self.coefficients.astype(np.float32)
         z[np.isnan(z)] = 0
         if self.block_coefficients.any():
-            scores += block_kernel(z, self.anchors, self.block_stretch) @ self.block_coefficients.astype(np.float32)
+            scores += manhattan_kernel(z, self.anchors, self.block_stretch) @ self.block_coefficients.astype(np.float32)
         scores += self.votes[1] * np.log(softmax(z @ self.slopes + self.offsets, axis=1) + self.floors[1])
 
         voted = probabilities.copy()

@@ -24,8 +24,8 @@ def smooth_kernel(z: Floats, anchors: Floats, stretch: Floats, axes: Floats, sha
     return (normal + np.exp(-np.sqrt(squared))) / 2
 
 
-def block_kernel(z: Floats, anchors: Floats, stretch: Floats) -> Floats:
-    """Complete rows x anchors: exp(-d), for the city-block distance d. Like a tree, it suits single features."""
+def manhattan_kernel(z: Floats, anchors: Floats, stretch: Floats) -> Floats:
+    """Complete rows x anchors: exp(-d), for the Manhattan distance d. Like a tree, it suits single features."""
     read = np.flatnonzero(stretch)
     rows = (z.take(read, axis=1) * stretch[read]).astype(np.float32)
     places = (anchors.take(read, axis=1) * stretch[read]).T.astype(np.float32, order="C")

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from ssmbc._classify.anchors import place_anchors
 from ssmbc._classify.ensemble import Ensemble
-from ssmbc._classify.kernels import block_kernel, smooth_kernel
+from ssmbc._classify.kernels import manhattan_kernel, smooth_kernel
 from ssmbc._classify.voters import TrainingLabels, fit_discriminant, fit_kernel_ridge
 from ssmbc._data.dependence import Blocks
 from ssmbc._numerics.discriminant import class_axes
@@ -17,7 +17,7 @@ from ssmbc._typing import Floats, Ints
 
 FEWEST_LABELS = 10  # fewer cannot weigh a vote
 IDLE = 0.005  # an ensemble that moves a smaller share of the rows is left out: more saves its time in prediction
-BLOCK_COLUMNS = 64  # those that part the classes best: more help if many are weak, and cost time in proportion
+MANHATTAN_COLUMNS = 64  # those that part the classes best: more help if many are weak, and cost time in proportion
 LEAST_WITHIN = 0.01  # of a column's variance, added to that within the classes: less lets one column be the distance
 BY_COLUMN = 0.3  # of the smooth kernel's distance, for single columns: more suits wide tables, and less thin classes
 FLOORS = np.array([0.1, 0.01])  # of the model at most, and of the discriminant: less lets one overrule the others
@@ -56,19 +56,21 @@ def fit_ensemble(points: Floats, used: Ints, labels: TrainingLabels, of_model: F
     if accuracy == 1 and np.mean(linear.output.argmax(axis=1) != unaided.classes) < IDLE:
         return unaided  # the kernels would be outvoted
 
-    # The model's floor is at most its error rate. It is trusted less, since its folds start from every label.
+    # The model's floor is at most its error rate. Its folds start from a fit to every label, which flatters it most
+    # where it is often wrong. So its trust falls fast with its accuracy.
     floors = np.minimum(FLOORS, [1 - accuracy + 0.5 / len(rows), 1])
     trust = np.array([accuracy**2, 1]) / LOG_RANGE
     log_scores = [trust[0] * np.log(of_model + floors[0]), trust[1] * np.log(linear.output + floors[1])]
 
     # Each kernel is scaled so that two rows usually lie about 1 apart.
     separation = _measure_separation(z[rows], shares)
-    block_stretch = separation / max(_usual_block_distance(z, separation), 1e-12)
+    block_stretch = separation / max(_usual_manhattan_distance(z, separation), 1e-12)
     anchors = place_anchors(z, block_stretch, rows, unaided.classes, blocks)
-    among_anchors = block_kernel(anchors, anchors, block_stretch)
-    block = fit_kernel_ridge(block_kernel(z, anchors, block_stretch), among_anchors, labels)
+    among_anchors = manhattan_kernel(anchors, anchors, block_stretch)
+    manhattan = fit_kernel_ridge(manhattan_kernel(z, anchors, block_stretch), among_anchors, labels)
 
-    first_guess = (USUAL_VOTE * block.output + sum(log_scores)).argmax(axis=1)
+    # The smooth kernel needs every row's class for its axes. In a first guess, the other kernel votes for both.
+    first_guess = (2 * manhattan.output + sum(log_scores)).argmax(axis=1)
     axes = class_axes(embedding, first_guess)
     axes *= np.sqrt((1 - BY_COLUMN) / max(2 * (embedding.points @ axes).var(axis=0).sum(), 1e-12))
     axes = principal_axes @ axes
@@ -76,7 +78,7 @@ def fit_ensemble(points: Floats, used: Ints, labels: TrainingLabels, of_model: F
     kernel, among_anchors = (smooth_kernel(some, anchors, stretch, axes) for some in (with_gaps[rows], anchors))
     smooth = fit_kernel_ridge(kernel, among_anchors, labels._replace(rows=np.arange(len(rows))))
 
-    of_all_rows = np.stack([block.output, *log_scores], axis=-1)  # the smooth kernel saw the labeled rows alone
+    of_all_rows = np.stack([manhattan.output, *log_scores], axis=-1)  # the smooth kernel saw the labeled rows alone
     scores = np.concatenate([smooth.output[..., None], of_all_rows[rows]], axis=-1)
     votes = weigh_votes(scores, labels)
     classes = (of_all_rows @ votes[1:]).argmax(axis=1)
@@ -92,10 +94,10 @@ def fit_ensemble(points: Floats, used: Ints, labels: TrainingLabels, of_model: F
         axes=axes,
         coefficients=votes[0] * smooth.coefficients,
         block_stretch=block_stretch,
-        block_coefficients=votes[1] * block.coefficients,
+        block_coefficients=votes[1] * manhattan.coefficients,
         slopes=slopes,
         offsets=linear.intercept - z.mean(axis=0) @ slopes,
-        intercept=votes[0] * smooth.intercept + votes[1] * block.intercept,
+        intercept=votes[0] * smooth.intercept + votes[1] * manhattan.intercept,
         votes=votes[2:] * trust,
         floors=floors,
     )
@@ -142,11 +144,11 @@ def _measure_separation(z: Floats, shares: Floats) -> Floats:
     between = sizes @ np.square(means)
     within = np.maximum(np.square(centered).sum(axis=0) - between, 0)
     ratio = np.sqrt(between / (within + LEAST_WITHIN * len(z)) + 1e-9)
-    ratio[np.argsort(-ratio, kind="stable")[BLOCK_COLUMNS:]] = 0
+    ratio[np.argsort(-ratio, kind="stable")[MANHATTAN_COLUMNS:]] = 0
     return ratio
 
 
-def _usual_block_distance(z: Floats, stretch: Floats) -> float:
+def _usual_manhattan_distance(z: Floats, stretch: Floats) -> float:
     """Between two rows. For normal columns, it is √2 times that of a row from the mean."""
     placed = z[:, stretch > 0] * stretch[stretch > 0].astype(np.float32)
     return np.sqrt(2) * np.abs(placed - placed.mean(axis=0)).mean(axis=0).sum()

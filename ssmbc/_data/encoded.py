@@ -1,4 +1,7 @@
-"""A dataset with the encoding of its columns. What several stages need of it is computed here, once."""
+"""A dataset with the encoding of its columns. What several stages need of it is computed here, once.
+
+The test for a batch and the start of the search share one embedding. Later stages need another view: the rows on the
+transforms and the relevant columns that a fit has chosen."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,7 +25,7 @@ class Encoded(Dataset):
     """Rows that are few enough to keep their scaled values, so that trying another transform is cheap."""
 
     columns: Columns
-    keep_wild: bool = False  # whether wild values count as they are, and not as missing
+    keep_wild: bool = False  # whether values beyond a column's fences count as they are, and not as missing
     _transforms: dict[bytes, tuple[Ints, Floats, float]] = field(default_factory=dict, init=False)
 
     @classmethod

@@ -35,19 +35,21 @@ class Prepared:
         """The same after an adjustment has moved the table's values to ``X``, in these ``batches`` of the data.
 
         It moves them off their grid, so the families and the rounding steps stay those that were measured."""
-        data = replace(self.data, X=X[self.rows], batches=batches if batches.any() else None)
-        survey = survey_columns(data.X, declared_families(self.survey.family), self.is_robust, threads)
+        values = X[self.rows]
+        survey = survey_columns(values, declared_families(self.survey.family), self.is_robust, threads)
         survey.facts[STEP] = self.survey.facts[STEP]
-        return replace(self, table=replace(self.table, X=X), data=data, survey=survey)._screened()
+        columns = encode(survey, self.relations.target)
+        data = replace(self.data, X=values, columns=columns, batches=batches if batches.any() else None)
+        relations = replace(self.relations, noise=None)
+        return replace(self, table=replace(self.table, X=X), data=data, survey=survey, relations=relations)._screened()
 
     def _screened(self) -> "Prepared":
-        """The same with an encoding that leaves out the redundant columns, and the idle ones of a very wide table."""
-        data = replace(self.data, columns=encode(self.survey, self.relations.target))
-        if not self.is_robust or not len(screened := screen_columns(data, self.survey)):
-            return replace(self, data=data)
+        """The same without the idle columns of a very wide table, which are then simulated as noise."""
+        if not self.is_robust or not len(screened := screen_columns(self.data, self.survey)):
+            return self
         columns = encode(self.survey.without(screened), self.relations.target)
         noise = np.where(columns.family == "screened", self.survey.facts[SCALE], 0)
-        return replace(self, data=replace(data, columns=columns), relations=replace(self.relations, noise=noise))
+        return replace(self, data=replace(self.data, columns=columns), relations=replace(self.relations, noise=noise))
 
 
 def prepare(

@@ -26,10 +26,10 @@ BLOCK_ROWS = 2900  # that are compared in all pairs: more miss fewer copies in a
 OVERLAP = 0.1  # of the rows, that both halves of a longer table hold: more miss fewer copies, and take longer
 
 # What a shared model may store without showing an individual.
-SEVERAL = 3  # units behind each stored mean: more hide an individual better, and blur small classes
+SEVERAL = 3  # units behind each stored mean: more hide an individual better, and smear small classes
 MOST_REPLICATES = 100  # more rows than this that hardly differ are a tight class, and not one individual's
 # Rows this near, beside the squared distance between two rows of a class, may be one individual's, though the search
-# joins only rows that surely are. More hides looser replicates in a shared model, and blurs its boundary.
+# joins only rows that surely are. More hides looser replicates in a shared model, and coarsens its ensemble.
 NEAR_COPY = 0.02
 
 

@@ -7,7 +7,7 @@ from ssmbc._typing import Ints
 GROUNDS = (
     "gap",  # it lacks labels
     "uneven",  # it lacks labels, judged by a model in which some rows are less likely to get one
-    "slice",  # it lacks labels, but it and its nearest class together are one normal cloud
+    "slice",  # it lacks labels, but it and its nearest class together are one normal distribution
     "apart",  # a valley parts it from every other class
     "batch",  # it passed, but a known class may lie as far off in another batch
     "group",  # it passed, but its groups may lie as far off, and be unlabeled, by chance
@@ -22,7 +22,9 @@ GROUNDS = (
 
 
 class Candidate(NamedTuple):
-    """Its rows, the chance of such a group if there is no new class, and the ground for that."""
+    """Its rows, the chance of such a group if there is no new class, and the ground for that.
+
+    One that is not accepted is a lead: it may be a class, and a few labels would settle it."""
 
     rows: Ints
     p_value: float

@@ -13,7 +13,7 @@ EVEN_RATE = 0.2  # of labels, at which neighbors get half the vote: less follows
 
 
 def redraw(
-    embedding: Embedding, step: csr_array, shares: Floats, labeled: Bools, free: Bools, region: Floats
+    embedding: Embedding, transitions: csr_array, shares: Floats, labeled: Bools, free: Bools, region: Floats
 ) -> Floats:
     """Return each row's probability of a new class that starts as ``region``, beside classes with these ``shares``.
 
@@ -24,17 +24,17 @@ def redraw(
     for _ in range(ROUNDS):
         rate = labeled.sum() / ((1 - new)[~taken].sum() + 1)
         # A labeled neighbor stands for as many known rows as go with one label.
-        by_neighbors = _share_among_neighbors(step, new, labeled / rate + taken)
+        by_neighbors = _share_among_neighbors(transitions, new, labeled / rate + taken)
         by_discriminant = _share_by_discriminant(embedding, new, shares)
         prior = (rate * by_neighbors + EVEN_RATE * by_discriminant) / (rate + EVEN_RATE)
         new = free * prior / (prior + (1 - prior) * (1 - rate))
     return np.where(labeled, prior, new)
 
 
-def _share_among_neighbors(step: csr_array, new: Floats, known: Floats) -> Floats:
+def _share_among_neighbors(transitions: csr_array, new: Floats, known: Floats) -> Floats:
     """Return the new class's share of the rows that lie one or two steps of a random walk from each row."""
-    one_step = step @ np.column_stack([new, known])
-    reached = one_step + step @ one_step
+    one_step = transitions @ np.column_stack([new, known])
+    reached = one_step + transitions @ one_step
     return reached[:, 0] / np.maximum(reached.sum(axis=1), 1e-9)
 
 

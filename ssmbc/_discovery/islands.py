@@ -19,6 +19,7 @@ from ssmbc._numerics.separation import SEPARATE, Agglomeration, Separation, sepa
 from ssmbc._typing import Bools, Floats, Ints
 
 WIDE_APART = 5.0  # standard deviations, for halves that the method saw as one piece: less cuts ragged classes
+WRONG_LABELS = 0.1  # of an island's labels: a class with fewer there may owe them to mistakes, and gets no link
 TAIL_INDEX = 6  # of the Pareto law of links: more takes the pieces of ragged classes, and less misses far classes
 
 
@@ -62,12 +63,13 @@ def chance_of_island(apart: Separation, links: Floats, chance_unlabeled: float) 
 
 
 def measure_links(islands: Agglomeration, shares: Floats) -> Floats:
-    """Return the distance from each island with labels to the nearest larger one that has a label of its main class."""
+    """Return the distance from each island with labels to the nearest larger one that shares its main class."""
     n_labels = {name: shares[rows].sum(axis=0) for name, rows in islands.members.items()}
     sizes = {name: len(rows) for name, rows in islands.members.items()}
     links = []
     for name, own in n_labels.items():
-        kin = [other for other in sizes if sizes[other] > sizes[name] and n_labels[other][own.argmax()] > 0]
+        larger = (other for other in sizes if sizes[other] > sizes[name])
+        kin = [other for other in larger if n_labels[other][own.argmax()] > WRONG_LABELS * n_labels[other].sum()]
         if own.any() and kin:
             links.append(islands.closest(name, kin)[1].distance)
     return np.array(links)

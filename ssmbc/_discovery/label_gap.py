@@ -48,14 +48,14 @@ class GapTest:
         """Per region: the log of its likelihood ratio times its weight."""
 
     def p_value(self, statistic: float) -> float:
-        """Return the chance that the log of the sum of all regions' evidence reaches ``statistic``."""
+        """Return the chance that log sum exp(evidence) over all regions reaches ``statistic``."""
         bound = float(np.exp(-max(statistic, 0)))  # Markov's, since that sum has a mean of 1
         if bound < 1 / DRAWS**2:
             return bound
         # A draw with the statistic t is (1 + e^t) / 2 times as likely among the draws as under the null.
         beyond = self._draws[self._draws >= statistic]
         importance = 2 * expit(-beyond)
-        return min((importance.sum() + bound) / DRAWS, bound)
+        return min((importance.sum() + bound) / DRAWS, bound)  # the observed labels count as one more draw
 
     @cached_property
     def _draws(self) -> Floats:

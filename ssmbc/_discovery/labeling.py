@@ -95,7 +95,7 @@ def _fit_tilt(trends: Floats, classes: Ints, labeled: Bools, weight: Floats) -> 
     """Return each row's chance of a label under the trend that labels shun most, and the strongest trend's z^2 / 2.
 
     The model is logit P(label) = intercept of the class + slope * trend, and z is the score test of the slope.
-    Every chance is 1 unless z is below -sqrt(2 log n)."""
+    Every chance is 1 unless z is below -sqrt(2 log n), which the least of n normal values seldom is."""
     members = np.eye(classes.max() + 1)[classes]
     sizes = weight @ members
     trends = trends - ((trends * weight) @ members / np.maximum(sizes, 1e-9))[:, classes]

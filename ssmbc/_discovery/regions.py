@@ -52,11 +52,10 @@ def propose_regions(
     whitened = embedding.along(class_axes(embedding, classes))
     whitened_neighbors, neighbors = threads.map(_find_neighbors, [whitened.points, embedding.points])
     transitions = _link(whitened_neighbors)
-    starts = _choose_starts(classes, STARTS)
     sources = [
         partial(_normal_regions, whitened, classes),
-        partial(_walk_regions, transitions, starts),
-        partial(_walk_regions, _link(neighbors), starts),
+        partial(_walk_regions, transitions),
+        partial(_walk_regions, _link(neighbors)),
         partial(_piece_regions, pieces),
     ]
     proposed = threads.map(lambda source: source(), sources)
@@ -64,11 +63,6 @@ def propose_regions(
     within_source = [regions.log_weight - np.logaddexp.reduce(regions.log_weight) for regions in proposed]
     log_weight = np.concatenate(within_source) - np.log(len(sources))
     return Regions(membership, log_weight), transitions, neighbors
-
-
-def _choose_starts(classes: Ints, count: int) -> Ints:
-    """Return evenly spaced rows of each guessed class, in proportion to its size."""
-    return np.argsort(classes, kind="stable")[evenly(len(classes), count)]
 
 
 def _piece_regions(pieces: Ints) -> Regions:
@@ -89,7 +83,7 @@ def _normal_regions(embedding: Embedding, classes: Ints) -> Regions:
     by_class = np.argsort(classes, kind="stable")
     em = RegularizedEM(Embedding(points[by_class], embedding.rounding))
 
-    starts = _choose_starts(classes, NORMAL_STARTS)
+    starts = by_class[evenly(n, NORMAL_STARTS)]  # so that each class has its share of them
     membership = np.empty((len(starts), n), dtype=np.float32)
     for region, row in zip(membership, starts, strict=True):
         distances = squared_norms - 2 * (points @ points[row])  # squared, less a constant
@@ -122,12 +116,12 @@ def _link(neighbors: Ints) -> csr_array:
     return csr_array((chances, target[by_source], first_link), shape=(n, n))
 
 
-def _walk_regions(transitions: csr_array, starts: Ints) -> Regions:
+def _walk_regions(transitions: csr_array) -> Regions:
     """Return the rows that a random walk from one row visits most, up to the narrowest cut in each range of sizes.
 
     These are sweep cuts (Andersen, Chung and Lang 2006). One more step of the walk softens their edges."""
     n = transitions.shape[0]
-    start = (np.arange(n)[:, None] == starts).astype(np.float32)
+    start = (np.arange(n)[:, None] == evenly(n, STARTS)).astype(np.float32)
     visits = start
     for _ in range(WALK_STEPS):
         visits = start + transitions @ visits

@@ -21,6 +21,9 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
 LOG_ODDS_EVEN = 4.5  # the prior log odds that labels are even: more finds more classes that overlap, and more slices
+# The labels that the rows left to a class must earn at the whole class's rate. With less, the bulk of a seldom labeled
+# class passes for a new one, and with more a large new class beside a small known one is missed.
+KEPT_LABELS = 2
 
 
 class NullModel(NamedTuple):
@@ -48,7 +51,7 @@ def scan(
     labeled = shares.sum(axis=1) > 0
     probabilities = np.where(labeled[:, None], shares, guess)
     classes = probabilities.argmax(axis=1)
-    regions, step, neighbors = propose_regions(embedding, classes, pieces, threads)
+    regions, transitions, neighbors = propose_regions(embedding, classes, pieces, threads)
     # A row that stands for more replicates is likelier to have a label, so each doubling is a stratum.
     by_replicates = np.log2(n_replicates).round().astype(np.int64)
 
@@ -79,7 +82,7 @@ def scan(
         ground = "gap" if null.is_even else "uneven"
 
         region, is_alike = _strongest(regions, null.test, is_open)
-        redrawn = redraw(embedding, step, probabilities, labeled, free, region)
+        redrawn = redraw(embedding, transitions, probabilities, labeled, free, region)
         union = regions.membership[is_alike].max(axis=0)
         edge = next(edge for edge in (redrawn, region, union) if np.count_nonzero(edge[free] > 0.5) >= FEWEST_ROWS)
         rows = (edge > 0.5) & (free if passes else free | labeled)
@@ -130,10 +133,11 @@ def _is_slice(
 
     A new class adds rows where there were none, and uneven labels do not. So two normals must beat one by the posterior
     log odds of uneven labels, whose evidence is ``log_ratio``. The BIC's price of a normal always suffices, and a class
-    with too few labels to show its rate asks for that much."""
+    asks for that much if it has too few labels to show its rate, or if it would be left with hardly any rows."""
     parent = counted & (classes == np.bincount(classes[rows]).argmax())
     gain = separate(embedding, np.flatnonzero(parent & rows), np.flatnonzero(parent & ~rows)).gain / design_effect
     price = 3 / 2 * np.log(parent.sum())  # for a proportion, a mean and a variance
-    if np.count_nonzero(parent & labeled) < FEWEST_ROWS:
+    n_labels = np.count_nonzero(parent & labeled)
+    if n_labels < FEWEST_ROWS or n_labels * np.mean(~rows[parent]) < KEPT_LABELS:
         return gain < price
     return gain < min(log_ratio - LOG_ODDS_EVEN, price)

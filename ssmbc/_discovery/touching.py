@@ -123,7 +123,7 @@ def chance_of_blob(z: Floats, embedding: Embedding, parts: Ints) -> float:
 def _test_blob(embedding: Embedding, parts: Ints) -> float:
     """Return the least p-value of the mixtures that merge ``parts``, times their number (Bonferroni's bound).
 
-    The likelihood ratio gets twice the degrees of freedom that the components add (Wolfe 1971)."""
+    The likelihood ratio's degrees of freedom are twice the parameters that the components add (after Wolfe 1971)."""
     *mixtures, normal = _merge_down(RegularizedEM(embedding), parts, 1)
     blob_loglik = normal.run.loglik + _gain_from_tails(embedding)
     gain = np.array([max(mixture.run.loglik - blob_loglik, 0) for mixture in mixtures])

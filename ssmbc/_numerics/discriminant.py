@@ -36,7 +36,7 @@ def class_axes(embedding: Embedding, classes: Ints) -> Floats:
 
 
 def _kept_share(variances: Floats) -> Floats:
-    """Return the share of each whitened axis's variance v that is kept: Tikhonov's filter, v^2 / (v^2 + 1).
+    """Return the share of each whitened axis's variance v that is kept: a smooth step, v^2 / (v^2 + 1).
 
     An axis has v = 1 if it holds only the noise within classes, and more if it parts them. The shrinkage leaves v near
     0 to a thin one. So an axis of noise keeps half, since an unknown class may lie there, and a thin one nothing."""

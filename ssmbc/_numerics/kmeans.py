@@ -27,9 +27,9 @@ def k_means(points: Floats, count: int) -> Ints:
     return refine_clusters(points, cluster)
 
 
-def refine_clusters(points: Floats, cluster: Ints, steps: int = STEPS) -> Ints:
+def refine_clusters(points: Floats, cluster: Ints) -> Ints:
     """Lloyd's (1982) steps from these clusters: each point joins the nearest mean. Empty clusters are dropped."""
-    for _ in range(steps):
+    for _ in range(STEPS):
         member = cluster == np.unique(cluster)[:, None]
         cluster = nearest(points, member @ points / member.sum(axis=1, keepdims=True), 1)[:, 0]
     return np.unique(cluster, return_inverse=True)[1]

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from sklearn.datasets import make_circles
 
 from ssmbc._classify import voters, voting
-from ssmbc._classify.kernels import block_kernel, smooth_kernel
+from ssmbc._classify.kernels import manhattan_kernel, smooth_kernel
 from ssmbc._classify.voters import TrainingLabels
 from ssmbc._classify.voting import fit_ensemble
 from ssmbc._data.dependence import Blocks
@@ -21,7 +21,9 @@ def test_the_kernels_follow_their_formulas():
 
     smooth = (np.exp(-3 * squared) + np.exp(-np.sqrt(squared))) / 2
     assert_allclose(smooth_kernel(z, anchors, stretch, axes, 3), smooth, atol=1e-4)
-    assert_allclose(block_kernel(z, anchors, stretch), np.exp(-cdist(z, anchors, "cityblock", w=stretch)), atol=1e-5)
+    assert_allclose(
+        manhattan_kernel(z, anchors, stretch), np.exp(-cdist(z, anchors, "cityblock", w=stretch)), atol=1e-5
+    )
 
 
 def test_the_ridges_held_out_scores_are_those_of_refits(monkeypatch):

@@ -5,7 +5,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
-from ssmbc._numerics.kmeans import k_means, refine_clusters
+from ssmbc._numerics.kmeans import STEPS, k_means, refine_clusters
 
 
 def test_it_finds_clear_clusters_in_any_order_of_the_rows():
@@ -19,9 +19,9 @@ def test_its_steps_are_lloyds():
     points, start = np.random.default_rng(0).normal(size=(200, 3)), np.arange(200) % 4
     means = np.array([points[start == k].mean(axis=0) for k in range(4)])
 
-    expected = KMeans(4, init=means, max_iter=2, tol=0).fit(points).labels_  # it ends with a further assignment
+    expected = KMeans(4, init=means, max_iter=STEPS - 1, tol=0).fit(points).labels_  # it then assigns once more
 
-    assert (refine_clusters(points, start, 3) == expected).all()
+    assert (refine_clusters(points, start) == expected).all()
 
 
 def test_equal_rows_are_not_parted():

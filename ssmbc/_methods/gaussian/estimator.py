@@ -22,7 +22,7 @@ from ssmbc._methods.common.estimator import (
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.rows import CenteredRows
 from ssmbc._methods.gaussian.search import TOL, GridSearch, Options
-from ssmbc._numerics.gaussian_em.kernel import row_blocks
+from ssmbc._numerics.gaussian_em.kernel import tile_blocks
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
 from ssmbc._runtime.progress import progress_bar
@@ -307,6 +307,6 @@ def _largest_first(posterior: Floats, n_known: int) -> Ints:
     """Sort the columns of the new classes in place, and return the order."""
     sizes = np.bincount(posterior.argmax(axis=1), minlength=posterior.shape[1])
     order = np.concatenate([np.arange(n_known), n_known + np.argsort(-sizes[n_known:], kind="stable")])
-    for rows in row_blocks(*posterior.shape):
+    for rows in tile_blocks(*posterior.shape):
         posterior[rows] = posterior[rows, order]
     return order

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._numerics.gaussian_em.kernel import GaussianEngine, plain_tiles, row_blocks
+from ssmbc._numerics.gaussian_em.kernel import GaussianEngine, plain_tiles, tile_blocks
 from ssmbc._typing import Floats, Ints
 
 FARTHEST = 1e100  # standard deviations; a row's distance must not overflow when it is squared
@@ -51,7 +51,7 @@ class GaussianParameters(NamedTuple):
         posterior = np.empty((len(X), len(self.means)))
         noise = np.empty(len(X))
         log_density = np.empty(len(X))
-        for rows in row_blocks(*X.shape):
+        for rows in tile_blocks(*X.shape):
             log_joint = self._log_joint(X[rows])
             if labels is not None:
                 log_joint[(labels[rows] >= 0) & (labels[rows] != components)] = -np.inf

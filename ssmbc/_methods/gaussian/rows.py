@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ssmbc._numerics.gaussian_em.kernel import TILE, Tiles, row_blocks, tile
+from ssmbc._numerics.gaussian_em.kernel import TILE, Tiles, tile, tile_blocks
 from ssmbc._runtime.threads import use_simd
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FeatureError
@@ -30,7 +30,7 @@ class CenteredRows:
         self.is_wide = self.d >= len(X)
         if not self.d:
             raise FeatureError("Every feature is constant, so there is nothing to fit.")
-        self.blocks = row_blocks(*X.shape)
+        self.blocks = tile_blocks(*X.shape)
         with np.errstate(over="ignore", invalid="ignore"):
             self.center = X[0] + sum(weight[rows] @ (X[rows] - X[0]) for rows in self.blocks) / self.n
             self.variance = np.sum([weight[rows] @ self.centered(rows) ** 2 for rows in self.blocks], axis=0) / self.n

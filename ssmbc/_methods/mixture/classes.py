@@ -94,6 +94,6 @@ def confirm_rows(free: Fit, new_class: Ints) -> Ints:
     for number in range(new_class.max() + 1):
         rows = np.flatnonzero(new_class == number)
         stays = free.mixture.owner[free.component[rows]] == NEW - number
-        if stays.sum() >= max(KEPT * len(rows), 2):
+        if stays.sum() >= max(KEPT * len(rows), 2):  # a variance needs two
             confirmed[rows[~stays]] = -1
     return confirmed

@@ -17,9 +17,8 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[list[Cand
 
     It sees them on the fit's transforms and relevant columns, and takes the components as one of its proposals."""
     used = relevant_coordinates(data, fit)
-    if (
-        not data.labels.n_classes and fit.size == 1
-    ):  # no column is tied to another, so a discrete one's steps are no valleys
+    # One component ties no column to another, so a discrete one's steps are no valleys, unless a split is asked for.
+    if not data.labels.n_classes and fit.size == 1 and wanted.fewest == 1:
         used = used[used < len(data.columns.numeric)]
     z = complete(data.points(fit.problem.transformation.transform, used), fit.component)
 

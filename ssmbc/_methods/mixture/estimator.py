@@ -56,7 +56,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
     tol : float
         EM stops when the criterion per row changes by less. 0 runs exactly ``max_iter`` sweeps.
     n_candidates : int
-        How many of the worst-fitting rows seed a component: the thesis's CTh.
+        With ``search="thesis"``, how many of the worst-fitting rows seed a component: the thesis's CTh.
     families : dict, optional
         Column positions, mapped to "continuous", "count", "inflated", "binary", "ordinal" or "categorical". Other
         columns are recognized from their values, and never as categorical.
@@ -80,7 +80,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
     profile_ : ClassProfile
         Each class's ``mean``, ``sd``, ``effect`` and ``relevance`` on each feature, and the background's.
     loglik_, df_, bic_, icl_ : float
-        A lower BIC or ICL is better.
+        The BIC is -2 ``loglik_`` + ``df_`` log n, plus twice the log of the number of ways to choose the features of
+        each class and their parents. A lower BIC or ICL is better.
     bic_path_, evidence_ : DataFrame
         The steps of the search, and the case for each new class.
     candidates_ : DataFrame
@@ -261,7 +262,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         return tags
 
     def _search(self, recipe: Callable[[Settings], Outcome], table: Dataset) -> Outcome:
-        """What a ``recipe`` for this table gives. A count of classes that is not allowed gives way to a lower."""
+        """Run ``recipe``, and again for the next lower of ``n_classes`` if its number of classes is not among them."""
         counts = _read_counts(self.n_classes, table.labels.n_classes)
         outcome = self._run(recipe, table, counts)
         if counts and outcome.model.n_classes not in counts:

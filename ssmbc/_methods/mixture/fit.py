@@ -31,7 +31,7 @@ def find_classes(data: Encoded, settings: Settings) -> FoundClasses:
 
     n_known = data.labels.n_classes
     n_new = classes_of(found.fit.mixture).max() + 1 - n_known
-    if n_known and n_new == 1 and not variant.makes_class:
+    if n_known and n_new == 1 and not variant.makes_class:  # the evidence compares with what max_new_classes=0 gives
         return found._replace(bic_without=variant.finish(best).bic)
     return found
 

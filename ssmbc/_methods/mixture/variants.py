@@ -1,5 +1,6 @@
 """The three values of ``model=``. Each starts a fit, settles it after a move, and names the classes of the best one."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -162,7 +163,8 @@ class Adaptive(Diagonal):
     makes_class = False
     sweeps = 6
     patience = 0
-    fewest_new = 0  # the rule sees to the bounds on the classes
+    fewest_new = 0  # its components are no classes, so the rule sees to the bounds on those
+    most_new = sys.maxsize
 
     def rules(self, tol: float) -> Rules:
         """Having a label is evidence, and a label can be wrong."""
@@ -176,6 +178,7 @@ class Adaptive(Diagonal):
             for transformation in choose_transformations(self.data, out.resp, out.precision):
                 problem = fit.problem.but(residuals=residualize(self.data, transformation))
                 fit = max(fit, problem.fit(mixture.copy(), out.resp.copy(), self.sweeps, out.precision), key=by_score)
+                del problem  # it holds a copy of the table
             if np.mean(fit.mixture.owner[fit.component] != classes) <= SETTLED:
                 break
         return fit

@@ -8,7 +8,7 @@ from ssmbc._ext.gaussian._gaussian import MODELS, TILE, GaussianEngine, Splits, 
 from ssmbc._runtime.threads import use_simd
 from ssmbc._typing import Floats, Ints
 
-__all__ = ["MODELS", "TILE", "GaussianEngine", "Splits", "Tiles", "best_after", "plain_tiles", "row_blocks", "tile"]
+__all__ = ["MODELS", "TILE", "GaussianEngine", "Splits", "Tiles", "best_after", "plain_tiles", "tile", "tile_blocks"]
 
 BLOCK_CELLS = 1 << 15  # rows are read in blocks of so many values, so that no step needs a copy of the table
 
@@ -26,7 +26,7 @@ def plain_tiles(X: Floats) -> Tiles:
     return Tiles(tile(X), tile(np.ones(len(X))), None, np.zeros(X.shape[1]), use_simd())
 
 
-def row_blocks(n_rows: int, n_features: int) -> list[slice]:
+def tile_blocks(n_rows: int, n_features: int) -> list[slice]:
     """Return ranges that cover the rows, each of whole tiles."""
     step = max(BLOCK_CELLS // (n_features * TILE), 1) * TILE
     return [slice(start, start + step) for start in range(0, n_rows, step)]

@@ -1,6 +1,7 @@
 """A few steps of EM on an embedding, with covariances that cannot become singular. It knows nothing of labels."""
 
 import numpy as np
+from scipy.special import softmax
 
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.gaussian_em.kernel import GaussianEngine, plain_tiles
@@ -51,6 +52,4 @@ class RegularizedEM:
 
     def posteriors(self, run: GaussianEngine) -> Floats:
         """Return the posteriors at the end of a run, as components x points."""
-        log_joint = run.log_joint()[:-1, : len(self.points)]
-        joint = np.exp(log_joint - log_joint.max(axis=0))
-        return joint / joint.sum(axis=0)
+        return softmax(run.log_joint()[:-1, : len(self.points)], axis=0)

@@ -12,6 +12,7 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 import ssmbc
+from ssmbc import SubspaceMixture
 from ssmbc._data.dataset import Dataset, LabelCodes
 from ssmbc._data.preparing import prepare
 from ssmbc._discovery.rule import Wanted
@@ -186,3 +187,25 @@ def test_a_class_with_few_labels_keeps_its_rows_however_many_the_others_have(oth
 
     assert_recovers(res, truth, errors=0.04)
     assert (res.classification[truth == 2] == "C").mean() > 0.9
+
+
+def test_the_thesiss_search_gives_a_class_more_components_where_no_new_class_is_allowed():
+    X, y, truth = draw((100, 100, 100))
+
+    res = fit(X, np.where(y < 0, -1, truth % 2), search="thesis", max_new_classes=0)
+
+    assert res.estimator.components_per_class_[0] > 1
+
+
+def test_a_count_is_met_on_flags_that_show_no_classes():
+    flags = np.random.default_rng(0).integers(2, size=(120, 10))
+
+    assert len(set(SubspaceMixture(n_classes=2).fit_predict(flags))) == 2
+
+
+def test_the_bulk_of_a_seldom_labeled_class_is_no_new_class():
+    for seed in range(1, 6):
+        X, _, truth = draw((200,) * 3, shift=2.5, seed=seed)
+        y = np.where(np.arange(600) % 200 < np.array([20, 20, 5])[truth], truth, -1)
+
+        assert fit(X, y).new_classes == []

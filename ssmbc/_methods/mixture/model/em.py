@@ -39,7 +39,13 @@ class Rules:
 
 @dataclass
 class Mixture:
-    """The parameters of K components over F numeric and D discrete columns, on the scale of a transformation."""
+    """The parameters of K components over F numeric and D discrete columns, on the scale of a transformation.
+
+    A row with the residuals r and the label y has the density  sum_k weight_k L(y | owner_k) prod_j f_kj(r_j).
+    f_kj is the component's own distribution if the switch own[k, j] is 1. If not, it is the column's background, which
+    all such components share. With a finite nu, the numeric columns are a t distribution (Peel and McLachlan 2000).
+    Where labels are modeled, L is 1 - rate_c for no label, rate_c (1 - error) for the right one, and an even share of
+    rate_c error for each wrong one. A new class is labeled only by mistake."""
 
     owner: Ints  # K: a known class, or NEW; once new classes are told apart, they are NEW, NEW - 1, ...
     weight: Floats  # K
@@ -71,12 +77,12 @@ class Outputs:
     resp: Floats
     density: Floats
     distance: Floats
-    precision: Floats
+    precision: Floats  # the weight that a t distribution gives the row: (nu + p) / (nu + distance)
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A mixture with its posteriors and its score, which is -BIC / 2."""
+    """A mixture with its posteriors and its score: -BIC / 2, where the BIC also charges for choosing the switches."""
 
     problem: "Problem"
     mixture: Mixture

@@ -106,7 +106,7 @@ def _covariances(within: Within, weight: Floats) -> tuple[Floats, Floats]:
     cross, n_rows = (z @ z[first].T).astype(float), np.full(len(z), total)
     if not within.observed.all():
         # Correlations over the rows that hold both columns. These need not agree with each other, so each is shrunk,
-        # the more as more rows lack the pair.
+        # the more as more rows lack the pair: by sqrt(lacking / FEWEST_PAIRS) rows of no correlation.
         seen, squares = within.observed.astype(np.float32), z * z
         cross /= np.maximum(np.sqrt(squares @ seen[first].T) * np.sqrt(seen @ squares[first].T), 1e-30)
         n_pairs = seen @ (seen[first] * weight).T

@@ -10,6 +10,7 @@ from ssmbc._typing import Bools, Floats
 
 FEWEST_IN_HALF = 3  # rows on each side of a cut, as in the kernel
 TRIAL_VECTORS = 6  # for the first two principal axes: more make them more exact, in more time
+POWER_STEPS = 2  # the same
 LEAST_LENGTH = 1e-3  # of a column, so that rounding in a constant one is not scaled up
 
 
@@ -32,7 +33,7 @@ def propose_cuts(residuals: Floats, points: Floats, misfit: Floats) -> Iterator[
 def _principal_scores(z: Floats) -> Floats:
     """Centered rows along their first two principal axes, roughly: subspace iteration from the farthest rows."""
     scores = z @ z[np.argsort(-np.einsum("ij,ij->i", z, z))[:TRIAL_VECTORS]].T
-    for _ in range(2):
+    for _ in range(POWER_STEPS):
         scores = z @ (z.T @ (scores / (np.abs(scores).max() + 1e-30)))
     axes = z.T @ np.linalg.qr(z @ (z.T @ np.linalg.qr(scores)[0]))[0]
     return (z @ (axes @ np.linalg.eigh(axes.T @ axes)[1][:, -2:])).T

@@ -92,7 +92,8 @@ def _weigh(fit: Fit, component: int, rows: Ints, problem: Problem, starts: list[
     sweeps = 1 if is_closed_form else TRIAL_SWEEPS
     one = problem.fit(problem.blank(owner[:1], nu), np.ones((len(rows), 1)), sweeps, precision)
     trials = [problem.fit(problem.blank(owner, nu), resp.copy(), 1, precision) for resp in starts]
-    two = max(trials, key=lambda trial: (trial.df > one.df + 1, trial.score))  # halves that do not differ lead nowhere
+    # Halves that add no parameter but their proportion do not differ, and lead nowhere.
+    two = max(trials, key=lambda trial: (trial.df > one.df + 1, trial.score))
     two = problem.fit(two.mixture, two.out.resp, TRIAL_SWEEPS, two.out.precision)
 
     # A parameter costs half the log of the whole table's rows, not of these. And where the component differed from the

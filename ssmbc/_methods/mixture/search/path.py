@@ -28,10 +28,10 @@ def record_step(fit: Fit, makes_class: bool = False) -> Step:
     The ICL (Biernacki, Celeux and Govaert 2000) is the BIC less twice the log of each row's largest class posterior."""
     class_of = classes_of((number_new_components(fit) if makes_class else fit).mixture)
     n_classes, resp, weight = class_of.max() + 1, fit.out.resp, fit.problem.weight
-    membership, entropy = np.eye(n_classes)[class_of], 0.0
+    membership, log_loss = np.eye(n_classes)[class_of], 0.0
     for rows in row_blocks(*resp.shape):
-        entropy -= weight[rows] @ np.log((membership.T @ resp[rows].T).max(axis=0))
-    return Step(n_classes, fit.size, fit.loglik, fit.df, fit.bic, fit.bic + 2 * max(entropy, 0), len(weight))
+        log_loss -= weight[rows] @ np.log((membership.T @ resp[rows].T).max(axis=0))
+    return Step(n_classes, fit.size, fit.loglik, fit.df, fit.bic, fit.bic + 2 * max(log_loss, 0), len(weight))
 
 
 def end_path(path: Sequence[Step], fit: Fit) -> list[Step]:

@@ -90,7 +90,9 @@ def _split(fit: Fit, points: Floats, model: Searcher, untried: list[int]) -> Ite
 
 
 def _choose_splits(ranked: list[Split], depth: int, model: Searcher, must_try: bool) -> list[Split]:
-    """The splits that pay, best first. If there are none, the best may still pay once the whole fit has settled."""
+    """The splits that pay, best first. If there are none, the best may still pay once the whole fit has settled.
+
+    Within a class, each round asks for more: the first splits find its parts, and later ones only refine its shape."""
     price = 0 if model.makes_class else SHAPE_PRICE * depth
     paying = [split for split in ranked if split.gain > price * split.resp.sum(axis=0).min()]
     if paying or not ranked:
