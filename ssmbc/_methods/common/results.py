@@ -303,6 +303,7 @@ class Results:
             Each class's ``stability``, each feature's selection frequency, and ``conf_int()``.
         """
         check_count("n", n, 1)
+        self._model.unfitted()  # a fit that cannot be refitted says so first, since its rows would not help
         return run_bootstrap(self._rows.whole(), self.params, n, n_jobs, random_state)
 
     # Saving
