@@ -23,7 +23,7 @@ from ssmbc._typing import Bools, Floats, Ints
 SPARE_GROUPS = 4  # beyond one for each known class: more find more new classes at once, and cut known ones finer
 WORST_SHARE = 0.03  # of the rows, which seed small groups: more hide such a group among strays
 SHRINK = 0.1  # of the mean variance, added in every direction: a batch need not keep the reference's thin directions
-SWEEPS = 12  # of EM at most: fewer leave a batch short of its place
+SWEEPS = 12  # of EM: fewer leave a batch short of its place, and a spare group short of its rows
 # What the log-likelihood pays for each row of a spare group: half of what it would lose at SEPARATE from its class.
 # With less, a rescaled batch passes for new classes.
 SPARE_COST = SEPARATE**2 / 4
@@ -52,11 +52,11 @@ def fit_round_groups(
 ) -> RoundGroups:
     """Return the mixture after EM from these ``means``, and from a guess at B that moves the points to ``start``.
 
-    ``shares`` are the labels, with a column for each known class. EM ends when no row changes its group."""
+    ``shares`` are the labels, with a column for each known class."""
     n_known = shares.shape[1]
     is_barred = shares.any(axis=1, keepdims=True) & (shares == 0)
     in_batch = np.eye(batch.max() + 1)[batch]
-    adjusted, group = start, np.full(len(points), -1)
+    adjusted = start
     sizes = np.bincount(nearest(start, means, 1)[:, 0], minlength=len(means))
     counts = np.ones((in_batch.shape[1], len(means)))
     for _ in range(SWEEPS):
@@ -70,10 +70,6 @@ def fit_round_groups(
         adjusted = points - design @ effects
         sizes = posterior.sum(axis=0)
         counts = in_batch.T @ posterior + 1 / 2  # Jeffreys's prior
-
-        previous, group = group, posterior.argmax(axis=1)
-        if (group == previous).all():
-            break
     proportions = counts / counts.sum(axis=1, keepdims=True)
     cost = rel_entr(posterior, proportions[batch]).sum() + SPARE_COST * sizes[n_known:].sum()
     return RoundGroups(posterior, effects, float(cost))
