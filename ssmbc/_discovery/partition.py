@@ -84,7 +84,8 @@ class Inquiry(NamedTuple):
     def of(cls, X: Floats, codes: Ints, groups: Ints | None) -> "Inquiry":
         """Return the sample of finite rows in any units, given their classes 0, 1, ... or -1, and the user's groups."""
         order = _sort_rows(X, codes)
-        searched = order[stratified_sample(codes[order] + 1, MOST_ROWS, NEIGHBORS, allocation=balancing_labels)]
+        sample = stratified_sample(codes[order] + 1, MOST_ROWS, NEIGHBORS, balancing_labels, place=lambda: 1 / 2)
+        searched = order[sample]
         values = X[searched] - X[searched[0]]
         return cls(searched, values / _ranges(values), codes, groups)
 

@@ -28,12 +28,17 @@ def balancing_labels(sizes: Ints, size: int) -> Floats:
 
 
 def stratified_sample(
-    strata: Ints, size: int, fewest: int, allocation: Allocation = proportional, rng: np.random.Generator | None = None
+    strata: Ints,
+    size: int,
+    fewest: int,
+    allocation: Allocation = proportional,
+    place: Callable[[], float] | None = None,
 ) -> Ints:
     """The positions, in order, of about ``size`` rows, with at least ``fewest`` of each stratum (codes from 0).
 
     A stratum's rows are cut into equal runs, and each run gives one. Its place in the run moves on by the golden ratio,
-    so that no period in the rows biases the sample. With ``rng`` it is one random place, for rows sorted by value."""
+    so that no period in the rows biases the sample. Rows that are sorted by value have none, and are sampled most
+    evenly at the same place in every run. ``place`` gives that for each stratum, from 0 to 1."""
     if len(strata) <= size:
         return np.arange(len(strata))
     sizes = np.bincount(strata)
@@ -42,11 +47,11 @@ def stratified_sample(
     drawn = []
     for rows, count in zip(np.split(by_stratum, sizes[sizes > 0].cumsum()[:-1]), counts[sizes > 0], strict=True):
         runs = np.arange(count)
-        if rng is None:
+        if place is None:
             start, stop = runs * len(rows) // count, (runs + 1) * len(rows) // count
             places = start + (stop - start) * (runs * GOLDEN % 1)
         else:
-            places = (runs + rng.random()) * len(rows) / count
+            places = (runs + place()) * len(rows) / count
         drawn.append(rows[places.astype(np.int64)])
     return np.sort(np.concatenate(drawn))
 

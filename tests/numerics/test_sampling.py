@@ -9,9 +9,9 @@ from ssmbc._numerics.sampling import balancing_labels, poisson_sample, stratifie
 STRATA = np.random.default_rng(0).permutation(np.repeat([0, 1, 3, 4], [9000, 970, 26, 4]))
 
 
-@pytest.mark.parametrize("rng", [None, np.random.default_rng(1)])
-def test_each_stratum_gives_its_share_or_the_fewest_or_all_it_has(rng):
-    rows = stratified_sample(STRATA, 1000, 10, rng=rng)
+@pytest.mark.parametrize("place", [None, lambda: 0, lambda: 0.999, np.random.default_rng(1).random])
+def test_each_stratum_gives_its_share_or_the_fewest_or_all_it_has(place):
+    rows = stratified_sample(STRATA, 1000, 10, place=place)
 
     assert (np.diff(rows) > 0).all()
     assert np.bincount(STRATA[rows]).tolist() == [900, 97, 0, 10, 4]

@@ -31,7 +31,7 @@ def search_sample(data: Encoded, rows: Ints, settings: Settings, seed: int) -> t
     rows = order[np.isin(order, rows)]  # so that the sample is spread evenly over their values
     alpha, rng = settings.wanted.alpha, np.random.default_rng(seed)
     for n_rows, share in (size, FIRST_SHARE), (SECOND_SIZE * size, SECOND_SHARE):
-        searched = rows[stratified_sample(data.labels.strata[rows], n_rows, NEIGHBORS, balancing_labels, rng)]
+        searched = rows[stratified_sample(data.labels.strata[rows], n_rows, NEIGHBORS, balancing_labels, rng.random)]
         stage = replace(settings, wanted=settings.wanted._replace(alpha=share * alpha))
         found = find_classes(data.take(searched), stage)
         candidates = [one._replace(p_value=np.minimum(one.p_value / share, 1)) for one in found.candidates]
