@@ -41,7 +41,9 @@ def fit_shifted(X: pd.DataFrame, y: np.ndarray, seed: int, is_stacked: bool) -> 
     numbers, in_query = X.select_dtypes("number"), y < 0
     shift = numbers.std().to_numpy() * np.random.default_rng(seed).normal(0, 0.5, numbers.shape[1])
     table = with_labels(X.assign(**(numbers + np.outer(in_query, shift))), y)
-    res = ssmbc.fit("label ~ .", table if is_stacked else table[~in_query], random_state=seed, n_jobs=1)
+    # Categories are named, since one of them may repeat the labels of a reference, and "." would refuse it.
+    formula = " + ".join(["label ~ .", *(f"`{name}`" for name in X.columns.difference(numbers.columns))])
+    res = ssmbc.fit(formula, table if is_stacked else table[~in_query], random_state=seed, n_jobs=1)
     res = res if is_stacked else res.annotate(table[in_query])
     codes = {name: int(name.removeprefix("c")) for name in res.known_classes}
     codes |= {name: code for code, name in enumerate(res.new_classes, NEW)}
