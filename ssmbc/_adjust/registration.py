@@ -10,8 +10,8 @@ Each step raises the mean squared match by reweighted least squares, in which a 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ssmbc._adjust.regression import group_means
 from ssmbc._adjust.round_groups import SPARE_GROUPS, cut
+from ssmbc._numerics.moments import group_means
 from ssmbc._numerics.separation import SEPARATE
 from ssmbc._typing import Floats, Ints
 
@@ -46,6 +46,6 @@ def register(points: Floats, means: Floats) -> Floats:
 
 def _match(centers: Floats, shifts: Floats, means: Floats) -> tuple[Ints, Floats]:
     """Return, as shifts x clusters, the class that is closest to each center without each shift, and their match."""
-    moved = centers - shifts[:, None]
-    squares = np.square(moved).sum(axis=2, keepdims=True) - 2 * moved @ means.T + np.square(means).sum(axis=1)
-    return squares.argmin(axis=2), SEPARATE**2 / (SEPARATE**2 + np.maximum(squares.min(axis=2), 0))
+    moved = (centers - shifts[:, None]).reshape(-1, centers.shape[1])
+    squares = cdist(moved, means, "sqeuclidean").reshape(len(shifts), len(centers), len(means))
+    return squares.argmin(axis=2), SEPARATE**2 / (SEPARATE**2 + squares.min(axis=2))

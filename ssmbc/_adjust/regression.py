@@ -93,11 +93,6 @@ def least_squares(
     return effects.T, means, (effects * within_cross).sum(axis=1)
 
 
-def group_means(points: Floats, posterior: Floats) -> Floats:
-    """Return the mean of each group, or 0 for an empty one."""
-    return posterior.T @ points / (posterior.sum(axis=0)[:, None] + 1e-12)
-
-
 def _fit_scales(
     z: Floats, expected: Floats, in_batch: Floats, precision: Floats, value_weight: Floats
 ) -> tuple[Floats, Floats]:

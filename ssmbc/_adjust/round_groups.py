@@ -11,11 +11,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import rel_entr, softmax
 
-from ssmbc._adjust.regression import group_means, least_squares
+from ssmbc._adjust.regression import least_squares
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._numerics.discriminant import whitening
 from ssmbc._numerics.kmeans import k_means
-from ssmbc._numerics.moments import indicators
+from ssmbc._numerics.moments import group_means, indicators
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.separation import SEPARATE
 from ssmbc._typing import Bools, Floats, Ints

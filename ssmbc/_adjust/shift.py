@@ -10,11 +10,11 @@ import numpy as np
 from scipy.special import chdtri
 
 from ssmbc._adjust.align import Alignment
-from ssmbc._adjust.regression import group_means
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._numerics.embedding import Embedding
+from ssmbc._numerics.moments import group_means
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import SEPARATE, separate
+from ssmbc._numerics.separation import SEPARATE, price_of_normal, separate
 from ssmbc._typing import Floats, Ints
 
 LEVEL = 0.01  # of the tests that a class has moved, and that a valley parts two: more takes a new class for known ones
@@ -77,10 +77,8 @@ def _are_unclear_cases(a: MovedClass, b: MovedClass) -> bool:
 
 
 def _are_two(points: Floats, first: Ints, second: Ints, needs_valley: bool) -> bool:
-    """Return whether BIC prefers a normal for each set of rows to one for both, along the axis that parts them.
-
-    The second normal costs a mean, a variance and a proportion."""
+    """Return whether BIC prefers a normal for each set of rows to one for both, along the axis that parts them."""
     no_rounding = np.zeros((points.shape[1], points.shape[1]))
     apart = separate(Embedding(points, no_rounding), first, second)
-    penalty = 3 / 2 * np.log(len(first) + len(second))
+    penalty = price_of_normal(len(first) + len(second))
     return apart.gain > penalty and (apart.p_value <= LEVEL or not needs_valley)

@@ -16,7 +16,7 @@ from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import Labeling, model_labeling
 from ssmbc._discovery.regions import Regions, propose_regions
 from ssmbc._numerics.embedding import Embedding
-from ssmbc._numerics.separation import separate
+from ssmbc._numerics.separation import price_of_normal, separate
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -136,7 +136,7 @@ def _is_slice(
     asks for that much if it has too few labels to show its rate, or if it would be left with hardly any rows."""
     parent = counted & (classes == np.bincount(classes[rows]).argmax())
     gain = separate(embedding, np.flatnonzero(parent & rows), np.flatnonzero(parent & ~rows)).gain / design_effect
-    price = 3 / 2 * np.log(parent.sum())  # for a proportion, a mean and a variance
+    price = price_of_normal(int(parent.sum()))
     n_labels = np.count_nonzero(parent & labeled)
     if n_labels < FEWEST_ROWS or n_labels * np.mean(~rows[parent]) < KEPT_LABELS:
         return gain < price

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ssmbc._numerics.embedding import Embedding
+from ssmbc._numerics.moments import group_means
 from ssmbc._typing import Floats, Ints
 
 SHRINK = 0.03  # of the mean variance, added in every direction: less trusts thin directions more, and their noise too
@@ -21,7 +22,7 @@ def class_moments(embedding: Embedding, shares: Floats) -> tuple[Floats, Floats]
     """Return the means of the classes with these rows x classes weights, and their pooled covariance."""
     points = embedding.points
     sizes = shares.sum(axis=0)
-    means = shares.T @ points / np.maximum(sizes, 1e-12)[:, None]
+    means = group_means(points, shares)
     scatter = (points.T * shares.sum(axis=1)) @ points - (means.T * sizes) @ means
     degrees_of_freedom = max(sizes.sum() - np.count_nonzero(sizes), 1)
     return means, scatter / degrees_of_freedom + embedding.rounding

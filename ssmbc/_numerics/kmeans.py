@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ssmbc._numerics.moments import group_means, indicators
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._typing import Floats, Ints
 
@@ -30,6 +31,5 @@ def k_means(points: Floats, count: int) -> Ints:
 def refine_clusters(points: Floats, cluster: Ints) -> Ints:
     """Lloyd's (1982) steps from these clusters: each point joins the nearest mean. Empty clusters are dropped."""
     for _ in range(STEPS):
-        member = cluster == np.unique(cluster)[:, None]
-        cluster = nearest(points, member @ points / member.sum(axis=1, keepdims=True), 1)[:, 0]
+        cluster = nearest(points, group_means(points, indicators(cluster)), 1)[:, 0]
     return np.unique(cluster, return_inverse=True)[1]

@@ -60,6 +60,11 @@ def _excess_gaps(means: Floats, widest: float) -> Floats:
     return np.append(0, excess.cumsum())[np.argsort(order)]
 
 
+def group_means(points: Floats, shares: Floats) -> Floats:
+    """Return the mean of each group with these rows x groups weights, or 0 for an empty one."""
+    return shares.T @ points / np.maximum(shares.sum(axis=0), 1e-12)[:, None]
+
+
 def indicators(codes: Ints) -> Floats:
     """Return rows x the codes that occur, with 1 at each row's own."""
     return (codes[:, None] == np.unique(codes)).astype(float)

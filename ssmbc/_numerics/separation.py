@@ -53,6 +53,11 @@ def separate(embedding: Embedding, first: Ints, second: Ints) -> Separation:
     return Separation(distance, p_value, _gain_of_two_normals(position, sizes, means, variances))
 
 
+def price_of_normal(n_rows: int) -> float:
+    """Return the gain that the BIC asks of a second normal on one axis, for its proportion, mean and variance."""
+    return 3 / 2 * np.log(n_rows)
+
+
 def _held_out_positions(embedding: Embedding, first: Ints, second: Ints) -> Floats:
     """Return each row's place on Fisher's axis, fitted without that row, so that many axes make no gap of their own.
 
