@@ -108,7 +108,7 @@ class Inquiry(NamedTuple):
                 for number, rows in enumerate(islands.members.values()):
                     pieces[rows] = number
             shares = (codes[distinct, None] == np.unique(codes[codes >= 0])).astype(float)
-            found = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, groups).take(distinct))
+            found = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, groups).take(distinct)).candidates
 
         found = [one._replace(rows=np.flatnonzero(np.isin(copy_of, one.rows))) for one in found]
         embedding = embedding._replace(points=embedding.points[copy_of])

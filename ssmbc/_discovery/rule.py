@@ -23,18 +23,35 @@ from ssmbc._typing import Bools, Floats, Ints
 GAP_SHARE = 0.75  # of alpha, for the lack of labels; the rest is for islands
 SLICE = 2.0  # the log-likelihood that two normals must gain over one: more misses classes that overlap
 TWO_CLASSES = 4.0  # standard deviations between new ones: at SEPARATE, a chance valley would cut a uniform class
+LABELINGS = ("auto", "random", "picked")
 SHOWN = 3  # candidates that the scan reports at least, if it can
 
 
 class Wanted(NamedTuple):
-    """The most chance of inventing a class, and the bounds on the number of new ones."""
+    """The most chance of inventing a class, the bounds on the number of new ones, and how the labels were chosen."""
 
     alpha: float
     fewest: int
     most: int
+    labeling: str = "auto"
+
+
+class Discovery(NamedTuple):
+    """What the rule says of a table."""
+
+    candidates: list[Candidate]  # the accepted ones first. They do not overlap, and only leads hold labels
+    labels_are_random: bool  # whether it took the labels for a random sample of each class
 
 
 def discover(
+    z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads, blocks: Blocks | None = None
+) -> Discovery:
+    found = _discover(z, shares, pieces, wanted, threads, blocks)
+    is_even = not any(one.ground in ("uneven", "slice") for one in found)
+    return Discovery(found, is_even if wanted.labeling == "auto" else wanted.labeling == "random")
+
+
+def _discover(
     z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads, blocks: Blocks | None = None
 ) -> list[Candidate]:
     """The candidates among independent rows, accepted ones first. They do not overlap, and only leads hold labels.
@@ -46,7 +63,7 @@ def discover(
         return []
     embedding = embed(z)[0]
     if not labeled.any():
-        found = cluster(z, embedding, pieces, *wanted)
+        found = cluster(z, embedding, pieces, wanted.alpha, wanted.fewest, wanted.most)
         kept = sorted(refuse_single_groups(found, blocks and blocks.groups), key=lambda one: not one.accepted)
         return kept if sum(one.accepted for one in kept) >= max(wanted.fewest, 1) else found
     if len(z) < 2 * FEWEST_ROWS:

@@ -16,7 +16,7 @@ def ask(X, y, pieces=None, alpha=0.03, fewest=0, most=100, blocks=None):
     """Without ``pieces``, the rule has only its own proposals."""
     pieces = np.zeros(len(X), dtype=np.int64) if pieces is None else pieces
     shares = (y[:, None] == np.arange(y.max() + 1)).astype(float)
-    return discover(complete(X, pieces), shares, pieces, Wanted(alpha, fewest, most), Threads(), blocks)
+    return discover(complete(X, pieces), shares, pieces, Wanted(alpha, fewest, most), Threads(), blocks).candidates
 
 
 def accepted(found):

@@ -27,6 +27,7 @@ class FoundClasses(NamedTuple):
     candidates: list[Candidate]  # the new classes in their order, then the leads
     representatives: Ints  # the rows that the test saw: no two are copies or replicates
     training_labels: LabelCodes | None = None  # the labels and pseudo-labels, if an ensemble is to learn from them
+    labels_are_random: bool = False  # whether the test took them for a random sample of each class
     path: Sequence[Step] = ()
     alpha: float = np.nan  # the level of the test
     bic_without: float | None = None  # of the fit without the new class, if there is just one

@@ -60,6 +60,7 @@ def conclude(prepared: Prepared, adjustment: Adjustment | None, found: FoundClas
         n_iter=fit.n_iter,
         converged=fit.converged,
         detectable_size=_detectable_size(prepared, found, classes[prepared.rows], searched),
+        labels_are_random=found.labels_are_random,
     )
     return order_by_size(outcome)
 

@@ -4,16 +4,15 @@ import numpy as np
 
 from ssmbc._data.dependence import choose_representatives
 from ssmbc._data.encoded import Encoded
-from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.rule import Wanted, discover
+from ssmbc._discovery.rule import Discovery, Wanted, discover
 from ssmbc._methods.mixture.model.em import Fit, relevant_coordinates
 from ssmbc._methods.mixture.query.newcomers import discover_across
 from ssmbc._numerics.moments import complete
 from ssmbc._typing import Ints
 
 
-def discover_classes(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[list[Candidate], Ints]:
-    """The candidates, and the representatives that the rule saw: one row for each unit in each component.
+def discover_classes(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[Discovery, Ints]:
+    """What the rule says, and the representatives that it saw: one row for each unit in each component.
 
     It sees them on the fit's transforms and relevant columns, and takes the components as one of its proposals."""
     used = relevant_coordinates(data, fit)
@@ -26,4 +25,5 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[list[Cand
     blocks = data.blocks.take(rows)._replace(n_replicates=np.bincount(representative_of))
     rule = discover if data.batches is None else discover_across
     found = rule(z[rows], data.labels.take(rows).shares(), fit.component[rows], wanted, fit.problem.threads, blocks)
-    return [one._replace(rows=np.flatnonzero(np.isin(representative_of, one.rows))) for one in found], rows
+    whole = [one._replace(rows=np.flatnonzero(np.isin(representative_of, one.rows))) for one in found.candidates]
+    return found._replace(candidates=whole), rows

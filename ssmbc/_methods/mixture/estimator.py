@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from ssmbc._data.dataset import Dataset, LabelCodes
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
-from ssmbc._discovery.rule import Wanted
+from ssmbc._discovery.rule import LABELINGS, Wanted
 from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes, read_groups
 from ssmbc._methods.mixture.fit import fit_mixture
 from ssmbc._methods.mixture.long.fit import fit_long_table
@@ -44,6 +44,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         needs, wherever the BIC prefers it, and makes a new class earn its name. ``"thesis"`` is 3SMBC as published.
     alpha : float
         The most chance that the default model gives a new class to a table that has none.
+    labeling : {"auto", "random", "picked"}
+        How the labeled rows were chosen. ``"auto"`` is safe however that was. ``"random"`` declares a random sample of
+        each class, and gains power. ``"picked"`` gives the lack of labels no weight.
     search : {"auto", "thesis"}
         ``"thesis"`` is the thesis's Algorithm 5.1, which seeds each new component with the worst-fitting rows.
     max_new_classes : int, optional
@@ -91,6 +94,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         which only the default model has. Both are -1 for none.
     detectable_size_ : float
         The fewest rows that their lack of labels alone would have named, given any sample, replicates and groups.
+    labels_are_random_ : bool
+        Whether the fit took the labeled rows for a random sample of each class.
     model_ : Model
         The fitted parameters, on the scale on which they were fitted.
     n_iter_ : int
@@ -104,6 +109,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         model: str = "auto",
         *,
         alpha: float = 0.03,
+        labeling: str = "auto",
         search: str = "auto",
         max_new_classes: int | None = None,
         n_classes: int | Iterable[int] | None = None,
@@ -117,6 +123,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
     ) -> None:
         self.model = model
         self.alpha = alpha
+        self.labeling = labeling
         self.search = search
         self.max_new_classes = max_new_classes
         self.n_classes = n_classes
@@ -173,7 +180,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.evidence_ = _as_frame(outcome.evidence)
         self.candidates_ = _as_frame(outcome.candidates)
         self.candidate_of_, self.held_out_ = outcome.candidate_of, outcome.held_out
-        self.detectable_size_ = outcome.detectable_size
+        self.detectable_size_, self.labels_are_random_ = outcome.detectable_size, outcome.labels_are_random
         chosen = next(step for step in outcome.path if step.selected)
         self.loglik_, self.df_, self.bic_, self.icl_ = chosen.loglik, chosen.df, chosen.bic, chosen.icl
         self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged
@@ -280,7 +287,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
             settings = Settings(
                 variant=VARIANTS[self.model],
                 search=self.search,
-                wanted=Wanted(self.alpha, fewest, most),
+                wanted=Wanted(self.alpha, fewest, most, self.labeling),
                 max_iter=self.max_iter,
                 tol=self.tol,
                 n_candidates=self.n_candidates,
@@ -310,6 +317,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
 
     def _check_parameters(self, n_features: int) -> None:
         check_choice("model", self.model, tuple(VARIANTS))
+        check_choice("labeling", self.labeling, LABELINGS)
         check_choice("search", self.search, SEARCHES)
         check_count("max_iter", self.max_iter, 1)
         check_count("n_candidates", self.n_candidates, 2)

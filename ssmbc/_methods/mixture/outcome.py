@@ -29,6 +29,7 @@ class Outcome:
     n_iter: int
     converged: bool
     detectable_size: float = np.inf  # the fewest rows that their lack of labels alone would have named
+    labels_are_random: bool = False
 
 
 def order_by_size(outcome: Outcome) -> Outcome:

@@ -186,13 +186,13 @@ class Adaptive(Diagonal):
     def name_classes(self, fit: Fit) -> FoundClasses:
         """Ask the rule which groups are classes, and give those components of their own."""
         data = self.data
-        candidates, representatives = discover_classes(data, fit, self.settings.wanted)
+        (candidates, is_random), representatives = discover_classes(data, fit, self.settings.wanted)
         new_class = np.full(len(data), -1)
         for number, candidate in enumerate(one for one in candidates if one.accepted):
             new_class[candidate.rows] = number
         new_class[data.labeled] = -1
         if new_class.max() < (0 if data.labels.n_classes else 1):  # there is none, or it is the whole table
-            return FoundClasses(self.finish(fit), candidates, representatives, data.labels)
+            return FoundClasses(self.finish(fit), candidates, representatives, data.labels, is_random)
 
         pinned = self._pin_classes(fit, new_class, representatives)
         new_components = np.flatnonzero(pinned.mixture.owner >= data.labels.n_classes).tolist()
@@ -201,7 +201,7 @@ class Adaptive(Diagonal):
         # The parameters are those under the pseudo-labels, but the likelihood counts only the true ones.
         scored = without_pseudo_labels(pinned, fit.problem, sweeps=0)
         scored = replace(scored, n_iter=pinned.n_iter, converged=pinned.converged)
-        return FoundClasses(scored, candidates, representatives, pinned.problem.labels)
+        return FoundClasses(scored, candidates, representatives, pinned.problem.labels, is_random)
 
     def _pin_classes(self, fit: Fit, new_class: Ints, representatives: Ints) -> Fit:
         """A fit that pseudo-labels hold to the new classes, once a few sweeps without them have corrected the edges."""

@@ -13,7 +13,7 @@ from ssmbc._discovery.blocks import review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.islands import chance_of_island, chance_of_piece
 from ssmbc._discovery.regions import STARTS
-from ssmbc._discovery.rule import SHOWN, Wanted, discover
+from ssmbc._discovery.rule import SHOWN, Discovery, Wanted, discover
 from ssmbc._methods.mixture.model.em import NEW, Fit
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._numerics.embedding import Embedding, embed
@@ -36,14 +36,14 @@ class Piece(NamedTuple):
 
 def discover_across(
     z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads, blocks: Blocks
-) -> list[Candidate]:
+) -> Discovery:
     """As ``discover``, which serves unless each batch is wholly labeled or wholly unlabeled, and no count is set."""
     labeled = shares.sum(axis=1) > 0
     batches = np.zeros(len(z), dtype=np.int64) if blocks.batches is None else blocks.batches
     if wanted.fewest or labeled.all() or not labeled.any() or np.isin(batches[~labeled], batches[labeled]).any():
         return discover(z, shares, pieces, wanted, threads, blocks)
     labels = LabelCodes(np.where(labeled, shares.argmax(axis=1), -1), shares[:0])
-    return find_newcomers(embed(z)[0], labels, blocks, wanted, SEPARATE) if wanted.most else []
+    return Discovery(find_newcomers(embed(z)[0], labels, blocks, wanted, SEPARATE) if wanted.most else [], False)
 
 
 def find_pieces(embedding: Embedding, labels: LabelCodes) -> tuple[list[Piece], Ints]:
