@@ -133,6 +133,10 @@ def fit(
         Parameters of the method's estimator, such as ``random_state``, and ``groups``: a column whose values name the
         rows that belong together, as those of one animal do. A group is the unit of each test, fold and resample.
 
+        ``labeling`` says how the labeled rows were chosen, for every method but ``"clwc"``, which tests no class.
+        ``"auto"``, the default, is safe however that was. ``"random"`` declares a random sample of each class, and
+        finds more new classes. ``"picked"`` gives the lack of labels no weight.
+
         ``"3smbc"`` also takes ``adjust``, covariates that move the features, as in ``"age + C(lab)"``; ``weights``, a
         column of sampling weights; ``families``, a mapping from column names to "continuous", "binary", "categorical",
         "count" or "inflated"; and ``label_probabilities``, a DataFrame of rows × classes with vote shares or candidate

@@ -34,6 +34,7 @@ class Verdict(NamedTuple):
     embedding: Embedding
     candidates: list[Candidate]
     detectable_size: float
+    labels_are_random: bool
 
     def extend(self, codes: Ints, share: float = 1.0) -> Ints:
         """Return the labels, with a further class for each accepted candidate.
@@ -89,14 +90,15 @@ class Inquiry(NamedTuple):
         values = X[searched] - X[searched[0]]
         return cls(searched, values / _ranges(values), codes, groups)
 
-    def judge(self, alpha: float, most_new: int | None, n_jobs: int | None) -> Verdict:
+    def judge(self, alpha: float, labeling: str, most_new: int | None, n_jobs: int | None) -> Verdict:
         """Return what the rule says. Copies count once."""
         codes = self.codes[self.searched]
-        if most_new == 0 or codes.min() >= 0:
+        if codes.min() >= 0 or (most_new == 0 and labeling != "auto"):
             size = self._detectable_size(np.arange(len(codes)), [], alpha)
-            return Verdict(self.searched, self.searched[:0], self.values, Embedding(self.values, np.empty(0)), [], size)
+            embedding = Embedding(self.values, np.empty(0))
+            return Verdict(self.searched, self.searched[:0], self.values, embedding, [], size, labeling != "picked")
         has_labels = codes.max() >= 0
-        wanted = Wanted(alpha, fewest=0 if has_labels else 1, most=most_new or len(codes))
+        wanted = Wanted(alpha, 0 if has_labels else 1, len(codes) if most_new is None else most_new, labeling)
         groups = None if self.groups is None else self.groups[self.searched]
 
         with single_blas_thread(), Threads(n_jobs) as threads:
@@ -108,12 +110,12 @@ class Inquiry(NamedTuple):
                 for number, rows in enumerate(islands.members.values()):
                     pieces[rows] = number
             shares = (codes[distinct, None] == np.unique(codes[codes >= 0])).astype(float)
-            found = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, groups).take(distinct)).candidates
+            said = discover(z, shares, pieces, wanted, threads, Blocks(copy_of, groups).take(distinct))
 
-        found = [one._replace(rows=np.flatnonzero(np.isin(copy_of, one.rows))) for one in found]
+        found = [one._replace(rows=np.flatnonzero(np.isin(copy_of, one.rows))) for one in said.candidates]
         embedding = embedding._replace(points=embedding.points[copy_of])
         size = self._detectable_size(distinct, found, alpha)
-        return Verdict(self.searched, distinct, self.values[:, used], embedding, found, size)
+        return Verdict(self.searched, distinct, self.values[:, used], embedding, found, size, said.labels_are_random)
 
     def _detectable_size(self, tested: Ints, found: list[Candidate], alpha: float) -> float:
         is_new = np.zeros(len(self.codes), dtype=bool)

@@ -19,8 +19,8 @@ ONE_KNOWN = "With one known class, nothing can tell a new class from a shift of 
 _REASONS = {
     "gap": ("It has {labels}: too few for chance.", "It has {labels}, but {chance}."),
     "uneven": (
-        "It has {labels}: too few for chance, even though labels are uneven in this table.",
-        "It has {labels}, but labels are uneven in this table, and {chance}.",
+        "It has {labels}, and it stands apart from {nearest}, by the measure of the known classes.",
+        "It has {labels}, but the labels may have been picked, and it may be a part of {nearest} that was passed over.",
     ),
     "slice": (
         "It has {labels}, though it forms one cloud with {nearest}.",
@@ -68,6 +68,13 @@ class Search(NamedTuple):
     detectable_size: float
     limit: str  # the option that allowed no further class, as the user wrote it; empty for none
     is_tested: bool
+    labeling: str  # the option
+    labels_are_random: bool
+
+    @property
+    def has_error_rate(self) -> bool:
+        """Whether ``alpha`` is a bound, which takes a null hypothesis that says where labels fall."""
+        return self.labels_are_random or not self.n_known
 
 
 def find_limit(options: Mapping[str, Any], n_known: int, n_new: int) -> str:
@@ -88,13 +95,15 @@ def explain(candidate: Any, search: Search) -> str:
     chance = "chance can leave such a gap somewhere in a table"
     if candidate.size < search.detectable_size < np.inf:
         chance = f"a lack of labels proves nothing under {search.detectable_size:,.0f} rows"
-    template = _REASONS.get(candidate.ground, _REASONS[UNTESTED])[not candidate.accepted]
+    # A file of format 2 has this ground with labels that it took for random.
+    ground = "gap" if candidate.ground == "uneven" and search.labels_are_random else candidate.ground
+    template = _REASONS.get(ground, _REASONS[UNTESTED])[not candidate.accepted]
     reason = template.format(labels=labels, chance=chance, nearest=candidate.nearest)
     return f"{reason} {ONE_KNOWN}" if search.n_known == 1 else reason
 
 
 def describe_search(candidates: pd.DataFrame, search: Search, differences: Differences) -> list[str]:
-    """A paragraph each on what was found, what came near, and what could have been missed."""
+    """A paragraph each on what was found, what came near, and what was assumed and could have been missed."""
     new, leads = candidates[candidates["accepted"]], candidates[~candidates["accepted"]]
     if not len(new) and not search.n_unlabeled:
         return ["Every row has a label, so no new class was sought."]
@@ -125,7 +134,17 @@ def describe_accuracy(confusion: pd.DataFrame) -> list[str]:
     return [text]
 
 
-def tabulate_candidates(candidates: pd.DataFrame, bic_gain: pd.Series | None = None) -> Table:
+def describe_expected_accuracy(expected: float) -> str:
+    """A sentence on the unlabeled rows, for labels that are no random sample. A hard method's ``expected`` is NaN."""
+    if np.isnan(expected):
+        return "The labeled rows may be the easy ones, so the unlabeled rows can expect less than a held-out accuracy."
+    return (
+        f"The labeled rows may be the easy ones: by their own probabilities, the unlabeled rows can expect an accuracy "
+        f"of {expected:.1%} (see .expected_accuracy)."
+    )
+
+
+def tabulate_candidates(candidates: pd.DataFrame, search: Search, bic_gain: pd.Series | None = None) -> Table:
     """The new classes, and the leads that came near."""
     shown = candidates[candidates["accepted"] | (candidates["p_value"] <= NEAR)]
     is_unproven = shown["accepted"] & shown["ground"].isin(UNPROVEN)
@@ -140,8 +159,13 @@ def tabulate_candidates(candidates: pd.DataFrame, bic_gain: pd.Series | None = N
         "BIC gain": np.nan if bic_gain is None else bic_gain.reindex(shown.index),
     }
     frame = pd.DataFrame(columns, shown.index).dropna(axis=1, how="all").reset_index(drop=True)
+    meaning_of_p = (
+        "p is the chance of such a group in a table with no new class, allowing for the search."
+        if search.has_error_rate
+        else "p ranks the evidence. Without random labels, it is no exact chance."
+    )
     remarks = {
-        "p is the chance of such a group in a table with no new class, allowing for the search.": "p" in frame,
+        meaning_of_p: "p" in frame,
         "Distance is in standard deviations.": "Distance" in frame,
         "BIC gain is how much worse the fit is without the class.": "BIC gain" in frame,
         f"Not shown: {count_of(len(candidates) - len(shown), 'weak lead')} (see .candidates).": len(shown)
@@ -181,17 +205,36 @@ def _describe_near(leads: pd.DataFrame, differences: Differences) -> str:
 
 
 def _describe_unseen(search: Search) -> str:
+    assumed = _describe_labels(search)
     if search.limit or not search.is_tested:
-        return ""
+        return "" if search.labels_are_random and search.labeling == "auto" else assumed
     promise = f"The test allows a {100 * search.alpha:.3g}% chance of inventing a class."
     if not search.n_known:
         return f"With no labels, classes that together look like one cloud cannot be told apart. {promise}"
     if not search.label_rate:
-        return f"No row here has a label, so a class could not have been seen unless it stood well apart. {promise}"
+        return "No row here has a label, so a class could not have been seen unless it stood well apart."
+    if not search.labels_are_random:
+        advice = ' If the labels are a random sample of each class, labeling="random" finds more.'
+        return (
+            f"{assumed} So a group is a class only if it also stands apart, and one that touches a known class could "
+            f"have been missed. No error rate is guaranteed.{advice if search.labeling == 'auto' else ''}"
+        )
     return (
-        f"With labels on {100 * search.label_rate:.3g}% of the known classes' rows, a class of fewer than "
+        f"{assumed} With labels on {100 * search.label_rate:.3g}% of the known classes' rows, a class of fewer than "
         f"{search.detectable_size:,.0f} rows could have been missed, above all near another class. {promise}"
     )
+
+
+def _describe_labels(search: Search) -> str:
+    """What was assumed of the labeled rows, and on whose word."""
+    if not search.label_rate:
+        return ""
+    if search.labeling != "auto":
+        kind = "a random sample of each class" if search.labels_are_random else "picked"
+        return f'The labeled rows were taken to be {kind} (labeling="{search.labeling}").'
+    if search.labels_are_random:
+        return "The labeled rows look like a random sample of each class, and were treated as one."
+    return "The labeled rows were not treated as a random sample: they look picked, or are too few to tell."
 
 
 def _introduce(candidate: Any, differences: Differences) -> str:

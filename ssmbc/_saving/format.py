@@ -70,12 +70,14 @@ EVERY_METHOD: Entries = {
     "n_iter": Entry(int, "", "0:"),
     "converged": Entry(bool),
     **_CANDIDATES,
+    "labels_are_random": Entry(bool, optional=True, since=3),
     # A model that is saved alone has these in place of the rows from which they come.
     "tally.sizes": Entry(int, "classes", "0:rows+1", optional=True),
     "tally.n_labeled": Entry(int, "classes", "0:rows+1", optional=True),
     **_profile(optional=True),
     **{f"ranges.{field}": Entry(float, "features", optional=True) for field in ("low", "high", "size", "spread")},
     "digest.most_misfit": Entry(float, optional=True),
+    "digest.expected_accuracy": Entry(float, optional=True, since=3),
     "digest.unlike": Entry(float, optional=True),
 }
 

@@ -25,6 +25,7 @@ FIT_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "n_clusters": ("--n-clusters", {"type": int, "metavar": "N", "help": "the same for mpckm and clwc"}),
     "max_new_classes": ("--max-new-classes", {"type": int, "metavar": "N", "help": "0 only classifies"}),
     "alpha": ("--alpha", {"type": float, "help": "the most chance that a table with no new class is given one"}),
+    "labeling": ("--labeling", {"help": "how the labeled rows were chosen: auto (the default), random or picked"}),
     "unlabeled": ("--unlabeled", _SEVERAL | {"help": "labels that mean unlabeled, as a blank does (default: ? -1)"}),
     "groups": ("--groups", {"metavar": "COLUMN", "help": "says which rows belong together, as one animal's do"}),
     "weights": ("--weights", {"metavar": "COLUMN", "help": "holds sampling weights"}),

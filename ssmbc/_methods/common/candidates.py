@@ -154,14 +154,18 @@ class WeighedGroups:
         alpha = options.get("alpha", USUAL_ALPHA)
         n_labeled = int(self.rows.whole().is_labeled.sum() if self.rows.has_rows else tally.n_labeled.sum())
         label_rate = min(n_labeled / max(tally.sizes[: self.n_known].sum(), 1), 1)
+        is_random = bool(self.model.estimator.labels_are_random_)
+        size = self.model.estimator.detectable_size_ or detectable_size(label_rate, alpha)
         return findings.Search(
             n_known=self.n_known,
             n_unlabeled=int(tally.sizes.sum()) - n_labeled,
             label_rate=label_rate,
             alpha=alpha,
-            detectable_size=float(self.model.estimator.detectable_size_ or detectable_size(label_rate, alpha)),
+            detectable_size=float(size) if is_random else np.inf,
             limit=findings.find_limit(options, self.n_known, len(self.model.names.new)),
             is_tested=self.model.follows_test and self.model.estimator.candidates_ is not None,
+            labeling=options.get("labeling", "auto"),
+            labels_are_random=is_random,
         )
 
     def _explain(self) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from sklearn.metrics.cluster import contingency_matrix
 from ssmbc._data.row_order import refuse_shuffled_index
 from ssmbc._data.sampling import code_groups
 from ssmbc._discovery.partition import Verdict
-from ssmbc._typing import Ints
+from ssmbc._typing import Bools, Ints
 from ssmbc.exceptions import LabelError, OptionError
 
 
@@ -93,6 +93,15 @@ def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
     if np.shape(groups) != (n_rows,):
         raise OptionError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows. Give one value for each.")
     return code_groups(pd.Series(groups))
+
+
+def treats_as_random(labeling: str, labeled: Bools, verdict: bool | None) -> bool:
+    """``labels_are_random_``, given the rule's ``verdict`` on the labels, which is None if it was not asked.
+
+    No labels are no sample. Labels on every row leave nothing to pick, and a fit with no test makes no allowance."""
+    if labeling == "picked" or not labeled.any():
+        return False
+    return bool(labeling == "random" or verdict is None or labeled.all() or verdict)
 
 
 def list_candidates(

@@ -30,6 +30,7 @@ class FittedModel:
 
     refit: Refit = staticmethod(refit_repeated)
     follows_test = True  # whether the test of a new class, where one was made, decided which there are
+    has_probabilities = False  # whether its posterior is more than 0 and 1
     sampler: Sampler | None = None  # draws rows, if the model has a density
     outliers: Bools | bool = False  # whether each fitted row fits no class
     held_out: Ints | None = None  # each labeled row's class without its label or -1, if the fit made folds of its own
@@ -106,6 +107,8 @@ class FittedModel:
 
 class LikelihoodModel(FittedModel):
     """A mixture. Its estimator has ``posterior_``, ``outliers_``, ``predict_proba`` and ``sample``."""
+
+    has_probabilities = True
 
     def __init__(self, estimator: Any, data: ModelData) -> None:
         super().__init__(estimator, data)

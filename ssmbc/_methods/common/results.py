@@ -244,8 +244,17 @@ class Results:
         return self._rows.map(candidate_membership)
 
     @property
+    def labels_are_random(self) -> bool:
+        """Whether the fit treated the labeled rows as a random sample of each class, as declared or as it judged.
+
+        It is False with no labels and with ``labeling="picked"``. Otherwise it is True if every row has a label, and
+        for a fit that tests no class, since that makes no allowance for picked labels.
+        """
+        return bool(self.estimator.labels_are_random_)
+
+    @property
     def detectable_size(self) -> float:
-        """The fewest rows that a class needs for its lack of labels to name it; infinite with no labels.
+        """The fewest rows that a class needs for its lack of labels to name it; infinite unless labels are random.
 
         It follows from ``alpha`` and from the share of the known classes' rows that have a label, and allows for a
         sample that the test was run on, for copies of rows, and for labels that come by group. A smaller class is found
@@ -278,6 +287,16 @@ class Results:
         """
         counts = self.held_out_confusion.to_numpy()
         return float(counts.trace() / counts.sum()) if counts.any() else np.nan
+
+    @property
+    def expected_accuracy(self) -> float:
+        """The share of the unlabeled rows that should have the right class: the mean of their top probabilities.
+
+        Unlike the held-out accuracy, it allows that the labeled rows may be the easy ones. It is NaN if every row has a
+        label, and for a method that gives no probabilities.
+        """
+        expected = self._rows.expected_accuracy
+        return np.nan if expected is None else float(expected)
 
     @cached_property
     def held_out_confusion(self) -> pd.DataFrame:
@@ -373,7 +392,7 @@ class Results:
 
     @property
     def findings(self) -> list[str]:
-        """In plain words: what was found, what came near, what could not have been seen, and how often labels agree."""
+        """In plain words: what was found, what came near, what was assumed and could not be seen, and the accuracy."""
         return [*self._describe_search(), *self._describe_accuracy()]
 
     def summary(self, max_features: int | None = 5) -> Summary:
@@ -395,8 +414,14 @@ class Results:
         return "held_out_confusion" in vars(self) or self._model.held_out is not None
 
     def _describe_accuracy(self) -> list[str]:
-        if not self._rows.has_sample or len(self.classes) < 2 or not self._rows.tally.n_labeled.any():
+        if len(self.classes) < 2 or not self._rows.tally.n_labeled.any():
             return []
+        sentences = self._describe_held_out() if self._rows.has_sample else []
+        if not self.labels_are_random and self._weighed.search.n_unlabeled:
+            sentences.append(findings.describe_expected_accuracy(self.expected_accuracy))
+        return [" ".join(sentences)] if sentences else []
+
+    def _describe_held_out(self) -> list[str]:
         if not self._is_cross_validated:
             return [f"Held-out accuracy takes {held_out.FOLDS} more fits (see .held_out_accuracy)."]
         return findings.describe_accuracy(self.held_out_confusion)
@@ -436,7 +461,7 @@ class Results:
         ]
 
     def _tabulate_candidates(self) -> Table:
-        return findings.tabulate_candidates(self._weighed.explained)
+        return findings.tabulate_candidates(self._weighed.explained, self._weighed.search)
 
     def _notes(self) -> list[str]:
         warning = [] if self.converged else [self._explain_stop()]

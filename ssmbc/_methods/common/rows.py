@@ -105,6 +105,12 @@ class RowsInMemory(_Source):
         return self.model.measure_baseline_distance(self.data)
 
     @cached_property
+    def expected_accuracy(self) -> float | None:
+        if self.is_labeled.all() or not self.model.has_probabilities:
+            return None
+        return float(self.model.posterior().max(axis=1)[~self.is_labeled].mean(dtype=float))
+
+    @cached_property
     def component(self) -> Ints:
         """Each row's most probable component among those of its class."""
         return self.model.component_of_row(self.data)
@@ -138,11 +144,14 @@ class Digest(_Source):
     ranges: Ranges  # of the features, by which a column in other units is noticed
     most_misfit: float  # of a new row that still gets a class
     baseline_distance: float | None  # see FittedModel.measure_baseline_distance
+    expected_accuracy: float | None  # the unlabeled rows' mean top probability, if there are both
 
     @staticmethod
     def of(rows: "RowSource") -> "Digest":
         """The digest of any source."""
-        return Digest(rows.tally, rows.profile, rows.ranges, rows.most_misfit, rows.baseline_distance)
+        return Digest(
+            rows.tally, rows.profile, rows.ranges, rows.most_misfit, rows.baseline_distance, rows.expected_accuracy
+        )
 
     def whole(self) -> RowsInMemory:
         NO_ROWS.refuse()

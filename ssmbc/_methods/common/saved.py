@@ -79,6 +79,8 @@ class Saved:
         is_complete = _codes_are_levels(data) if contents.has_rows else _is_whole(digest)
         if not (is_complete and self.is_sound(estimator)):
             raise ValueError("its arrays do not agree with each other")
+        if estimator.labels_are_random_ is None:
+            _assume_random_labels(estimator, data, digest)
         self.upgrade(estimator, data, digest)
         return data, estimator, digest
 
@@ -105,6 +107,16 @@ class Saved:
         plain = {f"{name}_": name for name in entries_of(self.method) if "." not in name}
         attributes = {**plain, "candidates_": Tabulated("candidates"), **self.attributes}
         return {name: as_mapper(given, name.removesuffix("_")) for name, given in attributes.items()}
+
+
+def _assume_random_labels(estimator: Any, data: ModelData, digest: Digest | None) -> None:
+    """The versions that wrote formats 1 and 2 took any labels for a random sample, and so does a refit of theirs."""
+    if digest is None:
+        estimator.labels_are_random_ = bool((data.labels.codes >= 0).any() or data.labels.probabilities is not None)
+    else:
+        estimator.labels_are_random_ = bool(digest.tally.n_labeled.any())
+    if "labeling" in estimator.get_params(deep=False):
+        estimator.set_params(labeling="random")
 
 
 def _is_whole(digest: Digest | None) -> bool:

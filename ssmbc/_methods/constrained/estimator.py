@@ -16,6 +16,7 @@ from ssmbc._methods.common.estimator import (
     extend_classes,
     list_candidates,
     read_groups,
+    treats_as_random,
 )
 from ssmbc._methods.constrained.clusters import Clusters, NearestCenter
 from ssmbc._methods.constrained.grouped import GroupedRows
@@ -38,6 +39,7 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
     tol: float
     n_jobs: int | None
     random_state: Seed
+    labeling: str = "auto"  # an option of the methods that can ask the rule
     _links_are_hard: bool
 
     def _seek_classes(self, X: Floats, codes: Ints, groups: Ints | None) -> Verdict | None:
@@ -104,6 +106,7 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         self.labels_ = self.classes_[classes]
         self.candidates_, self.candidate_of_ = list_candidates(verdict, classes, codes, len(self.classes_))
         self.detectable_size_ = verdict.detectable_size if verdict else None
+        self.labels_are_random_ = treats_as_random(self.labeling, codes >= 0, verdict and verdict.labels_are_random)
         clusters = solution.clusters.take(kept)
         self.cluster_centers_ = table.origin + table.scale * clusters.centers
         self.scale_ = table.scale

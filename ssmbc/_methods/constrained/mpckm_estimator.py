@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ssmbc._discovery.partition import Inquiry, Verdict
+from ssmbc._discovery.rule import LABELINGS
 from ssmbc._methods.constrained.clusters import Clusters
 from ssmbc._methods.constrained.estimator import ConstrainedKMeans
 from ssmbc._methods.constrained.grouped import GroupedRows
@@ -32,6 +33,8 @@ class MPCKMeans(ConstrainedKMeans):
         long as the objective falls, which finds too many.
     alpha : float
         For "auto": the most chance that a table with no new class is given one.
+    labeling : {"auto", "random", "picked"}
+        How the labeled rows were chosen, as in ``SubspaceMixture``.
     metric : {"diagonal", "full"}
         One weight per feature, or a Mahalanobis matrix.
     per_cluster : bool
@@ -68,6 +71,8 @@ class MPCKMeans(ConstrainedKMeans):
     objective_path_ : ndarray of shape (n_tried, 2)
         Each number of clusters that was tried, and its objective.
     candidates_, candidate_of_, detectable_size_ : as in ``SubspaceMixture`` for "auto", and otherwise None.
+    labels_are_random_ : bool
+        Whether the fit took the labeled rows for a random sample of each class.
     n_iter_, converged_ : of the solution that was kept.
     """
 
@@ -78,6 +83,7 @@ class MPCKMeans(ConstrainedKMeans):
         n_clusters: int | Literal["auto", "thesis"] = "auto",
         *,
         alpha: float = 0.03,
+        labeling: str = "auto",
         metric: Literal["diagonal", "full"] = "diagonal",
         per_cluster: bool = False,
         must_link_weight: float = 1.0,
@@ -91,6 +97,7 @@ class MPCKMeans(ConstrainedKMeans):
     ) -> None:
         self.n_clusters = n_clusters
         self.alpha = alpha
+        self.labeling = labeling
         self.metric = metric
         self.per_cluster = per_cluster
         self.must_link_weight = must_link_weight
@@ -104,12 +111,13 @@ class MPCKMeans(ConstrainedKMeans):
 
     def _seek_classes(self, X: Floats, codes: Ints, groups: Ints | None) -> Verdict | None:
         check_share("alpha", self.alpha)
+        check_choice("labeling", self.labeling, LABELINGS)
         if self.max_clusters is not None:
             check_count("max_clusters", self.max_clusters, 1, "None")
         if self.n_clusters != "auto":
             return None
         most_new = self.max_clusters and max(self.max_clusters - codes.max() - 1, 0)
-        return Inquiry.of(X, codes, groups).judge(self.alpha, most_new, self.n_jobs)
+        return Inquiry.of(X, codes, groups).judge(self.alpha, self.labeling, most_new, self.n_jobs)
 
     def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
         settings = self._settings()

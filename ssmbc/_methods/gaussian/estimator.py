@@ -12,12 +12,14 @@ from pandas.api.types import is_list_like
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ssmbc._discovery.partition import Inquiry
+from ssmbc._discovery.rule import LABELINGS
 from ssmbc._methods.common.estimator import (
     SemiSupervisedClusterer,
     encode_labels,
     extend_classes,
     list_candidates,
     read_groups,
+    treats_as_random,
 )
 from ssmbc._methods.gaussian.models import read_models
 from ssmbc._methods.gaussian.rows import CenteredRows
@@ -49,6 +51,8 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         The numbers of classes to try, known and new. By default 1 to 9 with no labels, and otherwise the known ones.
     alpha : float
         The level of the test for a class, which judges each unlabeled component and changes nothing in the fit.
+    labeling : {"auto", "random", "picked"}
+        How the labeled rows were chosen, as in ``SubspaceMixture``.
     prior : bool
         Whether to use the conjugate prior of Fraley and Raftery (2007), which keeps components from collapsing.
     noise : bool
@@ -79,7 +83,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         By class. The proportions leave out the noise's.
     bic_table_, icl_table_ : DataFrame
         Numbers of classes × models. Lower is better, and a singular fit is NaN.
-    candidates_, candidate_of_, detectable_size_ : as in ``SubspaceMixture``, computed on first use.
+    candidates_, candidate_of_, detectable_size_, labels_are_random_ : as in ``SubspaceMixture``, computed on first use.
         An unlabeled component that does not pass the test for a class has the ground "component".
     loglik_, df_, bic_, icl_ : float
     varies_ : ndarray of shape (n_features,)
@@ -95,6 +99,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         *,
         n_classes: int | Iterable[int] | None = None,
         alpha: float = 0.03,
+        labeling: str = "auto",
         prior: bool = False,
         noise: bool = False,
         max_iter: int = 1000,
@@ -106,6 +111,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         self.models = models
         self.n_classes = n_classes
         self.alpha = alpha
+        self.labeling = labeling
         self.prior = prior
         self.noise = noise
         self.max_iter = max_iter
@@ -129,8 +135,8 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         codes, _ = encode_labels(y, len(rows))
         units = read_groups(groups, len(rows))
         self._fit_weighted(rows, y, None)
-        self._question = Inquiry.of(rows, codes, units), codes, self.alpha
-        for name in ("_answer", "candidates_", "candidate_of_", "detectable_size_"):
+        self._question = Inquiry.of(rows, codes, units), codes, self.alpha, self.labeling
+        for name in ("_answer", "candidates_", "candidate_of_", "detectable_size_", "labels_are_random_"):
             self.__dict__.pop(name, None)
         if not self.converged_:
             warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
@@ -194,12 +200,17 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         return self._answer[2]
 
     @cached_property
-    def _answer(self) -> tuple[Any, Any, float]:
+    def labels_are_random_(self) -> bool:
+        """Whether the test took the labeled rows for a random sample of each class."""
+        return self._answer[3]
+
+    @cached_property
+    def _answer(self) -> tuple[Any, Any, float, bool]:
         """The test can take longer than the whole grid, so it waits until it is wanted."""
-        inquiry, codes, alpha = self._question
-        verdict = inquiry.judge(alpha, None, self.n_jobs)
+        inquiry, codes, alpha, labeling = self._question
+        verdict = inquiry.judge(alpha, labeling, None, self.n_jobs)
         listed = list_candidates(verdict, self.posterior_.argmax(axis=1), codes, len(self.classes_), "component")
-        return *listed, verdict.detectable_size
+        return *listed, verdict.detectable_size, treats_as_random(labeling, codes >= 0, verdict.labels_are_random)
 
     @property
     def bic_table_(self) -> pd.DataFrame:
@@ -272,6 +283,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
 
     def _options(self, n_features: int, n_known: int, n_unlabeled: int) -> Options:
         check_share("alpha", self.alpha)
+        check_choice("labeling", self.labeling, LABELINGS)
         check_choice("prior", self.prior, (False, True))
         check_choice("noise", self.noise, (False, True))
         check_count("max_iter", self.max_iter, 1)

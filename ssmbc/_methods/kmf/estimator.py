@@ -10,12 +10,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from ssmbc._discovery.partition import Inquiry, distinct_rows
+from ssmbc._discovery.rule import LABELINGS
 from ssmbc._methods.common.estimator import (
     SemiSupervisedClusterer,
     encode_labels,
     extend_classes,
     list_candidates,
     read_groups,
+    treats_as_random,
 )
 from ssmbc._methods.constrained.inputs import naming_columns, read_rows, standardize_in_place
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
@@ -61,6 +63,8 @@ class KMF(SemiSupervisedClusterer):
         It also widens the default selector's subspaces, and sets an ``n_clusters`` that is "auto" or None.
     alpha : float
         For "auto": the most chance that a table with no new class is given one.
+    labeling : {"auto", "random", "picked"}
+        How the labeled rows were chosen, as in ``SubspaceMixture``.
     own_subspaces : bool
         Repeat phase 2 for each new class, so that each has a subspace of its own.
     overlap : bool
@@ -80,6 +84,8 @@ class KMF(SemiSupervisedClusterer):
     memberships_ : bool ndarray of shape (n_samples, n_classes)
     subspaces_ : bool ndarray of shape (n_classes, n_features)
     candidates_, candidate_of_, detectable_size_ : as in ``SubspaceMixture`` for "auto", and otherwise None.
+    labels_are_random_ : bool
+        Whether the fit took the labeled rows for a random sample of each class.
     claims_ : bool ndarray of shape (n_samples, n_known_classes)
         The genuine clusters, before repeated rows were settled.
     stage_sizes_ : ndarray of shape (n_known_classes + n_rounds,)
@@ -103,6 +109,7 @@ class KMF(SemiSupervisedClusterer):
         *,
         rules: Literal["auto", "thesis"] = "auto",
         alpha: float = 0.03,
+        labeling: str = "auto",
         own_subspaces: bool = False,
         overlap: bool = False,
         max_new_classes: int | None = None,
@@ -115,6 +122,7 @@ class KMF(SemiSupervisedClusterer):
         self.indices = indices
         self.rules = rules
         self.alpha = alpha
+        self.labeling = labeling
         self.own_subspaces = own_subspaces
         self.overlap = overlap
         self.max_new_classes = max_new_classes
@@ -137,7 +145,8 @@ class KMF(SemiSupervisedClusterer):
         sources = np.arange(len(rows))  # each row's place among those that are fitted
         codes = owners = given  # the owners are the labels and the new classes' pseudo-labels
         if self.rules == "auto":
-            verdict = Inquiry.of(rows, given, group_codes).judge(self.alpha, self.max_new_classes, self.n_jobs)
+            inquiry = Inquiry.of(rows, given, group_codes)
+            verdict = inquiry.judge(self.alpha, self.labeling, self.max_new_classes, self.n_jobs)
             kept, sources = distinct_rows(rows, given)
             rows, codes = rows[kept], given[kept]
             pseudo_labels = np.full(len(kept), -1)
@@ -166,6 +175,7 @@ class KMF(SemiSupervisedClusterer):
         self.labels_, self.claims_ = self.classes_[positions[sources]], claims[sources]
         self.candidates_, self.candidate_of_ = list_candidates(verdict, positions[sources], given, len(self.classes_))
         self.detectable_size_ = verdict.detectable_size if verdict else None
+        self.labels_are_random_ = treats_as_random(self.labeling, given >= 0, verdict and verdict.labels_are_random)
         self.memberships_ = self.labels_[:, None] == self.classes_
         if self.overlap:
             self.memberships_[:, : len(known)] |= self.claims_
@@ -195,6 +205,7 @@ class KMF(SemiSupervisedClusterer):
         check_choice("own_subspaces", self.own_subspaces, (True, False))
         check_choice("overlap", self.overlap, (True, False))
         check_share("alpha", self.alpha)
+        check_choice("labeling", self.labeling, LABELINGS)
         if self.max_new_classes is not None:
             check_count("max_new_classes", self.max_new_classes, 0 if n_known else 1, "None")
         needs = {"selector": "get_support", "clusterer": "fit_predict", "leftover_clusterer": "fit_predict"}

@@ -104,7 +104,7 @@ class PhaseTwo:
 
     def _keep_best(self, features: Floats, labels: Ints) -> Ints:
         """Class 0 for the cluster with the best silhouette; or for all, if the rule sees one class in them."""
-        verdict = Inquiry.of(features, np.full(len(labels), -1), None).judge(self.alpha, None, self.n_jobs)
+        verdict = Inquiry.of(features, np.full(len(labels), -1), None).judge(self.alpha, "auto", None, self.n_jobs)
         widths = np.bincount(labels, silhouette_samples(features, labels)) / np.bincount(labels)
         return np.where((np.arange(len(widths)) == widths.argmax()) | (len(verdict.candidates) == 1), 0, -1)
 

@@ -14,7 +14,13 @@ from ssmbc._data.dataset import Dataset, LabelCodes
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
 from ssmbc._discovery.rule import LABELINGS, Wanted
-from ssmbc._methods.common.estimator import SemiSupervisedClusterer, encode_labels, extend_classes, read_groups
+from ssmbc._methods.common.estimator import (
+    SemiSupervisedClusterer,
+    encode_labels,
+    extend_classes,
+    read_groups,
+    treats_as_random,
+)
 from ssmbc._methods.mixture.fit import fit_mixture
 from ssmbc._methods.mixture.long.fit import fit_long_table
 from ssmbc._methods.mixture.long.search import LONG_TABLE
@@ -43,7 +49,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         ``"diagonal"`` has one normal component per class and independent features. ``"auto"`` adds what real data
         needs, wherever the BIC prefers it, and makes a new class earn its name. ``"thesis"`` is 3SMBC as published.
     alpha : float
-        The most chance that the default model gives a new class to a table that has none.
+        The most chance that the default model gives a new class to a table that has none. It is a bound if the labels
+        are a random sample, or if there are none.
     labeling : {"auto", "random", "picked"}
         How the labeled rows were chosen. ``"auto"`` is safe however that was. ``"random"`` declares a random sample of
         each class, and gains power. ``"picked"`` gives the lack of labels no weight.
@@ -93,7 +100,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         A row's position in ``candidates_``; and the position in ``classes_`` that a labeled row gets without its label,
         which only the default model has. Both are -1 for none.
     detectable_size_ : float
-        The fewest rows that their lack of labels alone would have named, given any sample, replicates and groups.
+        The fewest rows that their lack of labels alone would have named, given any sample, replicates and groups. It
+        holds only if the labels are random.
     labels_are_random_ : bool
         Whether the fit took the labeled rows for a random sample of each class.
     model_ : Model
@@ -180,7 +188,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.evidence_ = _as_frame(outcome.evidence)
         self.candidates_ = _as_frame(outcome.candidates)
         self.candidate_of_, self.held_out_ = outcome.candidate_of, outcome.held_out
-        self.detectable_size_, self.labels_are_random_ = outcome.detectable_size, outcome.labels_are_random
+        self.detectable_size_ = outcome.detectable_size
+        verdict = outcome.labels_are_random if self.model == "auto" else None
+        self.labels_are_random_ = treats_as_random(self.labeling, labels.code >= 0, verdict)
         chosen = next(step for step in outcome.path if step.selected)
         self.loglik_, self.df_, self.bic_, self.icl_ = chosen.loglik, chosen.df, chosen.bic, chosen.icl
         self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged

@@ -167,7 +167,7 @@ class MixtureResults(LikelihoodResults):
         return super()._facts() | ({"Outliers": int(self.outliers.sum())} if self._rows.has_rows else {})
 
     def _tabulate_candidates(self) -> Table:
-        return findings.tabulate_candidates(self._weighed.explained, self.evidence["bic_gain"])
+        return findings.tabulate_candidates(self._weighed.explained, self._weighed.search, self.evidence["bic_gain"])
 
     def _tables(self, max_features: int | None) -> list[Table]:
         return [

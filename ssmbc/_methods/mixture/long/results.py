@@ -116,6 +116,7 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
         ranges=held.ranges,
         most_misfit=held.most_misfit,
         baseline_distance=held.baseline_distance,
+        expected_accuracy=fit.totals.expected_right / fit.totals.n_unlabeled if fit.totals.n_unlabeled else None,
         held=held,
         position=fit.held.position.to_numpy(),
         n_outliers=fit.totals.n_outliers,

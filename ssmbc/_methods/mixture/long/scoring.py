@@ -43,6 +43,8 @@ class Totals(NamedTuple):
     weight: float
     loglik: float
     entropy: float
+    n_unlabeled: int
+    expected_right: float  # of those: the sum of their top probabilities
     n_outliers: int
     n_missing: Ints  # per column
     sizes: Ints  # per class
@@ -105,6 +107,8 @@ class ChunkScorer:
             weight=rows.weight.sum(),
             loglik=loglik,
             entropy=entropy,
+            n_unlabeled=int(np.count_nonzero(~rows.labeled)),
+            expected_right=results.posterior.max(axis=1)[~rows.labeled].sum(),
             n_outliers=int(results.outliers.sum()),
             n_missing=np.isnan(X).sum(axis=0) if has_gap else np.zeros(X.shape[1], dtype=np.int64),
             sizes=np.bincount(classes, minlength=self.model.n_classes),
