@@ -54,6 +54,11 @@ class Verdict(NamedTuple):
                 extended[self.searched[rows[chance_known[rows] > bound]]] = -1
         return extended
 
+    def count_new(self, codes: Ints) -> Floats:
+        """Return about how many rows of the table each accepted candidate has, given the table's labels."""
+        stands_for = (codes < 0).sum() / max((codes[self.searched] < 0).sum(), 1)
+        return stands_for * np.array([len(one.rows) for one in self.candidates if one.accepted])
+
     def tabulate(self, classes: Ints, codes: Ints, n_classes: int, otherwise: str) -> tuple[Candidates, Ints]:
         """Return the candidates and each row's, once a method has given each row one of the ``classes`` 0, 1, ...
 

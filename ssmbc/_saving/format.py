@@ -214,6 +214,7 @@ _KMF: Entries = {
 _CLUSTERS: Entries = {
     "n_clusters": Entry(int, "", "clusters:clusters+1"),
     "cluster_labels": Entry(int, "clusters", "0:classes", "distinct"),
+    "cluster_prices": Entry(float, "clusters", since=3, default=0.0),
     "cluster_centers": Entry(float, "clusters features"),
     "scale": Entry(float, "features"),
     "objective": Entry(float),

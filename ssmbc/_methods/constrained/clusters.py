@@ -15,7 +15,7 @@ CHUNK_WORK = 2_000_000
 
 @dataclass(frozen=True)
 class Clusters:
-    """A row's cost in a cluster is its squared distance to the center, less the log determinant of the metric."""
+    """A row's cost in a cluster is its squared distance to the center, plus a price, less the metric's log det."""
 
     centers: Floats
     """Clusters × features."""
@@ -23,6 +23,13 @@ class Clusters:
     """One for all clusters or one for each: their diagonals (2 dimensions) or the full matrices (3)."""
     log_dets: Floats
     """One per metric."""
+    prices: Floats | float = 0.0
+    """One for each cluster, or one for all."""
+
+    @property
+    def offsets(self) -> Floats:
+        """What a row costs in each cluster beside its distance."""
+        return np.zeros(len(self.centers)) + self.prices - self.log_dets
 
     @property
     def full(self) -> bool:
@@ -31,7 +38,8 @@ class Clusters:
     def take(self, kept: Ints) -> "Clusters":
         """Only these clusters, in this order."""
         metrics = kept if len(self.metrics) > 1 else [0]
-        return Clusters(self.centers[kept], self.metrics[metrics], self.log_dets[metrics])
+        prices = np.broadcast_to(self.prices, len(self.centers))
+        return Clusters(self.centers[kept], self.metrics[metrics], self.log_dets[metrics], prices[kept])
 
     def squared_norms(self, vectors: Floats) -> Floats:
         """The squared norm of each cluster's vector under that cluster's metric."""
@@ -79,7 +87,7 @@ class NearestCenter:
             centers, weights = (factors @ centers[:, :, None])[:, :, 0], np.ones(centers.shape)
         else:
             factors, weights = np.empty((0, 1, 1)), clusters.metrics * np.ones(centers.shape)
-        self._parameters = (centers, weights, factors, np.zeros(len(centers)) - clusters.log_dets)
+        self._parameters = (centers, weights, factors, clusters.offsets)
         self._row_work = centers.size + factors.size
 
     def assign(self, X: Floats) -> tuple[Ints, Floats]:

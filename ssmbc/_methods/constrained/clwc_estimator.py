@@ -70,7 +70,9 @@ class CLWC(ConstrainedKMeans):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
+    def _search(
+        self, table: GroupedRows, prices: Floats | None, rng: np.random.Generator, threads: Threads
+    ) -> Solution:
         if self.n_clusters is None and not table.links.n_classes:
             raise OptionError("No row is labeled, so CLWC cannot tell the number of clusters. Give n_clusters.")
         n_clusters = table.links.n_classes if self.n_clusters is None else self.n_clusters

@@ -47,8 +47,10 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         return None
 
     @abstractmethod
-    def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
-        """Check the method's own options, and find its solution."""
+    def _search(
+        self, table: GroupedRows, prices: Floats | None, rng: np.random.Generator, threads: Threads
+    ) -> Solution:
+        """Check the method's own options, and find its solution. The rule's classes come with ``prices``."""
 
     @abstractmethod
     def _keep_metrics(self, table: GroupedRows, solution: Solution, clusters: Clusters) -> None:
@@ -94,7 +96,7 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         with naming_columns(getattr(X, "columns", None)):
             table = GroupedRows(rows, links, rng)
         with Threads(self.n_jobs) as threads:
-            solution = self._search(table, rng, threads)
+            solution = self._search(table, verdict and _price_classes(verdict, codes), rng, threads)
 
         kept, positions = _name_clusters(solution.labels, codes[table.order], len(solution.clusters.centers))
         self.n_known_classes_ = len(known)
@@ -109,6 +111,7 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         self.labels_are_random_ = treats_as_random(self.labeling, codes >= 0, verdict and verdict.labels_are_random)
         clusters = solution.clusters.take(kept)
         self.cluster_centers_ = table.origin + table.scale * clusters.centers
+        self.cluster_prices_ = clusters.prices
         self.scale_ = table.scale
         self._keep_metrics(table, solution, clusters)
         self.n_iter_, self.converged_ = solution.n_iter, solution.converged
@@ -123,7 +126,7 @@ class ConstrainedKMeans(SemiSupervisedClusterer, ABC):
         check_is_fitted(self)
         rows = read_rows(self, X, fitting=False)
         origin = self.cluster_centers_[0]
-        clusters = Clusters(self.cluster_centers_ - origin, *self._fitted_metrics())
+        clusters = Clusters(self.cluster_centers_ - origin, *self._fitted_metrics(), self.cluster_prices_)
         return self.cluster_labels_[NearestCenter(clusters).assign(rows - origin)[0]]
 
     def _solve(self, method: Algorithm, rng: np.random.Generator, threads: Threads) -> Solution:
@@ -142,6 +145,20 @@ def _add_new_classes(codes: Ints, verdict: Verdict, paired: Ints) -> Ints:
     freed = np.setdiff1d(paired, firsts[~is_kept[firsts]])
     extended[freed] = codes[freed]
     return extended
+
+
+def _price_classes(verdict: Verdict, codes: Ints) -> Floats | None:
+    """Return what a row pays to join each class, if the rule found any. The known ones are free, as published.
+
+    K-means takes all clusters to be equally likely, so a small one grows until it has split a large neighbor. The price
+    of a new class puts back its prior odds against the class of a typical row: it is -2 log of those."""
+    new_sizes = verdict.count_new(codes)
+    if not len(new_sizes):
+        return None
+    n_labels = np.bincount(codes[codes >= 0])
+    sizes = np.append(n_labels / max(n_labels.sum(), 1) * (len(codes) - new_sizes.sum()), new_sizes)
+    typical = sizes @ sizes / sizes.sum()
+    return np.append(np.zeros(len(n_labels)), 2 * np.log(np.maximum(typical / new_sizes, 1)))
 
 
 def _read_pairs(name: str, pairs: Any, n_rows: int) -> Ints:

@@ -1,7 +1,7 @@
 """The loop that MPCKM and CLWC share: assign the rows, update the centers and metrics, and stop."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,8 +26,9 @@ class Solution:
 class Algorithm(ABC):
     """What sets one constrained K-means apart from another, for one table and one number of clusters."""
 
-    def __init__(self, table: GroupedRows, n_clusters: int) -> None:
-        self.table, self.n_clusters = table, n_clusters
+    def __init__(self, table: GroupedRows, n_clusters: int, prices: Floats | None = None) -> None:
+        """Any ``prices`` are what a row pays to join each linked class. Each class then has one cluster."""
+        self.table, self.n_clusters, self.prices = table, n_clusters, prices
 
     @abstractmethod
     def start(self, centers: Floats, weights: Floats) -> Clusters:
@@ -57,6 +58,8 @@ class Algorithm(ABC):
     ) -> Solution:
         table, n_linked = self.table, len(self.table.linked)
         clusters = self.start(centers, weights)
+        if self.prices is not None:
+            clusters = replace(clusters, prices=self.prices[seeds])
         homes = NearestCenter(clusters).assign(table.group_means)[0]
         homes[seeds] = np.arange(len(seeds))
         labels = np.concatenate([np.repeat(homes, table.sizes), np.zeros(len(table.free), dtype=np.int64)])
@@ -67,9 +70,7 @@ class Algorithm(ABC):
             penalty = self.assign_linked(clusters, labels[:n_linked])
             moments = sum_moments(table.linked, labels[:n_linked], clusters.centers, clusters.full)
             moments = NearestCenter(clusters).sweep(table.free, labels[n_linked:], moments, threads)
-            objective = (
-                (clusters.metrics * moments.scatter).sum() - (moments.counts * clusters.log_dets).sum() + penalty
-            )
+            objective = (clusters.metrics * moments.scatter).sum() + (moments.counts * clusters.offsets).sum() + penalty
             converged = n_iter > 1 and (
                 np.array_equal(labels, last_labels) or abs(last_objective - objective) < tol * len(labels)
             )
@@ -80,11 +81,11 @@ class Algorithm(ABC):
     def _next_clusters(self, clusters: Clusters, moments: Moments) -> Clusters:
         """Update the clusters. An empty one restarts at a worst-fitting free row, with the metric that row had."""
         centers, scatter = moments.about_means(clusters.centers)
-        clusters = self.update(centers, moments.counts, scatter)
+        clusters = replace(self.update(centers, moments.counts, scatter), prices=clusters.prices)
         empty = np.flatnonzero(moments.counts == 0)
         if len(empty):
             homes, costs = NearestCenter(clusters).assign(self.table.free)
-            misfits = costs + np.broadcast_to(clusters.log_dets, self.n_clusters)[homes]
+            misfits = costs - clusters.offsets[homes]
             worst = np.argsort(-misfits, kind="stable")[: len(empty)]
             worst = worst[misfits[worst] > 1e-9]
             empty = empty[: len(worst)]

@@ -24,8 +24,10 @@ class MpckmSettings:
 class Mpckm(Algorithm):
     """MPCKM's assignment of constrained rows, and its metric update."""
 
-    def __init__(self, table: GroupedRows, n_clusters: int, settings: MpckmSettings) -> None:
-        super().__init__(table, n_clusters)
+    def __init__(
+        self, table: GroupedRows, n_clusters: int, settings: MpckmSettings, prices: Floats | None = None
+    ) -> None:
+        super().__init__(table, n_clusters, prices)
         self.settings = settings
         self.n_metrics = n_clusters if settings.per_cluster else 1
         self._rows = _mpckm.LinkedRows(
@@ -48,7 +50,7 @@ class Mpckm(Algorithm):
         settings = self.settings
         spans = measure_spans(self.table, clusters)
         metrics = clusters.metrics.reshape(self.n_metrics, -1)
-        offsets = clusters.squared_norms(clusters.centers) - clusters.log_dets
+        offsets = clusters.squared_norms(clusters.centers) + clusters.offsets
         ceilings = clusters.squared_norms(spans)
         self._rows.assign(
             clusters.centers, metrics, offsets, ceilings, settings.must_weight, settings.cannot_weight, labels

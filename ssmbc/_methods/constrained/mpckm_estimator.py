@@ -61,6 +61,8 @@ class MPCKMeans(ConstrainedKMeans):
     n_clusters_ : int
         The clusters that hold rows. Fewer than asked for only if no free row would fill the others.
     cluster_labels_, cluster_centers_ : each cluster's class, and its center.
+    cluster_prices_ : ndarray of shape (n_clusters_,)
+        What a row pays to join each cluster. It is 0 but for a small class that "auto" found, and keeps that small.
     metrics_ : ndarray of shape (n_metrics, n_features) or (n_metrics, n_features, n_features)
         In the units of X; ``n_metrics`` is ``n_clusters_`` with ``per_cluster``, and 1 without.
     spans_ : ndarray of shape (n_clusters_, n_features)
@@ -119,7 +121,9 @@ class MPCKMeans(ConstrainedKMeans):
         most_new = self.max_clusters and max(self.max_clusters - codes.max() - 1, 0)
         return Inquiry.of(X, codes, groups).judge(self.alpha, self.labeling, most_new, self.n_jobs)
 
-    def _search(self, table: GroupedRows, rng: np.random.Generator, threads: Threads) -> Solution:
+    def _search(
+        self, table: GroupedRows, prices: Floats | None, rng: np.random.Generator, threads: Threads
+    ) -> Solution:
         settings = self._settings()
         counts = self._counts(table)
         n_rows, n_features = table.X.shape
@@ -130,7 +134,7 @@ class MPCKMeans(ConstrainedKMeans):
             )
         best, path = None, []
         for count in counts:
-            solution = self._solve(Mpckm(table, count, settings), rng, threads)
+            solution = self._solve(Mpckm(table, count, settings, prices), rng, threads)
             path.append((count, solution.objective))
             if best is not None and solution.objective >= best.objective - 1e-9 * n_rows:
                 break

@@ -3,9 +3,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from mixture_data import as_table, draw, fit
 from sklearn.datasets import load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
+import ssmbc
 from ssmbc import MPCKMeans
 from ssmbc.exceptions import ConvergenceWarning, OptionError
 
@@ -208,3 +210,20 @@ def test_an_impossible_option_is_named(option):
 def test_full_metrics_on_too_many_features_are_refused():
     with pytest.raises(OptionError, match='metric="diagonal"'):
         MPCKMeans(2, metric="full").fit(np.eye(4, 5000))
+
+
+@pytest.mark.parametrize("metric", ["diagonal", "full"])
+def test_a_small_new_class_does_not_split_a_large_neighbor(metric, tmp_path):
+    """Of 2,900 rows that lie 4.2 sd from its 24, the nearest center would give it about 50, and then ever more."""
+    X, y, truth = draw((2900, 100, 24), n_features=6, shift=0, fraction=0.5)
+    X[truth == 1, 2:4] += 7
+    X[truth == 2, :2] += 3
+
+    res = fit(X, y, method="mpckm", metric=metric, labeling="random")
+    res.save(tmp_path / "fit")
+
+    is_new = res.classification == "new_1"
+    assert is_new[truth == 2].sum() >= 15
+    assert is_new[truth == 0].sum() <= 6
+    predicted = ssmbc.load(tmp_path / "fit").predict(as_table(X), reject=False)
+    assert (predicted == "new_1")[truth == 0].sum() <= 6
