@@ -1,6 +1,7 @@
 """The methods that accuracy.py compares. Each takes features, label codes (-1 for none) and a seed."""
 
 import random
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,16 +26,18 @@ class Answer(NamedTuple):
     posterior: pd.DataFrame | None = None  # its columns are those codes
     leads: tuple[np.ndarray, ...] = ()  # a mask for each of the first three candidates
     p_value: float = np.nan  # the smallest of any candidate
+    suggest: Callable[[int], np.ndarray] | None = None  # the positions of so many rows to label next
 
 
-def fit_ssmbc(X: pd.DataFrame, y: np.ndarray, seed: int) -> Answer:
+def fit_ssmbc(X: pd.DataFrame, y: np.ndarray, seed: int, labeling: str = "auto") -> Answer:
     """The defaults."""
-    res = ssmbc.fit("label ~ .", with_labels(X, y), random_state=seed, n_jobs=1)
+    res = ssmbc.fit("label ~ .", with_labels(X, y), labeling=labeling, random_state=seed, n_jobs=1)
     codes = {name: int(name.removeprefix("c")) for name in res.known_classes}
     codes |= {name: code for code, name in enumerate(res.new_classes, NEW)}
     leads = tuple(res.candidate_membership.eq(name).to_numpy(bool) for name in res.candidates.index[:3])
     classes, p_value = res.classification.map(codes).to_numpy(int), np.nanmin([1, *res.candidates["p_value"]])
-    return Answer(classes, res.posterior.rename(columns=codes), leads, p_value)
+    posterior = res.posterior.rename(columns=codes)
+    return Answer(classes, posterior, leads, p_value, lambda count: res.suggest_labels(count)["position"].to_numpy())
 
 
 def fit_trees(X: pd.DataFrame, y: np.ndarray, seed: int) -> Answer:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 FOLDER = Path(os.environ.get("SSMBC_DATA", ""), "suite")
-TASKS = ("known", "hidden", "query", "blind")
 
 
 def suite_names() -> list[str]:

@@ -19,14 +19,16 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from _suite import TASKS, read_table, suite_names, with_labels
+from _suite import read_table, suite_names, with_labels
 from _switches import Switch, list_switches
+from _tasks import TASKS
 from threadpoolctl import threadpool_limits
 
 QUICK_TABLES = [
     *("bbp217", "crabs", "cytof_samusik_small", "diabetes_reaven", "ecoli", "glass", "interneuron_subtypes", "iris"),
     *("penguins", "scala2021_ephys", "thyroid", "vehicle", "vowel", "wdbc", "wine"),
 ]
+USUAL_TASKS = ("known", "hidden", "query", "picked", "picked_hidden", "blind")
 BATCH_TASKS = ("stacked", "annotated")
 MOVED_ROWS = 0.01
 read_once = cache(read_table)
@@ -55,23 +57,25 @@ def score(options: argparse.Namespace, switch: Switch | None) -> tuple[pd.DataFr
     if switch is not None:
         switch.install()
     from _peers import Answer, fit_ssmbc
-    from accuracy import draw, judge
+    from accuracy import attempt
+
+    def fit_batches(X: pd.DataFrame, y: np.ndarray, seed: int) -> Answer:
+        return Answer(fit_shifted(X, y, seed, task == "stacked"))
 
     records, seeds = [], range(options.first_seed, options.first_seed + options.draws)
     for table, task, seed in product(options.tables, options.tasks, seeds):
         if task == "blind" and seed != seeds[0]:
             continue
         X, truth = read_once(table)
-        y, hidden = draw(truth, "query" if task in BATCH_TASKS else task, seed)
+        fit, labels = (fit_batches, TASKS["query"]) if task in BATCH_TASKS else (fit_ssmbc, TASKS[task])
         start = time.process_time()
         try:
             with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-                is_batch = task in BATCH_TASKS
-                answer = Answer(fit_shifted(X, y, seed, task == "stacked")) if is_batch else fit_ssmbc(X, y, seed)
+                answer, scores = attempt(fit, X, truth, labels, seed)
         except Exception as error:  # half or double a number may be no valid value
             return pd.DataFrame(), f"{type(error).__name__}: {error}"
         record = {"table": table, "task": task, "seconds": time.process_time() - start, "classes": answer.classes}
-        records.append(record | judge(answer, truth, y, hidden))
+        records.append(record | scores)
     return pd.DataFrame(records), run_tests(options.tests) if options.tests else ""
 
 
@@ -106,7 +110,7 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the switches' titles")
     parser.add_argument("--set", nargs="+", metavar="MODULE:NAME=VALUE", help="try these in place of the usual ones")
     parser.add_argument("--tables", nargs="+", default=QUICK_TABLES, choices=[*suite_names(), "all"], metavar="TABLE")
-    parser.add_argument("--tasks", nargs="+", default=TASKS, choices=[*TASKS, *BATCH_TASKS])
+    parser.add_argument("--tasks", nargs="+", default=USUAL_TASKS, choices=[*TASKS, *BATCH_TASKS])
     parser.add_argument("--draws", type=int, default=2)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--tests", nargs="+", help="arguments for pytest")
