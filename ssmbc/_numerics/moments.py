@@ -29,7 +29,7 @@ def standardize(values: Floats, center: Floats, scale: Floats, reach: float = CL
     return np.clip(z, -reach, reach, out=z).astype(np.float32)
 
 
-def complete(values: Floats, groups: Ints) -> Floats:
+def complete(values: Floats, groups: Ints, reach: float = CLIP) -> Floats:
     """Return ``values`` standardized and clipped, with its group's mean for a missing one.
 
     The means of two neighboring groups end at most FARTHEST_GAP apart. A table with no column gets one of zeros."""
@@ -50,7 +50,7 @@ def complete(values: Floats, groups: Ints) -> Floats:
     for j in np.flatnonzero((widest > 1e-6) & (widest < np.ptp(means, axis=0))):
         closed = z[:, j] - _excess_gaps(means[:, j], widest[j])[groups]
         z[:, j] = (closed - closed.mean()) / closed.std()
-    return np.clip(z, -CLIP, CLIP, out=z).astype(np.float32)
+    return np.clip(z, -reach, reach, out=z).astype(np.float32)
 
 
 def _excess_gaps(means: Floats, widest: float) -> Floats:

@@ -54,6 +54,10 @@ class TableRows(Dataset):
         """Return whether the two share a row."""
         return bool(self.position.isin(other.position).any())
 
+    def without(self, other: "TableRows") -> "TableRows":
+        """Return the rows that the other lacks."""
+        return self.take(~self.position.isin(other.position))
+
     def join(self, other: "TableRows") -> "TableRows":
         """Return these rows, and then others of the same table."""
         present = [name for name in Dataset.by_row if getattr(self, name) is not None]

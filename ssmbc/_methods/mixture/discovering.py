@@ -7,19 +7,20 @@ from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.rule import Discovery, Wanted, discover
 from ssmbc._methods.mixture.model.em import Fit, relevant_coordinates
 from ssmbc._methods.mixture.query.newcomers import discover_across
-from ssmbc._numerics.moments import complete
+from ssmbc._numerics.moments import CLIP, complete
 from ssmbc._typing import Ints
 
 
-def discover_classes(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[Discovery, Ints]:
+def discover_classes(data: Encoded, fit: Fit, wanted: Wanted, reach: float = CLIP) -> tuple[Discovery, Ints]:
     """What the rule says, and the representatives that it saw: one row for each unit in each component.
 
-    It sees them on the fit's transforms and relevant columns, and takes the components as one of its proposals."""
+    It sees them on the fit's transforms and relevant columns, and takes the components as one of its proposals.
+    Values are clipped at ``reach`` standard deviations."""
     used = relevant_coordinates(data, fit)
     # One component ties no column to another, so a discrete one's steps are no valleys, unless a split is asked for.
     if not data.labels.n_classes and fit.size == 1 and wanted.fewest == 1:
         used = used[used < len(data.columns.numeric)]
-    z = complete(data.points(fit.problem.transformation.transform, used), fit.component)
+    z = complete(data.points(fit.problem.transformation.transform, used), fit.component, reach)
 
     rows, representative_of = choose_representatives(data.blocks.units, fit.component, data.labeled)
     blocks = data.blocks.take(rows)._replace(n_replicates=np.bincount(representative_of))

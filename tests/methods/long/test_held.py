@@ -5,7 +5,7 @@ import pytest
 from mixture_data import MODELS, assert_recovers, draw, fit
 
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._methods.mixture.long import search
+from ssmbc._methods.mixture.long import search, verdict
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -156,3 +156,21 @@ def test_the_detectable_size_allows_for_the_search_seeing_only_a_sample():
     sizes = [fit(*draw((n, n), fraction=1 / 3)[:2]).detectable_size for n in (1250, 12_500)]
 
     assert sizes[1] == pytest.approx(10 * sizes[0], rel=0.1)
+
+
+@pytest.mark.parametrize(("fraction", "size"), [(0.01, 40), (0.01, 180), (0.2, 100)])
+def test_an_island_lacks_as_many_labels_before_the_rule_as_in_the_table(monkeypatch, fraction, size):
+    """The searched rows have labels on a third of them, whatever the table has."""
+    X, y, truth = draw((50_000, 50_000, size), shift=12.0, fraction=fraction)
+    discover_classes, lacking = verdict.discover_classes, []
+
+    def count_lacking(data, *args, **options):
+        is_island = data.X[:, 4] > 6
+        lacking.append(is_island.sum() * data.labeled.sum() / (~data.labeled & ~is_island).sum())
+        return discover_classes(data, *args, **options)
+
+    monkeypatch.setattr(verdict, "discover_classes", count_lacking)
+    res = fit(X, y)
+
+    assert_recovers(res, truth, errors=1e-4)
+    assert lacking[0] == pytest.approx(size * fraction / (1 - fraction), rel=0.25)

@@ -14,8 +14,9 @@ from ssmbc._data.preparing import prepare
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._methods.mixture.classes import FoundClasses, add_pseudo_labels
 from ssmbc._methods.mixture.conclusion import conclude
-from ssmbc._methods.mixture.long.rare import RareCandidate
+from ssmbc._methods.mixture.long.null_model import add_components
 from ssmbc._methods.mixture.long.search import LONG_TABLE, search_sample
+from ssmbc._methods.mixture.long.verdict import ISLAND_ROWS, RareCandidate
 from ssmbc._methods.mixture.model.em import MOST_RATE, Fit, Problem, Rules, classes_of
 from ssmbc._methods.mixture.model.transformation import Residuals, Transformation, residualize
 from ssmbc._methods.mixture.outcome import Outcome
@@ -24,8 +25,6 @@ from ssmbc._numerics.sampling import evenly
 from ssmbc._runtime.threads import Threads
 from ssmbc._stream.sample import StratifiedSample
 from ssmbc._typing import Floats, Ints
-
-RARE_PSEUDO_LABELS = 60  # the most rows of a rare class that join the searched ones: more swamp the true labels
 
 
 class HeldFit(NamedTuple):
@@ -60,10 +59,10 @@ def fit_held(held: StratifiedSample, rare: list[RareCandidate], settings: Settin
         # The rare classes stay out of EM, which would widen each until it held all the outliers.
         fit = _extend(found.fit, data, data.weight * is_common, settings)
         if rare:
-            fit = _add_components(fit, members, data.weight)
+            fit = add_components(fit, members, data.weight)
         found = found._replace(fit=_undo_sampling(fit, held.stands_for[prepared.rows]), bic_without=None)
         for one, own in zip(rare, members, strict=True):
-            found, searched = _add_class(found, searched, own[evenly(len(own), RARE_PSEUDO_LABELS)], one.p_value)
+            found, searched = _add_class(found, searched, own[evenly(len(own), ISLAND_ROWS)], one)
 
     outcome = conclude(prepared, adjustment, found, searched)
     if not rows.labeled.all():
@@ -103,21 +102,6 @@ def _residualize(data: Encoded, transformation: Transformation, threads: Threads
     return whole
 
 
-def _add_components(fit: Fit, members: list[Ints], weight: Floats) -> Fit:
-    """Return the fit with a new class of one component for each set of ``members``, after a single sweep."""
-    hosts = [fit.component[rows[0]] for rows in members]
-    mixture = fit.mixture.take(np.append(np.arange(fit.size), hosts))
-    last_owner = min(fit.mixture.owner.min(), 0)  # new classes count down from -1
-    mixture.owner[fit.size :] = last_owner - 1 - np.arange(len(members))
-    resp = np.pad(fit.out.resp, [(0, 0), (0, len(members))])
-    precision = fit.out.precision.copy()
-    for component, rows in enumerate(members, fit.size):
-        resp[rows] = np.eye(resp.shape[1])[component]
-        precision[rows] = 1
-    grown = fit.problem.but(weight=weight).fit(mixture, resp, 1, precision)
-    return replace(grown, n_iter=fit.n_iter, converged=fit.converged)
-
-
 def _undo_sampling(fit: Fit, stands_for: Floats) -> Fit:
     """Return the fit with the table's shares of rows and of labels, if some rows had better chances than others."""
     if stands_for.min() == stands_for.max():
@@ -131,12 +115,12 @@ def _undo_sampling(fit: Fit, stands_for: Floats) -> Fit:
     return replace(fit, mixture=mixture)
 
 
-def _add_class(found: FoundClasses, searched: Ints, rows: Ints, p_value: float) -> tuple[FoundClasses, Ints]:
+def _add_class(found: FoundClasses, searched: Ints, rows: Ints, rare: RareCandidate) -> tuple[FoundClasses, Ints]:
     """Return the classes and the searched rows with these further ``rows``, which are a class and get pseudo-labels."""
     added = len(searched) + np.arange(len(rows))
     candidates = list(found.candidates)
     n_new = sum(one.accepted for one in candidates)
-    candidates.insert(n_new, Candidate(added, p_value, "apart", accepted=True))
+    candidates.insert(n_new, Candidate(added, rare.p_value, rare.ground, accepted=True))
     labels = found.training_labels
     if labels is not None:
         longer = LabelCodes(np.append(labels.code, np.full(len(rows), -1)), labels.soft)

@@ -1,6 +1,7 @@
 """A long table: fit the sample that is held, score all rows, and look for rare classes among those that fit worst."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ import pandas as pd
 
 from ssmbc._data.dataset import Dataset
 from ssmbc._discovery.report import Candidates
-from ssmbc._methods.mixture.long.extend import fit_held
-from ssmbc._methods.mixture.long.rare import WORST_ROWS, RareCandidate, RareClassSearch
+from ssmbc._methods.mixture.long.extend import HeldFit, fit_held
+from ssmbc._methods.mixture.long.null_model import NullModel
+from ssmbc._methods.mixture.long.rare import WORST_ROWS, propose_islands
 from ssmbc._methods.mixture.long.scoring import ChunkScorer, RowResults, Totals, with_members
+from ssmbc._methods.mixture.long.verdict import RareCandidate, judge_island
 from ssmbc._methods.mixture.outcome import Outcome, order_by_size
 from ssmbc._methods.mixture.variants import Settings
 from ssmbc._runtime.threads import Threads
@@ -40,23 +43,23 @@ def fit_table(table: Table | None, held: StratifiedSample, settings: Settings) -
     """Return the fit of a ``table``, which is None if the ``held`` rows are all of it and need no pass.
 
     Rare classes are sought among the held rows, which is cheap, and then in the table. Each starts a new fit."""
-    threads, alpha = settings.threads, settings.wanted.alpha
+    threads = settings.threads
     n_rows = len(held.rows if table is None else table)
     rare: list[RareCandidate] = []
     while True:
         held_fit = fit_held(held, rare, settings)
         scorer = ChunkScorer.of(held_fit, held.rows, n_rows)
-        search = RareClassSearch(scorer.null_model, held.rows.take(held_fit.searched), len(held.rows), alpha)
+        seek = partial(_seek_rare, held, held_fit, scorer.null_model, settings)
         room = held_fit.room
 
         fit = _score_held(held_fit.outcome, scorer, held.rows, threads)
-        candidates = search.find(held.rows, fit.worst, threads) if room else []
-        classes = _accept(candidates, rare, alpha)[:room]
+        candidates = seek(held.rows, fit.worst) if room else []
+        classes = _accept(candidates, rare)[:room]
         if table is not None and not classes:
             fit = _score_table(fit, table, threads)
             if room and n_rows > len(held.rows):
-                candidates = search.find(table, fit.worst, threads)
-                classes = _accept(candidates, rare, alpha)[:room]
+                candidates = seek(table, fit.worst)
+                classes = _accept(candidates, rare)[:room]
                 for one in classes:
                     held = held.with_stratum(one.rows)
         if not classes:
@@ -72,6 +75,19 @@ def fit_table(table: Table | None, held: StratifiedSample, settings: Settings) -
             fit = _score_table(fit, table, threads)
     outcome = order_by_size(fit.outcome)
     return fit._replace(outcome=outcome, scorer=replace(scorer, model=outcome.model))
+
+
+def _seek_rare(
+    held: StratifiedSample, fit: HeldFit, null_model: NullModel, settings: Settings, table: Table, worst: TableRows
+) -> list[RareCandidate]:
+    """Return the candidates that the ``worst`` rows of the table point to, strongest first.
+
+    The rule sees too few of the labels here to judge how they were chosen, so it is told what the search found."""
+    typical = held.rows.take(fit.searched)
+    wanted = settings.wanted._replace(labeling="random" if fit.outcome.labels_are_random else "picked")
+    islands = propose_islands(null_model, table, worst, typical, len(held.rows), settings.threads)
+    judged = (judge_island(island, null_model, typical, held, wanted) for island in islands)
+    return sorted(filter(None, judged), key=lambda one: one.p_value)
 
 
 def _score_held(outcome: Outcome, scorer: ChunkScorer, held: TableRows, threads: Threads) -> LongFit:
@@ -100,9 +116,9 @@ def _score_table(fit: LongFit, table: Table, threads: Threads) -> LongFit:
     return fit._replace(outcome=outcome, worst=totals.worst.rows, totals=totals)
 
 
-def _accept(candidates: list[RareCandidate], rare: list[RareCandidate], alpha: float) -> list[RareCandidate]:
+def _accept(candidates: list[RareCandidate], rare: list[RareCandidate]) -> list[RareCandidate]:
     """Return the candidates that pass. No row makes a second class, so the rounds come to an end."""
-    passed = [one for one in candidates if one.p_value <= alpha]
+    passed = [one for one in candidates if one.accepted]
     return [one for one in passed if not any(one.rows.overlaps(earlier.rows) for earlier in rare)]
 
 

@@ -59,6 +59,11 @@ class NullFit(NamedTuple):
         own, host_var = self._estimate(rows), self.fit.mixture.var[0, self._host(rows)]
         return replace(own, var=(len(rows) * own.var + PRIOR_ROWS * host_var) / (len(rows) + PRIOR_ROWS))
 
+    def points(self, rows: Ints) -> Floats:
+        """Return these rows on every coordinate, with the model's transforms."""
+        sample = self.sample.take(rows)
+        return sample.points(self.fit.problem.transformation.transform, sample.coordinates())
+
     def _host(self, rows: Ints) -> int:
         return int(np.bincount(self.fit.component[rows]).argmax())
 
@@ -87,6 +92,21 @@ class NullModel:
         """Return the E-step of these rows. Wild values count as they are, since a class may lie that far out."""
         X = self.model.adjusted(rows.X, rows.covariates, rows.labeled)
         return NullFit(*self.model._expect(X, keep_wild=True))
+
+
+def add_components(fit: Fit, members: list[Ints], weight: Floats) -> Fit:
+    """Return the fit with a new class of one component for each set of ``members``, after a single sweep."""
+    hosts = [fit.component[rows[0]] for rows in members]
+    mixture = fit.mixture.take(np.append(np.arange(fit.size), hosts))
+    last_owner = min(fit.mixture.owner.min(), 0)  # new classes count down from -1
+    mixture.owner[fit.size :] = last_owner - 1 - np.arange(len(members))
+    resp = np.pad(fit.out.resp, [(0, 0), (0, len(members))])
+    precision = fit.out.precision.copy()
+    for component, rows in enumerate(members, fit.size):
+        resp[rows] = np.eye(resp.shape[1])[component]
+        precision[rows] = 1
+    grown = fit.problem.but(weight=weight).fit(mixture, resp, 1, precision)
+    return replace(grown, n_iter=fit.n_iter, converged=fit.converged)
 
 
 def _level_deviance(fit: Fit) -> Floats:
