@@ -64,6 +64,7 @@ def render_page(results: Any) -> str:
         results=results,
         summary=summary,
         n_labeled=results._rows.tally.n_labeled.sum(),
+        has_error_rate=results._weighed.search.has_error_rate,
         plain_classes=list_names(results.relevance.index[results.relevance.max(axis=1) < RELEVANT_FROM]),
         tables=[table for table in tables if len(table.frame)],
         images=draw_figures(results),

@@ -90,6 +90,15 @@ def test_an_old_annotation_has_no_labels():
     assert ssmbc.load(V2 / "annotation.ssmbc").labels_are_random is False
 
 
+@pytest.mark.parametrize("labeling", ["random", "picked"])
+def test_the_report_calls_a_p_value_a_chance_only_for_random_labels(labeling, tmp_path):
+    fit(X, Y, labeling=labeling).report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    assert ("A p-value is the chance" in page) == (PROMISE in page) == (labeling == "random")
+    assert ("can expect an accuracy of" in page) == (labeling == "picked")
+
+
 def test_the_command_has_the_flag(tmp_path, capsys):
     as_table(X, Y).to_csv(tmp_path / "t.csv", index=False)
     command = ["fit", str(tmp_path / "t.csv"), "--formula", "type ~ .", "--labeling"]
