@@ -47,19 +47,3 @@ def design_effect(scores: Floats, units: Ints) -> float:
     clustered = unit_totals @ unit_totals
     independent = scores @ scores
     return float(clustered / independent) if clustered > independent > 0 else 1.0
-
-
-def design_effect_of_neighbors(labeled: Bools, neighbors: Ints, left_out: Bools) -> float:
-    """Return the design effect of having a label, for replicates that are too loose to be found as units.
-
-    A row may depend on the nearer half of its ``neighbors``, and the farther half shows the local rate of labels.
-    Rows with a neighbor that is ``left_out`` do not count. If a labeled row has m companions that share its lot, its
-    nearer neighbors hold m (1 - rate) more labels than the farther ones, and the effect is 1 + m. It is 1 unless the
-    z of that excess is over sqrt(2 log n), which the largest of n normal values seldom reaches."""
-    half = neighbors.shape[1] // 2
-    around = neighbors[labeled]
-    has_label = labeled[around[~left_out[around].any(axis=1)]]
-    excess = has_label[:, :half].sum(axis=1) - has_label[:, -half:].sum(axis=1)
-    if excess.sum() <= np.sqrt(2 * np.log(len(labeled)) * (excess @ excess)):
-        return 1.0
-    return float(1 + excess.mean() / (1 - labeled.mean()))

@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from ssmbc._discovery.labeling import Labeling
 from ssmbc._discovery.regions import Regions
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -27,13 +26,13 @@ class GapTest:
         sum of log((1 - p_i) / (1 - q_i))  +  sum of y_i (logit p_i - logit q_i)
     """
 
-    def __init__(self, regions: Regions, labeled: Bools, labeling: Labeling) -> None:
-        tilt = labeling.tilt.astype(np.float32)
-        labeled = labeled & (labeling.tilt > 0)
+    def __init__(self, regions: Regions, labeled: Bools, counted: Bools, stratum: Ints) -> None:
+        tilt = counted.astype(np.float32)
+        labeled = labeled & counted
         tilt_if_new = np.multiply(regions.membership, tilt * np.float32(STRAY - 1), dtype=np.float32, order="C")
         tilt_if_new += tilt  # a row that is wholly inside keeps STRAY of its tilt
-        self._null = _scale_to_chances(tilt[None].copy(), labeling.stratum, labeled)[0]
-        self._chance = _scale_to_chances(tilt_if_new, labeling.stratum, labeled)
+        self._null = _scale_to_chances(tilt[None].copy(), stratum, labeled)[0]
+        self._chance = _scale_to_chances(tilt_if_new, stratum, labeled)
         self._log_weight = regions.log_weight
 
         # These arrays are regions x rows, and working in place saves a good part of the time.

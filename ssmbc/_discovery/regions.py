@@ -1,9 +1,11 @@
 """Regions that could be a class, proposed without a look at where labels are lacking.
 
-Three kinds complement each other: normal components see a class that is shifted on many axes at once, random walks see
-one of any shape that has few links to the rest, and a method's own clusters see what its model does.
+Four kinds complement each other: normal components see a class that is shifted on many axes at once, random walks see
+one of any shape that has few links to the rest, a method's own clusters see what its model does, and a column that is 0
+in most rows marks the others.
 """
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -42,32 +44,47 @@ class Regions(NamedTuple):
     log_weight: Floats
 
 
-def propose_regions(
-    embedding: Embedding, classes: Ints, pieces: Ints, threads: Threads
-) -> tuple[Regions, csr_array, Ints]:
-    """Return the regions, with an equal share for each source; a walk's transition matrix; and each row's neighbors.
-
-    ``classes`` are guesses for all rows, and ``pieces`` a method's own clusters. The transitions are those on the axes
-    along which the classes are round, and the neighbors those in the embedding."""
+def link_rows(embedding: Embedding, classes: Ints) -> tuple[Embedding, csr_array]:
+    """Return the rows on the axes along which these ``classes`` are round, and a walk between the neighbors there."""
     whitened = embedding.along(class_axes(embedding, classes))
-    whitened_neighbors, neighbors = threads.map(_find_neighbors, [whitened.points, embedding.points])
-    transitions = _link(whitened_neighbors)
-    sources = [
+    return whitened, _link(whitened.points)
+
+
+def propose_regions(
+    z: Floats, embedding: Embedding, linked: tuple[Embedding, csr_array], classes: Ints, pieces: Ints, threads: Threads
+) -> Regions:
+    """Return the regions, with an equal share for each source.
+
+    ``classes`` are guesses for all rows, which are ``linked`` by them, and ``pieces`` are a method's own clusters."""
+    whitened, transitions = linked
+    sources: list[Callable[[], Regions]] = [
         partial(_normal_regions, whitened, classes),
         partial(_walk_regions, transitions),
-        partial(_walk_regions, _link(neighbors)),
+        lambda: _walk_regions(_link(embedding.points)),
         partial(_piece_regions, pieces),
+        partial(_marked_regions, z),
     ]
-    proposed = threads.map(lambda source: source(), sources)
+    proposed = [regions for regions in threads.map(lambda source: source(), sources) if len(regions.membership)]
     membership = np.vstack([regions.membership for regions in proposed])
     within_source = [regions.log_weight - np.logaddexp.reduce(regions.log_weight) for regions in proposed]
-    log_weight = np.concatenate(within_source) - np.log(len(sources))
-    return Regions(membership, log_weight), transitions, neighbors
+    log_weight = np.concatenate(within_source) - np.log(len(proposed))
+    return Regions(membership, log_weight)
 
 
 def _piece_regions(pieces: Ints) -> Regions:
     membership = (pieces == np.unique(pieces)[:, None]).astype(np.float32)
     return Regions(membership, np.zeros(len(membership)))
+
+
+def _marked_regions(z: Floats) -> Regions:
+    """Return the rows that each column marks, if it has one value in most of the others. The rarest marks count.
+
+    No mixture needs a component for those rows, since a rate for the column explains them as well."""
+    is_marked = z != np.median(z, axis=0)
+    counts = is_marked.sum(axis=0)
+    markers = np.flatnonzero((counts >= FEWEST_ROWS) & (counts < len(z) / 2))
+    rarest = markers[np.argsort(counts[markers], kind="stable")[:STARTS]]
+    return Regions(is_marked.T[rarest].astype(np.float32), np.zeros(len(rarest)))
 
 
 def _normal_regions(embedding: Embedding, classes: Ints) -> Regions:
@@ -95,17 +112,12 @@ def _normal_regions(embedding: Embedding, classes: Ints) -> Regions:
     return Regions(membership, np.zeros(len(starts)))
 
 
-def _find_neighbors(points: Floats) -> Ints:
-    """Return rows x neighbors: each point's nearest others."""
-    count = np.clip(len(points) // ROWS_PER_NEIGHBOR, FEWEST_NEIGHBORS, NEIGHBORS)
-    return nearest(points, points, count + 1)[:, 1:]
-
-
-def _link(neighbors: Ints) -> csr_array:
+def _link(points: Floats) -> csr_array:
     """Return the transition matrix of a walk along the links between each point and its neighbors, both ways.
 
     A mutual link is listed twice, and so is taken twice as often."""
-    n, count = neighbors.shape
+    n, count = len(points), np.clip(len(points) // ROWS_PER_NEIGHBOR, FEWEST_NEIGHBORS, NEIGHBORS)
+    neighbors = nearest(points, points, count + 1)[:, 1:]
     own = np.arange(n).repeat(count)
     source = np.concatenate([own, neighbors.ravel()])
     target = np.concatenate([neighbors.ravel(), own]).astype(np.int32)

@@ -10,19 +10,18 @@ from ssmbc._data.dependence import Blocks
 from ssmbc._discovery.blocks import refuse_single_groups, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.clusters import cluster, meet_count
-from ssmbc._discovery.islands import chance_of_piece, cut_apart, find_islands, measure_links, weigh_islands
-from ssmbc._discovery.regions import STARTS
+from ssmbc._discovery.islands import chance_of_island, find_islands, measure_links
+from ssmbc._discovery.parting import part_new_rows
+from ssmbc._discovery.regions import STARTS, link_rows, propose_regions
 from ssmbc._discovery.scan import scan
+from ssmbc._discovery.weighing import NO_GAP, Known
 from ssmbc._numerics.discriminant import guess_classes
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import SEPARATE, Agglomeration, Separation
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
 GAP_SHARE = 0.75  # of alpha, for the lack of labels; the rest is for islands
-SLICE = 2.0  # the log-likelihood that two normals must gain over one: more misses classes that overlap
-TWO_CLASSES = 4.0  # standard deviations between new ones: at SEPARATE, a chance valley would cut a uniform class
 LABELINGS = ("auto", "random", "picked")
 SHOWN = 3  # candidates that the scan reports at least, if it can
 
@@ -46,38 +45,45 @@ class Discovery(NamedTuple):
 def discover(
     z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads, blocks: Blocks | None = None
 ) -> Discovery:
-    found = _discover(z, shares, pieces, wanted, threads, blocks)
-    is_even = not any(one.ground in ("uneven", "slice") for one in found)
-    return Discovery(found, is_even if wanted.labeling == "auto" else wanted.labeling == "random")
-
-
-def _discover(
-    z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads, blocks: Blocks | None = None
-) -> list[Candidate]:
-    """The candidates among independent rows, accepted ones first. They do not overlap, and only leads hold labels.
+    """Return what the rule says of independent rows.
 
     ``z`` is complete and standardized. ``shares`` are the labels as rows x known classes, all zero where there is none.
     ``pieces`` are any clusters of the rows that were not steered by the lack of labels."""
-    labeled = shares.sum(axis=1) > 0
-    if labeled.all() or wanted.most == 0:
-        return []
+    labeled, alpha = shares.sum(axis=1) > 0, wanted.alpha
+    unjudged = wanted.labeling != "picked"
+    if labeled.all() or (wanted.most == 0 and not labeled.any()):
+        return Discovery([], unjudged)
     embedding = embed(z)[0]
     if not labeled.any():
-        found = cluster(z, embedding, pieces, wanted.alpha, wanted.fewest, wanted.most)
+        found = cluster(z, embedding, pieces, alpha, wanted.fewest, wanted.most)
         kept = sorted(refuse_single_groups(found, blocks and blocks.groups), key=lambda one: not one.accepted)
-        return kept if sum(one.accepted for one in kept) >= max(wanted.fewest, 1) else found
+        return Discovery(kept if sum(one.accepted for one in kept) >= max(wanted.fewest, 1) else found, unjudged)
     if len(z) < 2 * FEWEST_ROWS:
-        return _bound(embedding, labeled, [], wanted)
-    guess, alpha = guess_classes(embedding, shares), wanted.alpha
+        return Discovery(_bound(embedding, labeled, [], wanted), unjudged)
+
+    guess = guess_classes(embedding, shares)
     classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
+    linked = link_rows(embedding, classes)
     n_replicates = np.ones_like(pieces) if blocks is None or blocks.n_replicates is None else blocks.n_replicates
-    found = _take_gaps(
-        scan(embedding, shares, guess, pieces, n_replicates, GAP_SHARE * alpha, threads), alpha, wanted.fewest
-    )
-    found = _add_islands(z, embedding, shares, guess.argmax(axis=1), pieces, found, alpha)
+    by_replicates = np.log2(n_replicates).round().astype(np.int64)  # each doubling is a stratum
+    known = Known(z, embedding, linked[1], shares, guess, classes, by_replicates, wanted.labeling)
+    if wanted.most == 0:
+        return Discovery([], known.labels_are_random())
+
+    # Propose, test, and join.
+    regions = propose_regions(z, embedding, linked, classes, pieces, threads)
+    gaps, known = scan(known, regions, GAP_SHARE * alpha, max(SHOWN, wanted.fewest))
+    found = [_allow_for(gap, GAP_SHARE) for gap in gaps]
+    for island in _weigh_islands(known, pieces, (1 - GAP_SHARE) * alpha):
+        found.append(_allow_for(island, 1 - GAP_SHARE))
+        known = known.with_class(island.rows) if island.accepted else known
+    found = _regroup(known, pieces, found, alpha)
+
+    are_random = known.labels_are_random()
+    found = [one._replace(ground="uneven") if one.ground == "gap" and not are_random else one for one in found]
     if blocks is not None:
         found = review(embedding, classes, labeled, found, blocks, alpha)
-    return _bound(embedding, labeled, found, wanted)
+    return Discovery(_bound(embedding, labeled, found, wanted), are_random)
 
 
 def detectable_size(label_rate: float, alpha: float) -> float:
@@ -87,67 +93,41 @@ def detectable_size(label_rate: float, alpha: float) -> float:
     return max(np.ceil(np.log(GAP_SHARE * alpha / STARTS) / np.log(max(1 - label_rate, 1e-9))), FEWEST_ROWS)
 
 
-def _take_gaps(gaps: Iterator[Candidate], alpha: float, fewest: int) -> list[Candidate]:
-    """The gaps that pass and a few more, with p-values that allow for their share of ``alpha`` and never fall."""
-    found: list[Candidate] = []
-    for gap in gaps:
-        found.append(gap._replace(p_value=min(max([gap.p_value / GAP_SHARE, *(one.p_value for one in found)]), 1)))
-        if found[-1].p_value > alpha and len(found) >= max(SHOWN, fewest):
-            break
-    return found
+def _allow_for(candidate: Candidate, share: float) -> Candidate:
+    """The candidate with a p-value that allows for its test having only a ``share`` of alpha."""
+    return candidate._replace(p_value=min(candidate.p_value / share, 1))
 
 
-def _add_islands(
-    z: Floats, embedding: Embedding, shares: Floats, classes: Ints, pieces: Ints, found: list[Candidate], alpha: float
-) -> list[Candidate]:
-    """Weigh the islands outside the accepted rows too, then let valleys say how many classes all those rows make."""
-    labeled, level, owner = shares.sum(axis=1) > 0, (1 - GAP_SHARE) * alpha, np.full(len(pieces), -1)
+def _weigh_islands(known: Known, pieces: Ints, level: float) -> Iterator[Candidate]:
+    """The islands without a label, outside the groups that have passed. A valley spares them the price of a search."""
+    outside = np.flatnonzero(known.counted)
+    if not any(len(rows) >= FEWEST_ROWS and not known.labeled[rows].any() for rows in split_by(pieces, outside)):
+        return
+    islands = find_islands(known.embedding, pieces, outside, level)
+    links = measure_links(islands, known.shares)
+    with_labels = [name for name, rows in islands.members.items() if known.labeled[rows].any()]
+    for name, rows in islands.members.items():
+        if name not in with_labels:
+            chance_unlabeled = np.exp(-max(known.discount(rows, known.gap(rows)), 0))  # by Markov's inequality
+            p_value = chance_of_island(islands.closest(name, with_labels)[1], links, chance_unlabeled)
+            yield Candidate(rows, p_value, "apart", p_value <= level)
+
+
+def _regroup(known: Known, pieces: Ints, found: list[Candidate], alpha: float) -> list[Candidate]:
+    """The candidates, with the rows of the accepted ones dealt to as many classes as they hold.
+
+    A part that is not the main one of any of those only came along, so it must pass by itself too."""
     accepted, leads = ([one for one in found if one.accepted == side] for side in (True, False))
-    for number, candidate in enumerate(accepted):
-        owner[candidate.rows] = number
-    least = detectable_size(labeled[owner < 0].mean(), alpha)
-    enough = least if all(one.ground == "gap" for one in accepted) else np.inf
-    parts = _own_parts(embedding, np.where(labeled, shares.argmax(axis=1), classes), pieces, owner, enough, level)
-    owner[np.setdiff1d(np.arange(len(owner)), np.concatenate([owner[:0], *parts]))] = -1
-    leads += [one._replace(ground="slice", accepted=False) for one in accepted if (owner[one.rows] < 0).all()]
-    outside = np.flatnonzero(owner < 0)
-    has_bare_piece = any(len(rows) >= FEWEST_ROWS and not labeled[rows].any() for rows in split_by(pieces, outside))
-    islands = find_islands(embedding, pieces * (has_bare_piece or len(parts) > 1), outside, level)
-    links = measure_links(islands, shares)
-    for island in weigh_islands(islands, links, classes, shares, owner < 0):
-        island = island._replace(p_value=min(island.p_value / (1 - GAP_SHARE), 1), accepted=island.p_value <= level)
-        (accepted if island.accepted else leads).append(island)
-        parts += [island.rows] if island.accepted else []
-
-    def is_one(apart: Separation, size: int) -> bool:
-        """A lack of labels parts a group from the known classes, but not from another new one."""
-        pieces_apart = np.append(links, SEPARATE) if size < least else links
-        chance = max(apart.p_value, chance_of_piece(apart.distance, pieces_apart))
-        return apart.distance < TWO_CLASSES or chance > level
-
-    parts = list(Agglomeration(embedding, parts).join(is_one).members.values()) if parts else []
-    parts = [rows for part in parts for rows in cut_apart(z, part, is_one)]
-    return [max(accepted, key=lambda one: np.isin(rows, one.rows).sum())._replace(rows=rows) for rows in parts] + leads
-
-
-def _own_parts(
-    embedding: Embedding, classes: Ints, pieces: Ints, owner: Ints, least: float, level: float
-) -> list[Ints]:
-    """The islands among the rows that have an ``owner``, less those that the features give back to a known class.
-
-    One that came along with a larger one must hold ``least`` rows and be no slice, or else lie behind a valley."""
-    if not (cells := split_by(pieces * (owner.max() + 1) + owner, np.flatnonzero(owner >= 0))):
-        return []
-    joined = Agglomeration(embedding, cells).join(
-        lambda apart, size: apart.p_value > level and apart.distance < 2 * SEPARATE
-    )
-    parts = sorted(joined.members.values(), key=len, reverse=True)
-    both = Agglomeration(embedding, parts + split_by(classes, np.flatnonzero(owner < 0)))
-    known = list(both.members)[len(parts) :]
-    others = [(rows, both.closest(at, known)[1]) for at, rows in enumerate(parts) if at]
-    return parts[:1] + [
-        rows for rows, apart in others if (len(rows) >= least and apart.gain > SLICE) or apart.p_value <= level
-    ]
+    if not accepted:
+        return found
+    parts = part_new_rows(known, pieces, (1 - GAP_SHARE) * alpha)
+    shared = np.array([[np.isin(rows, one.rows).sum() for one in accepted] for rows in parts])
+    regrouped = [accepted[own.argmax()]._replace(rows=rows) for rows, own in zip(parts, shared, strict=True)]
+    for at in np.setdiff1d(np.arange(len(parts)), shared.argmax(axis=0)):
+        rows, others = parts[at], known.giving_back(parts[at])
+        alone = others.weigh(rows, min(STARTS * np.exp(-others.gap(rows)), NO_GAP), GAP_SHARE * alpha)
+        regrouped[at] = _allow_for(alone, GAP_SHARE)
+    return regrouped + leads
 
 
 def _bound(embedding: Embedding, labeled: Bools, found: list[Candidate], wanted: Wanted) -> list[Candidate]:

@@ -1,0 +1,146 @@
+"""The evidence that a group of rows is a class. The features must support it as far as the labels cannot.
+
+    -log p = (gap - explained) / dispersion + support
+
+``gap`` is -log of the chance that the group has no label, if labels are random. ``explained`` is how much of that a
+model of picked labels accounts for, and ``dispersion`` is over 1 if labels come in clumps elsewhere too. ``support`` is
+-log of the chance that a part of a known class lies as far off, behind as deep a valley."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.claims import chance_of_claim
+from ssmbc._discovery.islands import chance_of_piece, scale_for_size
+from ssmbc._discovery.label_gap import GapTest
+from ssmbc._discovery.labeling import find_strata
+from ssmbc._discovery.picking import Picking
+from ssmbc._discovery.regions import Regions
+from ssmbc._numerics.embedding import Embedding
+from ssmbc._numerics.sampling import split_by
+from ssmbc._numerics.separation import Agglomeration, price_of_normal, separate
+from ssmbc._typing import Bools, Floats, Ints
+
+# The log odds of random labels against a trend, before any is seen. They include the price of fitting its slopes.
+LOG_ODDS_RANDOM = 4.0  # more finds more classes between the known ones, and takes more skipped rows for one
+CLUMPING_COST = 0.5  # of dispersion, for each standard error of clumping beyond the first: more trusts labels less
+SURELY_CLUMPED = 3.0  # standard errors, from which the labels are said to be no random sample
+HALVES = 2 / np.sqrt(np.pi / 2 - 1)  # standard deviations between the halves of a normal
+NO_GAP = 0.5  # a group with a larger p-value is not weighed, which saves time. It can still pass as an island
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a group is weighed against: the classes that have labels, and the way in which their rows got them."""
+
+    z: Floats
+    embedding: Embedding
+    transitions: csr_array  # of a walk between neighbors
+    shares: Floats  # the labels
+    guess: Floats  # each row's probabilities of the known classes
+    classes: Ints  # each row's, by its label or the guess. A group that has passed has a further number
+    by_replicates: Ints  # strata of rows that stand for about as many, and so have about the same chance of a label
+    labeling: str
+
+    @cached_property
+    def labeled(self) -> Bools:
+        """Which rows have a label."""
+        return self.shares.sum(axis=1) > 0
+
+    @cached_property
+    def counted(self) -> Bools:
+        """Which rows are in no group that has passed."""
+        return self.classes < self.shares.shape[1]
+
+    @property
+    def usual_size(self) -> float:
+        """The mean number of rows in a known class."""
+        return self.counted.sum() / self.shares.shape[1]
+
+    def with_class(self, rows: Ints) -> "Known":
+        """Return the same with these rows as a class that has passed."""
+        classes = self.classes.copy()
+        classes[rows] = max(classes.max() + 1, self.shares.shape[1])
+        return replace(self, classes=classes)
+
+    def giving_back(self, rows: Ints) -> "Known":
+        """Return the same with these rows in the known classes again."""
+        classes = self.classes.copy()
+        classes[rows] = self.guess[rows].argmax(axis=1)
+        return replace(self, classes=classes)
+
+    def labels_are_random(self) -> bool:
+        """Return whether they were declared a random sample of each class, or else show no sign that they are not."""
+        if self.labeling != "auto":
+            return self.labeling == "random"
+        # A trend must beat the odds by as much again as chance gives one, which is a half for each score.
+        has_trend = self._trend > LOG_ODDS_RANDOM + self._picking.ranks.shape[1] / 2
+        return not has_trend and self._picking.clumping(self.counted) < SURELY_CLUMPED
+
+    def strata(self, region: Floats) -> Ints:
+        """Return the sets of rows that share a rate of labels, as it shows outside a soft region."""
+        by_class = find_strata(self.guess.argmax(axis=1), self.shares, np.maximum(1 - region, 0) * self.counted)
+        return by_class * (self.by_replicates.max() + 1) + self.by_replicates
+
+    def gap(self, rows: Ints) -> float:
+        """Return the log likelihood ratio for these rows getting no label, against random labels."""
+        region = np.isin(np.arange(len(self.classes)), rows).astype(np.float32)
+        return GapTest(Regions(region[None], np.zeros(1)), self.labeled, self.counted, self.strata(region)).evidence[0]
+
+    def discount(self, rows: Ints, gap: float) -> float:
+        """Return what is left of the evidence of a ``gap`` at these rows, given how the labels may have been chosen.
+
+        A false class eats its own evidence: once it holds the skipped rows, the rest look random. So a trend explains
+        as much of the gap as its likelihood gains when the rows are given back."""
+        if self.labeling != "auto":
+            return gap if self.labeling == "random" else 0.0
+        outside = self._outside(rows)
+        explained = max(self._trend - self._picking.trend(outside) - LOG_ODDS_RANDOM, 0)
+        dispersion = 1 + CLUMPING_COST * max(self._picking.clumping(outside) - 1, 0)
+        return (gap - explained) / dispersion
+
+    def weigh(self, rows: Ints, p_gap: float, level: float) -> Candidate:
+        """Return unlabeled ``rows`` as a candidate, given the p-value of their gap if labels are random."""
+        if p_gap > NO_GAP:
+            return Candidate(rows, p_gap, "gap")
+        evidence = self.discount(rows, -np.log(p_gap + 1e-300)) + self._support(rows)
+        p_value = float(np.exp(-max(evidence, 0)))
+        if p_value > level:
+            return Candidate(rows, p_value, "gap")
+        claimed = chance_of_claim(self.embedding, rows, self.classes, self.shares)
+        if claimed > level:
+            return Candidate(rows, claimed, "slice")
+        is_slice = self.labeling != "random" and self._is_slice(rows)
+        return Candidate(rows, p_value, "slice" if is_slice else "gap", accepted=not is_slice)
+
+    @cached_property
+    def _picking(self) -> Picking:
+        return Picking.of(self.z, self.embedding, self.classes, self.labeled, self.transitions)
+
+    @cached_property
+    def _trend(self) -> float:
+        return self._picking.trend(self.counted)
+
+    def _outside(self, rows: Ints) -> Bools:
+        outside = self.counted.copy()
+        outside[rows] = False
+        return outside
+
+    def _support(self, rows: Ints) -> float:
+        known = split_by(self.classes, np.flatnonzero(self._outside(rows)))
+        _, apart = Agglomeration(self.embedding, [*known, rows]).closest(len(known), list(range(len(known))))
+        halves = HALVES * scale_for_size(len(rows), sum(map(len, known)) / len(known))
+        chance = max(apart.p_value, chance_of_piece(apart.distance, np.array([halves])), 1e-300)
+        return max(-np.log(chance), 0)
+
+    def _is_slice(self, rows: Ints) -> bool:
+        """Return whether ``rows`` are better seen as an unlabeled part of the class that would take most of them.
+
+        A new class adds rows where there were none, and picking does not. So two normals must beat one by the log odds
+        that the labels were picked. The BIC's price of a normal always suffices."""
+        is_parent = self.classes == np.bincount(self.classes[rows]).argmax()
+        gain = separate(self.embedding, rows[is_parent[rows]], np.flatnonzero(is_parent & self._outside(rows))).gain
+        return gain < min(self._trend - LOG_ODDS_RANDOM, price_of_normal(int(is_parent.sum())))
