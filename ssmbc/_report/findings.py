@@ -19,7 +19,7 @@ ONE_KNOWN = "With one known class, nothing can tell a new class from a shift of 
 _REASONS = {
     "gap": ("It has {labels}: too few for chance.", "It has {labels}, but {chance}."),
     "uneven": (
-        "It has {labels}, and it stands apart from {nearest}, by the measure of the known classes.",
+        "It has {labels}, and lies too far from {nearest} to be a part of it that was passed over.",
         "It has {labels}, but the labels may have been picked, and it may be a part of {nearest} that was passed over.",
     ),
     "slice": (
@@ -216,8 +216,8 @@ def _describe_unseen(search: Search) -> str:
     if not search.labels_are_random:
         advice = ' If the labels are a random sample of each class, labeling="random" finds more.'
         return (
-            f"{assumed} So a group is a class only if it also stands apart, and one that touches a known class could "
-            f"have been missed. No error rate is guaranteed.{advice if search.labeling == 'auto' else ''}"
+            f"{assumed} So a lack of labels does not suffice, and a class that touches a known one could have been "
+            f"missed. No error rate is guaranteed.{advice if search.labeling == 'auto' else ''}"
         )
     return (
         f"{assumed} With labels on {100 * search.label_rate:.3g}% of the known classes' rows, a class of fewer than "
@@ -233,8 +233,8 @@ def _describe_labels(search: Search) -> str:
         kind = "a random sample of each class" if search.labels_are_random else "picked"
         return f'The labeled rows were taken to be {kind} (labeling="{search.labeling}").'
     if search.labels_are_random:
-        return "The labeled rows look like a random sample of each class, and were treated as one."
-    return "The labeled rows were not treated as a random sample: they look picked, or are too few to tell."
+        return "The labeled rows show no sign of having been picked, and were treated as a random sample."
+    return "The labeled rows look picked, and were not treated as a random sample."
 
 
 def _introduce(candidate: Any, differences: Differences) -> str:

@@ -17,7 +17,7 @@ FEATURES = as_table(X).set_axis(["same"] * len(X))
 
 @pytest.fixture(scope="module")
 def res():
-    return fit(FEATURES, Y)
+    return fit(FEATURES, Y, labeling="random")
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +57,8 @@ def test_the_summary_tells_what_was_found_and_what_could_not_be_seen(res):
 
 
 def test_the_detectable_size_falls_with_more_labels_and_a_larger_alpha(res):
-    assert fit(*draw((100, 100, 60), fraction=0.5)[:2]).detectable_size < res.detectable_size
-    assert fit(X, Y, alpha=0.2).detectable_size < res.detectable_size
+    assert fit(*draw((100, 100, 60), fraction=0.5)[:2], labeling="random").detectable_size < res.detectable_size
+    assert fit(X, Y, alpha=0.2, labeling="random").detectable_size < res.detectable_size
     assert 0.8**res.detectable_size < 0.03
     assert fit(X, np.full(len(X), -1)).detectable_size == np.inf
 

@@ -32,6 +32,21 @@ def test_a_declaration_is_obeyed_told_and_saved(method, labeling, tmp_path):
         assert ("the unlabeled rows can expect" in text) == (labeling == "picked")
 
 
+@pytest.mark.parametrize("options", [{}, {"max_new_classes": 0}, {"method": "kmf"}, {"method": "mpckm"}], ids=str)
+@pytest.mark.parametrize("n_rows", [600, 12_000])
+def test_labels_on_the_clear_rows_are_noticed_and_make_no_class(n_rows, options):
+    X, y, truth = draw((n_rows // 2,) * 2, n_features=4, shift=1.5, fraction=0.4)
+    margin = (X[:, :2].sum(axis=1) - X[:, 2:].sum(axis=1)) * (1 - 2 * truth)
+
+    random, picked = fit(X, y, **options), fit(X, np.where(margin > 3, y, -1), **options)
+
+    assert (random.labels_are_random, picked.labels_are_random) == (True, False)
+    assert picked.new_classes == []
+    assert "no sign of having been picked" in " ".join(random.findings) or "max_new_classes" in options
+    assert "look picked" in " ".join(picked.findings)
+    assert ('labeling="random" finds more' in " ".join(picked.findings)) == ("max_new_classes" not in options)
+
+
 @pytest.mark.parametrize("method", TESTING)
 def test_another_value_is_refused(method):
     with pytest.raises(OptionError, match=r"labeling='Random' is not possible\. Use 'auto' or 'random' or 'picked'"):

@@ -139,7 +139,7 @@ def near_class(size, layout):
 def test_a_near_class_is_missed_well_below_the_detectable_size_and_found_well_above_it(method, layout, tmp_path):
     def fitted(size):
         X, y, groups = near_class(round(size), layout)
-        return fit(X, y, method=method, groups=groups)
+        return fit(X, y, method=method, groups=groups, labeling="random")
 
     res = fitted(0)
     res.save(tmp_path / "fit")
