@@ -33,12 +33,11 @@ class Displacement(NamedTuple):
         return self.z_score > DISPLACED or self.is_deserted
 
 
-def measure_displacement(data: Encoded) -> Displacement:
-    """Return the signs of a shift between the labeled rows and the others."""
-    labeled = data.labeled
-    if min(labeled.sum(), (~labeled).sum()) < 2 * FEWEST_ROWS:
+def measure_displacement(data: Encoded, in_reference: Bools) -> Displacement:
+    """Return the signs of a shift between the rows of the reference, which has the labels, and the others."""
+    if min(in_reference.sum(), (~in_reference).sum()) < 2 * FEWEST_ROWS:
         return Displacement(0.0, is_deserted=False)
-    data = _on_shared_columns(data)
+    data = _on_shared_columns(data, in_reference)
     classes = data.guess.argmax(axis=1)
     points = data.embedding.points @ whitening(class_moments(data.embedding, data.guess)[1])
 
@@ -48,27 +47,27 @@ def measure_displacement(data: Encoded) -> Displacement:
 
     scores, variance = np.zeros(len(data)), 0.0
     for members in split_by(classes, np.arange(len(data))):
-        if np.bincount(2 * half[members] + labeled[members], minlength=4).min() < 2:
+        if np.bincount(2 * half[members] + in_reference[members], minlength=4).min() < 2:
             continue
         even, odd = members[half[members] == 0], members[half[members] == 1]
         for training, tested in ((even, odd), (odd, even)):
-            has_label = labeled[training]
-            direction = points[training[~has_label]].mean(axis=0) - points[training[has_label]].mean(axis=0)
-            scores[tested], own_variance = _rank_scores(points[tested] @ direction, labeled[tested])
+            stays = in_reference[training]
+            direction = points[training[~stays]].mean(axis=0) - points[training[stays]].mean(axis=0)
+            scores[tested], own_variance = _rank_scores(points[tested] @ direction, in_reference[tested])
             variance += own_variance
     z_score = scores.sum() / np.sqrt(variance * design_effect(scores, units)) if variance else 0.0
 
-    expected_unlabeled = np.bincount(classes, labeled) * (1 / labeled.mean() - 1)
-    is_deserted = (np.bincount(classes, ~labeled) + 1 < DESERTED * expected_unlabeled).any()
+    expected_others = np.bincount(classes, in_reference) * (1 / in_reference.mean() - 1)
+    is_deserted = (np.bincount(classes, ~in_reference) + 1 < DESERTED * expected_others).any()
     return Displacement(float(z_score), bool(is_deserted))
 
 
-def _on_shared_columns(data: Encoded) -> Encoded:
+def _on_shared_columns(data: Encoded, in_reference: Bools) -> Encoded:
     """Return the data without the values of columns that mostly one side has, since those say nothing of a shift."""
     missing = np.isnan(data.X)
     if not missing.any():
         return data
-    is_one_sided = np.abs(missing[data.labeled].mean(axis=0) - missing[~data.labeled].mean(axis=0)) > 1 / 2
+    is_one_sided = np.abs(missing[in_reference].mean(axis=0) - missing[~in_reference].mean(axis=0)) > 1 / 2
     return replace(data, X=np.where(is_one_sided, np.nan, data.X)) if is_one_sided.any() else data
 
 

@@ -37,16 +37,6 @@ class RoundGroups(NamedTuple):
     cost: float  # the divergence of the posteriors from the proportions, and SPARE_COST for each row of a spare group
 
 
-def find_groups(points: Floats, shares: Floats) -> Floats:
-    """Return the posteriors of rows that no longer need moving. The unlabeled ones have proportions of their own."""
-    labeled, means = shares.any(axis=1), group_means(points, shares)
-    white = sphering_axes((points - shares @ means)[labeled], shares.shape[1])
-    points = points @ white
-    means = add_spare_means(points[~labeled], means @ white)
-    no_design = np.empty((len(points), 0))
-    return fit_round_groups(points, points, means, no_design, np.where(labeled, 0, 1), shares).posterior
-
-
 def fit_round_groups(
     points: Floats, start: Floats, means: Floats, design: Floats, batch: Ints, shares: Floats
 ) -> RoundGroups:

@@ -3,6 +3,8 @@
 So a candidate that has passed is tested again, with the block as the unit. Its p-value is
 
     (the number of blocks of known classes that are expected as far out) * P(it gets no label in its blocks).
+
+The known classes are the yardstick. A link is how far one block of a known class lies from the rest of that class.
 """
 
 import numpy as np
@@ -14,7 +16,7 @@ from ssmbc._discovery.islands import chance_of_piece
 from ssmbc._discovery.regions import STARTS
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.sampling import evenly, split_by
-from ssmbc._numerics.separation import SEPARATE, Agglomeration, separate
+from ssmbc._numerics.separation import SEPARATE, Agglomeration, held_out_positions, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 ONE_GROUP = 0.8  # a candidate with more of its rows in one group is that group, and some strays
@@ -27,13 +29,16 @@ def review(
 ) -> list[Candidate]:
     """Return the candidates, the accepted ones tested again by batches and by groups. ``classes`` are for every row."""
     found = refuse_single_groups(found, blocks.groups)
-    for ground, block, test in (("batch", blocks.batches, _test_batches), ("group", blocks.groups, _test_groups)):
+    for ground, block in (("batch", blocks.batches), ("group", blocks.groups)):
         accepted = [at for at, one in enumerate(found) if one.accepted]
         if block is None or not accepted:
             continue
         new = [found[at].rows for at in accepted]
         known = split_by(classes, np.setdiff1d(np.arange(len(block)), np.concatenate(new)))
-        p_values = test(embedding, known, new, labeled, block, blocks.baseline_distance)
+        if ground == "batch":
+            p_values = _test_batches(embedding, known, new, labeled, block, blocks.baseline_distance, alpha)
+        else:
+            p_values = _test_groups(embedding, known, new, labeled, block)
         for at, p_value in zip(accepted, p_values, strict=True):
             one = found[at]._replace(p_value=max(found[at].p_value, min(p_value, 1)))
             found[at] = one if p_value <= alpha else one._replace(ground=ground, accepted=False)
@@ -50,34 +55,61 @@ def refuse_single_groups(found: list[Candidate], groups: Ints | None) -> list[Ca
     ]
 
 
+def measure_move(embedding: Embedding, parent: Ints, rows: Ints, batch: Ints) -> float:
+    """Return how far their main batch must have moved the class ``parent``, if these ``rows`` are a part of it.
+
+    On the axis that parts the two, the rows' median is at some quantile of the class in that batch. The move is from
+    the same quantile in the other batches, in standard deviations. So for the tail of a class it is that class's own
+    move, however far out the tail lies, and for a whole class it is the whole distance."""
+    main = np.bincount(batch[rows]).argmax()
+    is_elsewhere = batch[parent] != main
+    if not is_elsewhere.any():
+        return np.inf
+    of_parent, of_rows = np.split(held_out_positions(embedding, parent, rows), [len(parent)])
+    in_batch = np.append(of_parent[~is_elsewhere], of_rows[batch[rows] == main])
+    median = np.median(of_rows)
+    origin = np.quantile(of_parent[is_elsewhere], np.mean(in_batch < median))
+    sd = np.sqrt((of_parent.var() + of_rows.var()) / 2)
+    return float(max(median - origin, 0) / max(sd, 1e-9))
+
+
 def _test_batches(
-    embedding: Embedding, known: list[Ints], new: list[Ints], labeled: Bools, batch: Ints, baseline: float
+    embedding: Embedding, known: list[Ints], new: list[Ints], labeled: Bools, batch: Ints, baseline: float, alpha: float
 ) -> list[float]:
-    """Return the p-value of each ``new`` class. A batch has no labels by design, so their lack proves nothing."""
-    rates = _label_rates(known, labeled, batch)
-    nearest = _find_nearest(embedding, known, new)
-    known = list(known)
-    for rows, (parent, distance) in zip(new, nearest, strict=True):
-        if distance <= SEPARATE:  # it will fail, and shows how far a batch moves a class
-            known[parent] = np.append(known[parent], rows)
-    links = _measure_links(embedding, known, batch, baseline)
+    """Return the p-value of each ``new`` class, against a known one that its batch has moved.
 
-    p_values = []
-    for rows, (parent, distance) in zip(new, nearest, strict=True):
-        # One that has taken the place of its nearest class may be all of that class, however far its batch has put it.
-        has_replaced = np.isin(batch[known[parent]], batch[rows]).sum() < FEWEST_ROWS
-        expected = _expected_as_far(distance, np.append(links, SEPARATE) if has_replaced else links)
-        p_values.append(expected * _chance_unlabeled(batch[rows], rates, 1.0))
-    return p_values
+    A class that fails was such a move, and shows how far they go. So it is given back, and the others are tested again.
+    Rows that were drawn from a model lie ``baseline`` from real ones with no batch at all, which is one more link."""
+    known, rates = list(known), _label_rates(known, labeled, batch)
+    parents = [parent for parent, _ in _find_nearest(embedding, known, new)]
+    moves = [measure_move(embedding, known[parent], rows, batch) for parent, rows in zip(parents, new, strict=True)]
+    # A candidate that has taken the place of its nearest class may be all of that class. Nothing then shows how far
+    # that class has moved, and the others say little, since the batch's shift was fitted to them.
+    has_replaced = [
+        np.isin(batch[known[parent]], batch[rows]).sum() < FEWEST_ROWS
+        for parent, rows in zip(parents, new, strict=True)
+    ]
+
+    p_values, waiting = np.zeros(len(new)), np.argsort(moves).tolist()
+    while waiting:
+        links = _measure_links(embedding, known, batch)
+        for at in waiting:
+            prior_link = SEPARATE if has_replaced[at] else SEPARATE / (1 + len(links))  # few links may be short by luck
+            expected = min(chance_of_piece(moves[at], np.append(links, [prior_link, baseline])), STARTS)
+            p_values[at] = expected * _chance_unlabeled(batch[new[at]], rates, 1.0)
+        failed = next((at for at in waiting if p_values[at] > alpha), None)
+        if failed is None:
+            break
+        waiting.remove(failed)
+        known[parents[failed]] = np.append(known[parents[failed]], new[failed])
+    return p_values.tolist()
 
 
-def _test_groups(
-    embedding: Embedding, known: list[Ints], new: list[Ints], labeled: Bools, group: Ints, baseline: float
-) -> list[float]:
+def _test_groups(embedding: Embedding, known: list[Ints], new: list[Ints], labeled: Bools, group: Ints) -> list[float]:
     """Return the p-value of each ``new`` class. The groups that have labels were chosen by chance."""
     rates = _label_rates(known, labeled, group)
     share_unlabeled = np.mean(rates[np.unique(group)] == 0)
-    links = _measure_links(embedding, known, group, baseline)
+    links = _measure_links(embedding, known, group)
 
     p_values = []
     for rows, (_, distance) in zip(new, _find_nearest(embedding, known, new), strict=True):
@@ -116,13 +148,12 @@ def _expected_as_far(distance: float, links: Floats) -> float:
     return min(chance_of_piece(distance, links), STARTS) if distance > SEPARATE else STARTS
 
 
-def _measure_links(embedding: Embedding, known: list[Ints], block: Ints, baseline: float) -> Floats:
-    """Return how far each block of a known class but its largest lies from the rest of it, beyond the ``baseline``."""
+def _measure_links(embedding: Embedding, known: list[Ints], block: Ints) -> Floats:
+    """Return how far each block of a known class but its largest lies from the rest of it."""
     pairs = [
         (cell, np.setdiff1d(rows, cell))
         for rows in known
         for cell in sorted(split_by(block, rows), key=len)[:-1]
         if len(cell) >= 2 * FEWEST_ROWS
     ]
-    distances = np.array([separate(embedding, *pairs[at]).distance for at in evenly(len(pairs), MOST_LINKS)])
-    return np.sqrt(np.maximum(distances**2 - baseline**2, 0))
+    return np.array([separate(embedding, *pairs[at]).distance for at in evenly(len(pairs), MOST_LINKS)])

@@ -39,7 +39,7 @@ def separate(embedding: Embedding, first: Ints, second: Ints) -> Separation:
         distance = _distance_beyond(embedding, fewer, more)
         return Separation(distance, 1.0, distance**2 / 2)
 
-    position = _held_out_positions(embedding, first, second)
+    position = held_out_positions(embedding, first, second)
     low, high = np.sort(position[: len(first)]), np.sort(position[len(first) :])
     sizes = np.array([len(low), len(high)])
     means = np.array([low.sum(), high.sum()]) / sizes
@@ -58,7 +58,7 @@ def price_of_normal(n_rows: int) -> float:
     return 3 / 2 * np.log(n_rows)
 
 
-def _held_out_positions(embedding: Embedding, first: Ints, second: Ints) -> Floats:
+def held_out_positions(embedding: Embedding, first: Ints, second: Ints) -> Floats:
     """Return each row's place on Fisher's axis, fitted without that row, so that many axes make no gap of their own.
 
     The axis is a ridge regression of the set on the points. A row's leave-one-out residual is its residual over

@@ -21,7 +21,8 @@ def draw(seed):
 
 def is_suspected(X, code, groups=None):
     table = Dataset(np.ascontiguousarray(X), LabelCodes(code, np.empty((0, 2))), np.ones(len(X)), groups)
-    return measure_displacement(prepare(table, {}, True, Threads(1)).data).suggests_shift
+    data = prepare(table, {}, True, Threads(1)).data
+    return measure_displacement(data, data.labeled).suggests_shift
 
 
 @pytest.mark.parametrize(("shift", "fewest", "most"), [(0, 0, 2), (0.7, 18, 20)])

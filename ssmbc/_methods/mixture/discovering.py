@@ -6,7 +6,6 @@ from ssmbc._data.dependence import choose_representatives
 from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.rule import Discovery, Wanted, discover
 from ssmbc._methods.mixture.model.em import Fit, relevant_coordinates
-from ssmbc._methods.mixture.query.newcomers import discover_across
 from ssmbc._numerics.moments import CLIP, complete
 from ssmbc._typing import Ints
 
@@ -24,7 +23,6 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted, reach: float = CLI
 
     rows, representative_of = choose_representatives(data.blocks.units, fit.component, data.labeled)
     blocks = data.blocks.take(rows)._replace(n_replicates=np.bincount(representative_of))
-    rule = discover if data.batches is None else discover_across
-    found = rule(z[rows], data.labels.take(rows).shares(), fit.component[rows], wanted, fit.problem.threads, blocks)
+    found = discover(z[rows], data.labels.take(rows).shares(), fit.component[rows], wanted, fit.problem.threads, blocks)
     whole = [one._replace(rows=np.flatnonzero(np.isin(representative_of, one.rows))) for one in found.candidates]
     return found._replace(candidates=whole), rows

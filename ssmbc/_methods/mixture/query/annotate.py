@@ -7,34 +7,34 @@ import numpy as np
 
 from ssmbc._adjust.effects import no_effects, pick_rows
 from ssmbc._adjust.mix import unlabeled_shares
+from ssmbc._adjust.round_groups import SPARE_GROUPS, cut
 from ssmbc._data.dataset import FEWEST_ROWS, LabelCodes
 from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import survey_columns
 from ssmbc._data.preparing import declared_families, order_rows
 from ssmbc._data.units import find_units
 from ssmbc._describe.profile import ClassProfile, profile_classes
+from ssmbc._discovery.blocks import measure_move
 from ssmbc._discovery.report import Candidates, report
-from ssmbc._discovery.rule import Wanted
+from ssmbc._discovery.rule import Wanted, discover
 from ssmbc._methods.mixture.classes import as_known
 from ssmbc._methods.mixture.evidence import Evidence
-from ssmbc._methods.mixture.model.em import Fit
+from ssmbc._methods.mixture.model.em import NEW, Fit
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.query.misplacing import chance_misplaced
-from ssmbc._methods.mixture.query.newcomers import add_classes, find_newcomers, find_pieces
 from ssmbc._methods.mixture.query.shifting import append_shift, find_query_shift
 from ssmbc._methods.mixture.search.path import Step
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.moments import CLIP, column_moments, complete, standardize
-from ssmbc._numerics.separation import SEPARATE
+from ssmbc._numerics.sampling import split_by
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 REFERENCE_ROWS = 300, 1000  # the fewest and the most that stand beside the query: more are more exact, and slower
 DRAWN_PER_CLASS = 40  # on average at least, where rows are drawn from a model: fewer give no class its shape
 MOST_SEARCHED = 2500  # rows of the query: more see smaller classes, for their share of the time
-MARGIN = 2.0  # times as far must a new class lie from drawn rows: less takes the model's misfit for one
 
 
 class Reference(NamedTuple):
@@ -65,11 +65,11 @@ def annotate(
 
     # Look for new classes.
     fit = known._expect(stack.X)[1]
-    points, embedding = _embed_shared(stack, fit)
+    points, z = _shared_points(stack, fit)
+    embedding = embed(z)[0]
     blocks = stack.blocks._replace(baseline_distance=reference.baseline_distance)
-    least_distance = SEPARATE if reference.rows else MARGIN * max(reference.baseline_distance, SEPARATE)
-    found = find_newcomers(embedding, stack.labels, blocks, wanted, least_distance)
-    model = add_classes(known, fit, [one.rows for one in found if one.accepted])
+    found, labels_are_random = discover(z, stack.labels.shares(), _propose(embedding, known), wanted, threads, blocks)
+    model = _add_classes(known, fit, [one.rows for one in found if one.accepted])
 
     # Classify the whole query under its own mix of classes.
     posterior, outliers, _ = model.judge(X, threads)
@@ -113,6 +113,7 @@ def annotate(
         profile=profile,
         n_iter=1,
         converged=True,
+        labels_are_random=labels_are_random,
     )
 
 
@@ -120,9 +121,16 @@ def measure_baseline_distance(reference: Reference, X: Floats, threads: Threads)
     """Return how far the furthest cluster of the reference's own rows ``X`` lies from rows that its model draws."""
     model = _as_reference(reference.model, len(X))
     stack, _ = _stack(reference, X, None, threads)
-    _, embedding = _embed_shared(stack, model._expect(stack.X)[1])
-    pieces, _ = find_pieces(embedding, stack.labels)
-    return max((piece.distance for piece in pieces if len(piece.rows) >= 2 * FEWEST_ROWS), default=0.0)
+    fit = model._expect(stack.X)[1]
+    embedding = embed(_shared_points(stack, fit)[1])[0]
+    classes = np.where(stack.labeled, stack.labels.code, model.class_of[fit.component])
+    cells = _propose(embedding, model) * model.n_classes + classes
+    moves = [0.0]
+    for rows in split_by(cells, np.flatnonzero(~stack.labeled)):
+        rest = np.setdiff1d(np.flatnonzero(classes == classes[rows[0]]), rows)
+        if len(rows) >= 2 * FEWEST_ROWS and stack.labeled[rest].any():
+            moves.append(measure_move(embedding, rest, rows, np.where(stack.labeled, 0, 1)))
+    return max(moves)
 
 
 def draw_rows(model: Model, profile: ClassProfile, size: int) -> tuple[Floats, Ints]:
@@ -191,12 +199,33 @@ def _stack(reference: Reference, X: Floats, groups: Ints | None, threads: Thread
     return stack, searched
 
 
-def _embed_shared(stack: Encoded, fit: Fit) -> tuple[Floats, Embedding]:
-    """Return the rows' coordinates under the model's transforms, and their embedding on those that the query has."""
+def _shared_points(stack: Encoded, fit: Fit) -> tuple[Floats, Floats]:
+    """Return the rows' coordinates under the model's transforms, and those that the query has, standardized."""
     points = stack.points(fit.problem.transformation.transform, stack.coordinates())
     is_shared = ~np.isnan(points[~stack.labeled]).all(axis=0)
-    embedding, _ = embed(complete(points.compress(is_shared, axis=1), fit.component))
-    return points, embedding
+    return points, complete(points.compress(is_shared, axis=1), fit.component)
+
+
+def _propose(embedding: Embedding, model: Model) -> Ints:
+    """Return each row's cluster. These stand for the components that a search would find if the model were not held."""
+    return cut(embedding.points, 2 * model.n_classes + SPARE_GROUPS).argmax(axis=1)
+
+
+def _add_classes(model: Model, fit: Fit, members: list[Ints]) -> Model:
+    """Return the model with a component for each of these sets of the fit's rows. Its own stay as they are."""
+    if not members:
+        return model
+    old, n_old = model.mixture, fit.size
+    is_member = np.column_stack([np.isin(np.arange(len(fit.problem.x)), rows) for rows in members])
+    resp = np.hstack([(fit.out.resp + 1e-6) * ~is_member.any(axis=1, keepdims=True), is_member])
+    problem = fit.problem.but(rules=replace(fit.problem.rules, least_mass=0))
+    both = problem.fit(problem.blank(np.append(old.owner, NEW - np.arange(len(members))), old.nu), resp, 1).mixture
+    both.mean[:, :n_old], both.var[:, :n_old], both.log_level[:n_old] = old.mean, old.var, old.log_level
+    both.own[:n_old], both.own[n_old:] = old.own, 1  # the background that they would share is not the reference's
+    both.weight[:n_old] = old.weight * both.weight[:n_old].sum()
+    class_of = np.append(model.class_of, model.n_classes + np.arange(len(members)))
+    core = np.append(model.core, np.ones(len(members), dtype=bool))
+    return replace(model, mixture=replace(both, rate=old.rate, error=old.error), class_of=class_of, core=core)
 
 
 def _extend(profile: ClassProfile, wider: ClassProfile) -> ClassProfile:

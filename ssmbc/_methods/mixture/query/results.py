@@ -49,7 +49,9 @@ def fit_query(model: MixtureModel, rows: RowSource, query: ModelData) -> Subspac
     else:
         reference = Reference(fitted.model_, rows.profile, None, rows.baseline_distance or 0.0)
     n_rows, n_features = query.X.shape
-    wanted = Wanted(fitted.alpha, 0, n_rows if fitted.max_new_classes is None else fitted.max_new_classes)
+    wanted = Wanted(
+        fitted.alpha, 0, n_rows if fitted.max_new_classes is None else fitted.max_new_classes, fitted.labeling
+    )
     with single_blas_thread(), Threads(fitted.n_jobs) as threads:
         outcome = annotate(reference, query.X, query.covariates, query.groups, wanted, threads)
     estimator = clone(fitted).set_params(n_classes=None)

@@ -44,7 +44,7 @@ def find_query_shift(
     in_query = ~stack.labeled
 
     # Under the model's own encoding, a far query's values would be wild. The reference is a single one of the groups.
-    displacement = measure_displacement(replace(stack, columns=encode(survey), groups=None))
+    displacement = measure_displacement(replace(stack, columns=encode(survey), groups=None), stack.labeled)
     is_rescaled = seems_rescaled(stack.X, in_query.astype(np.int64), survey, blank)  # which need displace no class
     if not (displacement.suggests_shift or is_rescaled):
         return None
