@@ -93,6 +93,7 @@ def _test_batches(
     p_values, waiting = np.zeros(len(new)), np.argsort(moves).tolist()
     while waiting:
         links = _measure_links(embedding, known, batch)
+        links *= np.sqrt(len(links) / max(len(links) - 1, 1))  # the batch's shift was fitted to them (Bessel's factor)
         for at in waiting:
             prior_link = SEPARATE if has_replaced[at] else SEPARATE / (1 + len(links))  # few links may be short by luck
             expected = min(chance_of_piece(moves[at], np.append(links, [prior_link, baseline])), STARTS)
