@@ -53,7 +53,7 @@ STAGES = {
     "quota of labels": ("_discovery.labeling:_is_quota", "lambda *_: False"),
     "clumps of labels": ("_discovery.picking:Picking.clumping", "lambda *_: 0.0"),
     "islands": ("_discovery.rule:_weigh_islands", "lambda *_: []"),
-    "parting new classes": ("_discovery.rule:_regroup", "lambda known, pieces, found, _: found"),
+    "parting new classes": ("_discovery.rule:_regroup", "lambda known, found, _: found"),
     "touching classes": ("_discovery.touching:chance_of_blob", "lambda *_: 1.0"),
     "sharpening": ("_discovery.touching:sharpen", "lambda embedding: embedding.first(AXES)"),
     "normal scores": ("_discovery.touching:_normal_scores", "lambda z: z"),

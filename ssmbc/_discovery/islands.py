@@ -43,8 +43,8 @@ def chance_of_island(apart: Separation, links: Floats, chance_unlabeled: float) 
     return min(max(apart.p_value, as_piece), 1)
 
 
-def measure_links(islands: Agglomeration, shares: Floats) -> Floats:
-    """Return the distance from each island with labels to the nearest larger one that shares its main class."""
+def measure_links(islands: Agglomeration, shares: Floats) -> list[tuple[float, int]]:
+    """Return each labeled island's distance to the nearest larger one that shares its main class, and its size."""
     n_labels = {name: shares[rows].sum(axis=0) for name, rows in islands.members.items()}
     sizes = {name: len(rows) for name, rows in islands.members.items()}
     links = []
@@ -52,5 +52,5 @@ def measure_links(islands: Agglomeration, shares: Floats) -> Floats:
         larger = (other for other in sizes if sizes[other] > sizes[name])
         kin = [other for other in larger if n_labels[other][own.argmax()] > WRONG_LABELS * n_labels[other].sum()]
         if own.any() and kin:
-            links.append(islands.closest(name, kin)[1].distance)
-    return np.array(links)
+            links.append((islands.closest(name, kin)[1].distance, sizes[name]))
+    return links

@@ -3,15 +3,15 @@
 Two groups are two classes if a valley parts them, and they lie further apart than the halves of a flat class, and than
 the pieces of any known one. A group that is smaller than the usual class must lie further off."""
 
-from functools import cache
-
 import numpy as np
 
 from ssmbc._data.dataset import FEWEST_ROWS
-from ssmbc._discovery.islands import find_islands, measure_links, scale_for_size
+from ssmbc._discovery.islands import scale_for_size
 from ssmbc._discovery.weighing import Known
 from ssmbc._numerics.embedding import embed
 from ssmbc._numerics.kmeans import k_means
+from ssmbc._numerics.moments import group_means, indicators
+from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import split_by
 from ssmbc._numerics.separation import SEPARATE, Agglomeration, Separation
 from ssmbc._typing import Ints
@@ -19,20 +19,23 @@ from ssmbc._typing import Ints
 CUTS = 5  # clusters of k-means that cut across the method's pieces, which may hold two classes: more take longer
 
 
-def part_new_rows(known: Known, pieces: Ints, level: float) -> list[Ints]:
-    """Return the classes among the rows of the groups that have passed. Valleys are tested at this ``level``."""
-    new, old = np.flatnonzero(~known.counted), np.flatnonzero(known.counted)
+def part_new_rows(known: Known) -> list[Ints]:
+    """Return the classes among the rows of the groups that have passed."""
+    new = np.flatnonzero(~known.counted)
     embedding = embed(known.z[new])[0]
     cuts = k_means(embedding.points, min(CUTS, len(new) // FEWEST_ROWS))
-    cells = (pieces[new] * (known.classes.max() + 1) + known.classes[new]) * CUTS + cuts
-
-    @cache
-    def widest_link() -> float:
-        return measure_links(find_islands(known.embedding, pieces, old, level), known.shares).max(initial=0)
+    cells = (known.pieces[new] * (known.classes.max() + 1) + known.classes[new]) * CUTS + cuts
+    # A few rows show no distance, and would bridge two classes. They go to the nearest cell that has more.
+    members = indicators(cells)
+    sizes = members.sum(axis=0)
+    is_large = sizes >= min(FEWEST_ROWS, sizes.max())
+    closest = nearest(embedding.points, group_means(embedding.points, members[:, is_large]), 1)[:, 0]
+    cells = np.where(members @ is_large, members[:, is_large].argmax(axis=1), closest)
 
     def is_one(apart: Separation, size: int) -> bool:
-        least = SEPARATE * scale_for_size(size, known.usual_size)
-        return size < FEWEST_ROWS or apart.p_value > level or apart.distance < least or apart.distance < widest_link()
+        if apart.p_value > known.valley_level:
+            return True
+        return apart.distance < max(SEPARATE, known.widest_link) * scale_for_size(size, known.usual_size)
 
     groups = Agglomeration(embedding, split_by(cells, np.arange(len(new)))).join(is_one)
     return [new[rows] for rows in groups.members.values()]

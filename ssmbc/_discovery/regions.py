@@ -5,7 +5,6 @@ one of any shape that has few links to the rest, a method's own clusters see wha
 in most rows marks the others.
 """
 
-from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -44,23 +43,28 @@ class Regions(NamedTuple):
     log_weight: Floats
 
 
-def link_rows(embedding: Embedding, classes: Ints) -> tuple[Embedding, csr_array]:
-    """Return the rows on the axes along which these ``classes`` are round, and a walk between the neighbors there."""
+class Graphs(NamedTuple):
+    """The rows on the axes along which the classes are round, and two walks between neighbors.
+
+    Those axes suit the known classes, and can hide a new one that has been guessed to be part of them."""
+
+    whitened: Embedding
+    walks: list[csr_array]  # transition matrices: on those axes, and on the principal ones
+
+
+def link_rows(embedding: Embedding, classes: Ints, threads: Threads) -> Graphs:
+    """Return the graphs of rows that are guessed to be in these ``classes``."""
     whitened = embedding.along(class_axes(embedding, classes))
-    return whitened, _link(whitened.points)
+    return Graphs(whitened, threads.map(_link, [whitened.points, embedding.points]))
 
 
-def propose_regions(
-    z: Floats, embedding: Embedding, linked: tuple[Embedding, csr_array], classes: Ints, pieces: Ints, threads: Threads
-) -> Regions:
+def propose_regions(z: Floats, graphs: Graphs, classes: Ints, pieces: Ints, threads: Threads) -> Regions:
     """Return the regions, with an equal share for each source.
 
-    ``classes`` are guesses for all rows, which are ``linked`` by them, and ``pieces`` are a method's own clusters."""
-    whitened, transitions = linked
-    sources: list[Callable[[], Regions]] = [
-        partial(_normal_regions, whitened, classes),
-        partial(_walk_regions, transitions),
-        lambda: _walk_regions(_link(embedding.points)),
+    ``classes`` are guesses for all rows, and ``pieces`` are a method's own clusters."""
+    sources = [
+        partial(_normal_regions, graphs.whitened, classes),
+        *(partial(_walk_regions, walk) for walk in graphs.walks),
         partial(_piece_regions, pieces),
         partial(_marked_regions, z),
     ]

@@ -10,7 +10,7 @@ from ssmbc._data.dependence import Blocks
 from ssmbc._discovery.blocks import refuse_single_groups, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.clusters import cluster, meet_count
-from ssmbc._discovery.islands import chance_of_island, find_islands, measure_links
+from ssmbc._discovery.islands import chance_of_island
 from ssmbc._discovery.parting import part_new_rows
 from ssmbc._discovery.regions import STARTS, link_rows, propose_regions
 from ssmbc._discovery.scan import scan
@@ -63,21 +63,24 @@ def discover(
 
     guess = guess_classes(embedding, shares)
     classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
-    linked = link_rows(embedding, classes)
+    graphs = link_rows(embedding, classes, threads)
     n_replicates = np.ones_like(pieces) if blocks is None or blocks.n_replicates is None else blocks.n_replicates
     by_replicates = np.log2(n_replicates).round().astype(np.int64)  # each doubling is a stratum
-    known = Known(z, embedding, linked[1], shares, guess, classes, by_replicates, wanted.labeling)
+    valley_level = (1 - GAP_SHARE) * alpha
+    known = Known(
+        z, embedding, graphs.walks[0], shares, guess, classes, by_replicates, pieces, wanted.labeling, valley_level
+    )
     if wanted.most == 0:
         return Discovery([], known.labels_are_random())
 
     # Propose, test, and join.
-    regions = propose_regions(z, embedding, linked, classes, pieces, threads)
+    regions = propose_regions(z, graphs, classes, pieces, threads)
     gaps, known = scan(known, regions, GAP_SHARE * alpha, max(SHOWN, wanted.fewest))
     found = [_allow_for(gap, GAP_SHARE) for gap in gaps]
-    for island in _weigh_islands(known, pieces, (1 - GAP_SHARE) * alpha):
+    for island in _weigh_islands(known):
         found.append(_allow_for(island, 1 - GAP_SHARE))
         known = known.with_class(island.rows) if island.accepted else known
-    found = _regroup(known, pieces, found, alpha)
+    found = _regroup(known, found, alpha)
 
     are_random = known.labels_are_random()
     found = [one._replace(ground="uneven") if one.ground == "gap" and not are_random else one for one in found]
@@ -98,29 +101,28 @@ def _allow_for(candidate: Candidate, share: float) -> Candidate:
     return candidate._replace(p_value=min(candidate.p_value / share, 1))
 
 
-def _weigh_islands(known: Known, pieces: Ints, level: float) -> Iterator[Candidate]:
+def _weigh_islands(known: Known) -> Iterator[Candidate]:
     """The islands without a label, outside the groups that have passed. A valley spares them the price of a search."""
-    outside = np.flatnonzero(known.counted)
-    if not any(len(rows) >= FEWEST_ROWS and not known.labeled[rows].any() for rows in split_by(pieces, outside)):
+    pieces = split_by(known.pieces, np.flatnonzero(known.counted))
+    if not any(len(rows) >= FEWEST_ROWS and not known.labeled[rows].any() for rows in pieces):
         return
-    islands = find_islands(known.embedding, pieces, outside, level)
-    links = measure_links(islands, known.shares)
+    islands, links = known.islands, np.array([distance for distance, _ in known.links])
     with_labels = [name for name, rows in islands.members.items() if known.labeled[rows].any()]
     for name, rows in islands.members.items():
         if name not in with_labels:
             chance_unlabeled = np.exp(-max(known.discount(rows, known.gap(rows)), 0))  # by Markov's inequality
             p_value = chance_of_island(islands.closest(name, with_labels)[1], links, chance_unlabeled)
-            yield Candidate(rows, p_value, "apart", p_value <= level)
+            yield Candidate(rows, p_value, "apart", p_value <= known.valley_level)
 
 
-def _regroup(known: Known, pieces: Ints, found: list[Candidate], alpha: float) -> list[Candidate]:
+def _regroup(known: Known, found: list[Candidate], alpha: float) -> list[Candidate]:
     """The candidates, with the rows of the accepted ones dealt to as many classes as they hold.
 
     A part that is not the main one of any of those only came along, so it must pass by itself too."""
     accepted, leads = ([one for one in found if one.accepted == side] for side in (True, False))
     if not accepted:
         return found
-    parts = part_new_rows(known, pieces, (1 - GAP_SHARE) * alpha)
+    parts = part_new_rows(known)
     shared = np.array([[np.isin(rows, one.rows).sum() for one in accepted] for rows in parts])
     regrouped = [accepted[own.argmax()]._replace(rows=rows) for rows, own in zip(parts, shared, strict=True)]
     for at in np.setdiff1d(np.arange(len(parts)), shared.argmax(axis=0)):

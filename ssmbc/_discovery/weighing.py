@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.claims import chance_of_claim
-from ssmbc._discovery.islands import chance_of_piece, scale_for_size
+from ssmbc._discovery.islands import chance_of_piece, find_islands, measure_links, scale_for_size
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import find_strata
 from ssmbc._discovery.picking import Picking
@@ -43,7 +43,9 @@ class Known:
     guess: Floats  # each row's probabilities of the known classes
     classes: Ints  # each row's, by its label or the guess. A group that has passed has a further number
     by_replicates: Ints  # strata of rows that stand for about as many, and so have about the same chance of a label
+    pieces: Ints  # a method's own clusters
     labeling: str
+    valley_level: float  # at which a valley parts two islands
 
     @cached_property
     def labeled(self) -> Bools:
@@ -59,6 +61,21 @@ class Known:
     def usual_size(self) -> float:
         """The mean number of rows in a known class."""
         return self.counted.sum() / self.shares.shape[1]
+
+    @cached_property
+    def islands(self) -> Agglomeration:
+        """The pieces outside the groups that have passed, joined wherever no valley parts them."""
+        return find_islands(self.embedding, self.pieces, np.flatnonzero(self.counted), self.valley_level)
+
+    @cached_property
+    def links(self) -> list[tuple[float, int]]:
+        """How far each island of a known class lies from the rest of it, and its size."""
+        return measure_links(self.islands, self.shares)
+
+    @property
+    def widest_link(self) -> float:
+        """The greatest of those distances, each as it would be for an island of the usual size of a class."""
+        return max((distance / scale_for_size(size, self.usual_size) for distance, size in self.links), default=0)
 
     def with_class(self, rows: Ints) -> "Known":
         """Return the same with these rows as a class that has passed."""
@@ -132,9 +149,11 @@ class Known:
     def _support(self, rows: Ints) -> float:
         known = split_by(self.classes, np.flatnonzero(self._outside(rows)))
         _, apart = Agglomeration(self.embedding, [*known, rows]).closest(len(known), list(range(len(known))))
-        halves = HALVES * scale_for_size(len(rows), sum(map(len, known)) / len(known))
-        chance = max(apart.p_value, chance_of_piece(apart.distance, np.array([halves])), 1e-300)
-        return max(-np.log(chance), 0)
+        distance = apart.distance / scale_for_size(len(rows), sum(map(len, known)) / len(known))
+        if distance <= HALVES or apart.p_value == 1:  # which spares the search for islands
+            return 0.0
+        widest = max(HALVES, self.widest_link)
+        return max(-np.log(max(apart.p_value, chance_of_piece(distance, np.array([widest])), 1e-300)), 0)
 
     def _is_slice(self, rows: Ints) -> bool:
         """Return whether ``rows`` are better seen as an unlabeled part of the class that would take most of them.
