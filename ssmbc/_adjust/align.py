@@ -1,7 +1,8 @@
 """Which group each row belongs to when covariates move the rows: a known class, or a spare group far from them all.
 
 The labeled rows give a first guess at the effects, and axes along which the classes are round. A batch without labels
-is then laid on the classes, and EM settles the groups and the effects together."""
+is then laid on the classes, and on any other groups that the labeled batches hold. EM settles the groups and the
+effects together."""
 
 from typing import NamedTuple
 
@@ -9,7 +10,14 @@ import numpy as np
 
 from ssmbc._adjust.registration import register
 from ssmbc._adjust.regression import least_squares
-from ssmbc._adjust.round_groups import SPARE_GROUPS, add_spare_means, cut, fit_round_groups, sphering_axes
+from ssmbc._adjust.round_groups import (
+    SPARE_GROUPS,
+    add_distant_clusters,
+    add_spare_means,
+    cut,
+    fit_round_groups,
+    sphering_axes,
+)
 from ssmbc._numerics.embedding import principal_axes
 from ssmbc._numerics.moments import column_moments, indicators, standardize
 from ssmbc._typing import Floats, Ints
@@ -37,11 +45,14 @@ def align(z: Floats, scales: Floats, design: Floats, batch: Ints, shares: Floats
 
     effects, means, _ = least_squares(points[is_guide], design[is_guide], guides[is_guide])
     start = points - design @ effects
-    white = sphering_axes((start - guides @ means)[is_guide], guides.shape[1])
+    n_fitted = guides.shape[1] + design.shape[1]
+    white = sphering_axes((start - guides @ means)[is_guide], n_fitted, residuals)
     points, start, means = points @ white, start @ white, means @ white
 
-    for number in np.flatnonzero(np.bincount(batch, is_guide) == 0):
-        start[batch == number] -= register(start[batch == number], means)
+    is_placed = (np.bincount(batch, is_guide) > 0)[batch]
+    landmarks = add_distant_clusters(start[is_placed & ~is_guide], means, guides.sum(axis=0))
+    for number in np.unique(batch[~is_placed]):
+        start[batch == number] -= register(start[batch == number], landmarks)
     if has_labels:
         means = add_spare_means(start[~is_guide], means)
     groups = fit_round_groups(points, start, means, design, batch, shares if has_labels else shares[:, :0])

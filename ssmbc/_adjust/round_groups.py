@@ -13,16 +13,19 @@ from scipy.special import rel_entr, softmax
 
 from ssmbc._adjust.regression import least_squares
 from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.numeric.columns import SINGLE_ERROR
 from ssmbc._numerics.discriminant import whitening
 from ssmbc._numerics.kmeans import k_means
 from ssmbc._numerics.moments import group_means, indicators
 from ssmbc._numerics.neighbors import nearest
+from ssmbc._numerics.sampling import evenly
 from ssmbc._numerics.separation import SEPARATE
 from ssmbc._typing import Bools, Floats, Ints
 
 SPARE_GROUPS = 4  # beyond one for each known class: more find more new classes at once, and cut known ones finer
 WORST_SHARE = 0.03  # of the rows, which seed small groups: more hide such a group among strays
-SHRINK = 0.1  # of the mean variance, added in every direction: a batch need not keep the reference's thin directions
+SHRINK = 0.13  # of the mean variance, added in every direction: a batch need not keep the reference's thin directions
+CLUSTERED_ROWS = 200  # for a guess at the classes' spread: more make it no better, and take longer
 SWEEPS = 12  # of EM: fewer leave a batch short of its place, and a spare group short of its rows
 # What the log-likelihood pays for each row of a spare group: half of what it would lose at SEPARATE from its class.
 # With less, a rescaled batch passes for new classes.
@@ -35,6 +38,16 @@ class RoundGroups(NamedTuple):
     posterior: Floats
     effects: Floats  # B
     cost: float  # the divergence of the posteriors from the proportions, and SPARE_COST for each row of a spare group
+
+
+def find_groups(points: Floats, shares: Floats) -> Floats:
+    """Return the posteriors of rows that no longer need moving. The unlabeled ones have proportions of their own."""
+    labeled, means = shares.any(axis=1), group_means(points, shares)
+    white = sphering_axes((points - shares @ means)[labeled], shares.shape[1], points)
+    points = points @ white
+    means = add_spare_means(points[~labeled], means @ white)
+    no_design = np.empty((len(points), 0))
+    return fit_round_groups(points, points, means, no_design, np.where(labeled, 0, 1), shares).posterior
 
 
 def fit_round_groups(
@@ -74,16 +87,34 @@ def _is_known_or_apart(means: Floats, sizes: Floats | Ints, n_known: int) -> Boo
     return (np.arange(len(means)) < n_known) | (squares > SEPARATE**2).all(axis=1)
 
 
-def sphering_axes(residuals: Floats, n_classes: int) -> Floats:
-    """Return the axes along which classes with these residuals are round, as far as so many rows can tell.
+def sphering_axes(residuals: Floats, n_fitted: int, points: Floats) -> Floats:
+    """Return the axes along which classes are round, given their residuals from a fit of so many parameters.
 
-    Their covariance is shrunk toward its mean variance: by SHRINK, and by the number of axes for each row."""
+    A few rows can lie together by chance, and one always does. So their covariance gets FEWEST_ROWS more rows, with the
+    variance within clusters of all the ``points``. It is then shrunk by SHRINK, and by the axes for each row."""
     width = residuals.shape[1]
-    df = max(len(residuals) - n_classes, 1)
-    covariance = residuals.T @ residuals / df
-    mean_variance = covariance.diagonal().mean() or 1.0  # that of a standardized column, if no class has two rows
+    df = max(len(residuals) - n_fitted, 0) + FEWEST_ROWS
+    prior = FEWEST_ROWS * _variance_within_clusters(points) * np.eye(width)
+    covariance = (residuals.T @ residuals + prior) / df
     shrink = SHRINK + width / df
-    return whitening((covariance + shrink * mean_variance * np.eye(width)) / (1 + shrink))
+    return whitening(covariance, shrink) * np.sqrt(1 + shrink)
+
+
+def _variance_within_clusters(points: Floats) -> float:
+    """Return a guess at a class's variance on one axis that needs no label: that within clusters of some points."""
+    points = points[evenly(len(points), CLUSTERED_ROWS)]
+    clusters = indicators(k_means(points, min(2 * SPARE_GROUPS, len(points) // FEWEST_ROWS)))
+    variance = (points - clusters @ group_means(points, clusters)).var()
+    return float(variance) if variance > SINGLE_ERROR else 1.0  # that of a column, if each cluster is one point
+
+
+def add_distant_clusters(points: Floats, means: Floats, sizes: Floats) -> Floats:
+    """Return the ``means`` of classes of these ``sizes``, then those of the points' clusters far from them all."""
+    if not len(points):
+        return means
+    clusters = cut(points, len(means) + SPARE_GROUPS)
+    both = np.vstack([means, group_means(points, clusters)])
+    return both[_is_known_or_apart(both, np.append(sizes, clusters.sum(axis=0)), len(means))]
 
 
 def add_spare_means(points: Floats, means: Floats) -> Floats:

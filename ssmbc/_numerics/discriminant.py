@@ -11,10 +11,10 @@ SHRINK = 0.03  # of the mean variance, added in every direction: less trusts thi
 SHRINK_PER_AXIS = 0.25  # the same for each axis per row, where rows are few: more ignores correlations that are real
 
 
-def whitening(covariance: Floats) -> Floats:
+def whitening(covariance: Floats, shrink: float = SHRINK) -> Floats:
     """Return the symmetric inverse square root of a shrunken ``covariance``: the axes on which it is the identity."""
     variances, vectors = np.linalg.eigh(covariance)
-    shrunk = np.maximum(variances, 0) + SHRINK * variances.mean() + 1e-12
+    shrunk = np.maximum(variances, 0) + shrink * variances.mean() + 1e-12
     return vectors / np.sqrt(shrunk) @ vectors.T
 
 
