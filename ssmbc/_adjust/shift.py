@@ -1,7 +1,8 @@
 """Whether one shift of the unlabeled rows explains them better than new classes do.
 
 A single group can be laid on any class. So the shift must bring two groups, which the batch keeps apart, each nearer
-to a class."""
+to a class. Any two groups can be laid on two classes by a stretch, too. But a stretch widens the groups with the gap
+between them, so they must lie about as many of their own standard deviations apart as those classes do."""
 
 from itertools import combinations, product
 from typing import NamedTuple
@@ -18,12 +19,14 @@ from ssmbc._numerics.separation import SEPARATE, price_of_normal, separate
 from ssmbc._typing import Floats, Ints
 
 LEVEL = 0.01  # of the tests that a class has moved, and that a valley parts two: more takes a new class for known ones
+NOISE_RATIO = 2.0  # by which a batch may blur or sharpen two classes: more takes two new classes for known ones
 
 
 class MovedClass(NamedTuple):
     """The unlabeled rows of a class, which lie off its labeled ones, and which the shift brings nearer."""
 
     rows: Ints
+    labeled: Ints  # the other rows of that class
     center: Floats  # of the labeled rows
     move: Floats  # from there to the unlabeled ones, as they were measured
     is_explained: bool  # the shift takes out most of that
@@ -45,7 +48,12 @@ def is_common_shift(alignment: Alignment) -> bool:
 
     moves = [_measure_move(alignment, rows, group[rows[0]]) for rows in parts if group[rows[0]] < n_known]
     moved = [one for one in moves if one is not None]
-    pairs = [(a.rows, b.rows) for a, b in combinations(moved, 2) if not _are_unclear_cases(a, b)]
+    measured = _as_embedding(alignment.measured)
+    pairs = [
+        (a.rows, b.rows)
+        for a, b in combinations(moved, 2)
+        if not _are_unclear_cases(a, b) and _keep_their_distance(measured, a, b)
+    ]
 
     centers = group_means(alignment.measured, shares)
     gaps = [np.linalg.norm(alignment.measured[rows].mean(axis=0) - centers, axis=1).min() for rows in parts]
@@ -67,7 +75,7 @@ def _measure_move(alignment: Alignment, rows: Ints, code: int) -> MovedClass | N
     chi_square = before**2 / (1 / len(rows) + 1 / share.sum())
     if after >= before or chi_square <= chdtri(len(move), LEVEL):
         return None
-    return MovedClass(rows, center, move, is_explained=bool(after < before / 2))
+    return MovedClass(rows, np.flatnonzero(share > 1 / 2), center, move, is_explained=bool(after < before / 2))
 
 
 def _are_unclear_cases(a: MovedClass, b: MovedClass) -> bool:
@@ -76,9 +84,20 @@ def _are_unclear_cases(a: MovedClass, b: MovedClass) -> bool:
     return a.is_near and b.is_near and bool(a.move @ a_to_b > 0 > b.move @ a_to_b)
 
 
+def _keep_their_distance(measured: Embedding, a: MovedClass, b: MovedClass) -> bool:
+    """Return whether the two lie about as far apart in the batch as among the labeled rows, each in its own spread."""
+    distances = separate(measured, a.rows, b.rows).distance, separate(measured, a.labeled, b.labeled).distance
+    return bool(
+        max(distances) <= NOISE_RATIO * max(min(distances), SEPARATE)
+    )  # any cut leaves halves about so far apart
+
+
+def _as_embedding(points: Floats) -> Embedding:
+    return Embedding(points, rounding=np.zeros((points.shape[1], points.shape[1])))
+
+
 def _are_two(points: Floats, first: Ints, second: Ints, needs_valley: bool) -> bool:
     """Return whether BIC prefers a normal for each set of rows to one for both, along the axis that parts them."""
-    no_rounding = np.zeros((points.shape[1], points.shape[1]))
-    apart = separate(Embedding(points, no_rounding), first, second)
+    apart = separate(_as_embedding(points), first, second)
     penalty = price_of_normal(len(first) + len(second))
     return apart.gain > penalty and (apart.p_value <= LEVEL or not needs_valley)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ssmbc._adjust.adjustment import Adjustment
+from ssmbc._adjust.leads import add_batch_leads
 from ssmbc._adjust.mix import unlabeled_shares
 from ssmbc._data.dataset import Dataset
 from ssmbc._data.encoded import Encoded
@@ -45,7 +46,8 @@ def conclude(prepared: Prepared, adjustment: Adjustment | None, found: FoundClas
     _keep_classes(posterior, sample_rows, found.candidates, n_known)
 
     classes = posterior.argmax(axis=1)
-    candidates, candidate_of = report(points, sample_rows, found.candidates, classes, table.labeled, n_known)
+    weighed = add_batch_leads(found.candidates, sample, classes[sample_rows], adjustment)
+    candidates, candidate_of = report(points, sample_rows, weighed, classes, table.labeled, n_known)
     outcome = Outcome(
         model=model,
         posterior=posterior,
