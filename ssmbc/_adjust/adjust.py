@@ -34,6 +34,9 @@ def adjust(prepared: Prepared, threads: Threads) -> tuple[Prepared, Adjustment |
     batches = data.batches
     if batches is None or adjustment.found_batch:
         batches = find_batches(covariates[prepared.rows])[1]
+    is_category = adjustment.usual.min(axis=0) != adjustment.usual.max(axis=0)
+    is_shifted = bool(adjustment.shift[1:][is_category].any())
+    prepared = replace(prepared, data=replace(prepared.data, is_shifted=is_shifted))
     return prepared.with_values(adjustment.remove(table.X, covariates), batches, threads), adjustment
 
 

@@ -22,6 +22,7 @@ class Blocks(NamedTuple):
     batches: Ints | None = None
     baseline_distance: float = 0.0  # between batches that have no effect, as simulated rows lie from real ones
     n_replicates: Ints | None = None  # how many replicates each row represents
+    is_shifted: bool = True  # whether the batches have had a shift taken out, or else lay in place
 
     def take(self, rows: Ints | slice) -> "Blocks":
         """Return the blocks of some rows."""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data.dataset import Dataset
+from ssmbc._data.dependence import Blocks
 from ssmbc._data.numeric.columns import Columns, Scaled
 from ssmbc._data.numeric.transforms import apply_transforms, choose_transforms
 from ssmbc._numerics.discriminant import guess_classes
@@ -26,6 +27,7 @@ class Encoded(Dataset):
 
     columns: Columns
     keep_wild: bool = False  # whether values beyond a column's fences count as they are, and not as missing
+    is_shifted: bool = True  # whether the batches have had a shift taken out, or else lay in place
     _transforms: dict[bytes, tuple[Ints, Floats, float]] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -33,6 +35,11 @@ class Encoded(Dataset):
         """The same rows under this encoding."""
         by_row = {name: getattr(data, name) for name in Dataset.by_row}
         return cls(labels=data.labels, columns=columns, keep_wild=keep_wild, **by_row)
+
+    @property
+    def blocks(self) -> Blocks:
+        """Which rows depend on each other."""
+        return super().blocks._replace(is_shifted=self.is_shifted)
 
     @cached_property
     def scaled(self) -> Scaled:

@@ -36,7 +36,7 @@ def review(
         new = [found[at].rows for at in accepted]
         known = split_by(classes, np.setdiff1d(np.arange(len(block)), np.concatenate(new)))
         if ground == "batch":
-            p_values = _test_batches(embedding, known, new, labeled, block, blocks.baseline_distance, alpha)
+            p_values = _test_batches(embedding, known, new, labeled, blocks, alpha)
         else:
             p_values = _test_groups(embedding, known, new, labeled, block)
         for at, p_value in zip(accepted, p_values, strict=True):
@@ -74,29 +74,25 @@ def measure_move(embedding: Embedding, parent: Ints, rows: Ints, batch: Ints) ->
 
 
 def _test_batches(
-    embedding: Embedding, known: list[Ints], new: list[Ints], labeled: Bools, batch: Ints, baseline: float, alpha: float
+    embedding: Embedding, known: list[Ints], new: list[Ints], labeled: Bools, blocks: Blocks, alpha: float
 ) -> list[float]:
     """Return the p-value of each ``new`` class, against a known one that its batch has moved.
 
-    A class that fails was such a move, and shows how far they go. So it is given back, and the others are tested again.
-    Rows that were drawn from a model lie ``baseline`` from real ones with no batch at all, which is one more link."""
+    A class that fails was such a move, and shows how far they go. So it is given back, and the rest are tested anew."""
+    batch = blocks.batches
+    assert batch is not None
     known, rates = list(known), _label_rates(known, labeled, batch)
     parents = [parent for parent, _ in _find_nearest(embedding, known, new)]
-    moves = [measure_move(embedding, known[parent], rows, batch) for parent, rows in zip(parents, new, strict=True)]
-    # A candidate that has taken the place of its nearest class may be all of that class. Nothing then shows how far
-    # that class has moved, and the others say little, since the batch's shift was fitted to them.
-    has_replaced = [
-        np.isin(batch[known[parent]], batch[rows]).sum() < FEWEST_ROWS
-        for parent, rows in zip(parents, new, strict=True)
-    ]
+    pairs = [(known[parent], rows) for parent, rows in zip(parents, new, strict=True)]
+    moves = [measure_move(embedding, parent, rows, batch) for parent, rows in pairs]
+    # A candidate that has taken the place of its nearest class may be all of that class, whose link is then unseen.
+    own_links = [SEPARATE * (np.isin(batch[parent], batch[rows]).sum() < FEWEST_ROWS) for parent, rows in pairs]
 
     p_values, waiting = np.zeros(len(new)), np.argsort(moves).tolist()
     while waiting:
-        links = _measure_links(embedding, known, batch)
-        links *= np.sqrt(len(links) / max(len(links) - 1, 1))  # the batch's shift was fitted to them (Bessel's factor)
+        links = _batch_links(_measure_links(embedding, known, batch), blocks)
         for at in waiting:
-            prior_link = SEPARATE if has_replaced[at] else SEPARATE / (1 + len(links))  # few links may be short by luck
-            expected = min(chance_of_piece(moves[at], np.append(links, [prior_link, baseline])), STARTS)
+            expected = min(chance_of_piece(moves[at], np.append(links, own_links[at])), STARTS)
             p_values[at] = expected * _chance_unlabeled(batch[new[at]], rates, 1.0)
         failed = next((at for at in waiting if p_values[at] > alpha), None)
         if failed is None:
@@ -104,6 +100,18 @@ def _test_batches(
         waiting.remove(failed)
         known[parents[failed]] = np.append(known[parents[failed]], new[failed])
     return p_values.tolist()
+
+
+def _batch_links(measured: Floats, blocks: Blocks) -> Floats:
+    """Return the links that were ``measured`` between batches, as they bear on one more class.
+
+    Rows that were drawn from a model lie off real ones with no batch at all, which is a further link. A shift that was
+    fitted to n classes has drawn them in, by Bessel's factor. And if it was fitted to few, they say little of the
+    others, so a prior link of SEPARATE fades as n grows."""
+    n = len(measured)
+    if blocks.is_shifted:
+        measured = np.append(measured * np.sqrt(n / max(n - 1, 1)), SEPARATE / (1 + n))
+    return np.append(measured, blocks.baseline_distance)
 
 
 def _test_groups(embedding: Embedding, known: list[Ints], new: list[Ints], labeled: Bools, group: Ints) -> list[float]:

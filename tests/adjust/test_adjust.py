@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from sklearn.metrics import adjusted_rand_score
 from study_data import FEATURES, SHIFT, accuracy, agreement, batch, fit, hide, stack
 
 import ssmbc
@@ -226,3 +227,53 @@ def test_a_long_table_is_adjusted_from_a_sample():
 
     assert res.new_classes == []
     np.testing.assert_allclose(res.adjustment.iloc[0], SHIFT, atol=0.2)
+
+
+@pytest.mark.parametrize("second", [(45, 30), (36, 33)])
+def test_two_far_classes_are_no_stretched_batch(second):
+    truth = np.arange(4).repeat(100)
+    X = np.array([(0, 0), (6, 0), (20, 30), second])[truth] + np.random.default_rng(0).normal(size=(400, 2))
+    table = pd.DataFrame(X, columns=["x0", "x1"]).assign(type=truth)
+
+    res = fit(table.assign(type=table["type"].where(truth < 2)))
+
+    assert res.adjustment.empty
+    assert agreement(table, res) > 0.98
+
+
+def test_the_groups_of_a_batch_that_nobody_declared_stay_as_leads():
+    query = batch(seed=1, shift=3 * SHIFT)
+
+    res = fit(stack(REFERENCE, query))
+
+    lead = res.candidate_membership[len(REFERENCE) :].astype(str).to_numpy()
+    assert res.new_classes == []
+    assert adjusted_rand_score(query["type"], lead) > 0.7
+    assert sorted(res.candidates.query("size > 40")["nearest"]) == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_label_is_enough_to_lay_two_batches_on_each_other(seed):
+    """One row shows no spread, and no class but its own. The clusters of the other rows show both."""
+    rng, truth = np.random.default_rng(seed), np.arange(40) % 4
+    X = np.array([(10, 0, 0), (0, 10, 0), (0, 0, 10), (20, 0, 0)])[truth] + rng.normal(size=(40, 3))
+    lab = rng.random(40) < 0.5
+    table = pd.DataFrame(X + np.outer(lab, [2, 0, 0]), columns=FEATURES[:3]).assign(lab=lab, age=rng.normal(size=40))
+
+    res = fit(table.assign(type=np.where(np.arange(40) == lab.argmax(), "A", None)), adjust="age + C(lab)")
+
+    np.testing.assert_allclose(res.adjustment.drop("age").iloc[0], [2, 0, 0], atol=2.01)
+
+
+@pytest.mark.parametrize("adjust", ["C(lab)", "age + C(lab)"])
+def test_a_batch_that_has_not_moved_gets_no_shift_and_hides_no_class(adjust):
+    query = batch((150, 150, 150), seed=1)
+    query.loc[query["type"] == "C", ["x1", "x2"]] += [6, -2.8]  # 3.2 from B
+    table = stack(batch((150, 150, 0)).assign(lab="a"), query.assign(lab="b"))
+    age = np.random.default_rng(2).uniform(0, 40, len(table)) * ("age" in adjust)
+
+    res = fit(table.assign(age=age, x0=table.x0 + age / 2), "type ~ " + " + ".join(FEATURES), adjust=adjust)
+
+    assert (res.adjustment.loc["C(lab)[T.b]"] == 0).all()
+    assert res.new_classes == ["new_1"]
+    assert agreement(query, res) > 0.8

@@ -207,3 +207,18 @@ def test_some_of_the_references_classes_are_not_taken_for_a_shift(data_dir):
 
     assert res.new_classes == []
     assert accuracy(query, res.classification) > 0.9
+
+
+def test_a_touching_class_is_found_in_a_query_that_has_not_moved():
+    query = batch((150, 150, 150), seed=1)
+    query.loc[query["type"] == "C", ["x1", "x2"]] += [6, -2.8]  # 3.2 from B
+
+    res = fit(batch((150, 150, 0))).annotate(query)
+
+    assert res.new_classes == ["new_1"]
+    assert agreement(query, res) > 0.8
+
+
+@pytest.mark.parametrize(("labeling", "of_query"), [("random", "auto"), ("picked", "picked")])
+def test_only_a_caution_about_the_references_labels_holds_for_its_query(labeling, of_query):
+    assert fit(batch(), labeling=labeling).annotate(batch(seed=1)).estimator.labeling == of_query

@@ -7,7 +7,7 @@ import numpy as np
 
 from ssmbc._adjust.effects import no_effects, pick_rows
 from ssmbc._adjust.mix import unlabeled_shares
-from ssmbc._adjust.round_groups import SPARE_GROUPS, cut
+from ssmbc._adjust.round_groups import SPARE_GROUPS, cut, find_groups
 from ssmbc._data.dataset import FEWEST_ROWS, LabelCodes
 from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import survey_columns
@@ -26,7 +26,7 @@ from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.query.misplacing import chance_misplaced
 from ssmbc._methods.mixture.query.shifting import append_shift, find_query_shift
 from ssmbc._methods.mixture.search.path import Step
-from ssmbc._numerics.embedding import Embedding, embed
+from ssmbc._numerics.embedding import embed
 from ssmbc._numerics.moments import CLIP, column_moments, complete, standardize
 from ssmbc._numerics.sampling import split_by
 from ssmbc._runtime.threads import Threads
@@ -67,8 +67,10 @@ def annotate(
     fit = known._expect(stack.X)[1]
     points, z = _shared_points(stack, fit)
     embedding = embed(z)[0]
-    blocks = stack.blocks._replace(baseline_distance=reference.baseline_distance)
-    found, labels_are_random = discover(z, stack.labels.shares(), _propose(embedding, known), wanted, threads, blocks)
+    blocks = stack.blocks._replace(baseline_distance=reference.baseline_distance, is_shifted=shift is not None)
+    pieces = find_groups(embedding.points, stack.labels.shares()).argmax(axis=1)
+    found, labels_are_random = discover(z, stack.labels.shares(), pieces, wanted, threads, blocks)
+    found = [one._replace(rows=one.rows[in_query[one.rows]]) for one in found]  # a lead may reach into the reference
     model = _add_classes(known, fit, [one.rows for one in found if one.accepted])
 
     # Classify the whole query under its own mix of classes.
@@ -124,7 +126,7 @@ def measure_baseline_distance(reference: Reference, X: Floats, threads: Threads)
     fit = model._expect(stack.X)[1]
     embedding = embed(_shared_points(stack, fit)[1])[0]
     classes = np.where(stack.labeled, stack.labels.code, model.class_of[fit.component])
-    cells = _propose(embedding, model) * model.n_classes + classes
+    cells = cut(embedding.points, 2 * model.n_classes + SPARE_GROUPS).argmax(axis=1) * model.n_classes + classes
     moves = [0.0]
     for rows in split_by(cells, np.flatnonzero(~stack.labeled)):
         rest = np.setdiff1d(np.flatnonzero(classes == classes[rows[0]]), rows)
@@ -204,11 +206,6 @@ def _shared_points(stack: Encoded, fit: Fit) -> tuple[Floats, Floats]:
     points = stack.points(fit.problem.transformation.transform, stack.coordinates())
     is_shared = ~np.isnan(points[~stack.labeled]).all(axis=0)
     return points, complete(points.compress(is_shared, axis=1), fit.component)
-
-
-def _propose(embedding: Embedding, model: Model) -> Ints:
-    """Return each row's cluster. These stand for the components that a search would find if the model were not held."""
-    return cut(embedding.points, 2 * model.n_classes + SPARE_GROUPS).argmax(axis=1)
 
 
 def _add_classes(model: Model, fit: Fit, members: list[Ints]) -> Model:

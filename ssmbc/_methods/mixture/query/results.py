@@ -49,12 +49,12 @@ def fit_query(model: MixtureModel, rows: RowSource, query: ModelData) -> Subspac
     else:
         reference = Reference(fitted.model_, rows.profile, None, rows.baseline_distance or 0.0)
     n_rows, n_features = query.X.shape
-    wanted = Wanted(
-        fitted.alpha, 0, n_rows if fitted.max_new_classes is None else fitted.max_new_classes, fitted.labeling
-    )
+    # That the reference's labels were a random sample of its own rows does not make it one of the query's.
+    labeling = "picked" if fitted.labeling == "picked" else "auto"
+    wanted = Wanted(fitted.alpha, 0, n_rows if fitted.max_new_classes is None else fitted.max_new_classes, labeling)
     with single_blas_thread(), Threads(fitted.n_jobs) as threads:
         outcome = annotate(reference, query.X, query.covariates, query.groups, wanted, threads)
-    estimator = clone(fitted).set_params(n_classes=None)
+    estimator = clone(fitted).set_params(n_classes=None, labeling=labeling)
     estimator.n_features_in_ = n_features
     estimator._keep(outcome, np.arange(len(model.names.all)), LabelCodes.none(n_rows))
     return estimator
@@ -89,7 +89,8 @@ def describe_batch(model: MixtureModel) -> list[str]:
         "The query's shift and scale were estimated and taken out."
         if model.is_annotation
         else "The unlabeled rows look like the known classes under one common shift and scale, as another batch "
-        "would. That explanation was taken, rather than new classes."
+        "would. That explanation was taken, rather than new classes. "
+        "Any group of them that lay apart is a lead in .candidates."
     )
     return [f"{text} The shift is largest in {list_names(largest.index)} (see .adjustment)."]
 
