@@ -14,8 +14,8 @@ def smooth_kernel(z: Floats, anchors: Floats, stretch: Floats, axes: Floats, sha
     """Rows x anchors: (exp(-sharpness d²) + exp(-d)) / 2.
 
     For a difference v between the two, d² = |v * stretch|² + |v @ axes|². A missing value counts by its expectation."""
-    rows, row_lengths = _locate(z, stretch, axes)
-    places, place_lengths = _locate(anchors, stretch, axes)
+    rows, row_lengths = locate(z, stretch, axes)
+    places, place_lengths = locate(anchors, stretch, axes)
     squared = rows @ (-2 * places.T)
     squared += row_lengths[:, None]
     squared += place_lengths
@@ -34,7 +34,7 @@ def manhattan_kernel(z: Floats, anchors: Floats, stretch: Floats) -> Floats:
     return np.exp(-np.minimum(distances, LARGEST_EXPONENT))
 
 
-def _locate(z: Floats, stretch: Floats, axes: Floats) -> tuple[Floats, Floats]:
+def locate(z: Floats, stretch: Floats, axes: Floats) -> tuple[Floats, Floats]:
     """The rows in the smooth kernel's coordinates, and their expected squared lengths. A gap has mean 0, variance 1."""
     z, is_gap, read = z.astype(np.float32, copy=False), np.isnan(z), np.flatnonzero(stretch)
     from_gaps = 0.0

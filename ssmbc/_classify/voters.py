@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, solve_triangular
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.special import softmax
 
 from ssmbc._numerics.discriminant import class_moments, discriminant
@@ -81,3 +81,20 @@ def fit_discriminant(embedding: Embedding, labels: TrainingLabels) -> Voter:
     probabilities = softmax(embedding.points @ slopes + intercepts, axis=1)
     probabilities[rows] = held_out[best]
     return Voter(slopes, intercepts, probabilities)
+
+
+def refit_discriminant(embedding: Embedding, counted: Floats) -> Voter:
+    """The linear discriminant of rows that are ``counted`` so much toward each class, and every row's probabilities."""
+    slopes, intercepts = discriminant(*class_moments(embedding, counted), min(SHRINKS))
+    intercepts += np.log(counted.sum(axis=0) + 1e-9)
+    return Voter(slopes, intercepts, softmax(embedding.points @ slopes + intercepts, axis=1))
+
+
+def refit_kernel_ridge(kernel: Floats, among_anchors: Floats, counted: Floats) -> Voter:
+    """The regression for rows that are ``counted`` so much toward each class, and its scores. None is held out."""
+    weight = counted.sum(axis=1, keepdims=True)
+    intercept = counted.sum(axis=0) / weight.sum()
+    design = kernel * np.sqrt(weight)
+    gram = design.T @ design + JITTER * np.eye(len(among_anchors)) + np.mean(RIDGES) * among_anchors
+    coefficients = cho_solve(cho_factor(gram, check_finite=False), kernel.T @ (counted - weight * intercept))
+    return Voter(coefficients, intercept, kernel @ coefficients + intercept)

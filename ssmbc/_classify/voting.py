@@ -7,8 +7,15 @@ from scipy.special import softmax
 
 from ssmbc._classify.anchors import place_anchors
 from ssmbc._classify.ensemble import Ensemble
-from ssmbc._classify.kernels import manhattan_kernel, smooth_kernel
-from ssmbc._classify.voters import TrainingLabels, fit_discriminant, fit_kernel_ridge
+from ssmbc._classify.kernels import locate, manhattan_kernel, smooth_kernel
+from ssmbc._classify.unlabeled import Graph, choose_linked, lack_of_labels, link_rows
+from ssmbc._classify.voters import (
+    TrainingLabels,
+    fit_discriminant,
+    fit_kernel_ridge,
+    refit_discriminant,
+    refit_kernel_ridge,
+)
 from ssmbc._data.dependence import Blocks
 from ssmbc._numerics.discriminant import class_axes
 from ssmbc._numerics.embedding import embed
@@ -22,6 +29,10 @@ LEAST_WITHIN = 0.01  # of a column's variance, added to that within the classes:
 BY_COLUMN = 0.3  # of the smooth kernel's distance, for single columns: more suits wide tables, and less thin classes
 FLOORS = np.array([0.1, 0.01])  # of the model at most, and of the discriminant: less lets one overrule the others
 LOG_RANGE = 4.0  # about what a floored log probability spans. Divided by it, it votes on the scale of a regression
+PSEUDO_WEIGHT = 0.1  # of a label's, in the smooth regression: more lets a wrong guess outweigh the labels near it
+# Voters expect the classes in the mix of their labels. Their lack of labels, as an offset, gives them the table's
+# (Saerens and others 2002). They need only this much of it, since some of them have seen the unlabeled rows.
+LABELS_PART = 0.8
 
 # The votes have a normal prior. It holds them near each other (more suits few labels), and their mean only loosely.
 USUAL_VOTE = 2.0
@@ -38,10 +49,13 @@ class Stacking(NamedTuple):
     classes: Ints
 
 
-def fit_ensemble(points: Floats, used: Ints, labels: TrainingLabels, of_model: Floats, blocks: Blocks) -> Stacking:
+def fit_ensemble(
+    points: Floats, used: Ints, labels: TrainingLabels, of_model: Floats, blocks: Blocks, weight: Floats
+) -> Stacking:
     """The ensemble for ``points``, which are some rows on the coordinates ``used``.
 
-    ``of_model`` holds a model's class probabilities for all the points, held out for the labeled ones."""
+    ``of_model`` holds a model's class probabilities for all the points, held out for the labeled ones. ``weight`` is
+    each point's, on the scale of the labels'."""
     rows, shares, _ = labels
     unaided = Stacking(None, of_model[rows], of_model.argmax(axis=1))
     if len(rows) < FEWEST_LABELS or not len(used):
@@ -75,15 +89,41 @@ def fit_ensemble(points: Floats, used: Ints, labels: TrainingLabels, of_model: F
     axes *= np.sqrt((1 - BY_COLUMN) / max(2 * (embedding.points @ axes).var(axis=0).sum(), 1e-12))
     axes = principal_axes @ axes
     stretch = np.sqrt(separation * BY_COLUMN / max(2 * separation.sum(), 1e-12))
-    kernel, among_anchors = (smooth_kernel(some, anchors, stretch, axes) for some in (with_gaps[rows], anchors))
-    smooth = fit_kernel_ridge(kernel, among_anchors, labels._replace(rows=np.arange(len(rows))))
+    linked = choose_linked(labels, len(z))
+    seen = np.union1d(rows, linked)  # by the smooth kernel, which is the slower
+    kernel, among_anchors = (smooth_kernel(some, anchors, stretch, axes) for some in (with_gaps[seen], anchors))
+    smooth = fit_kernel_ridge(kernel, among_anchors, labels._replace(rows=np.searchsorted(seen, rows)))
 
-    of_all_rows = np.stack([manhattan.output, *log_scores], axis=-1)  # the smooth kernel saw the labeled rows alone
-    scores = np.concatenate([smooth.output[..., None], of_all_rows[rows]], axis=-1)
-    votes = weigh_votes(scores, labels)
-    classes = (of_all_rows @ votes[1:]).argmax(axis=1)
-    if np.mean(classes != unaided.classes) < IDLE:
+    scores = np.stack([np.zeros_like(of_model), manhattan.output, *log_scores], axis=-1)
+    scores[seen, :, 0] = smooth.output
+    votes = weigh_votes(scores[rows], labels)
+    held_out = softmax(scores[rows] @ votes, axis=1)
+
+    # The unlabeled rows get pseudo-labels, from which two of the voters learn again.
+    given = np.zeros_like(of_model)
+    given[rows] = shares
+    is_free = given.sum(axis=1) == 0
+    free, factor = linked[is_free[linked]], 1.0
+    offsets: Floats = np.zeros(shares.shape[1])
+    if len(free):
+        graph = Graph(link_rows(locate(z[linked], stretch, axes)[0]), given[linked])
+        first_scores, taught = scores[linked] @ votes, given * weight[:, None]
+        n_labeled = taught.sum(axis=0)
+        guessed = graph.guess(first_scores, n_labeled, n_unlabeled=(weight * is_free) @ of_model)
+        taught[free] = guessed * weight[free, None] * weight[is_free].sum() / weight[free].sum()
+
+        linear = refit_discriminant(embedding, taught)
+        trusted = np.where(is_free[seen, None], PSEUDO_WEIGHT, 1) * taught[seen]
+        smooth = refit_kernel_ridge(kernel, among_anchors, trusted)
+        scores[free, :, 0] = smooth.output[np.searchsorted(seen, free)]
+        scores[is_free, :, 3] = trust[1] * np.log(linear.output[is_free] + floors[1])
+        offsets = LABELS_PART * lack_of_labels(n_labeled, taught[free].sum(axis=0))
+        factor = graph.temper(scores[linked] @ votes + offsets, first_scores + offsets)
+
+    classes = (scores @ votes + offsets).argmax(axis=1)
+    if np.mean(classes[linked] != unaided.classes[linked]) < IDLE:
         return unaided
+    votes, offsets = factor * votes, factor * offsets
     slopes = principal_axes @ linear.coefficients
     ensemble = Ensemble(
         used=used,
@@ -97,11 +137,11 @@ def fit_ensemble(points: Floats, used: Ints, labels: TrainingLabels, of_model: F
         block_coefficients=votes[1] * manhattan.coefficients,
         slopes=slopes,
         offsets=linear.intercept - z.mean(axis=0) @ slopes,
-        intercept=votes[0] * smooth.intercept + votes[1] * manhattan.intercept,
+        intercept=votes[0] * smooth.intercept + votes[1] * manhattan.intercept + offsets,
         votes=votes[2:] * trust,
         floors=floors,
     )
-    return Stacking(ensemble, softmax(scores @ votes, axis=1), classes)
+    return Stacking(ensemble, held_out, classes)
 
 
 def weigh_votes(scores: Floats, labels: TrainingLabels) -> Floats:

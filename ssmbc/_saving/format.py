@@ -122,7 +122,7 @@ _MIXTURE: Entries = {
     "model.is_thesis": Entry(bool, optional=True, since=3),
     "model.class_of": Entry(int, "components", "0:classes", "covering"),
     "model.core": Entry(bool, "components"),
-    "model.label_rate": Entry(float, "known"),
+    "model.label_rate": Entry(float, "known", optional=True),  # in formats 1 and 2; nothing reads it
     "model.n_rows": Entry(int, "", "1:rows+1"),
     "model.chance_misplaced": Entry(float, since=3, default=0.0),
     "model.outlier_chance": Entry(float, default=0.01),

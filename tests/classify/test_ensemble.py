@@ -59,7 +59,7 @@ def draw_ensemble(points, classes, model):
     """From a label on each of the first 100 rows."""
     rows = np.argsort(classes[:100], kind="stable")
     labels = TrainingLabels(rows, np.eye(2)[classes[rows]], np.ones(100))
-    return fit_ensemble(points, np.arange(2), labels, model, Blocks(np.arange(400)))
+    return fit_ensemble(points, np.arange(2), labels, model, Blocks(np.arange(400)), np.ones(400))
 
 
 @pytest.fixture(scope="module")

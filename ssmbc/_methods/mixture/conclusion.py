@@ -1,12 +1,9 @@
 """From the classes that were found to a model, and to what it says of each row of the table."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._adjust.leads import add_batch_leads
-from ssmbc._adjust.mix import unlabeled_shares
 from ssmbc._data.dataset import Dataset
 from ssmbc._data.encoded import Encoded
 from ssmbc._data.preparing import Prepared
@@ -17,7 +14,7 @@ from ssmbc._discovery.report import report
 from ssmbc._methods.mixture.classes import FoundClasses
 from ssmbc._methods.mixture.evidence import gather_evidence
 from ssmbc._methods.mixture.held_out import Validation, validate
-from ssmbc._methods.mixture.model.em import MOST_RATE, classes_of, relevant_coordinates
+from ssmbc._methods.mixture.model.em import classes_of, relevant_coordinates
 from ssmbc._methods.mixture.model.fitted import Model, find_core
 from ssmbc._methods.mixture.outcome import Outcome, order_by_size
 from ssmbc._methods.mixture.search.path import end_path
@@ -40,8 +37,6 @@ def conclude(prepared: Prepared, adjustment: Adjustment | None, found: FoundClas
     posterior, outliers, _ = model.judge(table.X, threads)
     held_out = None if validation is None else _hold_out(validation, sample_rows, table, posterior)
     questioned = model.question(posterior[table.labeled], table.labels.take(table.labeled).shares())
-    if model.ensemble is not None and _has_batch_without_labels(data):  # the mixture's rates would follow its quirks
-        model = replace(model, label_rate=1 - unlabeled_shares(posterior[~table.labeled], model.sizes[:n_known]))
     model.condition(posterior, prepared.shared_labels)
     _keep_classes(posterior, sample_rows, found.candidates, n_known)
 
@@ -72,9 +67,6 @@ def _build_model(
 ) -> Model:
     """The mixture, with whatever the held-out labels have added to it."""
     fit, class_of = found.fit, classes_of(found.fit.mixture)
-    label_rate = fit.mixture.rate * fit.problem.rules.model_labels
-    if valid is not None and valid.ensemble is not None and len(sample) == len(prepared.data):
-        label_rate = np.minimum(valid.rate[: len(label_rate)], MOST_RATE)
     return Model(
         columns=sample.columns,
         relations=prepared.relations,
@@ -83,7 +75,6 @@ def _build_model(
         is_thesis=fit.problem.rules.thesis,
         class_of=class_of,
         core=find_core(fit, class_of),
-        label_rate=label_rate,
         n_rows=prepared.data.blocks.units.max() + 1,
         adjustment=adjustment,
         ensemble=None if valid is None else valid.ensemble,
@@ -98,10 +89,6 @@ def _hold_out(validation: Validation, sample_rows: Ints, table: Dataset, posteri
     if validation.ensemble is not None:
         posterior[rows] = validation.held_out
     return held_out
-
-
-def _has_batch_without_labels(data: Dataset) -> bool:
-    return data.batches is not None and bool(data.labeled.any()) and not np.bincount(data.batches, data.labeled).all()
 
 
 def _keep_classes(posterior: Floats, sample_rows: Ints, candidates: list[Candidate], n_known: int) -> None:

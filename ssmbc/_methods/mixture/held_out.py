@@ -10,7 +10,6 @@ from ssmbc._classify.voters import FOLDS, TrainingLabels
 from ssmbc._classify.voting import fit_ensemble
 from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.encoded import Encoded
-from ssmbc._discovery.labeling import label_rates
 from ssmbc._methods.mixture.classes import FoundClasses, as_known
 from ssmbc._methods.mixture.model.em import START_SWEEPS, Fit, Problem
 from ssmbc._methods.mixture.model.factors import Factors
@@ -25,7 +24,6 @@ class Validation(NamedTuple):
     ensemble: Ensemble | None
     rows: Ints  # those with a label or a pseudo-label
     held_out: Floats  # their class probabilities without it
-    rate: Floats  # of labels, in each class
     factors: Factors  # fills gaps for the voters
 
 
@@ -34,7 +32,6 @@ def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: F
     fit, shares = _refer_to(found.fit, labels, sample), labels.shares()
     owner, is_labeled = fit.mixture.owner, labels.code >= 0
     probabilities = fit.out.resp @ np.eye(labels.n_classes)[owner]
-    rate = label_rates(shares.sum(axis=0), ~is_labeled @ probabilities)
 
     rows = found.representatives[is_labeled[found.representatives]]
     rows = rows[np.argsort(shares[rows].argmax(axis=1), kind="stable")]  # so that each fold has its share of a class
@@ -42,16 +39,16 @@ def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: F
     for fold, predicted in zip(folds, fit.problem.threads.map(lambda fold: _predict(fit, fold), folds), strict=True):
         probabilities[fold] = predicted
 
-    weight = sample.weight[rows] / np.maximum(shares[rows] @ rate, 1e-9)  # a label stands for its class's other rows
-    training = TrainingLabels(rows, shares[rows], weight / weight.mean())
-    stacking = fit_ensemble(points, used, training, probabilities, sample.blocks)
+    weight = sample.weight / sample.weight[rows].mean()
+    training = TrainingLabels(rows, shares[rows], weight[rows])
+    stacking = fit_ensemble(points, used, training, probabilities, sample.blocks, weight)
 
     classes = np.where(is_labeled, shares.argmax(axis=1), stacking.classes)
     component = np.where(owner == classes[:, None], fit.out.resp, -1).argmax(axis=1)
     if len(found.representatives) < len(sample):
         sample, component = sample.take(found.representatives), component[found.representatives]
     factors = learn_gaps(sample, fit.problem.transformation.transform, component, len(owner), used)
-    return Validation(stacking.ensemble, rows, stacking.held_out, rate, factors)
+    return Validation(stacking.ensemble, rows, stacking.held_out, factors)
 
 
 def _refer_to(fit: Fit, labels: LabelCodes, sample: Encoded) -> Fit:

@@ -47,7 +47,7 @@ def test_the_shares_of_rows_and_labels_are_those_of_the_table(fitted):
     assert_allclose(
         np.bincount(model.class_of, model.mixture.weight), np.bincount(truth)[[0, 1, 3, 2, 4]] / len(truth), 0.1
     )
-    assert_allclose(model.label_rate, 0.01, rtol=0.1)
+    assert_allclose(model.mixture.rate, 0.01, rtol=0.1)
 
 
 def test_the_results_work_as_those_of_a_short_table(fitted, tmp_path):

@@ -14,11 +14,12 @@ from ssmbc._data.encoded import Encoded
 from ssmbc._ext.em import _em
 from ssmbc._methods.mixture.model.transformation import Residuals
 from ssmbc._runtime.threads import Threads, use_simd
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 NEW = -1  # the owner of a component that belongs to no known class
 START_SWEEPS = 2  # from rough posteriors: the first sets the switches, and the second fits under them
 MOST_RATE = 1 - 1e-6  # of labels: at 1, no unlabeled row could be of the class
+UNEVEN_GAPS = 3.5  # standard errors: with less, a column whose gaps fall at random is more often set aside
 BURST_CELLS = 100_000_000  # compiled code returns after about this much work, so that Ctrl-C is seen
 ROW_CELLS = 30  # a row's density and posterior in one component cost about as much as so many of its values
 THREADED_CELLS = 2_000_000  # a sweep smaller than this is not worth spreading over threads
@@ -242,12 +243,21 @@ class Problem:
 def relevant_coordinates(data: Encoded, fit: Fit) -> Ints:
     """The coordinates of the columns that have a switch on, a parent or a child; or of all, if none has.
 
-    Many columns of noise would swamp a distance."""
+    Many columns of noise would swamp a distance. So would one that was measured for the labeled rows and not for the
+    others, or the reverse: however its gaps were filled, it would set the two apart."""
     columns = data.columns
     is_relevant = np.zeros(len(columns.family), dtype=bool)
     is_relevant[np.append(columns.numeric, columns.discrete)[fit.mixture.own.any(axis=0)]] = True
     is_relevant[columns.numeric[fit.problem.transformation.is_related]] = True
-    return data.coordinates(is_relevant if is_relevant.any() else None)
+    is_fair = ~_follows_labels(np.isnan(data.X), data.labeled)
+    return data.coordinates(next((mask for mask in (is_relevant & is_fair, is_fair) if mask.any()), None))
+
+
+def _follows_labels(is_gap: Bools, labeled: Bools) -> Bools:
+    """Which columns have gaps in the labeled and the unlabeled rows at rates that differ beyond chance."""
+    centered = labeled - labeled.mean()
+    rate = is_gap.mean(axis=0)
+    return np.square(centered @ is_gap) > UNEVEN_GAPS**2 * rate * (1 - rate) * (centered @ centered) + 1e-9
 
 
 def classes_of(mixture: Mixture) -> Ints:

@@ -47,7 +47,6 @@ class Model:
     is_thesis: bool  # whether each component mixes two normals on each column, as published
     class_of: Ints  # per component: the known classes, then the new ones
     core: Bools  # per component: False if it only holds outliers
-    label_rate: Floats  # per known class; 0 where the lack of a label is no evidence
     ensemble: Ensemble | None
     n_rows: int  # distinct rows in the fit
     adjustment: Adjustment | None = None  # the methods but ``adjusted`` take rows that it has been applied to
@@ -64,7 +63,7 @@ class Model:
     @property
     def n_known(self) -> int:
         """The classes that have labels, which come first."""
-        return len(self.label_rate)
+        return len(self.mixture.rate)
 
     @property
     def sizes(self) -> Floats:
@@ -149,11 +148,10 @@ class Model:
         return _normalized(chance * probabilities)
 
     def condition(self, probabilities: Floats, labels: LabelCodes) -> None:
-        """Take the labels, and their absence, into the class probabilities, in place. No label is overruled."""
+        """Take the labels into the class probabilities, in place. None is overruled, and its lack is no evidence."""
         n_known = labels.n_classes
         labeled = np.flatnonzero(labels.code >= 0)
         allowed = (probabilities[labeled, :n_known] + 1e-300) * labels.take(labeled).shares()
-        probabilities[:, :n_known] *= 1 - self.label_rate
         probabilities[labeled] = 0
         probabilities[labeled, :n_known] = allowed
         _normalized(probabilities)

@@ -75,7 +75,7 @@ def annotate(
 
     # Classify the whole query under its own mix of classes.
     posterior, outliers, _ = model.judge(X, threads)
-    model = replace(model, label_rate=1 - unlabeled_shares(posterior, reference.model.sizes))
+    posterior[:, : known.n_classes] *= unlabeled_shares(posterior, reference.model.sizes)
     model.condition(posterior, LabelCodes.none(len(X), known.n_classes))
 
     # From here on, rows are counted as if the whole query followed the stack's rows of the reference.
@@ -158,7 +158,7 @@ def draw_rows(model: Model, profile: ClassProfile, size: int) -> tuple[Floats, I
 def _as_reference(model: Model, n_rows: int) -> Model:
     """Return the model with all its classes as known ones, ready for ``n_rows`` rows without labels."""
     mixture = as_known(replace(model.mixture, owner=model.class_of))
-    return replace(model, mixture=mixture, label_rate=np.zeros(model.n_classes), n_rows=n_rows, chance_misplaced=0.0)
+    return replace(model, mixture=mixture, n_rows=n_rows, chance_misplaced=0.0)
 
 
 def _keep_covariates(model: Model, n_declared: int) -> Model:
