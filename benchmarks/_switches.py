@@ -27,6 +27,9 @@ STAGES = {
     # Adjusting
     "undeclared batch": ("_adjust.adjust:_may_hide_batch", "lambda _: False"),
     "registration": ("_adjust.registration:register", "lambda *_: 0"),
+    "unlabeled landmarks": ("_adjust.round_groups:add_distant_clusters", "lambda _, means, __: means"),
+    "batch in place": ("_adjust.adjust:_is_batch_in_place", "lambda *_: False"),
+    "stretched batch": ("_adjust.shift:_keep_their_distance", "lambda *_: True"),
     "a batch's own mix": ("_adjust.mix:ROUNDS", "0"),
     # The mixture
     "second start": ("_methods.mixture.variants:Adaptive.starts", "Thesis.starts"),

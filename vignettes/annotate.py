@@ -47,7 +47,7 @@ plt.show()
 
 # %% A family that the reference lacks
 # Without Pvalb cells in the reference, those of the query should come back as a new class. A family that touches a
-# known one would be missed: across batches, only a clear gap counts.
+# known one could be missed: it must lie further off than the batch has moved the known ones.
 narrow = ssmbc.fit("`RNA family` ~ .", reference[reference["RNA family"] != "Pvalb"], random_state=0)
 found = narrow.annotate(moved)
 print(pd.crosstab(truth, found.classification.rename("class")))

@@ -97,7 +97,7 @@ def _estimate_with_undeclared(data: Encoded, survey: Survey, declared: Adjustmen
     """Return the effects of the covariates and of having no label, or None if the unlabeled rows are no batch."""
     covariates = np.empty((len(data), 0)) if data.covariates is None else data.covariates
     adjusted = data if declared is None else replace(data, X=declared.remove(data.X, covariates))
-    if not measure_displacement(adjusted, data.labeled).suggests_shift:
+    if not measure_displacement(adjusted, data.labeled).shows_shift:
         return None
     blank = no_effects(survey)
     if not len(blank.columns):

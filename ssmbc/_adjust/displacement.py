@@ -17,6 +17,9 @@ from ssmbc._numerics.sampling import split_by
 from ssmbc._typing import Bools, Floats
 
 DISPLACED = 2.5  # standard errors: less spends time on tables with no shift, and more misses small ones
+# The same where nobody has declared a batch, or no second class shows its shift. The two halves' statistics are
+# correlated, so chance alone passes DISPLACED in a few tables of a hundred.
+SURELY_DISPLACED = 3.5
 FAR_SIDE = 0.75  # of a class's labeled rows: less has little power, and more lets a new class nearby pass for a shift
 DESERTED = 0.1  # of the unlabeled rows that a class is expected to have: more takes a high rate of labels for a shift
 
@@ -31,6 +34,11 @@ class Displacement(NamedTuple):
     def suggests_shift(self) -> bool:
         """Whether a shift is worth estimating."""
         return self.z_score > DISPLACED or self.is_deserted
+
+    @property
+    def shows_shift(self) -> bool:
+        """Whether it is so even if nothing else speaks of a batch."""
+        return self.z_score > SURELY_DISPLACED or self.is_deserted
 
 
 def measure_displacement(data: Encoded, in_reference: Bools) -> Displacement:

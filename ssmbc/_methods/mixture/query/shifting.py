@@ -7,7 +7,7 @@ import numpy as np
 
 from ssmbc._adjust.adjustment import Adjustment, is_at
 from ssmbc._adjust.align import Alignment
-from ssmbc._adjust.displacement import measure_displacement
+from ssmbc._adjust.displacement import SURELY_DISPLACED, measure_displacement
 from ssmbc._adjust.effects import estimate_effects, in_other_units, pick_rows, seems_rescaled
 from ssmbc._adjust.shift import is_common_shift
 from ssmbc._data.encoded import Encoded
@@ -19,7 +19,6 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats
 
 MOST_ROWS = 1000  # that the shift is estimated from: more are more exact, and slower
-SURELY_DISPLACED = 3.5  # standard errors, from which no second class need show a shift: less moves a query in place
 # A shift must make this share of the query's rows likelier. More refuses the true shift of a query that is mostly new
 # classes, and less takes a query with some of the classes for a shifted one.
 LIKELIER_SHARE = 0.25
