@@ -9,7 +9,7 @@ from ssmbc._numerics.embedding import Embedding
 from ssmbc._typing import Bools, Floats
 
 QUORUM = 0.3  # of the 2 that a row's neighbors weigh: with less, a trace of the class takes any cloud without labels
-ROUNDS = 6  # more let a class reach further along the graph, into its own rows and then into others
+ROUNDS = 4  # more let a class reach further along the graph, into its own rows and then into others
 DOUBT = 0.01  # that is left in either vote: with less one overrules the other, and with more a class leaks
 EVEN_RATE = 0.2  # of labels, at which neighbors get half the vote: less follows curved classes, and chance gaps too
 

@@ -12,6 +12,7 @@ from ssmbc._numerics.separation import SEPARATE, Agglomeration, Separation
 from ssmbc._typing import Floats, Ints
 
 WRONG_LABELS = 0.1  # of an island's labels: a class with fewer there may owe them to mistakes, and gets no link
+SMALLEST = 9  # times smaller than the usual class, from which a group need lie no further off: more misses small ones
 TAIL_INDEX = 6  # of the Pareto law of links: more takes the pieces of ragged classes, and less misses far classes
 
 
@@ -22,10 +23,10 @@ def find_islands(embedding: Embedding, pieces: Ints, rows: Ints, level: float) -
 
 
 def scale_for_size(size: int, usual_size: float) -> float:
-    """Return how many times as far a group must lie, from 1 to 2, for being smaller than the usual class.
+    """Return how many times as far a group must lie, for being smaller than the usual class.
 
     Known classes have many small, outlying pieces, and few large ones."""
-    return float(np.sqrt(np.clip(usual_size / size, 1, 4)))
+    return float(np.clip(usual_size / size, 1, SMALLEST) ** 0.25)
 
 
 def chance_of_piece(distance: float, links: Floats) -> float:

@@ -1,7 +1,8 @@
 """How many classes the new rows make. A lack of labels cannot part them, so the known classes set the scale.
 
 Two groups are two classes if a valley parts them, and they lie further apart than the halves of a flat class, and than
-the pieces of any known one. A group that is smaller than the usual class must lie further off."""
+the pieces of any known one. A group that is smaller than the usual class must lie further off, and more so than from
+a known class, since no labels speak for it."""
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def part_new_rows(known: Known) -> list[Ints]:
     def is_one(apart: Separation, size: int) -> bool:
         if apart.p_value > known.valley_level:
             return True
-        return apart.distance < max(SEPARATE, known.widest_link) * scale_for_size(size, known.usual_size)
+        return apart.distance < max(SEPARATE, known.widest_link) * scale_for_size(size, known.usual_size) ** 2
 
     groups = Agglomeration(embedding, split_by(cells, np.arange(len(new)))).join(is_one)
     return [new[rows] for rows in groups.members.values()]

@@ -17,7 +17,7 @@ from ssmbc._numerics.moments import group_means, indicators
 from ssmbc._typing import Bools, Floats, Ints
 
 MARGIN_SHRINK = 0.1  # of the discriminant that measures a row's margin: people see no thin directions
-FLIPS = 32  # draws of the clumping under random labels: its spread is then good to an eighth
+FLIPS = 50  # draws of the clumping under random labels: its spread is then good to a tenth
 
 
 class Picking(NamedTuple):
@@ -57,7 +57,7 @@ class Picking(NamedTuple):
         residuals = _center((self.labeled & rows)[:, None] * 1.0, members)
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(rows), FLIPS))
         local = self.transitions @ np.hstack([residuals, _center(residuals * signs, members)]).astype(np.float32)
-        observed, *drawn = np.square(local[rows]).sum(axis=0)
+        observed, *drawn = np.log(np.square(local[rows]).sum(axis=0) + 1e-9)  # whose tails are near to normal
         return float((observed - np.mean(drawn)) / (np.std(drawn) + 1e-9))
 
 

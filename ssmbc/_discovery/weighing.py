@@ -3,7 +3,7 @@
     -log p = (gap - explained) / dispersion + support
 
 ``gap`` is -log of the chance that the group has no label, if labels are random. ``explained`` is how much of that a
-model of picked labels accounts for, and ``dispersion`` is over 1 if labels come in clumps elsewhere too. ``support`` is
+model of picked labels accounts for, and ``dispersion`` is over 1 if labels look picked elsewhere too. ``support`` is
 -log of the chance that a part of a known class lies as far off, behind as deep a valley."""
 
 from dataclasses import dataclass, replace
@@ -25,8 +25,10 @@ from ssmbc._numerics.separation import Agglomeration, price_of_normal, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 # The log odds of random labels against a trend, before any is seen. They include the price of fitting its slopes.
-LOG_ODDS_RANDOM = 4.0  # more finds more classes between the known ones, and takes more skipped rows for one
-CLUMPING_COST = 0.5  # of dispersion, for each standard error of clumping beyond the first: more trusts labels less
+LOG_ODDS_RANDOM = 7.0  # more finds more classes between the known ones, and takes more skipped rows for one
+# What a sign of picking outside the group adds to the dispersion. With more, labels are trusted less.
+PER_CLUMPING = 0.6  # for each standard error beyond the first
+PER_TREND = 0.05  # for each unit of its log likelihood ratio
 SURELY_CLUMPED = 3.0  # standard errors, from which the labels are said to be no random sample
 HALVES = 2 / np.sqrt(np.pi / 2 - 1)  # standard deviations between the halves of a normal
 NO_GAP = 0.5  # a group with a larger p-value is not weighed, which saves time. It can still pass as an island
@@ -93,9 +95,7 @@ class Known:
         """Return whether they were declared a random sample of each class, or else show no sign that they are not."""
         if self.labeling != "auto":
             return self.labeling == "random"
-        # A trend must beat the odds by as much again as chance gives one, which is a half for each score.
-        has_trend = self._trend > LOG_ODDS_RANDOM + self._picking.ranks.shape[1] / 2
-        return not has_trend and self._picking.clumping(self.counted) < SURELY_CLUMPED
+        return self._trend < LOG_ODDS_RANDOM and self._picking.clumping(self.counted) < SURELY_CLUMPED
 
     def strata(self, region: Floats) -> Ints:
         """Return the sets of rows that share a rate of labels, as it shows outside a soft region."""
@@ -115,8 +115,9 @@ class Known:
         if self.labeling != "auto":
             return gap if self.labeling == "random" else 0.0
         outside = self._outside(rows)
-        explained = max(self._trend - self._picking.trend(outside) - LOG_ODDS_RANDOM, 0)
-        dispersion = 1 + CLUMPING_COST * max(self._picking.clumping(outside) - 1, 0)
+        trend, clumping = self._picking.trend(outside), self._picking.clumping(outside)
+        explained = max(self._trend - trend - LOG_ODDS_RANDOM, 0)
+        dispersion = 1 + PER_CLUMPING * max(clumping - 1, 0) + PER_TREND * trend
         return (gap - explained) / dispersion
 
     def weigh(self, rows: Ints, p_gap: float, level: float) -> Candidate:
