@@ -86,14 +86,14 @@ def _test_batches(
     pairs = [(known[parent], rows) for parent, rows in zip(parents, new, strict=True)]
     moves = [measure_move(embedding, parent, rows, batch) for parent, rows in pairs]
     # A candidate that has taken the place of its nearest class may be all of that class, whose link is then unseen.
-    own_links = [SEPARATE * (np.isin(batch[parent], batch[rows]).sum() < FEWEST_ROWS) for parent, rows in pairs]
+    unseen = [SEPARATE * (np.isin(batch[parent], batch[rows]).sum() < FEWEST_ROWS) for parent, rows in pairs]
 
     p_values, waiting = np.zeros(len(new)), np.argsort(moves).tolist()
     while waiting:
         links = _batch_links(_measure_links(embedding, known, batch), blocks)
         for at in waiting:
-            expected = min(chance_of_piece(moves[at], np.append(links, own_links[at])), STARTS)
-            p_values[at] = expected * _chance_unlabeled(batch[new[at]], rates, 1.0)
+            expected = max(chance_of_piece(moves[at], links), chance_of_piece(moves[at], np.array([unseen[at]])))
+            p_values[at] = min(expected, STARTS) * _chance_unlabeled(batch[new[at]], rates, 1.0)
         failed = next((at for at in waiting if p_values[at] > alpha), None)
         if failed is None:
             break
