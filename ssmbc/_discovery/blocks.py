@@ -82,7 +82,7 @@ def _test_batches(
     batch = blocks.batches
     assert batch is not None
     known, rates = list(known), _label_rates(known, labeled, batch)
-    parents = [parent for parent, _ in _find_nearest(embedding, known, new)]
+    parents = [parent for parent, _ in find_nearest(embedding, known, new)]
     pairs = [(known[parent], rows) for parent, rows in zip(parents, new, strict=True)]
     moves = [measure_move(embedding, parent, rows, batch) for parent, rows in pairs]
     # A candidate that has taken the place of its nearest class may be all of that class, whose link is then unseen.
@@ -121,7 +121,7 @@ def _test_groups(embedding: Embedding, known: list[Ints], new: list[Ints], label
     links = _measure_links(embedding, known, group)
 
     p_values = []
-    for rows, (_, distance) in zip(new, _find_nearest(embedding, known, new), strict=True):
+    for rows, (_, distance) in zip(new, find_nearest(embedding, known, new), strict=True):
         # The search can pick out any unlabeled groups by their effects, but those cancel, and leave them near a class.
         is_picked = len(links) > 0 and distance < np.median(links)
         chance = _chance_unlabeled(group[rows], rates, 1.0 if is_picked else share_unlabeled)
@@ -145,7 +145,7 @@ def _chance_unlabeled(block: Ints, rates: Floats, if_none: float) -> float:
     return by_block[counts > STRAYS * usual_count].prod()
 
 
-def _find_nearest(embedding: Embedding, known: list[Ints], new: list[Ints]) -> list[tuple[int, float]]:
+def find_nearest(embedding: Embedding, known: list[Ints], new: list[Ints]) -> list[tuple[int, float]]:
     """Return each ``new`` class's nearest known one, and their distance."""
     groups = Agglomeration(embedding, known + new)
     closest = (groups.closest(len(known) + at, list(range(len(known)))) for at in range(len(new)))

@@ -7,14 +7,14 @@ import numpy as np
 
 from ssmbc._adjust.effects import no_effects, pick_rows
 from ssmbc._adjust.mix import unlabeled_shares
-from ssmbc._adjust.round_groups import SPARE_GROUPS, cut, find_groups
+from ssmbc._adjust.round_groups import find_groups
 from ssmbc._data.dataset import FEWEST_ROWS, LabelCodes
 from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import survey_columns
 from ssmbc._data.preparing import declared_families, order_rows
 from ssmbc._data.units import find_units
 from ssmbc._describe.profile import ClassProfile, profile_classes
-from ssmbc._discovery.blocks import measure_move
+from ssmbc._discovery.blocks import find_nearest
 from ssmbc._discovery.report import Candidates, report
 from ssmbc._discovery.rule import Wanted, discover
 from ssmbc._methods.mixture.classes import as_known
@@ -29,12 +29,15 @@ from ssmbc._methods.mixture.search.path import Step
 from ssmbc._numerics.embedding import embed
 from ssmbc._numerics.moments import CLIP, column_moments, complete, standardize
 from ssmbc._numerics.sampling import split_by
+from ssmbc._numerics.separation import SEPARATE
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
 
 REFERENCE_ROWS = 300, 1000  # the fewest and the most that stand beside the query: more are more exact, and slower
 DRAWN_PER_CLASS = 40  # on average at least, where rows are drawn from a model: fewer give no class its shape
 MOST_SEARCHED = 2500  # rows of the query: more see smaller classes, for their share of the time
+# How far real rows are taken to lie from drawn ones at least, since a cluster nearer than SEPARATE is not measured.
+LEAST_MISFIT = SEPARATE / 2  # less takes a tail or a clump that the model lacks for a class
 
 
 class Reference(NamedTuple):
@@ -67,7 +70,8 @@ def annotate(
     fit = known._expect(stack.X)[1]
     points, z = _shared_points(stack, fit)
     embedding = embed(z)[0]
-    blocks = stack.blocks._replace(baseline_distance=reference.baseline_distance, is_shifted=shift is not None)
+    baseline = 0.0 if reference.rows else max(reference.baseline_distance, LEAST_MISFIT)
+    blocks = stack.blocks._replace(baseline_distance=baseline, is_shifted=shift is not None)
     pieces = find_groups(embedding.points, stack.labels.shares()).argmax(axis=1)
     found, labels_are_random = discover(z, stack.labels.shares(), pieces, wanted, threads, blocks)
     found = [one._replace(rows=one.rows[in_query[one.rows]]) for one in found]  # a lead may reach into the reference
@@ -123,16 +127,12 @@ def measure_baseline_distance(reference: Reference, X: Floats, threads: Threads)
     """Return how far the furthest cluster of the reference's own rows ``X`` lies from rows that its model draws."""
     model = _as_reference(reference.model, len(X))
     stack, _ = _stack(reference, X, None, threads)
-    fit = model._expect(stack.X)[1]
-    embedding = embed(_shared_points(stack, fit)[1])[0]
-    classes = np.where(stack.labeled, stack.labels.code, model.class_of[fit.component])
-    cells = cut(embedding.points, 2 * model.n_classes + SPARE_GROUPS).argmax(axis=1) * model.n_classes + classes
-    moves = [0.0]
-    for rows in split_by(cells, np.flatnonzero(~stack.labeled)):
-        rest = np.setdiff1d(np.flatnonzero(classes == classes[rows[0]]), rows)
-        if len(rows) >= 2 * FEWEST_ROWS and stack.labeled[rest].any():
-            moves.append(measure_move(embedding, rest, rows, np.where(stack.labeled, 0, 1)))
-    return max(moves)
+    embedding = embed(_shared_points(stack, model._expect(stack.X)[1])[1])[0]
+    group = find_groups(embedding.points, stack.labels.shares()).argmax(axis=1)
+    drawn = split_by(stack.labels.code, np.flatnonzero(stack.labeled))
+    strays = split_by(group, np.flatnonzero(~stack.labeled & (group >= model.n_classes)))
+    clusters = [rows for rows in strays if len(rows) >= 2 * FEWEST_ROWS]
+    return max((distance for _, distance in find_nearest(embedding, drawn, clusters)), default=0.0)
 
 
 def draw_rows(model: Model, profile: ClassProfile, size: int) -> tuple[Floats, Ints]:
