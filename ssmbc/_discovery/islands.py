@@ -50,7 +50,7 @@ def measure_links(islands: Agglomeration, shares: Floats) -> list[tuple[float, i
     sizes = {name: len(rows) for name, rows in islands.members.items()}
     links = []
     for name, own in n_labels.items():
-        larger = (other for other in sizes if sizes[other] > sizes[name])
+        larger = (other for other in sizes if (sizes[other], other) > (sizes[name], name))
         kin = [other for other in larger if n_labels[other][own.argmax()] > WRONG_LABELS * n_labels[other].sum()]
         if own.any() and kin:
             links.append((islands.closest(name, kin)[1].distance, sizes[name]))

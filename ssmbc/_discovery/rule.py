@@ -14,7 +14,7 @@ from ssmbc._discovery.islands import chance_of_island
 from ssmbc._discovery.parting import part_new_rows
 from ssmbc._discovery.regions import STARTS, link_rows, propose_regions
 from ssmbc._discovery.scan import scan
-from ssmbc._discovery.weighing import NO_GAP, Known
+from ssmbc._discovery.weighing import Known
 from ssmbc._numerics.discriminant import guess_classes
 from ssmbc._numerics.embedding import Embedding, embed
 from ssmbc._numerics.sampling import split_by
@@ -126,8 +126,7 @@ def _regroup(known: Known, found: list[Candidate], alpha: float) -> list[Candida
     shared = np.array([[np.isin(rows, one.rows).sum() for one in accepted] for rows in parts])
     regrouped = [accepted[own.argmax()]._replace(rows=rows) for rows, own in zip(parts, shared, strict=True)]
     for at in np.setdiff1d(np.arange(len(parts)), shared.argmax(axis=0)):
-        rows, others = parts[at], known.giving_back(parts[at])
-        alone = others.weigh(rows, min(STARTS * np.exp(-others.gap(rows)), NO_GAP), GAP_SHARE * alpha)
+        alone = known.giving_back(parts[at]).weigh_part(parts[at], GAP_SHARE * alpha)
         regrouped[at] = _allow_for(alone, GAP_SHARE)
     return regrouped + leads
 

@@ -14,6 +14,8 @@ from ssmbc._discovery.regions import Regions
 from ssmbc._discovery.weighing import Known
 from ssmbc._typing import Bools, Floats
 
+WITHIN = 0.8  # of a region's rows: with so many in a group, it is a part of that group
+
 
 def scan(known: Known, regions: Regions, level: float, fewest: int) -> tuple[list[Candidate], Known]:
     """Return disjoint groups, strongest first, and the classes with those that have passed at this ``level``.
@@ -40,6 +42,10 @@ def scan(known: Known, regions: Regions, level: float, fewest: int) -> tuple[lis
 
         p_gap = test.p_value(np.logaddexp.reduce(test.evidence[is_open]))
         candidate = known.weigh(np.flatnonzero(rows), p_gap, level)
+        if p_gap <= level < candidate.p_value and candidate.ground == "gap":  # it may hold a class and skipped rows
+            core = _firmest_part(known, regions.membership[is_open & (test.evidence > 0)] > 0.5, rows)
+            if core.any() and (alone := known.weigh_part(np.flatnonzero(core), level)).accepted:
+                candidate, rows = alone, core
         if candidate.accepted:
             known = known.with_class(candidate.rows)
             probabilities = np.column_stack([probabilities * ~rows[:, None], rows])
@@ -77,3 +83,15 @@ def _strongest(regions: Regions, test: GapTest, is_open: Bools) -> tuple[Floats,
     is_alike = is_open & (dice > 0.5)
     is_alike[best] = True
     return softmax(test.evidence[is_alike]) @ membership[is_alike], is_alike
+
+
+def _firmest_part(known: Known, regions: Bools, rows: Bools) -> Bools:
+    """Return the region among the ``rows`` that has the fewest links to any other rows, or no row if there is none."""
+    parts = regions & rows
+    sizes = parts.sum(axis=1)
+    is_part = (sizes >= WITHIN * regions.sum(axis=1)) & (sizes >= FEWEST_ROWS)
+    if not is_part.any():
+        return np.zeros_like(rows)
+    parts, sizes = parts[is_part], sizes[is_part]
+    staying = ((known.transitions @ parts.T.astype(np.float32)).T * parts).sum(axis=1) / sizes
+    return parts[np.argmin((1 - staying) / (len(rows) - sizes))]

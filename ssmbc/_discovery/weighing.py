@@ -3,7 +3,7 @@
     -log p = (gap - explained) / dispersion + support
 
 ``gap`` is -log of the chance that the group has no label, if labels are random. ``explained`` is how much of that a
-model of picked labels accounts for, and ``dispersion`` is over 1 if labels look picked elsewhere too. ``support`` is
+model of picked labels accounts for, and ``dispersion`` is over 1 if labels come in clumps elsewhere too. ``support`` is
 -log of the chance that a part of a known class lies as far off, behind as deep a valley."""
 
 from dataclasses import dataclass, replace
@@ -18,19 +18,18 @@ from ssmbc._discovery.islands import chance_of_piece, find_islands, measure_link
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import find_strata
 from ssmbc._discovery.picking import Picking
-from ssmbc._discovery.regions import Regions
+from ssmbc._discovery.regions import STARTS, Regions
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.sampling import split_by
 from ssmbc._numerics.separation import Agglomeration, price_of_normal, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 # The log odds of random labels against a trend, before any is seen. They include the price of fitting its slopes.
-LOG_ODDS_RANDOM = 7.0  # more finds more classes between the known ones, and takes more skipped rows for one
-# What a sign of picking outside the group adds to the dispersion. With more, labels are trusted less.
-PER_CLUMPING = 0.6  # for each standard error beyond the first
-PER_TREND = 0.05  # for each unit of its log likelihood ratio
+LOG_ODDS_RANDOM = 6.0  # more finds more classes between the known ones, and takes more skipped rows for one
+PER_CLUMPING = 0.5  # of dispersion, for each standard error of clumping beyond the first: more trusts labels less
 SURELY_CLUMPED = 3.0  # standard errors, from which the labels are said to be no random sample
 HALVES = 2 / np.sqrt(np.pi / 2 - 1)  # standard deviations between the halves of a normal
+AGAINST = 2.0  # the most that it costs a group to lie nearer than that: more misses classes that overlap
 NO_GAP = 0.5  # a group with a larger p-value is not weighed, which saves time. It can still pass as an island
 
 
@@ -111,13 +110,12 @@ class Known:
         """Return what is left of the evidence of a ``gap`` at these rows, given how the labels may have been chosen.
 
         A false class eats its own evidence: once it holds the skipped rows, the rest look random. So a trend explains
-        as much of the gap as its likelihood gains when the rows are given back."""
+        as much of the gap as it gains when the rows are given back, beyond the prior odds of random labels."""
         if self.labeling != "auto":
             return gap if self.labeling == "random" else 0.0
         outside = self._outside(rows)
-        trend, clumping = self._picking.trend(outside), self._picking.clumping(outside)
-        explained = max(self._trend - trend - LOG_ODDS_RANDOM, 0)
-        dispersion = 1 + PER_CLUMPING * max(clumping - 1, 0) + PER_TREND * trend
+        explained = max(self._trend - max(self._picking.trend(outside), LOG_ODDS_RANDOM), 0)
+        dispersion = 1 + PER_CLUMPING * max(self._picking.clumping(outside) - 1, 0)
         return (gap - explained) / dispersion
 
     def weigh(self, rows: Ints, p_gap: float, level: float) -> Candidate:
@@ -133,6 +131,10 @@ class Known:
             return Candidate(rows, claimed, "slice")
         is_slice = self.labeling != "random" and self._is_slice(rows)
         return Candidate(rows, p_value, "slice" if is_slice else "gap", accepted=not is_slice)
+
+    def weigh_part(self, rows: Ints, level: float) -> Candidate:
+        """Return a part of a group as a candidate of its own. It pays for about as many tries as a walk has starts."""
+        return self.weigh(rows, np.exp(min(np.log(STARTS) - self.gap(rows), np.log(NO_GAP) - 1e-9)), level)
 
     @cached_property
     def _picking(self) -> Picking:
@@ -151,7 +153,9 @@ class Known:
         known = split_by(self.classes, np.flatnonzero(self._outside(rows)))
         _, apart = Agglomeration(self.embedding, [*known, rows]).closest(len(known), list(range(len(known))))
         distance = apart.distance / scale_for_size(len(rows), sum(map(len, known)) / len(known))
-        if distance <= HALVES or apart.p_value == 1:  # which spares the search for islands
+        if distance <= HALVES:
+            return AGAINST * max(np.log(distance / HALVES + 1e-9), -1)
+        if apart.p_value == 1:  # which spares the search for islands
             return 0.0
         widest = max(HALVES, self.widest_link)
         return max(-np.log(max(apart.p_value, chance_of_piece(distance, np.array([widest])), 1e-300)), 0)

@@ -1,0 +1,64 @@
+"""The signs of picked labels, on labels that were drawn in a known way."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+
+from ssmbc._discovery.picking import Picking
+from ssmbc._discovery.regions import link_rows
+from ssmbc._numerics.embedding import embed
+from ssmbc._runtime.threads import Threads
+
+CLASSES = np.repeat([0, 1, 2], [300, 200, 100])
+NOISE, LUCK = np.random.default_rng(0).normal(size=(600, 5)), np.random.default_rng(1).random(600)
+Z = NOISE + 6 * np.eye(5)[CLASSES]
+EMBEDDING, ALL = embed(Z)[0], np.ones(600, dtype=bool)
+WALK = link_rows(EMBEDDING, CLASSES, Threads()).walks[0]
+CLEARNESS = {
+    "own gate": NOISE[np.arange(600), CLASSES],
+    "typical": -np.linalg.norm(NOISE, axis=1),
+    "far from the others": NOISE[np.arange(600), CLASSES] - np.where(np.eye(3)[CLASSES], -9, NOISE[:, :3]).max(axis=1),
+    "common gate": NOISE[:, 4],
+}
+
+
+def picking(labeled):
+    return Picking.of(Z, EMBEDDING, CLASSES, labeled, WALK)
+
+
+def test_random_labels_show_neither_sign():
+    drawn = [picking(luck < 0.2) for luck in np.random.default_rng(2).random((100, 600))]
+    z_scores = np.array([one.clumping(ALL) for one in drawn])
+
+    assert sum(one.trend(ALL) > 6 for one in drawn) <= 2
+    assert abs(z_scores.mean()) < 0.35
+    assert 0.75 < z_scores.std() < 1.3
+
+
+@pytest.mark.parametrize("clearness", CLEARNESS.values(), ids=CLEARNESS)
+def test_labels_on_the_clearer_half_show_a_trend(clearness):
+    assert picking((clearness > np.median(clearness)) & (LUCK < 0.4)).trend(ALL) > 25
+
+
+def test_the_trend_is_near_the_likelihood_ratio_of_a_logistic_regression():
+    labeled = expit(0.6 * NOISE[:, 4] - 1) > LUCK
+    model = picking(labeled)
+    model = model._replace(ranks=model.ranks[:, -1:])
+    with_trend, without = (sm.Logit(labeled, X).fit(disp=0) for X in (np.c_[model.members, model.ranks], model.members))
+
+    assert model.trend(ALL) == pytest.approx(with_trend.llf - without.llf, rel=0.05)
+
+
+def test_labels_on_the_doubtful_rows_are_no_trend():
+    model = picking((CLEARNESS["typical"] < np.median(CLEARNESS["typical"])) & (LUCK < 0.4))
+
+    assert model.trend(ALL) < 6
+
+
+def test_labels_that_come_in_patches_clump_but_not_outside_them():
+    has_none = NOISE[:, 3] * NOISE[:, 4] > 0
+    model = picking(~has_none & (LUCK < 0.6))
+
+    assert model.clumping(ALL) > 3
+    assert model.clumping(~has_none) < 2
