@@ -40,7 +40,7 @@ STAGES = {
     "splits": ("_methods.mixture.search.rounds:_split", "lambda *_: []"),
     "near splits": ("_methods.mixture.search.rounds:NEAR", "0"),
     "merges": ("_methods.mixture.search.rounds:_merge", "lambda *_: None"),
-    "confirming rows": ("_methods.mixture.classes:confirm_rows", "lambda _, new_class: new_class"),
+    "confirming rows": ("_methods.mixture.classes:confirm_rows", "lambda _, classes: classes"),
     "firm edges": ("_methods.mixture.classes:has_firm_edges", "lambda *_: False"),
     # Discovery
     "normal regions": ("_discovery.regions:_normal_regions", "lambda _, classes: _piece_regions(classes)"),
@@ -61,6 +61,11 @@ STAGES = {
     "sharpening": ("_discovery.touching:sharpen", "lambda embedding: embedding.first(AXES)"),
     "normal scores": ("_discovery.touching:_normal_scores", "lambda z: z"),
     # Classifying
+    "naming a found class": ("_methods.mixture.discovering:SELDOM", "0"),
+    "gaps that follow labels": ("_methods.mixture.model.em:UNEVEN_GAPS", "1e9"),
+    "walks from the labels": ("_classify.unlabeled:WALK_POWER", "0"),
+    "lack of labels": ("_classify.unlabeled:SIZE_ERROR", "1e9"),
+    "tempering": ("_classify.unlabeled:ERRORS_PER_DISCORD", "0"),
     "ensemble": ("_classify.voting:FEWEST_LABELS", "np.inf"),
     "smooth kernel": ("_classify.kernels:smooth_kernel", "lambda z, anchors, *_: np.zeros((len(z), len(anchors)))"),
     "Manhattan kernel": ("_classify.kernels:manhattan_kernel", "lambda z, at, _: np.zeros((len(z), len(at)))"),

@@ -33,35 +33,35 @@ class FoundClasses(NamedTuple):
     bic_without: float | None = None  # of the fit without the new class, if there is just one
 
 
-def give_components(fit: Fit, new_class: Ints, representatives: Ints) -> Fit:
-    """A fit in which the new classes are known ones, by their pseudo-labels. ``new_class`` is each row's, or -1.
+def give_components(fit: Fit, classes: Ints, representatives: Ints) -> Fit:
+    """A fit in which the new classes are known ones, by their pseudo-labels. ``classes`` has some rows' codes, or -1.
 
-    The components of the known classes keep their other rows. A new class gets a copy of each that held much of it."""
-    labels, n_new = fit.problem.labels, new_class.max() + 1
+    The components of the known classes keep their other rows. A group gets a copy of each that held much of it."""
+    labels, codes = fit.problem.labels, np.unique(classes[classes >= 0])
     source = list(range(fit.size)) if labels.n_classes else []
     owner = [fit.mixture.owner[k] for k in source]
-    resp = [fit.out.resp[:, k] * (new_class < 0) for k in source]
-    for number in range(n_new):
-        is_member = new_class == number
+    resp = [fit.out.resp[:, k] * (classes < 0) for k in source]
+    for code in codes:
+        is_member = classes == code
         counts = np.bincount(fit.component[is_member], minlength=fit.size)
         main = np.flatnonzero(counts >= min(max(MAIN_SHARE * counts.max(), FEWEST_ROWS), counts.max()))
         best_of_main = main[fit.out.resp[:, main].argmax(axis=1)]
         source += list(main)
-        owner += [NEW - number] * len(main)
+        owner += [code if code < labels.n_classes else NEW - (code - labels.n_classes)] * len(main)
         resp += [is_member & (best_of_main == k) for k in main]
 
-    members = [representatives[new_class[representatives] == number] for number in range(n_new)]
+    members = [representatives[classes[representatives] == code] for code in codes]
     rules = replace(fit.problem.rules, model_labels=True)
-    problem = fit.problem.but(labels=add_pseudo_labels(labels, members), rules=rules)
+    problem = fit.problem.but(labels=add_pseudo_labels(labels, members, codes[codes < labels.n_classes]), rules=rules)
     mixture = as_known(replace(fit.mixture.take(np.array(source)), owner=np.array(owner)))
     return problem.fit(mixture, np.column_stack(resp).astype(float, order="C"), START_SWEEPS, fit.out.precision)
 
 
-def add_pseudo_labels(labels: LabelCodes, members: list[Ints]) -> LabelCodes:
-    """The labels with a further class for each of these sets of unlabeled rows, and its label on some of them."""
-    shares = np.pad(labels.shares(), [(0, 0), (0, len(members))])
+def add_pseudo_labels(labels: LabelCodes, members: list[Ints], known: Ints | tuple[()] = ()) -> LabelCodes:
+    """The labels with one on some of each set of unlabeled rows. The sets are of the ``known`` classes, then of new."""
+    shares = np.pad(labels.shares(), [(0, 0), (0, len(members) - len(known))])
     rate = (labels.code >= 0).sum() / max(len(shares) - sum(map(len, members)), 1)
-    for column, rows in enumerate(members, labels.n_classes):
+    for column, rows in zip([*known, *range(labels.n_classes, shares.shape[1])], members, strict=True):
         count = max(round(rate * len(rows)), PSEUDO_LABELS // len(members))
         shares[rows[evenly(len(rows), count)], column] = 1
     return LabelCodes.from_shares(shares)
@@ -83,18 +83,18 @@ def without_pseudo_labels(fit: Fit, given: Problem, sweeps: int) -> Fit:
     return given.but(residuals=fit.problem.residuals).resume(mixture, sweeps)
 
 
-def has_firm_edges(labels: LabelCodes, new_class: Ints) -> bool:
-    """Whether every new class lacks so many labels that they place its edge better than the likelihood would."""
-    rate = np.mean(labels.code[new_class < 0] >= 0) if labels.n_classes else 0
-    return bool(rate * np.bincount(new_class[new_class >= 0]).min() >= FIRM_LABELS)
+def has_firm_edges(labels: LabelCodes, classes: Ints) -> bool:
+    """Whether every group lacks so many labels that they place its edge better than the likelihood would."""
+    rate = np.mean(labels.code[classes < 0] >= 0) if labels.n_classes else 0
+    return bool(rate * np.unique(classes[classes >= 0], return_counts=True)[1].min() >= FIRM_LABELS)
 
 
-def confirm_rows(free: Fit, new_class: Ints) -> Ints:
-    """``new_class`` less the rows that a fit without pseudo-labels gives back, unless too few of a class would stay."""
-    confirmed = new_class.copy()
-    for number in range(new_class.max() + 1):
-        rows = np.flatnonzero(new_class == number)
-        stays = free.mixture.owner[free.component[rows]] == NEW - number
+def confirm_rows(free: Fit, classes: Ints) -> Ints:
+    """``classes`` less the rows that a fit without pseudo-labels gives back, unless too few of a class would stay."""
+    confirmed, by_free = classes.copy(), classes_of(free.mixture)[free.component]
+    for code in np.unique(classes[classes >= 0]):
+        rows = np.flatnonzero(classes == code)
+        stays = by_free[rows] == code
         if stays.sum() >= max(KEPT * len(rows), 2):  # a variance needs two
             confirmed[rows[~stays]] = -1
     return confirmed

@@ -1,13 +1,52 @@
 """What the rule for a new class is shown of a fitted mixture, and what it says of all the rows."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
+from ssmbc._classify.unlabeled import FEW_LABELS
+from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.dependence import choose_representatives
 from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.rule import Discovery, Wanted, discover
-from ssmbc._methods.mixture.model.em import Fit, relevant_coordinates
+from ssmbc._methods.mixture.model.em import Fit, classes_of, relevant_coordinates
 from ssmbc._numerics.moments import CLIP, complete
+from ssmbc._numerics.neighbors import nearest
 from ssmbc._typing import Ints
+
+SELDOM = 0.5  # of the table's rate of labels: with more, a small class more often lends its name to a new one
+NEAR_LABELS = 5  # that a label's neighbors would hold at that rate: more reach beyond a small class, fewer are noisy
+LONE_SHARE = 1 / 3  # of a class's labels: the others may be doubtful rows at its edge, among another class's labels
+LEAST_LACK = 4  # labels: the rule would not find a class that lacks fewer
+
+
+def assign_groups(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[Discovery, Ints, Ints]:
+    """What the rule says, its representatives, and the class code that it gives each unlabeled row, or -1.
+
+    A class that has just been given its name on a few rows should stay as it was found. So the rule is first asked
+    without a seldom labeled class's labels. A group that passes and holds its lone ones is that class, and a candidate
+    that lies mostly in that group is only a lead, unless it was asked for."""
+    shares, classes = data.labels.shares(), np.full(len(data), -1)
+    for code, lone in _lone_labels(data, fit):
+        unnamed = replace(data, labels=LabelCodes.from_shares(np.delete(shares, code, axis=1)))
+        for one in discover_classes(unnamed, fit, wanted._replace(fewest=0, most=len(data)))[0].candidates:
+            if one.accepted and np.isin(lone, one.rows).mean() > 1 / 2 and shares[one.rows, code].sum() > 1:
+                classes[one.rows] = code
+
+    found, representatives = discover_classes(data, fit, wanted)
+    new, leads = [], []
+    for one in found.candidates:
+        if not one.accepted:
+            leads.append(one)
+        elif wanted.fewest or np.mean(classes[one.rows] < 0) > 1 / 2:
+            new.append(one)
+        else:
+            leads.append(one._replace(ground="slice", accepted=False))
+    for code, one in enumerate(new, data.labels.n_classes):
+        classes[one.rows] = code
+    classes[data.labeled] = -1
+    return found._replace(candidates=new + leads), representatives, classes
 
 
 def discover_classes(data: Encoded, fit: Fit, wanted: Wanted, reach: float = CLIP) -> tuple[Discovery, Ints]:
@@ -26,3 +65,20 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted, reach: float = CLI
     found = discover(z[rows], data.labels.take(rows).shares(), fit.component[rows], wanted, fit.problem.threads, blocks)
     whole = [one._replace(rows=np.flatnonzero(np.isin(representative_of, one.rows))) for one in found.candidates]
     return found._replace(candidates=whole), rows
+
+
+def _lone_labels(data: Encoded, fit: Fit) -> Iterator[tuple[int, Ints]]:
+    """Each seldom labeled class, and those of its labeled rows that have few other labels around them.
+
+    It has few labels beside the other classes, and for the rows of its components. So has a small class whose
+    components have taken in a new one, but its labels lie as thick as any."""
+    shares, rate = data.labels.shares(), data.labeled.mean()
+    n_labeled = shares.sum(axis=0)
+    sizes = np.bincount(classes_of(fit.mixture), fit.out.resp.sum(axis=0))[: len(n_labeled)]
+    is_few = (n_labeled * len(n_labeled) < n_labeled.sum()) & (n_labeled <= FEW_LABELS)
+    for code in np.flatnonzero(is_few & (n_labeled < rate * sizes - LEAST_LACK)).tolist():
+        rows, points = np.flatnonzero(shares[:, code]), data.embedding.points
+        around = nearest(points[rows], points, 1 + round(NEAR_LABELS / rate))[:, 1:]
+        is_lone = data.labeled[around].mean(axis=1) < SELDOM * rate
+        if is_lone.mean() >= LONE_SHARE:
+            yield code, rows[is_lone]

@@ -19,7 +19,7 @@ from ssmbc._methods.mixture.classes import (
     has_firm_edges,
     without_pseudo_labels,
 )
-from ssmbc._methods.mixture.discovering import discover_classes
+from ssmbc._methods.mixture.discovering import assign_groups
 from ssmbc._methods.mixture.model.adapt import choose_owners, choose_tails, choose_transformations
 from ssmbc._methods.mixture.model.em import (
     NEW,
@@ -186,16 +186,12 @@ class Adaptive(Diagonal):
     def name_classes(self, fit: Fit) -> FoundClasses:
         """Ask the rule which groups are classes, and give those components of their own."""
         data = self.data
-        (candidates, is_random), representatives = discover_classes(data, fit, self.settings.wanted)
-        new_class = np.full(len(data), -1)
-        for number, candidate in enumerate(one for one in candidates if one.accepted):
-            new_class[candidate.rows] = number
-        new_class[data.labeled] = -1
-        if new_class.max() < (0 if data.labels.n_classes else 1):  # there is none, or it is the whole table
+        (candidates, is_random), representatives, classes = assign_groups(data, fit, self.settings.wanted)
+        if classes.max() < (0 if data.labels.n_classes else 1):  # there is none, or it is the whole table
             return FoundClasses(self.finish(fit), candidates, representatives, data.labels, is_random)
 
-        pinned = self._pin_classes(fit, new_class, representatives)
-        new_components = np.flatnonzero(pinned.mixture.owner >= data.labels.n_classes).tolist()
+        pinned = self._pin_classes(fit, classes, representatives)
+        new_components = np.flatnonzero(np.isin(pinned.mixture.owner, classes)).tolist()
         pinned = self.finish(max([pinned, *search(pinned, data.standardized, self, new_components)], key=by_score))
 
         # The parameters are those under the pseudo-labels, but the likelihood counts only the true ones.
@@ -203,23 +199,23 @@ class Adaptive(Diagonal):
         scored = replace(scored, n_iter=pinned.n_iter, converged=pinned.converged)
         return FoundClasses(scored, candidates, representatives, pinned.problem.labels, is_random)
 
-    def _pin_classes(self, fit: Fit, new_class: Ints, representatives: Ints) -> Fit:
+    def _pin_classes(self, fit: Fit, classes: Ints, representatives: Ints) -> Fit:
         """A fit that pseudo-labels hold to the new classes, once a few sweeps without them have corrected the edges."""
-        pinned = self.settle(give_components(fit, new_class, representatives))
-        if has_firm_edges(self.data.labels, new_class):
+        pinned = self.settle(give_components(fit, classes, representatives))
+        if has_firm_edges(self.data.labels, classes):
             return pinned
         free = without_pseudo_labels(pinned, fit.problem, FREE_SWEEPS)
         if not self.data.labels.n_classes:
-            fit = free = max(free, self._start_afresh(new_class), key=by_score)
-        confirmed = confirm_rows(free, new_class)
-        if self.data.labels.n_classes and (confirmed == new_class).all():
+            fit = free = max(free, self._start_afresh(classes), key=by_score)
+        confirmed = confirm_rows(free, classes)
+        if self.data.labels.n_classes and (confirmed == classes).all():
             return pinned
         return self.settle(give_components(fit, confirmed, representatives))
 
-    def _start_afresh(self, new_class: Ints) -> Fit:
+    def _start_afresh(self, classes: Ints) -> Fit:
         """A fit from the plain scale. Without labels, the first took the gaps between classes for skew and tails."""
-        plain, numbers = self._plain_problem(ROUGH_TOL), np.arange(new_class.max() + 1)
-        resp = (new_class[:, None] == numbers).astype(float)
+        plain, numbers = self._plain_problem(ROUGH_TOL), np.arange(classes.max() + 1)
+        resp = (classes[:, None] == numbers).astype(float)
         return self.settle(plain.fit(plain.blank(NEW - numbers), resp, Diagonal.sweeps))
 
 
