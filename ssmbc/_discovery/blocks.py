@@ -21,6 +21,7 @@ from ssmbc._typing import Bools, Floats, Ints
 
 ONE_GROUP = 0.8  # a candidate with more of its rows in one group is that group, and some strays
 STRAYS = 0.1  # of the rows that a candidate's usual block holds: a block with fewer is no evidence for it
+VALLEY = 0.01  # the p-value of a valley that shows a group to be no tail
 MOST_LINKS = 40  # more measure the blocks' effects better, for their share of the time
 
 
@@ -60,7 +61,8 @@ def measure_move(embedding: Embedding, parent: Ints, rows: Ints, batch: Ints) ->
 
     On the axis that parts the two, the rows' median is at some quantile of the class in that batch. The move is from
     the same quantile in the other batches, in standard deviations. So for the tail of a class it is that class's own
-    move, however far out the tail lies, and for a whole class it is the whole distance."""
+    move, however far out the tail lies, and for a whole class it is the whole distance. Rows that a valley parts from
+    the class in their own batch are no tail of it."""
     main = np.bincount(batch[rows]).argmax()
     is_elsewhere = batch[parent] != main
     if not is_elsewhere.any():
@@ -68,7 +70,8 @@ def measure_move(embedding: Embedding, parent: Ints, rows: Ints, batch: Ints) ->
     of_parent, of_rows = np.split(held_out_positions(embedding, parent, rows), [len(parent)])
     in_batch = np.append(of_parent[~is_elsewhere], of_rows[batch[rows] == main])
     median = np.median(of_rows)
-    origin = np.quantile(of_parent[is_elsewhere], np.mean(in_batch < median))
+    is_tail = separate(embedding, parent[~is_elsewhere], rows).p_value > VALLEY
+    origin = np.quantile(of_parent[is_elsewhere], np.mean(in_batch < median) if is_tail else 0.5)
     sd = np.sqrt((of_parent.var() + of_rows.var()) / 2)
     return float(max(median - origin, 0) / max(sd, 1e-9))
 

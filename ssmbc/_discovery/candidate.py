@@ -6,7 +6,8 @@ from ssmbc._typing import Ints
 
 GROUNDS = (
     "gap",  # it lacks labels
-    "uneven",  # it lacks labels, judged by a model in which some rows are less likely to get one
+    "uneven",  # it lacks labels, but those are no random sample, so the features must support it too
+    "claimed",  # it lacks labels, but the few rows that were labeled of some class are like its own
     "slice",  # it lacks labels, but it and its nearest class together are one normal distribution
     "apart",  # a valley parts it from every other class
     "batch",  # it passed, but a known class may lie as far off in another batch

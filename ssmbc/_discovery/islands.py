@@ -3,6 +3,8 @@
 An island is a set of rows that a valley parts from all others. A known class may have several, and the distance
 from one of them to the rest of its class is a link."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ssmbc._data.dataset import FEWEST_ROWS
@@ -44,7 +46,9 @@ def chance_of_island(apart: Separation, links: Floats, chance_unlabeled: float) 
     return min(max(apart.p_value, as_piece), 1)
 
 
-def measure_links(islands: Agglomeration, shares: Floats) -> list[tuple[float, int]]:
+def measure_links(
+    islands: Agglomeration, shares: Floats, has_labels: Callable[[Ints], bool]
+) -> list[tuple[float, int]]:
     """Return each labeled island's distance to the nearest larger one that shares its main class, and its size."""
     n_labels = {name: shares[rows].sum(axis=0) for name, rows in islands.members.items()}
     sizes = {name: len(rows) for name, rows in islands.members.items()}
@@ -52,6 +56,6 @@ def measure_links(islands: Agglomeration, shares: Floats) -> list[tuple[float, i
     for name, own in n_labels.items():
         larger = (other for other in sizes if (sizes[other], other) > (sizes[name], name))
         kin = [other for other in larger if n_labels[other][own.argmax()] > WRONG_LABELS * n_labels[other].sum()]
-        if own.any() and kin:
+        if kin and has_labels(islands.members[name]):
             links.append((islands.closest(name, kin)[1].distance, sizes[name]))
     return links

@@ -1,8 +1,8 @@
 """How many classes the new rows make. A lack of labels cannot part them, so the known classes set the scale.
 
 Two groups are two classes if a valley parts them, and they lie further apart than the halves of a flat class, and than
-the pieces of any known one. A group that is smaller than the usual class must lie further off, and more so than from
-a known class, since no labels speak for it."""
+the pieces of any known one. That distance grows as sqrt(usual size of a class / size of the smaller group), and shrinks
+as the root of the number of usual classes that the new rows would fill."""
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ssmbc._numerics.sampling import split_by
 from ssmbc._numerics.separation import SEPARATE, Agglomeration, Separation
 from ssmbc._typing import Ints
 
+MOST_EXPECTED = 4  # classes, by the number of new rows: more cuts small pieces off a very large class
 CUTS = 5  # clusters of k-means that cut across the method's pieces, which may hold two classes: more take longer
 
 
@@ -33,10 +34,13 @@ def part_new_rows(known: Known) -> list[Ints]:
     closest = nearest(embedding.points, group_means(embedding.points, members[:, is_large]), 1)[:, 0]
     cells = np.where(members @ is_large, members[:, is_large].argmax(axis=1), closest)
 
+    n_expected = np.clip(len(new) / known.usual_size, 1, MOST_EXPECTED)
+
     def is_one(apart: Separation, size: int) -> bool:
         if apart.p_value > known.valley_level:
             return True
-        return apart.distance < max(SEPARATE, known.widest_link) * scale_for_size(size, known.usual_size) ** 2
+        scale = scale_for_size(size, known.usual_size) ** 2 / np.sqrt(n_expected)
+        return apart.distance < max(SEPARATE, scale * max(SEPARATE, known.widest_link))
 
     groups = Agglomeration(embedding, split_by(cells, np.arange(len(new)))).join(is_one)
     return [new[rows] for rows in groups.members.values()]

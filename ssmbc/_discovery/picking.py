@@ -17,7 +17,6 @@ from ssmbc._numerics.moments import group_means, indicators
 from ssmbc._typing import Bools, Floats, Ints
 
 MARGIN_SHRINK = 0.1  # of the discriminant that measures a row's margin: people see no thin directions
-FLIPS = 50  # draws of the clumping under random labels: its spread is then good to a tenth
 
 
 class Picking(NamedTuple):
@@ -26,7 +25,7 @@ class Picking(NamedTuple):
     labeled: Bools
     members: Floats  # rows x classes, by the features alone
     ranks: Floats  # rows x scores, from 0 to 1 within each class
-    transitions: csr_array  # of a walk between neighbors
+    is_linked: csr_array  # rows x rows, 1 for neighbors
 
     @classmethod
     def of(cls, z: Floats, embedding: Embedding, classes: Ints, labeled: Bools, transitions: csr_array) -> "Picking":
@@ -35,7 +34,9 @@ class Picking(NamedTuple):
         A discriminant of all rows assigns them anew, or the labeled ones would look clear merely for being right."""
         members = indicators(guess_classes(embedding, indicators(classes)).argmax(axis=1))
         scores = _score_rows(z, embedding, members, labeled)
-        return cls(labeled, members, _rank_within(scores, members.argmax(axis=1)), transitions)
+        is_linked = transitions.copy()
+        is_linked.sum_duplicates()
+        return cls(labeled, members, _rank_within(scores, members.argmax(axis=1)), is_linked.sign())
 
     def trend(self, rows: Bools) -> float:
         """Return the log likelihood ratio, among these ``rows``, for labels that rise with some of the scores.
@@ -49,16 +50,16 @@ class Picking(NamedTuple):
         misfit = nnls(sd[:, None] * _center(self.ranks[rows], members), residuals)[1]
         return float(residuals @ residuals - misfit**2) / 2
 
-    def clumping(self, rows: Bools) -> float:
-        """Return the z-score, among these ``rows``, of how much the share of labels varies between neighborhoods.
+    def clumping(self, rows: Bools) -> tuple[float, float]:
+        """Return how many neighbors share a row's lot beyond chance, among these ``rows``, and its standard error.
 
-        Its null distribution comes from giving each row's residual a random sign, as in the wild bootstrap."""
-        members = self.members * rows[:, None]
-        residuals = _center((self.labeled & rows)[:, None] * 1.0, members)
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(rows), FLIPS))
-        local = self.transitions @ np.hstack([residuals, _center(residuals * signs, members)]).astype(np.float32)
-        observed, *drawn = np.log(np.square(local[rows]).sum(axis=0) + 1e-9)  # whose tails are near to normal
-        return float((observed - np.mean(drawn)) / (np.std(drawn) + 1e-9))
+        For residuals s of having a label, that is the sum of s_i s_j over all pairs of neighbors, over the sum of
+        s_i^2 (Moran 1950). It is the design effect less 1, and so m - 1 if rows are labeled m at a time."""
+        residuals = _center((self.labeled & rows)[:, None] * 1.0, self.members * rows[:, None])[:, 0]
+        squares = np.square(residuals)
+        total = squares.sum() + 1e-9
+        error = np.sqrt(2 * squares @ (self.is_linked @ squares))
+        return float(residuals @ (self.is_linked @ residuals) / total), float(error / total)
 
 
 def _score_rows(z: Floats, embedding: Embedding, members: Floats, labeled: Bools) -> Floats:

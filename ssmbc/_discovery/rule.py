@@ -104,15 +104,15 @@ def _allow_for(candidate: Candidate, share: float) -> Candidate:
 def _weigh_islands(known: Known) -> Iterator[Candidate]:
     """The islands without a label, outside the groups that have passed. A valley spares them the price of a search."""
     pieces = split_by(known.pieces, np.flatnonzero(known.counted))
-    if not any(len(rows) >= FEWEST_ROWS and not known.labeled[rows].any() for rows in pieces):
+    if all(len(rows) < FEWEST_ROWS or known.has_labels(rows) for rows in pieces):
         return
     islands, links = known.islands, np.array([distance for distance, _ in known.links])
-    with_labels = [name for name, rows in islands.members.items() if known.labeled[rows].any()]
+    with_labels = [name for name, rows in islands.members.items() if known.has_labels(rows)]
     for name, rows in islands.members.items():
         if name not in with_labels:
-            chance_unlabeled = np.exp(-max(known.discount(rows, known.gap(rows)), 0))  # by Markov's inequality
+            chance_unlabeled = np.exp(-known.discount(rows, known.gap(rows)))  # by Markov's inequality
             p_value = chance_of_island(islands.closest(name, with_labels)[1], links, chance_unlabeled)
-            yield Candidate(rows, p_value, "apart", p_value <= known.valley_level)
+            yield Candidate(rows[~known.labeled[rows]], p_value, "apart", p_value <= known.valley_level)
 
 
 def _regroup(known: Known, found: list[Candidate], alpha: float) -> list[Candidate]:

@@ -42,9 +42,11 @@ def scan(known: Known, regions: Regions, level: float, fewest: int) -> tuple[lis
 
         p_gap = test.p_value(np.logaddexp.reduce(test.evidence[is_open]))
         candidate = known.weigh(np.flatnonzero(rows), p_gap, level)
-        if p_gap <= level < candidate.p_value and candidate.ground == "gap":  # it may hold a class and skipped rows
+        is_doubted = candidate.p_value > p_gap or not candidate.accepted
+        if p_gap <= level and is_doubted and candidate.ground != "claimed":  # it may hold a class and skipped rows
             core = _firmest_part(known, regions.membership[is_open & (test.evidence > 0)] > 0.5, rows)
-            if core.any() and (alone := known.weigh_part(np.flatnonzero(core), level)).accepted:
+            alone = known.weigh_part(np.flatnonzero(core), level) if core.any() else candidate
+            if alone.accepted and (alone.p_value < candidate.p_value or not candidate.accepted):
                 candidate, rows = alone, core
         if candidate.accepted:
             known = known.with_class(candidate.rows)

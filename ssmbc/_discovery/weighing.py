@@ -1,10 +1,11 @@
 """The evidence that a group of rows is a class. The features must support it as far as the labels cannot.
 
-    -log p = (gap - explained) / dispersion + support
+    -log p = (gap - explained) / design effect - search + support
 
-``gap`` is -log of the chance that the group has no label, if labels are random. ``explained`` is how much of that a
-model of picked labels accounts for, and ``dispersion`` is over 1 if labels come in clumps elsewhere too. ``support`` is
--log of the chance that a part of a known class lies as far off, behind as deep a valley."""
+``gap`` is -log of the chance that these rows have no label, if labels are random, and ``search`` is the price of having
+looked in many places. ``explained`` is how much of the gap a model of picked labels accounts for. The design effect is
+over 1 if labels come in clumps elsewhere too. ``support`` is -log of the chance that a part of a known class lies as
+far off, behind as deep a valley."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from scipy.sparse import csr_array
 
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.claims import chance_of_claim
-from ssmbc._discovery.islands import chance_of_piece, find_islands, measure_links, scale_for_size
+from ssmbc._discovery.islands import WRONG_LABELS, chance_of_piece, find_islands, measure_links, scale_for_size
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import find_strata
 from ssmbc._discovery.picking import Picking
@@ -24,12 +25,11 @@ from ssmbc._numerics.sampling import split_by
 from ssmbc._numerics.separation import Agglomeration, price_of_normal, separate
 from ssmbc._typing import Bools, Floats, Ints
 
-# The log odds of random labels against a trend, before any is seen. They include the price of fitting its slopes.
-LOG_ODDS_RANDOM = 6.0  # more finds more classes between the known ones, and takes more skipped rows for one
-PER_CLUMPING = 0.5  # of dispersion, for each standard error of clumping beyond the first: more trusts labels less
-SURELY_CLUMPED = 3.0  # standard errors, from which the labels are said to be no random sample
+# The log odds of random labels before any sign of picking is seen. They include the price of the search for one.
+LOG_ODDS_RANDOM = 7.0  # more finds more classes between the known ones, and takes more skipped rows for one
 HALVES = 2 / np.sqrt(np.pi / 2 - 1)  # standard deviations between the halves of a normal
 AGAINST = 2.0  # the most that it costs a group to lie nearer than that: more misses classes that overlap
+SEARCH = np.log(STARTS)  # about the price of the search for a gap
 NO_GAP = 0.5  # a group with a larger p-value is not weighed, which saves time. It can still pass as an island
 
 
@@ -71,7 +71,11 @@ class Known:
     @cached_property
     def links(self) -> list[tuple[float, int]]:
         """How far each island of a known class lies from the rest of it, and its size."""
-        return measure_links(self.islands, self.shares)
+        return measure_links(self.islands, self.shares, self.has_labels)
+
+    def has_labels(self, rows: Ints) -> bool:
+        """Return whether these rows hold more labels than mistakes would give them."""
+        return bool(self.labeled[rows].mean() > WRONG_LABELS * self.labeled[self.counted].mean())
 
     @property
     def widest_link(self) -> float:
@@ -94,7 +98,7 @@ class Known:
         """Return whether they were declared a random sample of each class, or else show no sign that they are not."""
         if self.labeling != "auto":
             return self.labeling == "random"
-        return self._trend < LOG_ODDS_RANDOM and self._picking.clumping(self.counted) < SURELY_CLUMPED
+        return self._log_odds_picked(self.counted) < 0
 
     def strata(self, region: Floats) -> Ints:
         """Return the sets of rows that share a rate of labels, as it shows outside a soft region."""
@@ -106,35 +110,35 @@ class Known:
         region = np.isin(np.arange(len(self.classes)), rows).astype(np.float32)
         return GapTest(Regions(region[None], np.zeros(1)), self.labeled, self.counted, self.strata(region)).evidence[0]
 
-    def discount(self, rows: Ints, gap: float) -> float:
-        """Return what is left of the evidence of a ``gap`` at these rows, given how the labels may have been chosen.
+    def discount(self, rows: Ints, evidence: float, search: float = 0.0) -> float:
+        """Return what is left of a gap's ``evidence``, net of a ``search``, given how labels may have been chosen.
 
         A false class eats its own evidence: once it holds the skipped rows, the rest look random. So a trend explains
         as much of the gap as it gains when the rows are given back, beyond the prior odds of random labels."""
         if self.labeling != "auto":
-            return gap if self.labeling == "random" else 0.0
+            return max(evidence, 0) if self.labeling == "random" else 0.0
         outside = self._outside(rows)
         explained = max(self._trend - max(self._picking.trend(outside), LOG_ODDS_RANDOM), 0)
-        dispersion = 1 + PER_CLUMPING * max(self._picking.clumping(outside) - 1, 0)
-        return (gap - explained) / dispersion
+        design_effect = 1 + max(self._picking.clumping(outside)[0], 0)
+        return max((evidence + search - explained) / design_effect - search, 0)
 
     def weigh(self, rows: Ints, p_gap: float, level: float) -> Candidate:
         """Return unlabeled ``rows`` as a candidate, given the p-value of their gap if labels are random."""
         if p_gap > NO_GAP:
             return Candidate(rows, p_gap, "gap")
-        evidence = self.discount(rows, -np.log(p_gap + 1e-300)) + self._support(rows)
+        evidence = self.discount(rows, -np.log(p_gap + 1e-300), SEARCH) + self._support(rows)
         p_value = float(np.exp(-max(evidence, 0)))
         if p_value > level:
             return Candidate(rows, p_value, "gap")
         claimed = chance_of_claim(self.embedding, rows, self.classes, self.shares)
         if claimed > level:
-            return Candidate(rows, claimed, "slice")
+            return Candidate(rows, claimed, "claimed")
         is_slice = self.labeling != "random" and self._is_slice(rows)
         return Candidate(rows, p_value, "slice" if is_slice else "gap", accepted=not is_slice)
 
     def weigh_part(self, rows: Ints, level: float) -> Candidate:
-        """Return a part of a group as a candidate of its own. It pays for about as many tries as a walk has starts."""
-        return self.weigh(rows, np.exp(min(np.log(STARTS) - self.gap(rows), np.log(NO_GAP) - 1e-9)), level)
+        """Return a part of a group as a candidate of its own."""
+        return self.weigh(rows, np.exp(min(SEARCH - self.gap(rows), np.log(NO_GAP) - 1e-9)), level)
 
     @cached_property
     def _picking(self) -> Picking:
@@ -143,6 +147,11 @@ class Known:
     @cached_property
     def _trend(self) -> float:
         return self._picking.trend(self.counted)
+
+    def _log_odds_picked(self, rows: Bools) -> float:
+        """By the trend, or by the clumps among these ``rows``, whichever is the stronger sign."""
+        clumping, error = self._picking.clumping(rows)
+        return max(self._trend, max(clumping / (error + 1e-9), 0) ** 2 / 2) - LOG_ODDS_RANDOM
 
     def _outside(self, rows: Ints) -> Bools:
         outside = self.counted.copy()
@@ -154,7 +163,7 @@ class Known:
         _, apart = Agglomeration(self.embedding, [*known, rows]).closest(len(known), list(range(len(known))))
         distance = apart.distance / scale_for_size(len(rows), sum(map(len, known)) / len(known))
         if distance <= HALVES:
-            return AGAINST * max(np.log(distance / HALVES + 1e-9), -1)
+            return -min((HALVES - distance) ** 2, AGAINST)
         if apart.p_value == 1:  # which spares the search for islands
             return 0.0
         widest = max(HALVES, self.widest_link)
@@ -165,6 +174,6 @@ class Known:
 
         A new class adds rows where there were none, and picking does not. So two normals must beat one by the log odds
         that the labels were picked. The BIC's price of a normal always suffices."""
-        is_parent = self.classes == np.bincount(self.classes[rows]).argmax()
-        gain = separate(self.embedding, rows[is_parent[rows]], np.flatnonzero(is_parent & self._outside(rows))).gain
-        return gain < min(self._trend - LOG_ODDS_RANDOM, price_of_normal(int(is_parent.sum())))
+        is_parent, outside = self.classes == np.bincount(self.classes[rows]).argmax(), self._outside(rows)
+        gain = separate(self.embedding, rows[is_parent[rows]], np.flatnonzero(is_parent & outside)).gain
+        return gain < min(self._log_odds_picked(outside), price_of_normal(int(is_parent.sum())))

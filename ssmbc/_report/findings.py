@@ -22,6 +22,10 @@ _REASONS = {
         "It has {labels}, and lies too far from {nearest} to be a part of it that was passed over.",
         "It has {labels}, but the labels may have been picked, and it may be a part of {nearest} that was passed over.",
     ),
+    "claimed": (
+        "It has {labels}, though the few labeled rows of a known class are like its own.",
+        "It has {labels}, but the few labeled rows of a known class are like its own, so it may be that class.",
+    ),
     "slice": (
         "It has {labels}, though it forms one cloud with {nearest}.",
         "It has {labels}, but it forms one cloud with {nearest}, and may be a part of it that nobody labeled.",

@@ -22,7 +22,7 @@ def _profile(optional: bool) -> Entries:
 
 
 _GROUNDS = (
-    *("gap", "uneven", "slice", "apart", "batch", "group", "one_group", "shape"),
+    *("gap", "uneven", "claimed", "slice", "apart", "batch", "group", "one_group", "shape"),
     *("bic", "component", "whole", "asked", "capped"),
 )
 _CANDIDATES: Entries = {

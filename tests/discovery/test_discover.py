@@ -253,7 +253,7 @@ def test_loose_replicates_that_were_labeled_together_make_no_class(times):
     for seed in range(15):
         rng = np.random.default_rng(seed)
         X = (rng.normal(size=(120, 12)) + 4 * np.eye(12)[np.arange(120) % 2])[unit]
-        X += 0.3 * rng.normal(size=X.shape)
+        X += 0.6 * rng.normal(size=X.shape)  # closer ones are found as units, before the rule sees them
         n_invented += bool(accepted(ask(X, np.where(rng.random(120) < 0.25, np.arange(120) % 2, -1)[unit])))
 
     assert n_invented <= 1

@@ -29,10 +29,10 @@ def picking(labeled):
 
 def test_random_labels_show_neither_sign():
     drawn = [picking(luck < 0.2) for luck in np.random.default_rng(2).random((100, 600))]
-    z_scores = np.array([one.clumping(ALL) for one in drawn])
+    z_scores = np.array([np.divide(*one.clumping(ALL)) for one in drawn])
 
     assert sum(one.trend(ALL) > 6 for one in drawn) <= 2
-    assert abs(z_scores.mean()) < 0.35
+    assert -0.5 < z_scores.mean() < 0.1  # taking out each class's rate leaves it a little below 0
     assert 0.75 < z_scores.std() < 1.3
 
 
@@ -60,5 +60,19 @@ def test_labels_that_come_in_patches_clump_but_not_outside_them():
     has_none = NOISE[:, 3] * NOISE[:, 4] > 0
     model = picking(~has_none & (LUCK < 0.6))
 
-    assert model.clumping(ALL) > 3
-    assert model.clumping(~has_none) < 2
+    assert np.divide(*model.clumping(ALL)) > 3
+    assert np.divide(*model.clumping(~has_none)) < 2
+
+
+@pytest.mark.parametrize("times", [1, 3, 6])
+def test_loose_replicates_that_were_labeled_together_are_counted(times):
+    rng = np.random.default_rng(0)
+    unit = np.arange(400).repeat(times)
+    X = rng.normal(size=(400, 12))[unit] + 0.2 * rng.normal(size=(len(unit), 12))
+    embedding, rows = embed(X)[0], unit >= 0
+    walk = link_rows(embedding, 0 * unit, Threads()).walks[0]
+    together, each_alone = (rng.random(400) < 0.2)[unit], rng.random(len(X)) < 0.2
+
+    for labeled, design_effect in (together, times), (each_alone, 1):
+        clumping, error = Picking.of(X, embedding, 0 * unit, labeled, walk).clumping(rows)
+        assert 1 + clumping == pytest.approx(design_effect, rel=0.2, abs=3 * error)

@@ -98,7 +98,7 @@ def test_an_animal_that_nobody_labeled_is_no_class(estimator):
     X, y = offsets[animal] + 0.6 * rng.normal(size=(600, 4)), np.where(animal < 16, animal % 2, -1)
 
     def n_passed(**given):
-        found = clone(estimator).fit(X, y, **given).candidates_
+        found = clone(estimator).set_params(labeling="random").fit(X, y, **given).candidates_
         return ((found["p_value"] <= 0.03) & found["ground"].isin(["gap", "uneven", "apart", "capped"])).sum()
 
     assert n_passed() > 0 == n_passed(groups=[f"mouse {number}" for number in animal])
