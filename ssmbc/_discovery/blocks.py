@@ -16,7 +16,7 @@ from ssmbc._discovery.islands import chance_of_piece
 from ssmbc._discovery.regions import STARTS
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.sampling import evenly, split_by
-from ssmbc._numerics.separation import SEPARATE, Agglomeration, held_out_positions, separate
+from ssmbc._numerics.separation import SEPARATE, Agglomeration, Separation, held_out_positions, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 ONE_GROUP = 0.8  # a candidate with more of its rows in one group is that group, and some strays
@@ -124,11 +124,13 @@ def _test_groups(embedding: Embedding, known: list[Ints], new: list[Ints], label
     links = _measure_links(embedding, known, group)
 
     p_values = []
-    for rows, (_, distance) in zip(new, find_nearest(embedding, known, new), strict=True):
+    for rows, (_, apart) in zip(new, find_nearest(embedding, known, new), strict=True):
         # The search can pick out any unlabeled groups by their effects, but those cancel, and leave them near a class.
-        is_picked = len(links) > 0 and distance < np.median(links)
+        is_picked = len(links) > 0 and apart.distance < np.median(links)
         chance = _chance_unlabeled(group[rows], rates, 1.0 if is_picked else share_unlabeled)
-        p_values.append(_expected_as_far(distance, links) * chance)
+        # As many groups may lie as far out as the search has starts, unless the rows are more than a class's tail.
+        is_apart = apart.distance > SEPARATE and apart.p_value <= VALLEY
+        p_values.append(min(chance_of_piece(apart.distance, links) if is_apart else np.inf, STARTS) * chance)
     return p_values
 
 
@@ -148,16 +150,10 @@ def _chance_unlabeled(block: Ints, rates: Floats, if_none: float) -> float:
     return by_block[counts > STRAYS * usual_count].prod()
 
 
-def find_nearest(embedding: Embedding, known: list[Ints], new: list[Ints]) -> list[tuple[int, float]]:
-    """Return each ``new`` class's nearest known one, and their distance."""
+def find_nearest(embedding: Embedding, known: list[Ints], new: list[Ints]) -> list[tuple[int, Separation]]:
+    """Return each ``new`` class's nearest known one, and their separation."""
     groups = Agglomeration(embedding, known + new)
-    closest = (groups.closest(len(known) + at, list(range(len(known)))) for at in range(len(new)))
-    return [(parent, apart.distance) for parent, apart in closest]
-
-
-def _expected_as_far(distance: float, links: Floats) -> float:
-    """Return how many blocks of known classes are expected as far out: at most as many as the search has starts."""
-    return min(chance_of_piece(distance, links), STARTS) if distance > SEPARATE else STARTS
+    return [groups.closest(len(known) + at, list(range(len(known)))) for at in range(len(new))]
 
 
 def _measure_links(embedding: Embedding, known: list[Ints], block: Ints) -> Floats:

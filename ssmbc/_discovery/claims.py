@@ -24,11 +24,16 @@ def chance_of_claim(embedding: Embedding, rows: Ints, classes: Ints, shares: Flo
     labels = [np.flatnonzero(share) for share in shares.T if np.count_nonzero(share) <= MOST_LABELS]
     if not labels:
         return 0.0
+    return min(SEARCH * max(chances_of_samples(embedding, rows, classes, labels)), 1)
+
+
+def chances_of_samples(embedding: Embedding, rows: Ints, classes: Ints, samples: list[Ints]) -> list[float]:
+    """Return the p-value that each of the ``samples`` is drawn from the ``rows``, beside the other rows' ``classes``."""
     groups = classes + 1
     groups[rows] = 0
     means, covariance = class_moments(embedding, indicators(groups))
     points = (embedding.points - means[0]) @ whitening(covariance)
-    return min(SEARCH * max(_chance_of_sample(points[own], points[rows]) for own in labels), 1)
+    return [_chance_of_sample(points[sample], points[rows]) for sample in samples]
 
 
 def _chance_of_sample(sample: Floats, centered: Floats) -> float:

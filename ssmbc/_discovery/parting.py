@@ -15,7 +15,7 @@ from ssmbc._numerics.moments import group_means, indicators
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import split_by
 from ssmbc._numerics.separation import SEPARATE, Agglomeration, Separation
-from ssmbc._typing import Ints
+from ssmbc._typing import Floats, Ints
 
 MOST_EXPECTED = 4  # classes, by the number of new rows: more cuts small pieces off a very large class
 CUTS = 5  # clusters of k-means that cut across the method's pieces, which may hold two classes: more take longer
@@ -25,8 +25,7 @@ def part_new_rows(known: Known) -> list[Ints]:
     """Return the classes among the rows of the groups that have passed."""
     new = np.flatnonzero(~known.counted)
     embedding = embed(known.z[new])[0]
-    cuts = k_means(embedding.points, min(CUTS, len(new) // FEWEST_ROWS))
-    cells = (known.pieces[new] * (known.classes.max() + 1) + known.classes[new]) * CUTS + cuts
+    cells = (known.pieces[new] * (known.classes.max() + 1) + known.classes[new]) * CUTS + _cut(known.z[new])
     # A few rows show no distance, and would bridge two classes. They go to the nearest cell that has more.
     members = indicators(cells)
     sizes = members.sum(axis=0)
@@ -37,10 +36,18 @@ def part_new_rows(known: Known) -> list[Ints]:
     n_expected = np.clip(len(new) / known.usual_size, 1, MOST_EXPECTED)
 
     def is_one(apart: Separation, size: int) -> bool:
-        if apart.p_value > known.valley_level:
-            return True
         scale = scale_for_size(size, known.usual_size) ** 2 / np.sqrt(n_expected)
-        return apart.distance < max(SEPARATE, scale * max(SEPARATE, known.widest_link))
+        if apart.p_value > known.valley_level or apart.distance < SEPARATE * max(scale, 1):
+            return True
+        return apart.distance < scale * known.widest_link
 
     groups = Agglomeration(embedding, split_by(cells, np.arange(len(new)))).join(is_one)
     return [new[rows] for rows in groups.members.values()]
+
+
+def _cut(z: Floats) -> Ints:
+    """Return the clusters of k-means on the columns with many values. A step, as between the sexes, is no valley."""
+    is_smooth = np.count_nonzero(np.diff(np.sort(z, axis=0), axis=0), axis=0) >= 2 * FEWEST_ROWS
+    if not is_smooth.any():
+        return np.zeros(len(z), dtype=np.int64)
+    return k_means(embed(z[:, is_smooth])[0].points, min(CUTS, len(z) // FEWEST_ROWS))

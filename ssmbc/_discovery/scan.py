@@ -42,7 +42,7 @@ def scan(known: Known, regions: Regions, level: float, fewest: int) -> tuple[lis
 
         p_gap = test.p_value(np.logaddexp.reduce(test.evidence[is_open]))
         candidate = known.weigh(np.flatnonzero(rows), p_gap, level)
-        is_doubted = candidate.p_value > p_gap or not candidate.accepted
+        is_doubted = not candidate.accepted or not known.with_class(candidate.rows).labels_are_random()
         if p_gap <= level and is_doubted and candidate.ground != "claimed":  # it may hold a class and skipped rows
             core = _firmest_part(known, regions.membership[is_open & (test.evidence > 0)] > 0.5, rows)
             alone = known.weigh_part(np.flatnonzero(core), level) if core.any() else candidate

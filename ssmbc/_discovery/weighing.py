@@ -4,7 +4,7 @@
 
 ``gap`` is -log of the chance that these rows have no label, if labels are random, and ``search`` is the price of having
 looked in many places. ``explained`` is how much of the gap a model of picked labels accounts for. The design effect is
-over 1 if labels come in clumps elsewhere too. ``support`` is -log of the chance that a part of a known class lies as
+over 1 if labels look picked elsewhere too. ``support`` is -log of the chance that a part of a known class lies as
 far off, behind as deep a valley."""
 
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from ssmbc._discovery.blocks import find_nearest
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.claims import chance_of_claim
 from ssmbc._discovery.islands import WRONG_LABELS, chance_of_piece, find_islands, measure_links, scale_for_size
@@ -26,7 +27,8 @@ from ssmbc._numerics.separation import Agglomeration, price_of_normal, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 # The log odds of random labels before any sign of picking is seen. They include the price of the search for one.
-LOG_ODDS_RANDOM = 7.0  # more finds more classes between the known ones, and takes more skipped rows for one
+LOG_ODDS_RANDOM = 6.0  # more finds more classes between the known ones, and takes more skipped rows for one
+PER_TREND = 0.04  # added to the design effect for each unit of a trend, whose model is rough: more trusts it less
 HALVES = 2 / np.sqrt(np.pi / 2 - 1)  # standard deviations between the halves of a normal
 AGAINST = 2.0  # the most that it costs a group to lie nearer than that: more misses classes that overlap
 SEARCH = np.log(STARTS)  # about the price of the search for a gap
@@ -118,8 +120,9 @@ class Known:
         if self.labeling != "auto":
             return max(evidence, 0) if self.labeling == "random" else 0.0
         outside = self._outside(rows)
-        explained = max(self._trend - max(self._picking.trend(outside), LOG_ODDS_RANDOM), 0)
-        design_effect = 1 + max(self._picking.clumping(outside)[0], 0)
+        trend = max(self._picking.trend(outside), LOG_ODDS_RANDOM)
+        explained = max(self._trend - trend, 0)
+        design_effect = 1 + max(self._picking.clumping(outside)[0], 0) + PER_TREND * (trend - LOG_ODDS_RANDOM)
         return max((evidence + search - explained) / design_effect - search, 0)
 
     def weigh(self, rows: Ints, p_gap: float, level: float) -> Candidate:
@@ -160,7 +163,7 @@ class Known:
 
     def _support(self, rows: Ints) -> float:
         known = split_by(self.classes, np.flatnonzero(self._outside(rows)))
-        _, apart = Agglomeration(self.embedding, [*known, rows]).closest(len(known), list(range(len(known))))
+        ((_, apart),) = find_nearest(self.embedding, known, [rows])
         distance = apart.distance / scale_for_size(len(rows), sum(map(len, known)) / len(known))
         if distance <= HALVES:
             return -min((HALVES - distance) ** 2, AGAINST)

@@ -1,9 +1,9 @@
 """The rates of labels, on labels that were drawn in a known way."""
 
 import numpy as np
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
-from ssmbc._discovery.labeling import find_strata
+from ssmbc._discovery.labeling import find_strata, label_rates
 
 CLASSES = np.repeat([0, 1, 2], [600, 400, 200])
 LUCK = np.random.default_rng(1).random(1200)
@@ -31,3 +31,7 @@ def test_a_class_with_a_rate_of_its_own_is_a_stratum():
 
 def test_as_many_labels_for_each_class_give_each_a_stratum():
     assert len(set(strata(np.arange(1200) - np.searchsorted(CLASSES, CLASSES) < 18))) == 3
+
+
+def test_only_a_rate_that_stands_out_is_kept_apart():
+    assert_allclose(label_rates(np.array([18, 22, 70]), np.array([82, 78, 30])), [0.2, 0.2, 0.7])

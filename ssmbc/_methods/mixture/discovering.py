@@ -9,6 +9,7 @@ from ssmbc._classify.unlabeled import FEW_LABELS
 from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.dependence import choose_representatives
 from ssmbc._data.encoded import Encoded
+from ssmbc._discovery.claims import chances_of_samples
 from ssmbc._discovery.rule import Discovery, Wanted, discover
 from ssmbc._methods.mixture.model.em import Fit, classes_of, relevant_coordinates
 from ssmbc._numerics.moments import CLIP, complete
@@ -18,6 +19,7 @@ from ssmbc._typing import Ints
 SELDOM = 0.5  # of the table's rate of labels: with more, a small class more often lends its name to a new one
 NEAR_LABELS = 5  # that a label's neighbors would hold at that rate: more reach beyond a small class, fewer are noisy
 LONE_SHARE = 1 / 3  # of a class's labels: the others may be doubtful rows at its edge, among another class's labels
+ONE_SIDED = 0.01  # the p-value below which labels are no sample of a group: less lends more names to new classes
 LEAST_LACK = 4  # labels: the rule would not find a class that lacks fewer
 
 
@@ -28,10 +30,10 @@ def assign_groups(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[Discovery, I
     without a seldom labeled class's labels. A group that passes and holds its lone ones is that class, and a candidate
     that lies mostly in that group is only a lead, unless it was asked for."""
     shares, classes = data.labels.shares(), np.full(len(data), -1)
-    for code, lone in _lone_labels(data, fit):
+    for code, lone in _lone_labels(data, fit) if wanted.labeling != "random" else ():
         unnamed = replace(data, labels=LabelCodes.from_shares(np.delete(shares, code, axis=1)))
         for one in discover_classes(unnamed, fit, wanted._replace(fewest=0, most=len(data)))[0].candidates:
-            if one.accepted and np.isin(lone, one.rows).mean() > 1 / 2 and shares[one.rows, code].sum() > 1:
+            if one.accepted and _is_named(data, fit, one.rows, code, lone):
                 classes[one.rows] = code
 
     found, representatives = discover_classes(data, fit, wanted)
@@ -42,7 +44,7 @@ def assign_groups(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[Discovery, I
         elif wanted.fewest or np.mean(classes[one.rows] < 0) > 1 / 2:
             new.append(one)
         else:
-            leads.append(one._replace(ground="slice", accepted=False))
+            leads.append(one._replace(ground="claimed", accepted=False))
     for code, one in enumerate(new, data.labels.n_classes):
         classes[one.rows] = code
     classes[data.labeled] = -1
@@ -65,6 +67,15 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted, reach: float = CLI
     found = discover(z[rows], data.labels.take(rows).shares(), fit.component[rows], wanted, fit.problem.threads, blocks)
     whole = [one._replace(rows=np.flatnonzero(np.isin(representative_of, one.rows))) for one in found.candidates]
     return found._replace(candidates=whole), rows
+
+
+def _is_named(data: Encoded, fit: Fit, rows: Ints, code: int, lone: Ints) -> bool:
+    """Whether a group holds most of a class's ``lone`` labels, and is not merely a new class with that one at its side."""
+    labeled = np.flatnonzero(data.labels.shares()[:, code])
+    held = np.intersect1d(labeled, rows)
+    if np.isin(lone, held).mean() <= 1 / 2 or len(held) < min(len(labeled), 2):  # one of several may be a mistake
+        return False
+    return chances_of_samples(data.embedding, rows, fit.component, [held])[0] > ONE_SIDED
 
 
 def _lone_labels(data: Encoded, fit: Fit) -> Iterator[tuple[int, Ints]]:

@@ -132,7 +132,7 @@ def measure_baseline_distance(reference: Reference, X: Floats, threads: Threads)
     drawn = split_by(stack.labels.code, np.flatnonzero(stack.labeled))
     strays = split_by(group, np.flatnonzero(~stack.labeled & (group >= model.n_classes)))
     clusters = [rows for rows in strays if len(rows) >= 2 * FEWEST_ROWS]
-    return max((distance for _, distance in find_nearest(embedding, drawn, clusters)), default=0.0)
+    return max((apart.distance for _, apart in find_nearest(embedding, drawn, clusters)), default=0.0)
 
 
 def draw_rows(model: Model, profile: ClassProfile, size: int) -> tuple[Floats, Ints]:
