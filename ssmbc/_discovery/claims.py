@@ -13,35 +13,47 @@ from ssmbc._typing import Floats, Ints
 
 MOST_LABELS = 12  # a class with more shows its rate, which the test of a gap allows for
 FEWEST_LABELS = 3  # a class with fewer is held to the same evidence for each label, or it could claim any group
-SEARCH = 100  # the price of drawing an edge around the labels: less makes a second class of one that was just named
+# The price of drawing an edge around all of a class's labels, and around those that are most like the group. With less,
+# a class that was just named gets a twin, and with more a small class claims a new one beside it.
+SEARCH, CORE_SEARCH = 100, 10
 
 
-def chance_of_claim(embedding: Embedding, rows: Ints, classes: Ints, shares: Floats) -> float:
-    """Return the largest p-value, among the classes with few labels, that their labeled rows are a sample of ``rows``.
+def find_claim(embedding: Embedding, rows: Ints, classes: Ints, shares: Floats, is_random: bool) -> tuple[float, int]:
+    """Return the largest p-value that a class's few labeled rows are a sample of ``rows``, and that class or -1.
 
-    Each label is ranked among those rows, along the direction to its class's other labels, or by its distance if it is
-    the only one. Fisher's (1925) method combines the ranks."""
-    labels = [np.flatnonzero(share) for share in shares.T if np.count_nonzero(share) <= MOST_LABELS]
-    if not labels:
-        return 0.0
-    return min(SEARCH * max(chances_of_samples(embedding, rows, classes, labels)), 1)
+    Unless the labels are a random sample, it is enough that some are: the others may be doubtful rows at its edge."""
+    codes = np.flatnonzero(np.count_nonzero(shares, axis=0) <= MOST_LABELS)
+    if not len(codes):
+        return 0.0, -1
+    chances = []
+    for ranks in rank_among(embedding, rows, classes, [np.flatnonzero(shares[:, code]) for code in codes]):
+        of_core = 0 if is_random else CORE_SEARCH * combine_ranks(np.sort(ranks)[-FEWEST_LABELS:])
+        chances.append(max(SEARCH * combine_ranks(ranks), of_core))
+    return min(max(chances), 1), int(codes[np.argmax(chances)])
 
 
-def chances_of_samples(embedding: Embedding, rows: Ints, classes: Ints, samples: list[Ints]) -> list[float]:
-    """Return the p-value that each of the ``samples`` is drawn from the ``rows``, beside the other rows' ``classes``."""
+def rank_among(embedding: Embedding, rows: Ints, classes: Ints, samples: list[Ints]) -> list[Floats]:
+    """Return for each row of each of the ``samples`` the share of ``rows`` that lie further out.
+
+    That is along the direction to its sample's other rows, or in any direction if it is the only one. The spread within
+    the ``classes`` sets the metric."""
     groups = classes + 1
     groups[rows] = 0
     means, covariance = class_moments(embedding, indicators(groups))
     points = (embedding.points - means[0]) @ whitening(covariance)
-    return [_chance_of_sample(points[sample], points[rows]) for sample in samples]
+    return [_share_beyond(points[sample], points[rows]) for sample in samples]
 
 
-def _chance_of_sample(sample: Floats, centered: Floats) -> float:
+def combine_ranks(ranks: Floats) -> float:
+    """Return the p-value that rows with these ranks are a random sample, by Fisher's method."""
+    count = max(len(ranks), FEWEST_LABELS)
+    return float(gammaincc(count, -count * np.log(ranks).mean()))
+
+
+def _share_beyond(sample: Floats, centered: Floats) -> Floats:
     if len(sample) > 1:
         directions = sample.sum(axis=0) - sample
         seen, usual = (sample * directions).sum(axis=1), centered @ directions.T
     else:
         seen, usual = np.square(sample).sum(axis=1), np.square(centered).sum(axis=1, keepdims=True)
-    share_beyond = (np.count_nonzero(usual >= seen, axis=0) + 0.5) / (len(centered) + 1)
-    count = max(len(sample), FEWEST_LABELS)
-    return float(gammaincc(count, -count * np.log(share_beyond).mean()))
+    return (np.count_nonzero(usual >= seen, axis=0) + 0.5) / (len(centered) + 1)

@@ -14,6 +14,7 @@ from ssmbc._discovery.regions import Regions
 from ssmbc._discovery.weighing import Known
 from ssmbc._typing import Bools, Floats
 
+CLEARER = 2.0  # of support, for a part to replace a group that has passed: less cuts up a class
 WITHIN = 0.8  # of a region's rows: with so many in a group, it is a part of that group
 
 
@@ -42,12 +43,9 @@ def scan(known: Known, regions: Regions, level: float, fewest: int) -> tuple[lis
 
         p_gap = test.p_value(np.logaddexp.reduce(test.evidence[is_open]))
         candidate = known.weigh(np.flatnonzero(rows), p_gap, level)
-        is_doubted = not candidate.accepted or not known.with_class(candidate.rows).labels_are_random()
-        if p_gap <= level and is_doubted and candidate.ground != "claimed":  # it may hold a class and skipped rows
-            core = _firmest_part(known, regions.membership[is_open & (test.evidence > 0)] > 0.5, rows)
-            alone = known.weigh_part(np.flatnonzero(core), level) if core.any() else candidate
-            if alone.accepted and (alone.p_value < candidate.p_value or not candidate.accepted):
-                candidate, rows = alone, core
+        if p_gap <= level and (candidate.p_value > p_gap or not candidate.accepted) and candidate.ground != "claimed":
+            candidate = _try_core(known, regions.membership[is_open & (test.evidence > 0)] > 0.5, candidate, level)
+            rows = np.isin(np.arange(len(rows)), candidate.rows)
         if candidate.accepted:
             known = known.with_class(candidate.rows)
             probabilities = np.column_stack([probabilities * ~rows[:, None], rows])
@@ -85,6 +83,17 @@ def _strongest(regions: Regions, test: GapTest, is_open: Bools) -> tuple[Floats,
     is_alike = is_open & (dice > 0.5)
     is_alike[best] = True
     return softmax(test.evidence[is_alike]) @ membership[is_alike], is_alike
+
+
+def _try_core(known: Known, regions: Bools, whole: Candidate, level: float) -> Candidate:
+    """Return a doubted candidate, which may be a class together with rows that were only skipped, or else that class.
+
+    Its firmest part takes its place if that passes, and either the whole does not or the part lies much further off."""
+    core = np.flatnonzero(_firmest_part(known, regions, np.isin(np.arange(regions.shape[1]), whole.rows)))
+    if not len(core) or (whole.accepted and known.support(core) < known.support(whole.rows) + CLEARER):
+        return whole
+    alone = known.weigh_part(core, level)
+    return alone if alone.accepted else whole
 
 
 def _firmest_part(known: Known, regions: Bools, rows: Bools) -> Bools:

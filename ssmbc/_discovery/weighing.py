@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from ssmbc._discovery.blocks import find_nearest
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.claims import chance_of_claim
+from ssmbc._discovery.claims import find_claim
 from ssmbc._discovery.islands import WRONG_LABELS, chance_of_piece, find_islands, measure_links, scale_for_size
 from ssmbc._discovery.label_gap import GapTest
 from ssmbc._discovery.labeling import find_strata
@@ -125,15 +125,27 @@ class Known:
         design_effect = 1 + max(self._picking.clumping(outside)[0], 0) + PER_TREND * (trend - LOG_ODDS_RANDOM)
         return max((evidence + search - explained) / design_effect - search, 0)
 
+    def support(self, rows: Ints) -> float:
+        """Return the evidence of the features, by the distance and the valley between these rows and a known class."""
+        known = split_by(self.classes, np.flatnonzero(self._outside(rows)))
+        ((_, apart),) = find_nearest(self.embedding, known, [rows])
+        distance = apart.distance / scale_for_size(len(rows), sum(map(len, known)) / len(known))
+        if distance <= HALVES:
+            return -min((HALVES - distance) ** 2, AGAINST)
+        if apart.p_value == 1:  # which spares the search for islands
+            return 0.0
+        widest = max(HALVES, self.widest_link)
+        return max(-np.log(max(apart.p_value, chance_of_piece(distance, np.array([widest])), 1e-300)), 0)
+
     def weigh(self, rows: Ints, p_gap: float, level: float) -> Candidate:
         """Return unlabeled ``rows`` as a candidate, given the p-value of their gap if labels are random."""
         if p_gap > NO_GAP:
             return Candidate(rows, p_gap, "gap")
-        evidence = self.discount(rows, -np.log(p_gap + 1e-300), SEARCH) + self._support(rows)
+        evidence = self.discount(rows, -np.log(p_gap + 1e-300), SEARCH) + self.support(rows)
         p_value = float(np.exp(-max(evidence, 0)))
         if p_value > level:
             return Candidate(rows, p_value, "gap")
-        claimed = chance_of_claim(self.embedding, rows, self.classes, self.shares)
+        claimed, _ = find_claim(self.embedding, rows, self.classes, self.shares, self.labeling == "random")
         if claimed > level:
             return Candidate(rows, claimed, "claimed")
         is_slice = self.labeling != "random" and self._is_slice(rows)
@@ -160,17 +172,6 @@ class Known:
         outside = self.counted.copy()
         outside[rows] = False
         return outside
-
-    def _support(self, rows: Ints) -> float:
-        known = split_by(self.classes, np.flatnonzero(self._outside(rows)))
-        ((_, apart),) = find_nearest(self.embedding, known, [rows])
-        distance = apart.distance / scale_for_size(len(rows), sum(map(len, known)) / len(known))
-        if distance <= HALVES:
-            return -min((HALVES - distance) ** 2, AGAINST)
-        if apart.p_value == 1:  # which spares the search for islands
-            return 0.0
-        widest = max(HALVES, self.widest_link)
-        return max(-np.log(max(apart.p_value, chance_of_piece(distance, np.array([widest])), 1e-300)), 0)
 
     def _is_slice(self, rows: Ints) -> bool:
         """Return whether ``rows`` are better seen as an unlabeled part of the class that would take most of them.

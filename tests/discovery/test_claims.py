@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from ssmbc._discovery.claims import SEARCH, chance_of_claim
+from ssmbc._discovery.claims import SEARCH, find_claim
 from ssmbc._numerics.embedding import Embedding
 
 
-def claim(n_labels, distance, seed):
+def claim(n_labels, distance, seed, is_random=True):
     """A class with 50 labels, a group of 150 rows, and a class whose few labels lie at a distance from that."""
     classes = np.repeat([0, 1, 1], [50, 150, n_labels])
     points = np.random.default_rng(seed).normal(size=(len(classes), 4))
@@ -15,7 +15,7 @@ def claim(n_labels, distance, seed):
     points[200:, 0] += distance
     shares = np.eye(2)[classes]
     shares[50:200] = 0
-    return chance_of_claim(Embedding(points, np.zeros((4, 4))), np.arange(50, 200), classes, shares)
+    return find_claim(Embedding(points, np.zeros((4, 4))), np.arange(50, 200), classes, shares, is_random)[0]
 
 
 @pytest.mark.parametrize("n_labels", [1, 2, 3, 8])
@@ -32,3 +32,10 @@ def test_before_the_price_of_the_search_it_is_about_a_p_value():
 
 def test_a_class_with_many_labels_makes_no_claim():
     assert claim(30, 0, 0) == 0
+
+
+def test_three_typical_labels_claim_a_group_though_the_others_lie_at_its_edge():
+    distances = np.array([0, 0, 0, 4, 4, 4, 4, 4])
+
+    assert sum(claim(8, distances, seed, is_random=False) > 0.03 for seed in range(50)) >= 45
+    assert sum(claim(8, distances, seed, is_random=True) > 0.03 for seed in range(50)) <= 5

@@ -9,7 +9,7 @@ from ssmbc._classify.unlabeled import FEW_LABELS
 from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.dependence import choose_representatives
 from ssmbc._data.encoded import Encoded
-from ssmbc._discovery.claims import chances_of_samples
+from ssmbc._discovery.claims import combine_ranks, find_claim, rank_among
 from ssmbc._discovery.rule import Discovery, Wanted, discover
 from ssmbc._methods.mixture.model.em import Fit, classes_of, relevant_coordinates
 from ssmbc._numerics.moments import CLIP, complete
@@ -28,9 +28,11 @@ def assign_groups(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[Discovery, I
 
     A class that has just been given its name on a few rows should stay as it was found. So the rule is first asked
     without a seldom labeled class's labels. A group that passes and holds its lone ones is that class, and a candidate
-    that lies mostly in that group is only a lead, unless it was asked for."""
+    that lies mostly in that group is only a lead, unless it was asked for. Any other group that a class has claimed
+    goes to that class too. None of this holds for labels that are declared random."""
     shares, classes = data.labels.shares(), np.full(len(data), -1)
-    for code, lone in _lone_labels(data, fit) if wanted.labeling != "random" else ():
+    may_be_named = wanted.labeling != "random"
+    for code, lone in _lone_labels(data, fit) if may_be_named else ():
         unnamed = replace(data, labels=LabelCodes.from_shares(np.delete(shares, code, axis=1)))
         for one in discover_classes(unnamed, fit, wanted._replace(fewest=0, most=len(data)))[0].candidates:
             if one.accepted and _is_named(data, fit, one.rows, code, lone):
@@ -39,9 +41,13 @@ def assign_groups(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[Discovery, I
     found, representatives = discover_classes(data, fit, wanted)
     new, leads = [], []
     for one in found.candidates:
+        is_free = np.mean(classes[one.rows] < 0) > 1 / 2
         if not one.accepted:
             leads.append(one)
-        elif wanted.fewest or np.mean(classes[one.rows] < 0) > 1 / 2:
+            if one.ground == "claimed" and is_free and may_be_named:
+                rows = one.rows[~data.labeled[one.rows]]
+                classes[rows] = find_claim(data.embedding, rows, fit.component, shares, is_random=False)[1]
+        elif wanted.fewest or is_free:
             new.append(one)
         else:
             leads.append(one._replace(ground="claimed", accepted=False))
@@ -70,12 +76,12 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted, reach: float = CLI
 
 
 def _is_named(data: Encoded, fit: Fit, rows: Ints, code: int, lone: Ints) -> bool:
-    """Whether a group holds most of a class's ``lone`` labels, and is not merely a new class with that one at its side."""
+    """Whether a group holds most of a class's ``lone`` labels, and is no new class with that one at its side."""
     labeled = np.flatnonzero(data.labels.shares()[:, code])
     held = np.intersect1d(labeled, rows)
     if np.isin(lone, held).mean() <= 1 / 2 or len(held) < min(len(labeled), 2):  # one of several may be a mistake
         return False
-    return chances_of_samples(data.embedding, rows, fit.component, [held])[0] > ONE_SIDED
+    return combine_ranks(*rank_among(data.embedding, rows, fit.component, [held])) > ONE_SIDED
 
 
 def _lone_labels(data: Encoded, fit: Fit) -> Iterator[tuple[int, Ints]]:
