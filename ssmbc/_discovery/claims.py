@@ -13,9 +13,9 @@ from ssmbc._typing import Floats, Ints
 
 MOST_LABELS = 12  # a class with more shows its rate, which the test of a gap allows for
 FEWEST_LABELS = 3  # a class with fewer is held to the same evidence for each label, or it could claim any group
-# The price of drawing an edge around all of a class's labels, and around those that are most like the group. With less,
-# a class that was just named gets a twin, and with more a small class claims a new one beside it.
-SEARCH, CORE_SEARCH = 100, 10
+# The price of drawing an edge around the labels. With less, a class that was just named gets a twin, and with more a
+# small class claims a new one beside it.
+SEARCH = 100
 
 
 def find_claim(embedding: Embedding, rows: Ints, classes: Ints, shares: Floats, is_random: bool) -> tuple[float, int]:
@@ -27,7 +27,7 @@ def find_claim(embedding: Embedding, rows: Ints, classes: Ints, shares: Floats, 
         return 0.0, -1
     chances = []
     for ranks in rank_among(embedding, rows, classes, [np.flatnonzero(shares[:, code]) for code in codes]):
-        of_core = 0 if is_random else CORE_SEARCH * combine_ranks(np.sort(ranks)[-FEWEST_LABELS:])
+        of_core = 0 if is_random else combine_ranks(np.sort(ranks)[-FEWEST_LABELS:])
         chances.append(max(SEARCH * combine_ranks(ranks), of_core))
     return min(max(chances), 1), int(codes[np.argmax(chances)])
 

@@ -29,6 +29,8 @@ from ssmbc._typing import Bools, Floats, Ints
 # The log odds of random labels before any sign of picking is seen. They include the price of the search for one.
 LOG_ODDS_RANDOM = 6.0  # more finds more classes between the known ones, and takes more skipped rows for one
 PER_TREND = 0.04  # added to the design effect for each unit of a trend, whose model is rough: more trusts it less
+SHARP_CUT = 1.5  # times what a straight trend explains: people cut more sharply. Less takes skipped rows for a class
+SLICE_SLACK = 2.0  # of the gain that is asked of two normals, whose edge was not fitted: less misses classes that touch
 HALVES = 2 / np.sqrt(np.pi / 2 - 1)  # standard deviations between the halves of a normal
 AGAINST = 2.0  # the most that it costs a group to lie nearer than that: more misses classes that overlap
 SEARCH = np.log(STARTS)  # about the price of the search for a gap
@@ -121,7 +123,7 @@ class Known:
             return max(evidence, 0) if self.labeling == "random" else 0.0
         outside = self._outside(rows)
         trend = max(self._picking.trend(outside), LOG_ODDS_RANDOM)
-        explained = max(self._trend - trend, 0)
+        explained = SHARP_CUT * max(self._trend - trend, 0)
         design_effect = 1 + max(self._picking.clumping(outside)[0], 0) + PER_TREND * (trend - LOG_ODDS_RANDOM)
         return max((evidence + search - explained) / design_effect - search, 0)
 
@@ -143,13 +145,13 @@ class Known:
             return Candidate(rows, p_gap, "gap")
         evidence = self.discount(rows, -np.log(p_gap + 1e-300), SEARCH) + self.support(rows)
         p_value = float(np.exp(-max(evidence, 0)))
-        if p_value > level:
-            return Candidate(rows, p_value, "gap")
-        claimed, _ = find_claim(self.embedding, rows, self.classes, self.shares, self.labeling == "random")
-        if claimed > level:
-            return Candidate(rows, claimed, "claimed")
-        is_slice = self.labeling != "random" and self._is_slice(rows)
-        return Candidate(rows, p_value, "slice" if is_slice else "gap", accepted=not is_slice)
+        if p_value <= level:
+            claimed, _ = find_claim(self.embedding, rows, self.classes, self.shares, self.labeling == "random")
+            if claimed > level:
+                return Candidate(rows, claimed, "claimed")
+        if min(p_gap, p_value) <= level and self.labeling != "random" and self._is_slice(rows):
+            return Candidate(rows, p_value, "slice")
+        return Candidate(rows, p_value, "gap", accepted=p_value <= level)
 
     def weigh_part(self, rows: Ints, level: float) -> Candidate:
         """Return a part of a group as a candidate of its own."""
@@ -180,4 +182,4 @@ class Known:
         that the labels were picked. The BIC's price of a normal always suffices."""
         is_parent, outside = self.classes == np.bincount(self.classes[rows]).argmax(), self._outside(rows)
         gain = separate(self.embedding, rows[is_parent[rows]], np.flatnonzero(is_parent & outside)).gain
-        return gain < min(self._log_odds_picked(outside), price_of_normal(int(is_parent.sum())))
+        return gain < min(self._log_odds_picked(outside) - SLICE_SLACK, price_of_normal(int(is_parent.sum())))
