@@ -29,7 +29,9 @@ from ssmbc._typing import Bools, Floats, Ints
 # The log odds of random labels before any sign of picking is seen. They include the price of the search for one.
 LOG_ODDS_RANDOM = 6.0  # more finds more classes between the known ones, and takes more skipped rows for one
 PER_TREND = 0.04  # added to the design effect for each unit of a trend, whose model is rough: more trusts it less
-SHARP_CUT = 1.5  # times what a straight trend explains: people cut more sharply. Less takes skipped rows for a class
+# People cut more sharply than a straight trend. For a cut at the median, with a share q of the rows labeled, the
+# likelihood ratio is about this many times (1 - q) what the trend shows.
+SHARP_CUT = np.log(2) / (3 / 8)
 SLICE_SLACK = 2.0  # of the gain that is asked of two normals, whose edge was not fitted: less misses classes that touch
 HALVES = 2 / np.sqrt(np.pi / 2 - 1)  # standard deviations between the halves of a normal
 AGAINST = 2.0  # the most that it costs a group to lie nearer than that: more misses classes that overlap
@@ -123,7 +125,7 @@ class Known:
             return max(evidence, 0) if self.labeling == "random" else 0.0
         outside = self._outside(rows)
         trend = max(self._picking.trend(outside), LOG_ODDS_RANDOM)
-        explained = SHARP_CUT * max(self._trend - trend, 0)
+        explained = max(SHARP_CUT * (1 - self.labeled[self.counted].mean()), 1) * max(self._trend - trend, 0)
         design_effect = 1 + max(self._picking.clumping(outside)[0], 0) + PER_TREND * (trend - LOG_ODDS_RANDOM)
         return max((evidence + search - explained) / design_effect - search, 0)
 
