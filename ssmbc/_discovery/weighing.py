@@ -145,7 +145,8 @@ class Known:
         """Return unlabeled ``rows`` as a candidate, given the p-value of their gap if labels are random."""
         if p_gap > NO_GAP:
             return Candidate(rows, p_gap, "gap")
-        evidence = self.discount(rows, -np.log(p_gap + 1e-300), SEARCH) + self.support(rows)
+        by_labels = min(-np.log(p_gap + 1e-300), self.gap(rows))  # no search makes a gap rarer than one chosen before
+        evidence = self.discount(rows, by_labels, SEARCH) + self.support(rows)
         p_value = float(np.exp(-max(evidence, 0)))
         if p_value <= level:
             claimed, _ = find_claim(self.embedding, rows, self.classes, self.shares, self.labeling == "random")
