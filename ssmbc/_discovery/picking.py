@@ -1,22 +1,29 @@
 """Whether the labeled rows were picked: do labels follow how clear a row is, or come in clumps, within their classes?
 
 People label the rows that lie furthest from the other classes, the typical ones, or those beyond a gate. Each of these
-is a score, and the model of who gets a label is a regression on the scores' ranks within the classes. Any other way of
-choosing leaves labeled rows next to each other."""
+is a score, and so is their blend that best predicts a label. In the model of who gets a label, the rows of each class
+that rank below a cut on one score are mostly skipped. Any other way of choosing leaves labeled rows next to each other.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
 from scipy.sparse import csr_array
+from scipy.special import expit
 from scipy.stats import rankdata
 
+from ssmbc._discovery.label_gap import GapTest
+from ssmbc._discovery.regions import Regions
 from ssmbc._numerics.discriminant import class_moments, discriminant, guess_classes
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.moments import group_means, indicators
 from ssmbc._typing import Bools, Floats, Ints
 
 MARGIN_SHRINK = 0.1  # of the discriminant that measures a row's margin: people see no thin directions
+CUTS = np.array([0.1, 0.3, 0.5])  # shares of a class that may be skipped; a finer grid does no better
+BLUR = 0.12  # of a cut, in those shares, since our scores are not quite the expert's: less misses more picking
+SKIPPED = 0.92  # of its chance of a label, which a row far below the cut loses
 
 
 class Picking(NamedTuple):
@@ -24,7 +31,7 @@ class Picking(NamedTuple):
 
     labeled: Bools
     members: Floats  # rows x classes, by the features alone
-    ranks: Floats  # rows x scores, from 0 to 1 within each class
+    skipped: Regions  # one for each score and cut
     is_linked: csr_array  # rows x rows, 1 for neighbors
 
     @classmethod
@@ -32,23 +39,22 @@ class Picking(NamedTuple):
         """Return the scores of rows in these ``classes``.
 
         A discriminant of all rows assigns them anew, or the labeled ones would look clear merely for being right."""
-        members = indicators(guess_classes(embedding, indicators(classes)).argmax(axis=1))
-        scores = _score_rows(z, embedding, members, labeled)
+        classes = np.unique(guess_classes(embedding, indicators(classes)).argmax(axis=1), return_inverse=True)[1]
+        members = indicators(classes)
+        ranks = _rank_within(_score_rows(z, embedding, members, labeled), classes)
+        blend = ranks @ nnls(_center(ranks, members), _center(labeled[:, None] * 1.0, members)[:, 0])[0]
+        ranks = np.vstack([ranks.T, _rank_within(blend[:, None], classes).T])
+        skipped = SKIPPED * expit((CUTS[:, None, None] - ranks) / BLUR).reshape(-1, len(classes))
         is_linked = transitions.copy()
         is_linked.sum_duplicates()
-        return cls(labeled, members, _rank_within(scores, members.argmax(axis=1)), is_linked.sign())
+        return cls(labeled, members, Regions(skipped, np.full(len(skipped), -np.log(len(skipped)))), is_linked.sign())
 
     def trend(self, rows: Bools) -> float:
-        """Return the log likelihood ratio, among these ``rows``, for labels that rise with some of the scores.
+        """Return the log Bayes factor, among these ``rows``, for labels that avoid the low end of some score.
 
-        It is half the score statistic of a logistic regression with an intercept for each class, and slopes of 0 or
-        more (Silvapulle and Silvapulle 1995)."""
-        members, labeled = self.members[rows], self.labeled[rows].astype(float)
-        rate = labeled - _center(labeled[:, None], members)[:, 0]
-        sd = np.sqrt(np.maximum(rate * (1 - rate), 1e-12))
-        residuals = (labeled - rate) / sd
-        misfit = nnls(sd[:, None] * _center(self.ranks[rows], members), residuals)[1]
-        return float(residuals @ residuals - misfit**2) / 2
+        It is the evidence of a gap, as for a new class, and each class has its own rate."""
+        test = GapTest(self.skipped, self.labeled, rows, self.members.argmax(axis=1))
+        return float(np.logaddexp.reduce(test.evidence))
 
     def clumping(self, rows: Bools) -> tuple[float, float]:
         """Return how many neighbors share a row's lot beyond chance, among these ``rows``, and its standard error.
@@ -69,7 +75,7 @@ def _score_rows(z: Floats, embedding: Embedding, members: Floats, labeled: Bools
     offsets = points - means[classes]
 
     slopes, intercepts = discriminant(means, covariance, MARGIN_SHRINK)
-    log_odds = points @ slopes + intercepts
+    log_odds = points @ slopes + intercepts + np.log(members.sum(axis=0))
     margin = (log_odds * members).sum(axis=1) - np.where(members, log_odds.min(), log_odds).max(axis=1)
     typical = -np.einsum("ij,ij->i", offsets, offsets)
     outward = np.einsum("ij,ij->i", offsets, means[classes])
@@ -81,8 +87,7 @@ def _score_rows(z: Floats, embedding: Embedding, members: Floats, labeled: Bools
 
     # A gate that all classes share. Its direction is taken from the other classes' labels, so it fits no row's own.
     leaning = (members.T * labeled) @ offsets
-    ridge = (covariance.trace() / len(covariance) + 1e-12) * np.eye(len(covariance))
-    direction = np.linalg.solve(covariance + ridge, (leaning.sum(axis=0) - leaning).T).T
+    direction = discriminant(leaning.sum(axis=0) - leaning, covariance, shrink=1)[0].T
     common_gate = np.einsum("ij,ij->i", offsets, direction[classes])
 
     scores = np.column_stack([margin, typical, outward, own_gate, common_gate])

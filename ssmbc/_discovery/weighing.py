@@ -26,13 +26,8 @@ from ssmbc._numerics.sampling import split_by
 from ssmbc._numerics.separation import Agglomeration, price_of_normal, separate
 from ssmbc._typing import Bools, Floats, Ints
 
-# The log odds of random labels before any sign of picking is seen. They include the price of the search for one.
-LOG_ODDS_RANDOM = 6.0  # more finds more classes between the known ones, and takes more skipped rows for one
-PER_TREND = 0.04  # added to the design effect for each unit of a trend, whose model is rough: more trusts it less
-# People cut more sharply than a straight trend. For a cut at the median, with a share q of the rows labeled, the
-# likelihood ratio is about this many times (1 - q) what the trend shows.
-SHARP_CUT = np.log(2) / (3 / 8)
-SLICE_SLACK = 2.0  # of the gain that is asked of two normals, whose edge was not fitted: less misses classes that touch
+LOG_ODDS_RANDOM = 3.0  # before any label is seen: more finds more classes between known ones, and invents more there
+PER_TREND = 0.02  # added to the design effect for each unit of a trend, whose model is rough: more trusts it less
 HALVES = 2 / np.sqrt(np.pi / 2 - 1)  # standard deviations between the halves of a normal
 AGAINST = 2.0  # the most that it costs a group to lie nearer than that: more misses classes that overlap
 SEARCH = np.log(STARTS)  # about the price of the search for a gap
@@ -104,7 +99,8 @@ class Known:
         """Return whether they were declared a random sample of each class, or else show no sign that they are not."""
         if self.labeling != "auto":
             return self.labeling == "random"
-        return self._log_odds_picked(self.counted) < 0
+        clumping, error = self._picking.clumping(self.counted)
+        return max(self._trend, max(clumping / (error + 1e-9), 0) ** 2 / 2) < LOG_ODDS_RANDOM
 
     def strata(self, region: Floats) -> Ints:
         """Return the sets of rows that share a rate of labels, as it shows outside a soft region."""
@@ -125,7 +121,7 @@ class Known:
             return max(evidence, 0) if self.labeling == "random" else 0.0
         outside = self._outside(rows)
         trend = max(self._picking.trend(outside), LOG_ODDS_RANDOM)
-        explained = max(SHARP_CUT * (1 - self.labeled[self.counted].mean()), 1) * max(self._trend - trend, 0)
+        explained = max(self._trend - trend, 0)
         design_effect = 1 + max(self._picking.clumping(outside)[0], 0) + PER_TREND * (trend - LOG_ODDS_RANDOM)
         return max((evidence + search - explained) / design_effect - search, 0)
 
@@ -168,11 +164,6 @@ class Known:
     def _trend(self) -> float:
         return self._picking.trend(self.counted)
 
-    def _log_odds_picked(self, rows: Bools) -> float:
-        """By the trend, or by the clumps among these ``rows``, whichever is the stronger sign."""
-        clumping, error = self._picking.clumping(rows)
-        return max(self._trend, max(clumping / (error + 1e-9), 0) ** 2 / 2) - LOG_ODDS_RANDOM
-
     def _outside(self, rows: Ints) -> Bools:
         outside = self.counted.copy()
         outside[rows] = False
@@ -185,4 +176,4 @@ class Known:
         that the labels were picked. The BIC's price of a normal always suffices."""
         is_parent, outside = self.classes == np.bincount(self.classes[rows]).argmax(), self._outside(rows)
         gain = separate(self.embedding, rows[is_parent[rows]], np.flatnonzero(is_parent & outside)).gain
-        return gain < min(self._log_odds_picked(outside) - SLICE_SLACK, price_of_normal(int(is_parent.sum())))
+        return gain < min(self._trend - LOG_ODDS_RANDOM, price_of_normal(int(is_parent.sum())))
