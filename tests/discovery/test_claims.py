@@ -2,20 +2,22 @@
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
-from ssmbc._discovery.claims import SEARCH, find_claim
+from ssmbc._discovery.claims import STRETCH, find_claim
 from ssmbc._numerics.embedding import Embedding
 
 
-def claim(n_labels, distance, seed, is_random=True):
-    """A class with 50 labels, a group of 150 rows, and a class whose few labels lie at a distance from that."""
-    classes = np.repeat([0, 1, 1], [50, 150, n_labels])
+def claim(n_labels, distance, seed, is_random=True, size=150):
+    """A class with 50 labels, a group of rows, and a class whose few labels lie at a distance from that."""
+    classes = np.repeat([0, 1, 1], [50, size, n_labels])
     points = np.random.default_rng(seed).normal(size=(len(classes), 4))
     points[:50, 1] += 9
-    points[200:, 0] += distance
+    points[50 + size :, 0] += distance
     shares = np.eye(2)[classes]
-    shares[50:200] = 0
-    return find_claim(Embedding(points, np.zeros((4, 4))), np.arange(50, 200), classes, shares, is_random)[0]
+    group = 50 + np.arange(size)
+    shares[group] = 0
+    return find_claim(Embedding(points, np.zeros((4, 4))), group, classes, shares, is_random)[0]
 
 
 @pytest.mark.parametrize("n_labels", [1, 2, 3, 8])
@@ -24,10 +26,18 @@ def test_labels_from_a_group_claim_it_and_labels_from_afar_do_not(n_labels):
     assert max(claim(n_labels, 8, seed) for seed in range(50)) <= 0.03
 
 
-def test_before_the_price_of_the_search_it_is_about_a_p_value():
-    chances = np.array([claim(4, 0, seed) for seed in range(1000)])
+@pytest.mark.parametrize("n_labels", [1, 2, 3])
+@pytest.mark.parametrize("size", [8, 20, 36])
+def test_labels_from_afar_do_not_claim_a_small_group(n_labels, size):
+    assert max(claim(n_labels, 30, seed, is_random=False, size=size) for seed in range(20)) <= 0.03
 
-    assert 0.2 / SEARCH < np.mean(chances < 1) < 5 / SEARCH
+
+@pytest.mark.parametrize("n_labels", [3, 5, 8])
+def test_before_the_stretch_it_is_about_a_z_score(n_labels):
+    z_scores = STRETCH * norm.isf([claim(n_labels, 0, seed) for seed in range(300)])
+
+    assert abs(z_scores.mean()) < 0.25
+    assert 0.8 < z_scores.std() < 1.3
 
 
 def test_a_class_with_many_labels_makes_no_claim():

@@ -9,7 +9,7 @@ from ssmbc._classify.unlabeled import FEW_LABELS
 from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.dependence import choose_representatives
 from ssmbc._data.encoded import Encoded
-from ssmbc._discovery.claims import combine_ranks, find_claim, rank_among
+from ssmbc._discovery.claims import find_claim, measure_offsets
 from ssmbc._discovery.rule import Discovery, Wanted, discover
 from ssmbc._methods.mixture.model.em import Fit, classes_of, relevant_coordinates
 from ssmbc._numerics.moments import CLIP, complete
@@ -19,7 +19,7 @@ from ssmbc._typing import Ints
 SELDOM = 0.5  # of the table's rate of labels: with more, a small class more often lends its name to a new one
 NEAR_LABELS = 5  # that a label's neighbors would hold at that rate: more reach beyond a small class, fewer are noisy
 LONE_SHARE = 1 / 3  # of a class's labels: the others may be doubtful rows at its edge, among another class's labels
-ONE_SIDED = 0.01  # the p-value below which labels are no sample of a group: less lends more names to new classes
+ONE_SIDED = 1.75  # the z-score from which labels are no sample of a group: more lends more names to new classes
 LEAST_LACK = 4  # labels: the rule would not find a class that lacks fewer
 
 
@@ -27,15 +27,15 @@ def assign_groups(data: Encoded, fit: Fit, wanted: Wanted) -> tuple[Discovery, I
     """What the rule says, its representatives, and the class code that it gives each unlabeled row, or -1.
 
     A class that has just been given its name on a few rows should stay as it was found. So the rule is first asked
-    without a seldom labeled class's labels. A group that passes and holds its lone ones is that class, and a candidate
+    without a seldom labeled class's labels. A group that passes and holds some of them is that class, and a candidate
     that lies mostly in that group is only a lead, unless it was asked for. Any other group that a class has claimed
     goes to that class too. None of this holds for labels that are declared random."""
     shares, classes = data.labels.shares(), np.full(len(data), -1)
     may_be_named = wanted.labeling != "random"
-    for code, lone in _lone_labels(data, fit) if may_be_named else ():
+    for code in _seldom_labeled(data, fit) if may_be_named else ():
         unnamed = replace(data, labels=LabelCodes.from_shares(np.delete(shares, code, axis=1)))
         for one in discover_classes(unnamed, fit, wanted._replace(fewest=0, most=len(data)))[0].candidates:
-            if one.accepted and _is_named(data, fit, one.rows, code, lone):
+            if one.accepted and _is_named(data, fit, one.rows, code):
                 classes[one.rows] = code
 
     found, representatives = discover_classes(data, fit, wanted)
@@ -75,20 +75,19 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted, reach: float = CLI
     return found._replace(candidates=whole), rows
 
 
-def _is_named(data: Encoded, fit: Fit, rows: Ints, code: int, lone: Ints) -> bool:
-    """Whether a group holds most of a class's ``lone`` labels, and is no new class with that one at its side."""
+def _is_named(data: Encoded, fit: Fit, rows: Ints, code: int) -> bool:
+    """Whether a group holds labels of a class, and is no new class with that one at its side."""
     labeled = np.flatnonzero(data.labels.shares()[:, code])
     held = np.intersect1d(labeled, rows)
-    if np.isin(lone, held).mean() <= 1 / 2 or len(held) < min(len(labeled), 2):  # one of several may be a mistake
+    if len(held) < min(len(labeled), 2):  # one of several may be a mistake
         return False
-    return combine_ranks(*rank_among(data.embedding, rows, fit.component, [held])) > ONE_SIDED
+    return measure_offsets(data.embedding, rows, fit.component, [held], 1 / 2)[0] < ONE_SIDED
 
 
-def _lone_labels(data: Encoded, fit: Fit) -> Iterator[tuple[int, Ints]]:
-    """Each seldom labeled class, and those of its labeled rows that have few other labels around them.
+def _seldom_labeled(data: Encoded, fit: Fit) -> Iterator[int]:
+    """Each class that has few labels beside the other classes, for the rows of its components, and around its labels.
 
-    It has few labels beside the other classes, and for the rows of its components. So has a small class whose
-    components have taken in a new one, but its labels lie as thick as any."""
+    A small class whose components have taken in a new one passes the first two, but its labels lie as thick as any."""
     shares, rate = data.labels.shares(), data.labeled.mean()
     n_labeled = shares.sum(axis=0)
     sizes = np.bincount(classes_of(fit.mixture), fit.out.resp.sum(axis=0))[: len(n_labeled)]
@@ -98,4 +97,4 @@ def _lone_labels(data: Encoded, fit: Fit) -> Iterator[tuple[int, Ints]]:
         around = nearest(points[rows], points, 1 + round(NEAR_LABELS / rate))[:, 1:]
         is_lone = data.labeled[around].mean(axis=1) < SELDOM * rate
         if is_lone.mean() >= LONE_SHARE:
-            yield code, rows[is_lone]
+            yield code
