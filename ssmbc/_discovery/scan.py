@@ -44,7 +44,8 @@ def scan(known: Known, regions: Regions, level: float, fewest: int) -> tuple[lis
         p_gap = test.p_value(np.logaddexp.reduce(test.evidence[is_open]))
         candidate = known.weigh(np.flatnonzero(rows), p_gap, level)
         if p_gap <= level and (candidate.p_value > p_gap or not candidate.accepted) and candidate.ground != "claimed":
-            candidate = _try_core(known, regions.membership[is_open & (test.evidence > 0)] > 0.5, candidate, level)
+            parts = regions.membership[is_open & (test.evidence > 0)] > 0.5
+            candidate = _try_core(known, parts, candidate, p_gap, level)
             rows = np.isin(np.arange(len(rows)), candidate.rows)
         if candidate.accepted:
             known = known.with_class(candidate.rows)
@@ -85,14 +86,14 @@ def _strongest(regions: Regions, test: GapTest, is_open: Bools) -> tuple[Floats,
     return softmax(test.evidence[is_alike]) @ membership[is_alike], is_alike
 
 
-def _try_core(known: Known, regions: Bools, whole: Candidate, level: float) -> Candidate:
+def _try_core(known: Known, regions: Bools, whole: Candidate, p_gap: float, level: float) -> Candidate:
     """Return a doubted candidate, which may be a class together with rows that were only skipped, or else that class.
 
     Its firmest part takes its place if that passes, and either the whole does not or the part lies much further off."""
     core = np.flatnonzero(_firmest_part(known, regions, np.isin(np.arange(regions.shape[1]), whole.rows)))
     if not len(core) or (whole.accepted and known.support(core) < known.support(whole.rows) + CLEARER):
         return whole
-    alone = known.weigh_part(core, level)
+    alone = known.weigh_part(core, level, p_gap)
     return alone if alone.accepted else whole
 
 

@@ -31,6 +31,7 @@ PER_TREND = 0.02  # added to the design effect for each unit of a trend, whose m
 HALVES = 2 / np.sqrt(np.pi / 2 - 1)  # standard deviations between the halves of a normal
 AGAINST = 2.0  # the most that it costs a group to lie nearer than that: more misses classes that overlap
 SEARCH = np.log(STARTS)  # about the price of the search for a gap
+BY_SKEW = 0.05  # per row, that a second normal gains on one real class: more misses classes if labels are picked
 NO_GAP = 0.5  # a group with a larger p-value is not weighed, which saves time. It can still pass as an island
 
 
@@ -122,7 +123,9 @@ class Known:
         outside = self._outside(rows)
         trend = max(self._picking.trend(outside), LOG_ODDS_RANDOM)
         explained = max(self._trend - trend, 0)
-        design_effect = 1 + max(self._picking.clumping(outside)[0], 0) + PER_TREND * (trend - LOG_ODDS_RANDOM)
+        clumping, error = self._picking.clumping(outside)
+        beyond_noise = clumping - error**2 / clumping if clumping > error else 0.0  # Breiman's garrote
+        design_effect = 1 + beyond_noise + PER_TREND * (trend - LOG_ODDS_RANDOM)
         return max((evidence + search - explained) / design_effect - search, 0)
 
     def support(self, rows: Ints) -> float:
@@ -152,9 +155,9 @@ class Known:
             return Candidate(rows, p_value, "slice")
         return Candidate(rows, p_value, "gap", accepted=p_value <= level)
 
-    def weigh_part(self, rows: Ints, level: float) -> Candidate:
-        """Return a part of a group as a candidate of its own."""
-        return self.weigh(rows, np.exp(min(SEARCH - self.gap(rows), np.log(NO_GAP) - 1e-9)), level)
+    def weigh_part(self, rows: Ints, level: float, p_whole: float = 0.0) -> Candidate:
+        """Return a part of a group as a candidate of its own. Its gap is no rarer than that of the whole."""
+        return self.weigh(rows, max(np.exp(min(SEARCH - self.gap(rows), np.log(NO_GAP) - 1e-9)), p_whole), level)
 
     @cached_property
     def _picking(self) -> Picking:
@@ -173,7 +176,8 @@ class Known:
         """Return whether ``rows`` are better seen as an unlabeled part of the class that would take most of them.
 
         A new class adds rows where there were none, and picking does not. So two normals must beat one by the log odds
-        that the labels were picked. The BIC's price of a normal always suffices."""
+        that the labels were picked. It suffices to gain the BIC's price, and more than a skewed class would."""
         is_parent, outside = self.classes == np.bincount(self.classes[rows]).argmax(), self._outside(rows)
         gain = separate(self.embedding, rows[is_parent[rows]], np.flatnonzero(is_parent & outside)).gain
-        return gain < min(self._trend - LOG_ODDS_RANDOM, price_of_normal(int(is_parent.sum())))
+        size = int(is_parent.sum())
+        return gain < min(self._trend - LOG_ODDS_RANDOM, price_of_normal(size) + BY_SKEW * size)

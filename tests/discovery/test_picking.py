@@ -1,10 +1,12 @@
 """The signs of picked labels, on labels that were drawn in a known way."""
 
 import numpy as np
+import pandas as pd
 import pytest
-import statsmodels.api as sm
-from scipy.special import expit
+from scipy.special import expit, logsumexp
+from scipy.stats import bernoulli
 
+from ssmbc._discovery.label_gap import STRAY
 from ssmbc._discovery.picking import Picking
 from ssmbc._discovery.regions import link_rows
 from ssmbc._numerics.embedding import embed
@@ -31,7 +33,7 @@ def test_random_labels_show_neither_sign():
     drawn = [picking(luck < 0.2) for luck in np.random.default_rng(2).random((100, 600))]
     z_scores = np.array([np.divide(*one.clumping(ALL)) for one in drawn])
 
-    assert sum(one.trend(ALL) > 6 for one in drawn) <= 2
+    assert sum(one.trend(ALL) > 3 for one in drawn) <= 2
     assert -0.5 < z_scores.mean() < 0.1  # taking out each class's rate leaves it a little below 0
     assert 0.75 < z_scores.std() < 1.3
 
@@ -41,19 +43,29 @@ def test_labels_on_the_clearer_half_show_a_trend(clearness):
     assert picking((clearness > np.median(clearness)) & (LUCK < 0.4)).trend(ALL) > 25
 
 
-def test_the_trend_is_near_the_likelihood_ratio_of_a_logistic_regression():
-    labeled = expit(0.6 * NOISE[:, 4] - 1) > LUCK
-    model = picking(labeled)
-    model = model._replace(ranks=model.ranks[:, -1:])
-    with_trend, without = (sm.Logit(labeled, X).fit(disp=0) for X in (np.c_[model.members, model.ranks], model.members))
+def test_labels_that_skip_only_the_least_clear_rows_show_a_trend():
+    clearness = CLEARNESS["far from the others"]
 
-    assert model.trend(ALL) == pytest.approx(with_trend.llf - without.llf, rel=0.05)
+    assert picking((clearness > np.quantile(clearness, 0.25)) & (LUCK < 0.3)).trend(ALL) > 3
+
+
+def test_the_trend_is_the_mean_likelihood_ratio_of_the_cuts():
+    labeled, rows = expit(0.6 * NOISE[:, 4] - 1) > LUCK, NOISE[:, 3] < 1
+    model = picking(labeled)
+
+    def log_likelihood(tilt):
+        table = pd.DataFrame({"labeled": labeled, "tilt": tilt})[rows]
+        totals = table.groupby(model.members.argmax(axis=1)[rows]).transform("sum")
+        return bernoulli.logpmf(table["labeled"], table["tilt"] * totals["labeled"] / totals["tilt"]).sum()
+
+    cuts = [log_likelihood(1 - (1 - STRAY) * skipped) for skipped in model.skipped.membership]
+    assert model.trend(rows) == pytest.approx(logsumexp(cuts, b=1 / len(cuts)) - log_likelihood(1), abs=0.01)
 
 
 def test_labels_on_the_doubtful_rows_are_no_trend():
     model = picking((CLEARNESS["typical"] < np.median(CLEARNESS["typical"])) & (LUCK < 0.4))
 
-    assert model.trend(ALL) < 6
+    assert model.trend(ALL) < 3
 
 
 def test_labels_that_come_in_patches_clump_but_not_outside_them():
