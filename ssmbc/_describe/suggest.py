@@ -39,7 +39,8 @@ def suggest_rows(
     pool = np.concatenate([rows[stratified_sample(strata[rows], MOST_ROWS, FEWEST_ROWS_PER_CLASS)] for rows in parts])
     is_free = ~is_labeled[pool]
     points = as_points(X[pool], assigned[pool], profile, telling_features(profile, fewest=2), is_categorical)
-    directions, _ = find_directions(points.values, assigned[pool], points.level >= 0)
+    apart = np.unique(strata[pool], return_inverse=True)[1]  # a lead's distance is no spread within its class
+    directions, _ = find_directions(points.values, apart, points.level >= 0)
     places = points.values @ directions
 
     cores = []
