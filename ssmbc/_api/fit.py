@@ -5,15 +5,18 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, overload
 
-import numpy as np
 import pandas as pd
 
 from ssmbc._data import Markers, Missing, ModelData, did_you_mean, read_model_data
+from ssmbc._data.hierarchy import read_hierarchy
 from ssmbc._methods.common.results import Results
+from ssmbc._methods.common.rows import RowsInMemory
 from ssmbc._methods.constrained.clwc_estimator import CLWC
 from ssmbc._methods.constrained.inputs import naming_columns
 from ssmbc._methods.constrained.mpckm_estimator import MPCKMeans
 from ssmbc._methods.constrained.results import CLWCResults, MPCKMResults
+from ssmbc._methods.curation.refit import fit_curated
+from ssmbc._methods.curation.training import Earlier
 from ssmbc._methods.gaussian.estimator import ParsimoniousMixture
 from ssmbc._methods.gaussian.results import GaussianResults
 from ssmbc._methods.kmf.estimator import KMF
@@ -24,7 +27,7 @@ from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._runtime.seeding import make_rng
 from ssmbc._stream.partitions.passes import is_partitioned
 from ssmbc._stream.partitions.reading import read_partitions
-from ssmbc.exceptions import LabelError, OptionError
+from ssmbc.exceptions import OptionError
 
 
 def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
@@ -35,11 +38,7 @@ def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
 
 def _fit_mixture(estimator: Any, data: ModelData) -> None:
     _ready_mixture(estimator, data)
-    if data.weights is not None and data.labels.probabilities is None:
-        weighted = np.unique(data.labels.codes[data.weights > 0])
-        for code, name in enumerate(data.labels.classes):
-            if code not in weighted:
-                raise LabelError(f"Every row labeled {name!r} has a weight of 0. Give one a weight.")
+    data.require_weighted_classes()
     estimator.fit(data.X, data.labels.codes, **data.study)
 
 
@@ -69,9 +68,19 @@ class Method(NamedTuple):
     fit: Callable[[Any, ModelData], None] = _fit_to_complete_numbers
     data_options: tuple[str, ...] = ("groups",)
 
+    def fit_curated(self, estimator: Any, data: ModelData, earlier: Earlier) -> Results:
+        """The results of a fit under a hierarchy, or under the decisions on an ``earlier`` fit."""
+
+        def fit_rows(estimator: Any, data: ModelData) -> RowsInMemory:
+            self.fit(estimator, data)
+            return self.results(data, estimator)._rows.whole()
+
+        rows, curation = fit_curated(fit_rows, estimator, data, earlier)
+        return self.results(rows.data, rows.model.estimator, rows, curation)
+
     @property
     def options(self) -> set[str]:
-        """The names that this method takes beside ``unlabeled`` and ``missing``."""
+        """The names that this method takes beside ``unlabeled``, ``missing`` and ``hierarchy``."""
         return {*inspect.signature(self.estimator).parameters, *self.data_options}
 
 
@@ -97,11 +106,19 @@ def fit(
     *,
     unlabeled: Markers = ...,
     missing: Missing = ...,
+    hierarchy: Mapping[Any, Any] | None = ...,
     **options: Any,
 ) -> MixtureResults: ...
 @overload
 def fit(
-    formula: str, data: pd.DataFrame, method: str, *, unlabeled: Markers = ..., missing: Missing = ..., **options: Any
+    formula: str,
+    data: pd.DataFrame,
+    method: str,
+    *,
+    unlabeled: Markers = ...,
+    missing: Missing = ...,
+    hierarchy: Mapping[Any, Any] | None = ...,
+    **options: Any,
 ) -> Results: ...
 def fit(
     formula: str,
@@ -110,6 +127,7 @@ def fit(
     *,
     unlabeled: Markers = None,
     missing: Missing = None,
+    hierarchy: Mapping[Any, Any] | None = None,
     **options: Any,
 ) -> Results:
     """Classify every row of a partly labeled table, find the classes that nobody labeled, and describe each class.
@@ -129,6 +147,9 @@ def fit(
     missing : list, or dict of lists by column, optional
         Values that mean "not measured" in the features, such as -999; ``predict`` reads them the same way. A value that
         looks like such a code is an error until it is listed, or until an empty list says that there are none.
+    hierarchy : dict, optional
+        Parents and their children, to any depth, as in ``{"MGE": ["Pvalb", "Sst"]}``. A parent's label means one of its
+        descendants, known or new. The classes are the leaves that have a label.
     **options
         Parameters of the method's estimator, such as ``random_state``, and ``groups``: a column whose values name the
         rows that belong together, as those of one animal do. A group is the unit of each test, fold and resample.
@@ -156,8 +177,15 @@ def fit(
     data_options = {name: options.pop(name) for name in chosen.data_options if name in options}
     estimator = chosen.estimator(**options)
     if is_partitioned(data):
+        if hierarchy is not None:
+            raise OptionError(
+                "A hierarchy does not work with a Dask DataFrame: it needs the rows. Call the table's compute() first."
+            )
         return _fit_partitions(formula, data, estimator, unlabeled=unlabeled, missing=missing, **data_options)
     model_data = read_model_data(formula, data, unlabeled=unlabeled, missing=missing, **data_options)
+    if hierarchy is not None:
+        tree = read_hierarchy(hierarchy, model_data.labels.classes)
+        return chosen.fit_curated(estimator, model_data, Earlier.none(tree, len(model_data.X)))
     chosen.fit(estimator, model_data)
     return chosen.results(model_data, estimator)
 
@@ -173,7 +201,7 @@ def find_method(method: str, options: Mapping[str, Any]) -> Method:
             hint = (
                 f" It belongs to {owners}."
                 if owners
-                else did_you_mean(name, [*valid, "unlabeled", "missing", "method"])
+                else did_you_mean(name, [*valid, "unlabeled", "missing", "hierarchy", "method"])
             )
             raise OptionError(
                 f'method="{method}" has no option {name!r}.{hint} Its options are {", ".join(sorted(valid))}.'

@@ -4,6 +4,7 @@ import os
 
 from ssmbc._api.fit import METHODS
 from ssmbc._methods.common.results import Results
+from ssmbc._methods.curation.saved import read_curation
 from ssmbc._saving import read_file, reading
 from ssmbc.selection import FeatureSelector
 
@@ -24,4 +25,4 @@ def load(path: str | os.PathLike[str]) -> Results:
     results = METHODS[contents.method].results
     with reading(path):
         data, estimator, digest = results._saved.read(contents, parts)
-        return results(data, estimator, digest)
+        return results(data, estimator, digest, read_curation(contents.values))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ssmbc._data.codes import is_nines
 from ssmbc._data.levels import factorize, level_key, merge_levels, recode
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import LabelError
 
 MAX_CLASSES = 1000
@@ -51,6 +51,18 @@ class Labels:
     unlabeled_counts: dict[str, int]
     probabilities: Floats | None = None
 
+    @property
+    def is_labeled(self) -> Bools:
+        """Which rows have a label, certain or not."""
+        return (self.codes >= 0) | (False if self.probabilities is None else self.probabilities.any(axis=1))
+
+    def renamed(self, names: Sequence[Hashable]) -> "Labels":
+        """The labels with these names for their classes. Two that get the same one are merged."""
+        classes = list(dict.fromkeys(names))
+        merged = np.eye(len(classes))[[classes.index(name) for name in names]]
+        probabilities = None if self.probabilities is None else self.probabilities @ merged
+        return Labels(recode(self.codes, names, classes), classes, self.unlabeled_counts, probabilities)
+
 
 def read_labels(column: pd.Series, unlabeled: Markers = None) -> Labels:
     """Code a label column. ``unlabeled`` replaces the default markers, which are ``"?"`` and -1."""
@@ -89,13 +101,27 @@ def refuse_spelling_clash(names: Sequence[Hashable], holder: str, remedy: str) -
     """Raise if two names differ only in case, letter width, spacing, unseen characters or a final stop."""
     spellings = defaultdict(set)
     for key in map(level_key, names):
-        letters = filter(str.isprintable, unicodedata.normalize("NFKC", key).casefold().replace(" ", ""))
-        spellings["".join(letters).rstrip(".,;") or key].add(key)
+        spellings[_spelling(key)].add(key)
     clashes = [" and ".join(map(repr, sorted(keys))) for keys in spellings.values() if len(keys) > 1]
     if clashes:
         raise LabelError(
             f"{holder} has labels that differ only in case, spacing or the like: {'; '.join(clashes)}. {remedy}"
         )
+
+
+def refuse_near_misses(names: Sequence[Hashable], in_use: Sequence[Hashable], holder: str) -> None:
+    """Raise if one of the ``names`` is not in use, but clashes with one that is. Those may clash with each other."""
+    by_spelling = {_spelling(level_key(name)): name for name in in_use}
+    for name in names:
+        if name not in in_use:
+            refuse_spelling_clash(
+                [name, by_spelling.get(_spelling(level_key(name)), name)], holder, "Spell them alike."
+            )
+
+
+def _spelling(key: str) -> str:
+    letters = filter(str.isprintable, unicodedata.normalize("NFKC", key).casefold().replace(" ", ""))
+    return "".join(letters).rstrip(".,;") or key
 
 
 def _default_markers(name: Hashable, levels: list[Hashable], has_missing: bool) -> list[Hashable]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._typing import Ints
-from ssmbc.exceptions import InputError
+from ssmbc.exceptions import InputError, OptionError
 
 
 def level_key(value: object) -> str:
@@ -16,6 +16,19 @@ def level_key(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return unicodedata.normalize("NFC", str(value).strip())
+
+
+def read_name(value: object, option: str) -> Hashable:
+    """A name for a class that the user gave to an option, as it would be read from a label column."""
+    if not isinstance(value, Hashable) or pd.isna(value) is True or not level_key(value):
+        raise OptionError(f"{option} holds {value!r}, which is no name for a class.")
+    return read_levels(pd.Series([value], dtype=object))[1][0]
+
+
+def respell(names: Sequence[Hashable], in_use: Sequence[Hashable]) -> list[Hashable]:
+    """Each name as the equal one that is ``in_use``, or else as the first of its equals."""
+    by_key = {level_key(name): name for name in reversed([*in_use, *names])}
+    return [by_key[level_key(name)] for name in names]
 
 
 def factorize(column: pd.Series) -> tuple[Ints, pd.Index]:

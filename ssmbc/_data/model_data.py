@@ -20,7 +20,7 @@ from ssmbc._data.terms import read_label, resolve_formula
 from ssmbc._data.uncertain_labels import add_uncertain_labels
 from ssmbc._data.wording import did_you_mean, name_row, quote_name
 from ssmbc._typing import Floats, Ints
-from ssmbc.exceptions import FeatureError, FormulaError, InputError, OptionError
+from ssmbc.exceptions import FeatureError, FormulaError, InputError, LabelError, OptionError
 
 USE_THE_DEFAULT = 'The default, method="3smbc" with model="auto", takes them.'
 
@@ -89,6 +89,14 @@ class ModelData:
                 )
         if self.n_missing.any():
             require_complete(self.design, self.X, self.index, method, remedy)
+
+    def require_weighted_classes(self) -> None:
+        """Raise if every labeled row of some class has a weight of 0."""
+        if self.weights is not None and self.labels.probabilities is None:
+            weighted = np.unique(self.labels.codes[self.weights > 0])
+            for code, name in enumerate(self.labels.classes):
+                if code not in weighted:
+                    raise LabelError(f"Every row labeled {name!r} has a weight of 0. Give one a weight.")
 
     def require_continuous(self, method: str) -> None:
         """Raise if a feature is anything but complete and continuous."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data.convert import as_pandas
-from ssmbc._data.labels import Labels, refuse_spelling_clash
+from ssmbc._data.labels import Labels, refuse_near_misses
 from ssmbc._data.levels import level_key, read_levels, recode
 from ssmbc._data.wording import name_row
 from ssmbc._typing import Floats
@@ -31,9 +31,7 @@ def add_uncertain_labels(labels: Labels, shares: pd.DataFrame, index: pd.Index) 
     used = np.flatnonzero(weights.any(axis=0))
     used_names = [names[code] for code in codes[used]]
     added = [name for name in used_names if level_key(name) not in known]
-    for name in added:
-        for label in labels.classes:
-            refuse_spelling_clash([label, name], "label_probabilities, beside the label column,", "Spell them alike.")
+    refuse_near_misses(added, labels.classes, "label_probabilities, beside the label column,")
     classes = labels.classes + added
 
     probabilities = np.zeros((len(index), len(classes)))

@@ -12,9 +12,15 @@ LEAST_SPREAD = 0.25  # of the widest class's, on each feature: less lets a class
 
 def measure_misfit(X: Floats, profile: ClassProfile) -> Floats:
     """Return each row's outlier score in its nearest class, which is taken for normal with independent features."""
+    return outlier_score(measure_distances(X, profile).min(axis=1), X.shape[1], UNKNOWN_CHANCE)
+
+
+def measure_distances(X: Floats, profile: ClassProfile) -> Floats:
+    """Return each row's squared distance from each class, in its standard deviations; infinite if it has no mean."""
     widest = np.fmax.reduce(profile.sd, axis=0)
     sd = np.fmax(profile.sd, LEAST_SPREAD * widest)
     sd[~(sd > 0)] = np.inf  # a feature that varies in no class does not count
-    described = np.flatnonzero(np.isfinite(profile.mean).any(axis=1))
-    squared_distances = [np.nansum(np.square((X - profile.mean[k]) / sd[k]), axis=1) for k in described]
-    return outlier_score(np.min(squared_distances, axis=0), X.shape[1], UNKNOWN_CHANCE)
+    distances = [
+        np.nansum(np.square((X - mean) / own_sd), axis=1) for mean, own_sd in zip(profile.mean, sd, strict=True)
+    ]
+    return np.where(np.isfinite(profile.mean).any(axis=1), np.column_stack(distances), np.inf)

@@ -1,5 +1,6 @@
 """What sets each class apart. Every method's relevance comes from here, so it has one meaning."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from ssmbc._describe.relevance import ColumnRange, shape_columns, weigh_switches
 from ssmbc._describe.sums import Members, effects, in_user_units, sum_classes
 from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._runtime.threads import Threads
-from ssmbc._typing import Floats
+from ssmbc._typing import Floats, Ints
 
 RELEVANT_FROM = 0.8  # the relevance from which a feature is called relevant
 # Transforms and clipping are set on about this many rows, with enough of a small class. More only take longer.
@@ -30,10 +31,13 @@ class ClassProfile:
     relevance: Floats  # the probability that the class has a distribution of its own
 
 
-def describe_classes(X: Floats, posterior: Floats) -> ClassProfile:
-    """Return the profile of any partition of numeric rows."""
+def describe_classes(
+    X: Floats, posterior: Floats, weight: Floats | Ints | None = None, families: Mapping[int, str] | None = None
+) -> ClassProfile:
+    """Return the profile of any partition of the rows. Only the proportions of their weights count."""
     threads = Threads()
-    return profile_classes(X, posterior, np.ones(len(X)), survey_columns(X, {}, True, threads), threads)
+    scaled = np.ones(len(X)) if weight is None else weight * (np.count_nonzero(weight) / weight.sum())
+    return profile_classes(X, posterior, scaled, survey_columns(X, families or {}, True, threads), threads)
 
 
 def profile_classes(X: Floats, posterior: Floats, weight: Floats, survey: Survey, threads: Threads) -> ClassProfile:

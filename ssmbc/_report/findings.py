@@ -52,6 +52,7 @@ _REASONS = {
         "The model has a component for it, but it did not pass the test for a class, and may be a part of {nearest}.",
         "It did not pass the test.",
     ),
+    "parent": ("Its rows have the label of a parent under which there is no other class. It needed no test.",) * 2,
     "whole": ("No part of the table stands apart, so it is the only class.",) * 2,
     "asked": ("The number of classes was set, so it needed no evidence.", "The number of classes was set without it."),
     "capped": ("It passed the test.", "It passed the test, but the limit on the number of classes left no room."),
@@ -74,6 +75,7 @@ class Search(NamedTuple):
     is_tested: bool
     labeling: str  # the option
     labels_are_random: bool
+    has_decisions: bool = False  # whether the user has named, merged or split a class
 
     @property
     def has_error_rate(self) -> bool:
@@ -158,6 +160,7 @@ def tabulate_candidates(candidates: pd.DataFrame, search: Search, bic_gain: pd.S
         "Rows": shown["size"],
         "Labeled": shown["n_labeled"],
         "p": [None if np.isnan(p) else _format_p(p).removeprefix("p ").removeprefix("= ") for p in shown["p_value"]],
+        "Parent": shown["parent"].map(str, na_action="ignore") if "parent" in shown else None,
         "Nearest": shown["nearest"].map(str, na_action="ignore").astype(object),
         "Distance": shown["distance"],
         "BIC gain": np.nan if bic_gain is None else bic_gain.reindex(shown.index),
@@ -180,11 +183,14 @@ def tabulate_candidates(candidates: pd.DataFrame, search: Search, bic_gain: pd.S
 
 
 def _describe_found(new: pd.DataFrame, search: Search, differences: Differences) -> str:
+    if not len(new) and search.has_decisions:
+        return "No class is left without a name."
     if not len(new):
         return f"{search.limit} allows no new class." if search.limit else "No new class was found."
-    if not search.n_known and len(new) == 1:
+    has_known = search.n_known or search.has_decisions
+    if not has_known and len(new) == 1:
         return f"{search.limit} allows one class." if search.limit else "No part of the table stands apart as a class."
-    found = count_of(len(new), "new class" if search.n_known else "class")
+    found = count_of(len(new), "new class" if has_known else "class")
     sentences = [f"Found {found}{f', as many as {search.limit} allows' if search.limit else ''}."]
     sentences += [_introduce(candidate, differences) for candidate in new.head(MOST_TOLD).itertuples()]
     if len(new) > MOST_TOLD:
@@ -244,6 +250,8 @@ def _describe_labels(search: Search) -> str:
 def _introduce(candidate: Any, differences: Differences) -> str:
     chance = "" if np.isnan(candidate.p_value) else f" ({_format_p(candidate.p_value)})"
     text = f"{candidate.Index} has {count_of(candidate.size, 'row')}{chance}"
+    if not pd.isna(parent := getattr(candidate, "parent", None)):
+        text += f" under {parent}"
     if not np.isfinite(candidate.distance):
         return f"{text}."
     text += f", {candidate.distance:.1f} sd from {candidate.nearest}"

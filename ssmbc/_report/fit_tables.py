@@ -22,12 +22,12 @@ def check_feature_limit(max_features: int | None) -> None:
 
 
 def tabulate_classes(
-    relevance: pd.DataFrame, n_known: int, sizes: Ints, n_labeled: Ints, uncertainty: np.ndarray | None
+    relevance: pd.DataFrame, status: list[str], sizes: Ints, n_labeled: Ints, uncertainty: np.ndarray | None
 ) -> Table:
     """One row for each class. ``uncertainty`` is the total over its rows, if they are at hand."""
     columns = {
         "Class": relevance.index.astype(str),
-        "Status": np.where(np.arange(len(sizes)) < n_known, "known", "new"),
+        "Status": status,
         "Labeled": n_labeled,
         "Assigned": sizes,
         "Share": sizes / sizes.sum(),

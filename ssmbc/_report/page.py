@@ -63,7 +63,7 @@ def render_page(results: Any) -> str:
     return environment.get_template("page.html").render(
         results=results,
         summary=summary,
-        n_labeled=results._rows.tally.n_labeled.sum(),
+        n_labeled=results._rows.tally.n_labeled,
         has_error_rate=results._weighed.search.has_error_rate,
         plain_classes=list_names(results.relevance.index[results.relevance.max(axis=1) < RELEVANT_FROM]),
         tables=[table for table in tables if len(table.frame)],

@@ -15,10 +15,10 @@ def _terms(name: str, count: str, optional: bool = False) -> Entries:
     return {f"{name}.{field}": Entry(list, count, optional=optional) for field in fields}
 
 
-def _profile(optional: bool) -> Entries:
+def _profile(optional: bool, name: str = "profile", classes: str = "classes") -> Entries:
     """What sets each class apart."""
     fields = ("mean", "sd", "background_mean", "background_sd", "effect", "relevance")
-    return {f"profile.{field}": Entry(float, "classes features", optional=optional) for field in fields}
+    return {f"{name}.{field}": Entry(float, f"{classes} features", optional=optional) for field in fields}
 
 
 _GROUNDS = (
@@ -36,7 +36,36 @@ _CANDIDATES: Entries = {
     "detectable_size": Entry(float, optional=True),
 }
 
+# How the user's classes are made of the estimator's. All are absent if they are the same.
+_CURATION: Entries = {
+    "curation.names.known": Entry(list, "curated_known"),
+    "curation.names.new": Entry(list, "curated-curated_known"),
+    "curation.names.last_number": Entry(int, "", "0:"),
+    "curation.names.hierarchy.parent_of": Entry(dict),
+    "curation.names.decisions.before": Entry(list, "decisions"),
+    "curation.names.decisions.after": Entry(list, "decisions"),
+    "curation.names.aliases": Entry(dict),
+    "curation.parts.name": Entry(list, "parts"),
+    "curation.parts.parent": Entry(list, "parts"),
+    "curation.parts.is_decided": Entry(bool, "parts"),
+    "curation.splits.sources": Entry(list, "splits"),
+    "curation.splits.model": Entry(list, "splits"),  # see nested.py
+    "curation.splits.is_anonymous": Entry(bool, "splits"),
+    "curation.lead_parents": Entry(list),
+    "curation.description.tally.sizes": Entry(int, "curated", "0:rows+1"),
+    "curation.description.tally.n_labeled": Entry(int, "curated", "0:rows+1"),
+    **_profile(True, "curation.description.profile", "curated"),
+    "curation.description.expected_accuracy": Entry(float),
+    "curation.labels.codes": Entry(int, "rows", "-1:labels", per_row=True),
+    "curation.labels.probabilities": Entry(float, "rows labels", per_row=True),
+    "curation.labels.classes": Entry(list, "labels"),
+    "curation.labels.unlabeled_counts": Entry(dict),
+    "curation.rows.part": Entry(int, "rows", "0:parts", per_row=True),
+    "curation.rows.posterior": Entry(float, "rows parts", per_row=True),
+}
+
 EVERY_METHOD: Entries = {
+    **{name: entry._replace(optional=True, since=3) for name, entry in _CURATION.items()},
     "data.X": Entry(float, "rows features", per_row=True),
     "data.measured": Entry(float, "rows features", optional=True, per_row=True),
     "data.index": Entry(pd.Index, "rows", per_row=True),

@@ -127,7 +127,19 @@ def make_resampler(rows: RowsInMemory) -> Resampler:
     model = rows.model
     data = replace(rows.data, X=rows.data.unadjusted, measured=None, index=pd.RangeIndex(len(rows.assigned)))
     units = find_units(data.X, data.groups, data.labels.codes)
-    return Resampler(model.unfitted(), model.refit, data, units, rows.assigned, len(model.names.all))
+    estimator, labels, class_of = model.training(rows.data)
+    n_known, n_classes = len(model.names.known), len(model.names.all)
+    return Resampler(
+        estimator,
+        model.refit,
+        replace(data, labels=labels),
+        units,
+        rows.assigned,
+        n_known,
+        n_classes,
+        class_of,
+        rows.data.X,
+    )
 
 
 def _quantiles(draws: Floats, shares: Sequence[float]) -> Floats:

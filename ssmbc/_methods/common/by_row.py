@@ -9,9 +9,23 @@ import pandas as pd
 from ssmbc._methods.common.rows import RowsInMemory
 from ssmbc._typing import Ints
 
+ROUNDING = 1e-9  # by which a sum of probabilities may fall short of 1
+
 
 def classification(rows: RowsInMemory) -> pd.Series:
     return pd.Series(rows.model.names.decode(rows.assigned), rows.data.index, name=rows.data.design.label)
+
+
+def classification_at(rows: RowsInMemory, probability: float) -> pd.Series:
+    """The deepest name that has this probability. A parent's is the sum over the classes under it."""
+    names, tree = rows.model.names, rows.model.names.hierarchy
+    choices = [*names.all, *tree.parents]
+    chances = rows.model.posterior() @ tree.covers(choices, names.all).T
+    depth = np.array([len(choices) + 1] * len(names.all) + [len(tree.lineage(parent)) for parent in tree.parents])
+    merit = np.where(chances >= probability - ROUNDING, 2 * depth + chances, -1)
+    codes = np.column_stack([merit, np.zeros(len(merit))]).argmax(axis=1)
+    categories = pd.Index([*choices, names.unknown], dtype=object, tupleize_cols=False).infer_objects()
+    return pd.Series(pd.Categorical.from_codes(codes, categories), rows.data.index, name=rows.data.design.label)
 
 
 def posterior(rows: RowsInMemory) -> pd.DataFrame:
@@ -19,7 +33,7 @@ def posterior(rows: RowsInMemory) -> pd.DataFrame:
 
 
 def uncertainty(rows: RowsInMemory) -> pd.Series:
-    values = np.maximum(1 - rows.model.posterior().max(axis=1), 0)
+    values = np.maximum(1 - rows.model.posterior()[np.arange(len(rows.assigned)), rows.assigned], 0)
     return pd.Series(values, rows.data.index, name="uncertainty")
 
 
@@ -31,7 +45,7 @@ def to_frame(rows: RowsInMemory) -> pd.DataFrame:
     names = [str(name) for name in rows.model.names.all]
     columns = {
         "class": pd.array(names, dtype="str").take(rows.assigned),
-        "labeled": rows.is_labeled,
+        "labeled": rows.is_labeled | rows.has_parent_label,
         "uncertainty": uncertainty(rows).to_numpy(),
         "outlier": rows.model.outliers,
     }

@@ -13,6 +13,7 @@ import pandas as pd
 from ssmbc._data import did_you_mean
 from ssmbc._describe.contrast import Contrast, contrast_classes, is_shifted
 from ssmbc._describe.suggest import suggest_rows
+from ssmbc._discovery.nearest_class import nearest_classes
 from ssmbc._discovery.rule import detectable_size
 from ssmbc._methods.common import by_feature, by_row
 from ssmbc._methods.common.model import FittedModel
@@ -37,15 +38,19 @@ class WeighedGroups:
         ``Results.candidates``, with the ``ground`` of each.
     """
 
-    def __init__(self, model: FittedModel, rows: RowSource) -> None:
+    def __init__(self, model: FittedModel, rows: RowSource, fitted_rows: RowSource) -> None:
         self.model = model
         self.rows = rows
         self.n_known = len(model.names.known)
         self.n_classes = len(model.names.all)
-        recorded = model.estimator.candidates_
-        self.table = self._list_untested() if recorded is None else recorded.iloc[_order(model)]
-        self.table = self.table.set_axis(_name_candidates(model))
-        self.search = self._recall_search()
+        recorded = model.candidates()
+        self.table = (self._list_untested() if recorded is None else recorded).copy()
+        if model.names.hierarchy.parents:
+            self.table["parent"] = pd.Series([*model.candidate_parents(), *[None] * len(self.table)], dtype=object)
+        self.table = self.table.iloc[_order(model)].set_axis(_name_candidates(model))
+        if model is not model.fitted and rows.has_rows:
+            self._measure_distances(rows.whole())
+        self.search = _recall_search(model.fitted, fitted_rows)._replace(has_decisions=bool(model.names.decisions))
         self.explained = self._explain()
 
     def contrast(self, a: Hashable, b: Hashable | None) -> pd.DataFrame:
@@ -141,32 +146,21 @@ class WeighedGroups:
         if self.rows.has_rows:
             rows = self.rows.whole()
             table["n_labeled"] = np.bincount(rows.assigned[rows.is_labeled], minlength=self.n_classes)[new]
-        if self.model.evidence is not None:
-            return table.assign(nearest=self.model.evidence["nearest"], distance=self.model.evidence["distance"])
+        if (evidence := self.model.evidence()) is not None:
+            return table.assign(nearest=evidence["nearest"], distance=evidence["distance"])
         if self.rows.has_rows:
             nearest, distance = self.rows.whole().neighbors
             return table.assign(nearest=nearest[new], distance=distance[new])
         return table
 
-    def _recall_search(self) -> findings.Search:
-        tally = self.rows.tally
-        options = self.model.estimator.get_params(deep=False)
-        alpha = options.get("alpha", USUAL_ALPHA)
-        n_labeled = int(self.rows.whole().is_labeled.sum() if self.rows.has_rows else tally.n_labeled.sum())
-        label_rate = min(n_labeled / max(tally.sizes[: self.n_known].sum(), 1), 1)
-        is_random = bool(self.model.estimator.labels_are_random_)
-        size = self.model.estimator.detectable_size_ or detectable_size(label_rate, alpha)
-        return findings.Search(
-            n_known=self.n_known,
-            n_unlabeled=int(tally.sizes.sum()) - n_labeled,
-            label_rate=label_rate,
-            alpha=alpha,
-            detectable_size=float(size) if is_random else np.inf,
-            limit=findings.find_limit(options, self.n_known, len(self.model.names.new)),
-            is_tested=self.model.follows_test and self.model.estimator.candidates_ is not None,
-            labeling=options.get("labeling", "auto"),
-            labels_are_random=is_random,
-        )
+    def _measure_distances(self, rows: RowsInMemory) -> None:
+        """Find the nearest class of each candidate whose distance a decision has outdated."""
+        found, candidate = rows.discriminants, _candidate_of_row(rows)
+        group_of = np.where(candidate >= 0, self.n_known + candidate, rows.assigned)[found.rows]
+        asked = np.intersect1d(self.n_known + np.flatnonzero(self.table["distance"].isna()), group_of)
+        names = self.table.index[asked - self.n_known]
+        nearest, distance = nearest_classes(found.points.values, group_of, self.n_classes, asked)
+        self.table.loc[names, "nearest"], self.table.loc[names, "distance"] = nearest, distance
 
     def _explain(self) -> pd.DataFrame:
         codes = self.n_known + np.arange(len(self.table))
@@ -175,6 +169,8 @@ class WeighedGroups:
         table = self.table.assign(nearest=nearest, accepted=codes < self.n_classes)
         reasons = [findings.explain(candidate, self.search) for candidate in table.itertuples()]
         table = table.assign(reason=pd.array(reasons, dtype="str"))
+        if "parent" in table:
+            table["parent"] = table.pop("parent")
         return table.sort_values(["accepted", "p_value"], ascending=[False, True], kind="stable")
 
 
@@ -184,26 +180,46 @@ def candidate_membership(rows: RowsInMemory) -> pd.Series:
     return pd.Series(values, rows.data.index, name="candidate")
 
 
+def _recall_search(model: FittedModel, rows: RowSource) -> findings.Search:
+    """The terms of the estimator's own search, whatever has become of its classes since."""
+    n_known = len(model.names.known)
+    tally = rows.tally
+    options = model.estimator.get_params(deep=False)
+    alpha = options.get("alpha", USUAL_ALPHA)
+    n_labeled = int(rows.whole().is_labeled.sum() if rows.has_rows else tally.n_labeled.sum())
+    label_rate = min(n_labeled / max(tally.sizes[:n_known].sum(), 1), 1)
+    is_random = bool(model.estimator.labels_are_random_)
+    size = model.estimator.detectable_size_ or detectable_size(label_rate, alpha)
+    return findings.Search(
+        n_known=n_known,
+        n_unlabeled=int(tally.sizes.sum()) - n_labeled,
+        label_rate=label_rate,
+        alpha=alpha,
+        detectable_size=float(size) if is_random else np.inf,
+        limit=findings.find_limit(options, n_known, len(model.names.new)),
+        is_tested=model.follows_test and model.estimator.candidates_ is not None,
+        labeling=options.get("labeling", "auto"),
+        labels_are_random=is_random,
+    )
+
+
 def _order(model: FittedModel) -> Ints:
-    """For each position, the candidate's line in the estimator's ``candidates_``."""
+    """For each position, the candidate's line in the model's ``candidates``."""
     n_new = len(model.names.new)
-    p_values = model.estimator.candidates_["p_value"].to_numpy()
+    recorded = model.candidates()
+    p_values = np.empty(0) if recorded is None else recorded["p_value"].to_numpy()
     return np.append(np.arange(n_new), n_new + np.argsort(p_values[n_new:], kind="stable"))
 
 
 def _name_candidates(model: FittedModel) -> pd.Index:
-    recorded = model.estimator.candidates_
-    n_leads = 0 if recorded is None else len(recorded) - len(model.names.new)
+    n_leads = len(_order(model)) - len(model.names.new)
     return pd.Index([*model.names.new, *model.names.numbered("lead", n_leads)], dtype="str", name="candidate")
 
 
 def _candidate_of_row(rows: RowsInMemory) -> Ints:
     """The position of each row's candidate, or -1."""
-    estimator = rows.model.estimator
-    if estimator.candidates_ is None:
-        return np.maximum(rows.assigned - len(rows.model.names.known), -1)
     positions = np.append(np.argsort(_order(rows.model)), -1)
-    return positions[estimator.candidate_of_]
+    return positions[rows.model.candidate_of_row()]
 
 
 def _find_group(name: Hashable, names: list[Hashable]) -> int:

@@ -24,13 +24,12 @@ def held_out_confusion(rows: RowsInMemory) -> pd.DataFrame:
     """Labels × classes: how many labeled rows get each class with their label hidden."""
     names = rows.model.names
     codes = rows.data.labels.codes
-    found = rows.model.held_out
+    found = rows.model.held_out()
     if found is None or (rows.tally.n_labeled.sum() < FEW_LABELS and rows.data.X.size <= MOST_REFITTED_VALUES):
         found = _cross_validate(rows)
 
     is_tried = (found >= 0) & (codes >= 0)
-    n_new = max(len(names.all), found.max() + 1) - len(names.known)
-    columns = pd.Index([*names.known, *names.numbered("new", n_new)], name="class", tupleize_cols=False)
+    columns = names.with_new(max(found.max() + 1 - len(names.all), 0)).index
     counts = np.zeros((len(names.known), len(columns)), dtype=np.int64)
     np.add.at(counts, (codes[is_tried], found[is_tried]), 1)
     return pd.DataFrame(counts, pd.Index(names.known, name="label", tupleize_cols=False), columns)
@@ -43,7 +42,7 @@ def _cross_validate(rows: RowsInMemory) -> Ints:
     if (codes < 0).all():
         return found
     resampler = make_resampler(rows)
-    folds = _choose_folds(codes, resampler.units)
+    folds = _choose_folds(np.where(codes >= 0, resampler.data.labels.codes, -1), resampler.units)
     n_jobs = 1 if rows.data.X.size <= MOST_REFITTED_VALUES else rows.model.estimator.n_jobs  # workers start slowly
     refits = run_fits(partial(_refit, resampler), folds, n_jobs, rows.model.shows_progress, "Cross-validating")
     for hidden, classes in zip(folds, refits, strict=True):
@@ -69,7 +68,8 @@ def _refit(fit: Resampler, hidden: Ints) -> Ints:
     codes[hidden] = -1
     with inner_fits():
         refit = clone(fit.estimator).set_params(random_state=0).fit(fit.data.X, codes, **fit.data.study)
-    n_known = len(fit.data.labels.classes)
-    overlap = jaccard_indices(refit.labels_, fit.assigned, len(refit.classes_), fit.n_classes)[n_known:, n_known:]
+    n_known, classes = fit.n_known, fit.as_classes(len(refit.classes_))
+    found = classes[refit.labels_]
+    overlap = jaccard_indices(found, fit.assigned, classes.max() + 1, fit.n_classes)[n_known:, n_known:]
     matches = [n_known + shared.argmax() if shared.any() else fit.n_classes for shared in overlap]
-    return np.array([*range(n_known), *matches])[refit.labels_[hidden]]
+    return np.array([*range(n_known), *matches])[found[hidden]]

@@ -63,7 +63,8 @@ class LikelihoodResults(Results):
         column in the formula, the classes are in ``class``.
         """
         check_count("n", n, 0)
-        X, codes = self.estimator.sample(n, random_state)
+        assert self._model.sampler is not None
+        X, codes = self._model.sampler(n, random_state)
         table = restore_table(self._model.design, X)
         label = self._model.design.label
         if label is None:

@@ -1,12 +1,13 @@
 """A fitted estimator, as the results read it. What differs between the methods is said here, or in a subclass."""
 
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ssmbc._data import ModelData
+from ssmbc._data import Labels, ModelData
 from ssmbc._data.model_data import require_complete
 from ssmbc._describe.impute import Imputer
 from ssmbc._describe.misfit import measure_misfit
@@ -21,6 +22,14 @@ from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import OptionError
 
 
+class Training(NamedTuple):
+    """An estimator that is not fitted, the labels that it is to get, and the fit's class for each of their classes."""
+
+    estimator: Any
+    labels: Labels
+    class_of: Ints
+
+
 class FittedModel:
     """An estimator, the design that makes its input, and the names of its classes.
 
@@ -33,14 +42,17 @@ class FittedModel:
     has_probabilities = False  # whether its posterior is more than 0 and 1
     sampler: Sampler | None = None  # draws rows, if the model has a density
     outliers: Bools | bool = False  # whether each fitted row fits no class
-    held_out: Ints | None = None  # each labeled row's class without its label or -1, if the fit made folds of its own
-    evidence: pd.DataFrame | None = None  # with each new class's nearest and the distance, if the fit recorded them
 
     def __init__(self, estimator: Any, data: ModelData) -> None:
         self.estimator = estimator
         self.design = data.design
-        self.names = ClassNames(data.labels.classes, len(estimator.classes_))
+        self.names = ClassNames.of(data.labels.classes, len(estimator.classes_))
         self.class_of_component = np.arange(len(estimator.classes_))
+
+    @property
+    def fitted(self) -> "FittedModel":
+        """The model whose classes are the estimator's own, before anything that the user has decided."""
+        return self
 
     def read_features(self, table: pd.DataFrame) -> Floats:
         """The matrix that the estimator takes for a table."""
@@ -56,6 +68,17 @@ class FittedModel:
         """The class probabilities, and each row's misfit, which is over 1 where its class's model rules it out."""
         return np.eye(len(self.names.all))[self.estimator.predict(X)], measure_misfit(X, profile)
 
+    def classify(
+        self, X: Floats, profile: ClassProfile, covariates: Floats | None = None
+    ) -> tuple[Ints, Floats, Floats]:
+        """Each row's class, and then what ``judge`` returns."""
+        probabilities, misfit = self.judge(X, profile, covariates)
+        return probabilities.argmax(axis=1), probabilities, misfit
+
+    def remove_effects(self, X: Floats, covariates: Floats | None) -> Floats:
+        """New rows as they would be under the conditions at which the classes are described."""
+        return X
+
     def fill(
         self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
     ) -> Floats:
@@ -67,6 +90,14 @@ class FittedModel:
         """The rows as the classes were fitted to them."""
         return data
 
+    def find_labeled(self, data: ModelData) -> tuple[Bools, Bools]:
+        """Which rows have a label of a class, certain or not, and which have that of a parent."""
+        return data.labels.is_labeled, np.zeros(len(data.X), dtype=bool)
+
+    def assigned(self) -> Ints:
+        """Each row's class."""
+        return self.estimator.labels_
+
     def posterior(self) -> Floats:
         """Each row's probability of each class, given the labels."""
         return np.eye(len(self.names.all))[self.estimator.labels_]
@@ -75,9 +106,31 @@ class FittedModel:
         """The posterior, allowing that a label may be wrong."""
         return self.posterior()
 
-    def component_of_row(self, data: ModelData) -> Ints:
+    def component_of_row(self, data: ModelData, classes: Ints) -> Ints:
         """Each row's most probable component among those of its class."""
-        return self.estimator.labels_
+        return classes
+
+    def held_out(self) -> Ints | None:
+        """Each labeled row's class without its label, or -1, if the fit made folds of its own."""
+        return None
+
+    def evidence(self) -> pd.DataFrame | None:
+        """A line for each new class, with its nearest class and the distance, if the fit recorded them."""
+        return None
+
+    def candidates(self) -> pd.DataFrame | None:
+        """A line for each new class and then for each lead, if the fit tested any."""
+        return self.estimator.candidates_
+
+    def candidate_of_row(self) -> Ints:
+        """Each row's line among the candidates, or -1. With no test, those are the new classes."""
+        if self.estimator.candidates_ is None:
+            return np.maximum(self.assigned() - len(self.names.known), -1)
+        return self.estimator.candidate_of_
+
+    def candidate_parents(self) -> list[Hashable | None]:
+        """The parent of each of the first candidates, as far as any has one."""
+        return []
 
     def profile(self, data: ModelData) -> ClassProfile:
         """The description of each class on each feature."""
@@ -103,6 +156,10 @@ class FittedModel:
                     f"needs it. Put it back with res.estimator.set_params({name}=...)."
                 )
         return estimator.set_params(progress=False) if "progress" in options else estimator
+
+    def training(self, data: ModelData) -> Training:
+        """What a refit to these rows starts from."""
+        return Training(self.unfitted(), data.labels, np.arange(len(self.names.known)))
 
 
 class LikelihoodModel(FittedModel):

@@ -7,13 +7,13 @@ from ssmbc._data.ranges import MOST_VALUES, refuse_other_units
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._methods.common.rows import RowSource
 from ssmbc._runtime.options import check_choice
-from ssmbc._typing import Bools, Floats
+from ssmbc._typing import Bools, Floats, Ints
 
 
 def predict(model: FittedModel, rows: RowSource, table: pd.DataFrame, reject: bool, is_partition: bool) -> pd.Series:
     """Each row's class. "unknown" is a category if a row needs it, and in any partition, since those must agree."""
-    probabilities, misfit = _judge(model, rows, table, reject)
-    classes = pd.Series(model.names.decode(probabilities.argmax(axis=1)), table.index, name=model.design.label)
+    codes, _, misfit = _judge(model, rows, table, reject)
+    classes = pd.Series(model.names.decode(codes), table.index, name=model.design.label)
     is_unknown = reject & (misfit > 1)
     if is_unknown.any():  # the limit is never below 1, and takes time to measure
         is_unknown = misfit > rows.most_misfit
@@ -23,7 +23,7 @@ def predict(model: FittedModel, rows: RowSource, table: pd.DataFrame, reject: bo
 
 
 def predict_proba(model: FittedModel, rows: RowSource, table: pd.DataFrame, reject: bool) -> pd.DataFrame:
-    probabilities, _ = _judge(model, rows, table, reject)
+    _, probabilities, _ = _judge(model, rows, table, reject)
     return pd.DataFrame(probabilities, table.index, model.names.index, copy=False)
 
 
@@ -39,12 +39,12 @@ def score_samples(model: FittedModel, _: RowSource, table: pd.DataFrame) -> pd.S
     return pd.Series(scores, table.index, np.float64, name="log_density")
 
 
-def _judge(model: FittedModel, rows: RowSource, table: pd.DataFrame, reject: bool) -> tuple[Floats, Floats]:
-    """The class probabilities and the misfit of each row. With ``reject``, a column in other units is an error."""
+def _judge(model: FittedModel, rows: RowSource, table: pd.DataFrame, reject: bool) -> tuple[Ints, Floats, Floats]:
+    """Each row's class, probabilities and misfit. With ``reject``, a column in other units is an error."""
     check_choice("reject", reject, (True, False))
     X = model.read_features(table)
     if not len(X):
-        return np.empty((0, len(model.names.all))), np.empty(0)
+        return np.empty(0, dtype=np.int64), np.empty((0, len(model.names.all))), np.empty(0)
     some = slice(None, None, len(X) // MOST_VALUES + 1)
 
     def is_unknown(converted: Floats) -> Bools:
@@ -53,4 +53,4 @@ def _judge(model: FittedModel, rows: RowSource, table: pd.DataFrame, reject: boo
 
     if reject:
         refuse_other_units(X[some], rows.ranges, model.design, is_unknown)
-    return model.judge(X, rows.profile, **model.read_covariates(table))
+    return model.classify(X, rows.profile, **model.read_covariates(table))

@@ -9,10 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 
 from ssmbc._data import Labels, ModelData
-from ssmbc._data.numeric.columns import survey_columns
-from ssmbc._describe.profile import RELEVANT_FROM, ClassProfile, profile_classes
+from ssmbc._describe.profile import RELEVANT_FROM, ClassProfile, describe_classes
 from ssmbc._runtime.convergence import inner_fits
-from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
 # Fits an estimator to rows that were drawn so often. Returns the posterior of those drawn, and the classes' profile.
@@ -44,7 +42,15 @@ class Resampler:
     data: ModelData  # not adjusted
     units: Ints  # rows with the same number are drawn together
     assigned: Ints  # each row's class in the original fit
+    n_known: int
     n_classes: int
+    class_of: Ints  # the original fit's class for each one of the labels, which may be a part of it
+    adjusted: Floats  # the rows as the original fit describes them
+
+    def as_classes(self, n_fitted: int) -> Ints:
+        """For each class of a refit, its code among the original fit's known classes and then the refit's new ones."""
+        is_new = np.append(self.class_of >= self.n_known, np.ones(n_fitted - len(self.class_of), dtype=bool))
+        return np.where(is_new, self.n_known + is_new.cumsum() - 1, np.resize(self.class_of, n_fitted))
 
     def __call__(self, seed: int) -> Draw:
         row_weight = np.ones(len(self.units)) if self.data.weights is None else self.data.weights
@@ -55,7 +61,10 @@ class Resampler:
 
         weight = counts * row_weight
         is_drawn = weight > 0
-        n_known = len(self.data.labels.classes)
+        n_known, classes = self.n_known, self.as_classes(posterior.shape[1])
+        if not np.array_equal(classes, np.arange(len(classes))):
+            posterior = posterior @ np.eye(max(classes.max() + 1, n_known))[classes]
+            profile = describe_classes(self.adjusted[is_drawn], posterior, weight[is_drawn], self.data.families)
         overlap = jaccard_indices(self.assigned[is_drawn], posterior.argmax(axis=1), self.n_classes, posterior.shape[1])
         match, jaccard = match_classes(overlap, n_known)
         is_found = (np.arange(self.n_classes) < n_known) | (jaccard > DISSOLVED)
@@ -95,13 +104,8 @@ def refit_repeated(estimator: Any, data: ModelData, counts: Ints) -> tuple[Float
     np.add.at(votes, (rows, estimator.labels_), 1)
     drawn = np.flatnonzero(counts)
     posterior = votes[drawn] / counts[drawn, None]
-    return posterior, profile_drawn(data.X[drawn], posterior, counts[drawn])
-
-
-def profile_drawn(X: Floats, posterior: Floats, counts: Ints) -> ClassProfile:
-    """The classes' profile in a resample. It takes the distinct rows, since repeats would pass for rounding."""
-    survey = survey_columns(X, {}, True, Threads())
-    return profile_classes(X, posterior, as_evidence(counts), survey, Threads())
+    # It takes the distinct rows, since repeats would pass for rounding.
+    return posterior, describe_classes(data.X[drawn], posterior, counts[drawn])
 
 
 def as_evidence(counts: Ints) -> Floats:

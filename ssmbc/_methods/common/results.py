@@ -1,29 +1,38 @@
 """The results that every method shares."""
 
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._data import Design, Markers, ModelData, as_pandas, did_you_mean
+from ssmbc._describe.spread import find_spread_labels
 from ssmbc._methods.common import by_feature, by_row, held_out, predicting
 from ssmbc._methods.common.bootstrap import Bootstrap, run_bootstrap
 from ssmbc._methods.common.candidates import WeighedGroups, candidate_membership
 from ssmbc._methods.common.individuals import Individuals, refuse_small_classes, without_rare_categories
 from ssmbc._methods.common.model import FittedModel
+from ssmbc._methods.common.names import ClassNames
 from ssmbc._methods.common.rows import Digest, RowsInMemory, RowSource
 from ssmbc._methods.common.saved import Saved
+from ssmbc._methods.curation import decisions
+from ssmbc._methods.curation.model import CuratedModel, curate_source
+from ssmbc._methods.curation.refit import fit_rows, update
+from ssmbc._methods.curation.saved import write_curation
+from ssmbc._methods.curation.state import Curation, distinct_names
 from ssmbc._report import Summary, Table, findings, fit_tables
+from ssmbc._report.decisions import describe_decisions, tabulate_decisions
 from ssmbc._report.page import write_report
 from ssmbc._report.plots.density import plot_density
 from ssmbc._report.plots.fitted import Fitted
 from ssmbc._report.plots.heat import plot_relevance
 from ssmbc._report.plots.scatter import plot_classification, plot_directions, plot_uncertainty
-from ssmbc._runtime.options import check_choice, check_count
+from ssmbc._report.spread import describe_spread
+from ssmbc._runtime.options import check_choice, check_count, check_share
 from ssmbc._saving import write_file
 from ssmbc._stream.partitions.passes import is_partitioned, map_partitions
 from ssmbc._typing import Seed
@@ -52,24 +61,32 @@ class Results:
     new_classes : list of str
         ``new_1``, ``new_2``, ..., largest first. A name that a label already has is skipped.
     estimator
-        The fitted scikit-learn estimator. Its classes are the positions in ``classes``.
+        The fitted scikit-learn estimator. Its classes are the positions in ``classes``, but it knows nothing of
+        ``rename``, ``split``, ``update`` or a hierarchy.
     model_data : ModelData
-        The matrix, the label codes and the design that the estimator was fitted to.
+        The matrix, the label codes and the design of the fit.
     """
 
-    # Results hold a model (model.py) and a source of rows (rows.py), which by default is model_data itself. A method's
-    # subclass sets these three, and may extend _method_params, _facts, _tables and _notes.
+    # Results hold a model (model.py) and a source of rows (rows.py), which by default is model_data itself. Both come
+    # as they were fitted, and as the user has curated them. A method's subclass sets these three, and may extend
+    # _method_params, _facts, _tables and _notes.
     _title: ClassVar[str]
     _saved: ClassVar[Saved]
     _model_type: ClassVar[type[FittedModel]] = FittedModel
 
-    def __init__(self, model_data: ModelData, estimator: Any, rows: RowSource | None = None) -> None:
-        self._model = self._model_type(estimator, model_data)
+    def __init__(
+        self, model_data: ModelData, estimator: Any, rows: RowSource | None = None, curation: Curation | None = None
+    ) -> None:
+        model = self._model_type(estimator, model_data)
         if rows is None:
-            rows = RowsInMemory(self._model, model_data)
+            rows = RowsInMemory(model, model_data)
             model_data = rows.data
-        self._rows = rows
-        self.model_data = model_data
+        self._fitted_model, self._fitted_rows, self._fitted_data = model, rows, model_data
+        self._curation = curation
+        if curation is not None:
+            model, rows = CuratedModel(model, rows, curation), curate_source(curation, rows)
+        self._model, self._rows = model, rows
+        self.model_data = rows.whole().data if rows.has_rows else model_data
         self.estimator = estimator
         self.known_classes = list(self._model.names.known)
         self.new_classes = list(self._model.names.new)
@@ -117,6 +134,13 @@ class Results:
         """Each row's class, as a categorical Series on the data's index."""
         return self._rows.map(by_row.classification)
 
+    def classification_at(self, probability: float = 0.95) -> pd.Series:
+        """For each row, the deepest name that has this probability: its class, a parent of that, or ``"unknown"``.
+
+        The parents are those of ``hierarchy=``, and the classes that were split."""
+        check_share("probability", probability)
+        return self._rows.map(partial(by_row.classification_at, probability=probability))
+
     @cached_property
     def posterior(self) -> pd.DataFrame:
         """Each row's probability of each class (mclust's ``z``). A hard method gives 0 and 1."""
@@ -124,14 +148,14 @@ class Results:
 
     @cached_property
     def uncertainty(self) -> pd.Series:
-        """One minus each row's largest posterior. Zero for a row that its label fixes."""
+        """One minus each row's probability of its class. Zero for a row that its label fixes."""
         return self._rows.map(by_row.uncertainty)
 
     def to_frame(self) -> pd.DataFrame:
         """Each row's ``class``, ``labeled``, ``uncertainty``, ``outlier`` and ``p_<class>``, on the data's index.
 
-        Classes are text, so that the table writes to CSV and Parquet as it is. A row with an uncertain label counts as
-        labeled. A method that does not judge outliers has none.
+        Classes are text, so that the table writes to CSV and Parquet as it is. A row with an uncertain label, or
+        a parent's, counts as labeled. A method that does not judge outliers has none.
         """
         return self._rows.map(by_row.to_frame)
 
@@ -173,16 +197,18 @@ class Results:
         """A function of ``predicting``, for a table. Dask's workers get no fitted row, and one thread each."""
         if not is_partitioned(newdata):
             return function(self._model, self._rows, as_pandas(newdata), **options)
-        data, estimator = self._saved.without_rows(self.model_data, self.estimator)
-        model = self._model_type(estimator.set_params(n_jobs=1), data)
-        return map_partitions(newdata, partial(function, model, Digest.of(self._rows), **options))
+        data, estimator = self._saved.without_rows(self._fitted_data, self.estimator)
+        model, digest = self._model_type(estimator.set_params(n_jobs=1), data), Digest.of(self._fitted_rows)
+        if self._curation is not None:
+            model = CuratedModel(model, digest, replace(self._curation, labels=None, rows=None))
+        return map_partitions(newdata, partial(function, model, digest, **options))
 
     # What sets a class apart
 
     @cached_property
     def relevance(self) -> pd.DataFrame:
         """Classes × features: how sure it is that the class stands apart on the feature. From 0.8, call it relevant."""
-        return self._by_class_and_feature(self._rows.profile.relevance)
+        return pd.DataFrame(self._rows.profile.relevance, self._model.names.index, self._model.design.names, copy=True)
 
     @cached_property
     def params(self) -> pd.DataFrame:
@@ -191,7 +217,9 @@ class Results:
         ``effect`` is the signed, unit-free distance of the class from the rest. The background is NaN where no two
         classes share a distribution, and a categorical feature has no mean or sd.
         """
-        return by_feature.params(self._model, self._rows.profile, self._method_params())
+        codes = slice(None) if self._curation is None else self._curation.origins
+        own_columns = {name: values[codes] for name, values in self._method_params().items()}
+        return by_feature.params(self._model, self._rows.profile, own_columns)
 
     def contrast(self, a: Hashable, b: Hashable | None = None) -> pd.DataFrame:
         """How the rows of one class or lead differ from another's, feature by feature, strongest first.
@@ -219,11 +247,17 @@ class Results:
         check_count("n", n, 1)
         return by_feature.directions(self._rows.sample(), n)
 
-    def _by_class_and_feature(self, values: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(values, self._model.names.index, self._model.design.names, copy=True)
+    @property
+    def _fitted_classes(self) -> pd.Index:
+        """The estimator's own classes, under their present names, for the tables of its parameters."""
+        parts = self._decided.parts[: len(self.estimator.classes_)] if self._curation else None
+        return ClassNames(distinct_names(parts)).index if parts else self._model.names.index
+
+    def _by_fitted_class(self, values: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values, self._fitted_classes, self._model.design.names, copy=True)
 
     def _method_params(self) -> dict[str, np.ndarray]:
-        """The method's own columns of ``params``, each of shape (n_classes, n_features)."""
+        """The method's own columns of ``params``, each with a line for each class of the estimator's."""
         return {}
 
     # New classes and leads
@@ -234,7 +268,8 @@ class Results:
 
         The columns are its ``size``, ``n_labeled``, the ``p_value`` that allows for the search (NaN if no test was
         made), the ``nearest`` class, the ``distance`` to it in standard deviations, whether it was ``accepted``, and
-        the ``reason``. No two share a row.
+        the ``reason``. No two share a row. With a hierarchy, ``parent`` is the deepest one that its rows' labels agree
+        on, or missing. A class that the user has named, merged or split is no candidate.
         """
         return self._weighed.explained.drop(columns="ground")
 
@@ -268,14 +303,58 @@ class Results:
         First come typical rows of the new classes and of the leads, whose labels would settle them. The columns are
         the row's present ``class``, its ``uncertainty``, the ``reason``, and its ``position`` in the data. The rows
         complement each other, and any first few of them are the best few. A row with an uncertain label counts as
-        labeled.
+        labeled, but one with a parent's does not.
         """
         check_count("n", n, 0)
         return self._weighed.suggest_labels(n)
 
     @cached_property
     def _weighed(self) -> WeighedGroups:
-        return WeighedGroups(self._model, self._rows)
+        return WeighedGroups(self._model, self._rows, self._fitted_rows)
+
+    # Curating
+
+    def rename(self, names: Mapping[Hashable, Hashable]) -> Self:
+        """The results with other names for some classes. Nothing is refitted, and these results stay as they are.
+
+        Parameters
+        ----------
+        names : dict
+            From classes to their names, as in ``{"new_1": "Pvalb"}``. A new class that is named becomes a known one.
+            Classes that end up with one name are merged, and their probabilities add. No row moves between others.
+        """
+        return self._curated(decisions.rename(self._decided, self._fitted_rows, names))
+
+    def split(self, name: Hashable, n: int = 2) -> Self:
+        """The results with a class cut into ``n`` known ones, ``<name>_1``, ``<name>_2``, ..., largest first.
+
+        The default model is fitted to that class's rows alone, with no test. No other row moves. The name becomes the
+        parent of the parts, so a row with that label is one of them.
+        """
+        return self._curated(decisions.split(self._decided, self._fitted_rows.whole(), name, n))
+
+    def update(self, labels: pd.Series, *, unlabeled: Markers = None) -> Self:
+        """Fit again, with further labels. All decisions hold, and a new class that is found again keeps its name.
+
+        Parameters
+        ----------
+        labels : Series
+            On part of the data's index. A label replaces the row's earlier one, and a missing value changes nothing.
+            A new class takes the label that its typical rows are given.
+        unlabeled : value or list of values, optional
+            As in ``ssmbc.fit``. The values that the fit read as unlabeled always are.
+        """
+        self._model.unfitted()  # a fit that cannot be refitted says so first, since its rows would not help
+        fitted = self._fitted_rows.whole()
+        rows, curation = update(partial(fit_rows, self._model_type), fitted, self._decided, labels, unlabeled)
+        return type(self)(rows.data, rows.model.estimator, rows, curation)
+
+    @property
+    def _decided(self) -> Curation:
+        return self._curation or Curation.none(self._model.names, self._rows)
+
+    def _curated(self, curation: Curation) -> Self:
+        return type(self)(self._fitted_data, self.estimator, self._fitted_rows, curation)
 
     # Refits
 
@@ -339,18 +418,19 @@ class Results:
             individual, predicts the same for the others, and keeps all that describes the classes.
         """
         check_choice("rows", rows, (True, False))
+        data, source = self._fitted_data, self._fitted_rows
         if rows:
-            contents = self._saved.write(self._rows.whole().data, self.estimator, None)
-        elif self._rows.has_sample:
-            design, estimator = self._without_individuals(Individuals(self._rows.sample()))
-            contents = self._saved.write(replace(self.model_data, design=design), estimator, Digest.of(self._rows))
+            contents = self._saved.write(source.whole().data, self.estimator, None)
+        elif source.has_sample:
+            design, estimator = self._without_individuals(Individuals(source.sample()))
+            contents = self._saved.write(replace(data, design=design), estimator, Digest.of(source))
         else:
-            contents = self._saved.write(self.model_data, self.estimator, Digest.of(self._rows))
-        write_file(path, contents)
+            contents = self._saved.write(data, self.estimator, Digest.of(source))
+        write_file(path, contents._replace(values=contents.values | write_curation(self._curation, rows)))
 
     def _without_individuals(self, individuals: Individuals) -> tuple[Design, Any]:
         """The design and the estimator, less what speaks of one individual. Raises if they cannot do without it."""
-        refuse_small_classes(self._model, individuals.per_component)
+        refuse_small_classes(self._fitted_model, individuals.per_component)
         return without_rare_categories(self._model.design, individuals), self.estimator
 
     # Plots, the report and the summary
@@ -393,7 +473,8 @@ class Results:
     @property
     def findings(self) -> list[str]:
         """In plain words: what was found, what came near, what was assumed and could not be seen, and the accuracy."""
-        return [*self._describe_search(), *self._describe_accuracy()]
+        decided = describe_decisions(self._model.names.decisions)
+        return [*self._describe_search(), *decided, *self._describe_spread(), *self._describe_accuracy()]
 
     def summary(self, max_features: int | None = 5) -> Summary:
         """A report of the fit, with up to ``max_features`` relevant features for each class (None for all)."""
@@ -408,10 +489,19 @@ class Results:
     def _describe_search(self) -> list[str]:
         return findings.describe_search(self._weighed.explained, self._weighed.search, self._weighed.differences)
 
+    def _describe_spread(self) -> list[str]:
+        if not self._rows.has_sample or np.count_nonzero(self._rows.tally.n_labeled) < 3:
+            return []
+        rows, names = self._rows.sample(), self._model.names.all
+        found = rows.discriminants
+        codes = rows.data.labels.codes[found.rows]
+        spread = find_spread_labels(found.points.values @ found.directions, found.separation, codes)
+        return describe_spread({names[code]: [names[at] for at in others] for code, others in spread.items()})
+
     @property
     def _is_cross_validated(self) -> bool:
         """Whether the held-out classes are at hand, or quickly had."""
-        return "held_out_confusion" in vars(self) or self._model.held_out is not None
+        return "held_out_confusion" in vars(self) or self._model.held_out() is not None
 
     def _describe_accuracy(self) -> list[str]:
         if len(self.classes) < 2 or not self._rows.tally.n_labeled.any():
@@ -433,6 +523,8 @@ class Results:
         if self._rows.has_rows:
             if data.labels.probabilities is not None:
                 facts["Uncertain labels"] = int(data.labels.probabilities.any(axis=1).sum())
+            if n_coarse := int(self._rows.whole().has_parent_label.sum()):
+                facts["Labels of a parent"] = n_coarse
             if data.groups is not None:
                 facts["Groups"] = int(data.groups.max()) + 1
             if data.weights is not None:
@@ -453,8 +545,10 @@ class Results:
             assigned = self._rows.whole().assigned
             total_uncertainty = np.bincount(assigned, self.uncertainty, len(sizes))
             of_rows = [fit_tables.tabulate_doubtful_labels(self.doubtful_labels())]
+        names = self._model.names
         return [
-            fit_tables.tabulate_classes(self.relevance, len(self.known_classes), sizes, n_labeled, total_uncertainty),
+            fit_tables.tabulate_classes(self.relevance, names.status, sizes, n_labeled, total_uncertainty),
+            *([tabulate_decisions(names.decisions)] if names.decisions else []),
             self._tabulate_candidates(),
             fit_tables.tabulate_relevant_features(self.model_data, assigned, sizes, self.params, max_features),
             *of_rows,

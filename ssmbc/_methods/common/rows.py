@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -64,10 +64,8 @@ class RowsInMemory(_Source):
 
     def __init__(self, model: FittedModel, data: ModelData) -> None:
         self.model = model
-        self.assigned: Ints = model.estimator.labels_
-        self.is_labeled = data.labels.codes >= 0  # with a certain label, or an uncertain one
-        if data.labels.probabilities is not None:
-            self.is_labeled |= data.labels.probabilities.any(axis=1)
+        self.assigned: Ints = model.assigned()
+        self.is_labeled, self.has_parent_label = model.find_labeled(data)
         self.data = model.adjust(data, self.is_labeled)
 
     def whole(self) -> "RowsInMemory":
@@ -113,7 +111,7 @@ class RowsInMemory(_Source):
     @cached_property
     def component(self) -> Ints:
         """Each row's most probable component among those of its class."""
-        return self.model.component_of_row(self.data)
+        return self.model.component_of_row(self.data, self.assigned)
 
     @cached_property
     def component_ranks(self) -> Ints:
@@ -152,6 +150,10 @@ class Digest(_Source):
         return Digest(
             rows.tally, rows.profile, rows.ranges, rows.most_misfit, rows.baseline_distance, rows.expected_accuracy
         )
+
+    def through(self, view: Callable[[RowsInMemory], RowsInMemory], **fields: Any) -> "Digest":
+        """The source that has these ``fields``, and lends any rows as the ``view`` shows them."""
+        return replace(self, **fields)
 
     def whole(self) -> RowsInMemory:
         NO_ROWS.refuse()

@@ -26,9 +26,9 @@ class ConstrainedResults(Results, ABC):
 
         With fewer clusters than known classes, a class that got no cluster has NaN.
         """
-        weights = np.full((len(self.classes), self.estimator.n_features_in_), np.nan)
+        weights = np.full((len(self._fitted_classes), self.estimator.n_features_in_), np.nan)
         weights[self.estimator.cluster_labels_] = self._cluster_weights()
-        return self._by_class_and_feature(weights)
+        return self._by_fitted_class(weights)
 
     @abstractmethod
     def _cluster_weights(self) -> Floats:

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ssmbc._data import ModelData
 from ssmbc._describe.normals import Normals
-from ssmbc._describe.profile import ClassProfile
+from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.common.model import LikelihoodModel
-from ssmbc._methods.common.resample import as_evidence, profile_drawn
+from ssmbc._methods.common.resample import as_evidence
 from ssmbc._methods.gaussian.models import describe, spell
 from ssmbc._methods.gaussian.plot import plot_criteria
 from ssmbc._methods.gaussian.saved import SAVED
@@ -37,7 +37,7 @@ class GaussianModel(LikelihoodModel):
         """The ``Refit`` with each row weighted by how often it was drawn."""
         drawn = np.flatnonzero(counts)
         estimator._fit_weighted(data.X[drawn], data.labels.codes[drawn], as_evidence(counts[drawn]))
-        return estimator.posterior_, profile_drawn(data.X[drawn], estimator.posterior_, counts[drawn])
+        return estimator.posterior_, describe_classes(data.X[drawn], estimator.posterior_, counts[drawn])
 
     def label_posterior(self, data: ModelData) -> Floats:
         """By Bayes's rule, P(class | x, label) is proportional to P(class | x) P(label | class)."""
@@ -76,19 +76,19 @@ class GaussianResults(LikelihoodResults):
     @cached_property
     def proportions(self) -> pd.Series:
         """Each class's share of the rows. With ``noise=True``, what they lack of 1 is the noise's."""
-        return pd.Series(self.estimator.proportions_, self._model.names.index, name="proportion")
+        return pd.Series(self.estimator.proportions_, self._fitted_classes, name="proportion")
 
     @cached_property
     def means(self) -> pd.DataFrame:
         """Classes × features."""
-        return self._by_class_and_feature(self.estimator.means_)
+        return self._by_fitted_class(self.estimator.means_)
 
     @cached_property
     def covariances(self) -> dict[Hashable, pd.DataFrame]:
         """Each class's covariance matrix, features × features."""
         features = self._model.design.names
         matrices = (pd.DataFrame(matrix, features, features) for matrix in self.estimator.covariances_)
-        return dict(zip(self.classes, matrices, strict=True))
+        return dict(zip(self._fitted_classes, matrices, strict=True))
 
     @cached_property
     def _imputer(self) -> Normals:
@@ -97,7 +97,7 @@ class GaussianResults(LikelihoodResults):
         return Normals(self.estimator.proportions_, mixture.means, covariances)
 
     def _plot_search(self, ax: "Axes | None") -> "Axes":
-        return plot_criteria(self.bic_table, (len(self.classes), self.model_name), ax)
+        return plot_criteria(self.bic_table, (len(self._fitted_classes), self.model_name), ax)
 
     def _model_facts(self) -> dict[str, object]:
         facts: dict[str, object] = {"Model": self.model_name}
@@ -147,6 +147,6 @@ class GaussianResults(LikelihoodResults):
         if (self._weighed.table["ground"] == "capped").any():
             notes.append("A group that passes the test for a class has no component. Try more with n_classes.")
         counts = self.bic_table.index
-        if len(counts) > 1 and len(self.classes) == counts[-1]:
+        if len(counts) > 1 and len(self._fitted_classes) == counts[-1]:
             notes.append(f"The best fit has the most classes that were tried, {counts[-1]}. Try more with n_classes.")
         return notes

@@ -24,13 +24,12 @@ class KMFResults(Results):
     @cached_property
     def subspaces(self) -> pd.DataFrame:
         """Classes × features: whether the class was clustered on the feature."""
-        return self._by_class_and_feature(self.estimator.subspaces_)
+        return self._by_fitted_class(self.estimator.subspaces_)
 
     @cached_property
     def memberships(self) -> pd.DataFrame:
         """Rows × classes: whether the row is in the class. With ``overlap=True`` it can be in several."""
-        classes = self._model.names.index
-        return pd.DataFrame(self.estimator.memberships_, self._rows.whole().data.index, classes, copy=True)
+        return pd.DataFrame(self.estimator.memberships_, self._rows.whole().data.index, self._fitted_classes, copy=True)
 
     @cached_property
     def genuine_clusters(self) -> pd.DataFrame:
@@ -41,8 +40,8 @@ class KMFResults(Results):
         ``kept_by_label``, ``kept_by_distance`` or ``ceded``. The ``adopted`` rows are those that no class claimed and
         no new class took.
         """
-        fitted = self._rows.whole()
-        known = np.arange(len(self.known_classes))
+        fitted = self._fitted_rows.whole()
+        known = np.arange(self.estimator.n_known_classes_)
         claims = self.estimator.claims_
         codes = fitted.data.labels.codes[:, None]
         is_own = codes == known
@@ -59,9 +58,7 @@ class KMFResults(Results):
             "adopted": is_assigned & ~claims,
         }
         counts = {name: is_counted.sum(axis=0) for name, is_counted in rows.items()}
-        return pd.DataFrame(
-            {"n_clusters": self.estimator.stage_sizes_[known], **counts}, self._model.names.index[known]
-        )
+        return pd.DataFrame({"n_clusters": self.estimator.stage_sizes_[known], **counts}, self._fitted_classes[known])
 
     @cached_property
     def votes(self) -> pd.DataFrame:
@@ -74,7 +71,7 @@ class KMFResults(Results):
     def rounds(self) -> pd.DataFrame:
         """Each round of phase 2: the unclaimed ``rows``, the ``n_clusters`` made of them, and its ``n_new_classes``."""
         fitted = self.estimator
-        n_known = len(self.known_classes)
+        n_known = fitted.n_known_classes_
         stages = np.split(fitted.center_classes_, np.cumsum(fitted.stage_sizes_)[:-1])[n_known:]
         columns = {
             "rows": fitted.round_sizes_,
@@ -110,7 +107,9 @@ class KMFResults(Results):
         claims = (hard_tables.tabulate_genuine_clusters, hard_tables.tabulate_repeated_rows) if self.has_rows else ()
         return [
             classes,
-            hard_tables.tabulate_subspaces(self.subspaces, self.relevance, max_features),
+            hard_tables.tabulate_subspaces(
+                self.subspaces, self._by_fitted_class(self._fitted_rows.profile.relevance), max_features
+            ),
             *(tabulate(self.genuine_clusters) for tabulate in claims),
             hard_tables.tabulate_votes(self.votes, self.rounds),
             *descriptions,

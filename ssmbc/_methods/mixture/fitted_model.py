@@ -27,8 +27,6 @@ class MixtureModel(LikelihoodModel):
         super().__init__(estimator, data)
         model = estimator.model_
         self.follows_test = estimator.model == "auto"
-        self.held_out = estimator.held_out_
-        self.evidence = estimator.evidence_
         self.class_of_component = model.class_of
         self.found_batch = "" if model.adjustment is None else model.adjustment.found_batch
         self.is_annotation = self.found_batch == "query"
@@ -57,6 +55,9 @@ class MixtureModel(LikelihoodModel):
         judged = self.estimator._judge(X, covariates)
         return judged.probabilities, judged.misfit
 
+    def remove_effects(self, X: Floats, covariates: Floats | None) -> Floats:
+        return self.estimator.model_.adjusted(X, covariates)
+
     def fill(
         self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
     ) -> Floats:
@@ -78,11 +79,17 @@ class MixtureModel(LikelihoodModel):
     def label_posterior(self, data: ModelData) -> Floats:
         return self.estimator.label_posterior_
 
-    def component_of_row(self, data: ModelData) -> Ints:
+    def held_out(self) -> Ints | None:
+        return self.estimator.held_out_
+
+    def evidence(self) -> pd.DataFrame | None:
+        return self.estimator.evidence_
+
+    def component_of_row(self, data: ModelData, classes: Ints) -> Ints:
         if not len(data.X):
-            return self.estimator.labels_
+            return classes
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
-            return self.estimator.model_.components(data.X, self.estimator.labels_, threads)
+            return self.estimator.model_.components(data.X, classes, threads)
 
     def profile(self, data: ModelData) -> ClassProfile:
         return self.estimator.profile_

@@ -5,7 +5,15 @@ import numpy as np
 from ssmbc._adjust.adjustment import find_batches
 from ssmbc._classify.ensemble import Ensemble
 from ssmbc._data import ModelData
+from ssmbc._data.units import SEVERAL
 from ssmbc._methods.common.individuals import Individuals, refuse
+from ssmbc._methods.mixture.model.fitted import Model
+from ssmbc._typing import Ints
+
+
+def without_small_components(model: Model, counts: Ints) -> Model:
+    """The model less each component of too few individuals. A count of 0 says that it is not of these rows."""
+    return model.take(np.flatnonzero((counts == 0) | (counts >= SEVERAL)))
 
 
 def refuse_unsafe_anchors(ensemble: Ensemble | None, individuals: Individuals) -> None:

@@ -2,13 +2,12 @@
 
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._data import Design, as_pandas
-from ssmbc._data.units import SEVERAL
 from ssmbc._describe.impute import Imputer, fit_imputer
 from ssmbc._methods.common.individuals import (
     Individuals,
@@ -18,9 +17,11 @@ from ssmbc._methods.common.individuals import (
     without_rare_categories,
 )
 from ssmbc._methods.common.likelihood import LikelihoodResults
+from ssmbc._methods.curation.carrying import carry_to_query
+from ssmbc._methods.curation.state import Curation
 from ssmbc._methods.mixture import tables as mixture_tables
 from ssmbc._methods.mixture.fitted_model import MixtureModel
-from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors
+from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors, without_small_components
 from ssmbc._methods.mixture.query import results as queries
 from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._report import Table, findings, list_names
@@ -41,7 +42,7 @@ class MixtureResults(LikelihoodResults):
     _title = "Semi-Supervised Subspace Mixture Results"
     _saved = SAVED
     _model_type = MixtureModel
-    _model: MixtureModel
+    _fitted_model: MixtureModel
     _reference: "MixtureResults | None" = None  # of an annotation; no file or pickle keeps it, as it holds other rows
 
     def __getstate__(self) -> dict[str, Any]:
@@ -59,7 +60,12 @@ class MixtureResults(LikelihoodResults):
         The columns are its ``size``, the ``bic_gain`` that it brings, the chance ``p_unlabeled`` that so many rows of
         a known class would hold no label (NaN with no labels), its ``nearest`` class, and the ``distance`` to it.
         """
-        found = self.estimator.evidence_
+        found = self._model.evidence()
+        assert found is not None
+        if self._curation is not None:
+            found = found.assign(
+                **{name: self._weighed.table[name].to_numpy()[: len(found)] for name in ("nearest", "distance")}
+            )
         nearest = self._model.names.decode(found["nearest"].to_numpy(dtype=np.int64))
         return found.assign(nearest=nearest).set_axis(pd.Index(self.new_classes, name="class"))
 
@@ -85,13 +91,13 @@ class MixtureResults(LikelihoodResults):
         A category is compared with the first one, at the feature's median. A batch that the fit found is the term
         ``"unlabeled"``, and that of ``annotate`` is ``"query"``. Features that are not numeric do not move.
         """
-        shift, _ = queries.tabulate_effects(self._model)
+        shift, _ = queries.tabulate_effects(self._fitted_model)
         return shift
 
     @property
     def adjustment_scale(self) -> pd.DataFrame:
         """Terms × features: the factor by which each category or batch stretches each feature."""
-        _, scale = queries.tabulate_effects(self._model)
+        _, scale = queries.tabulate_effects(self._fitted_model)
         return scale
 
     def annotate(self, query: pd.DataFrame, groups: Any = None) -> "MixtureResults":
@@ -111,10 +117,17 @@ class MixtureResults(LikelihoodResults):
         """
         if self.estimator.model != "auto":
             raise OptionError(f'annotate needs the default model, and this fit has model="{self.estimator.model}".')
-        data = queries.read_query(self._model, as_pandas(query), groups, self.model_data.families)
-        annotation = MixtureResults(data, queries.fit_query(self._model, self._rows, data))
+        data = queries.read_query(self._fitted_model, as_pandas(query), groups, self.model_data.families)
+        annotation = MixtureResults(data, queries.fit_query(self._fitted_model, self._fitted_rows, data))
         annotation._reference = self
-        return annotation
+        if self._curation is None:
+            return annotation
+        return annotation._curated(carry_to_query(self._curation, annotation._fitted_rows.whole()))
+
+    def _curated(self, curation: Curation) -> Self:
+        results = super()._curated(curation)
+        results._reference = self._reference
+        return results
 
     @cached_property
     def _imputer(self) -> Imputer:
@@ -128,15 +141,15 @@ class MixtureResults(LikelihoodResults):
     def _without_individuals(self, individuals: Individuals) -> tuple[Design, Any]:
         """A component of too few individuals is left out, if its class has another."""
         design, counts = self._check_individuals(individuals)
-        refuse_small_classes(self._model, counts)
+        refuse_small_classes(self._fitted_model, counts)
         estimator = copy(self.estimator)
-        estimator.model_ = estimator.model_.take(np.flatnonzero((counts == 0) | (counts >= SEVERAL)))
+        estimator.model_ = without_small_components(estimator.model_, counts)
         return design, estimator
 
     def _check_individuals(self, individuals: Individuals) -> tuple[Design, Ints]:
         """The design without its rare categories, and the individuals behind each component: 0 if nobody knows."""
         counts = individuals.per_component.copy()
-        if not self._model.is_annotation:
+        if not self._fitted_model.is_annotation:
             refuse_unsafe_anchors(self.estimator.model_.ensemble, individuals)
             refuse_rare_conditions(self._rows.sample().data, individuals)
             return without_rare_categories(self._model.design, individuals), counts
@@ -146,9 +159,9 @@ class MixtureResults(LikelihoodResults):
             refuse("it holds the model of a reference whose rows it cannot check. Call annotate again")
         refuse_too_few(individuals.count(np.zeros(self.nobs, dtype=np.int64), 1)[0], "the query")
         design = reference._model.design
-        inherited = np.zeros_like(reference._model.class_of_component)
+        inherited = np.zeros_like(reference._fitted_model.class_of_component)
         if reference._rows.has_sample:
-            design, inherited = reference._check_individuals(Individuals(reference._rows.sample()))
+            design, inherited = reference._check_individuals(Individuals(reference._fitted_rows.sample()))
         counts[: len(inherited)] = inherited
         return design, counts
 
@@ -157,7 +170,12 @@ class MixtureResults(LikelihoodResults):
 
     def _describe_search(self) -> list[str]:
         headline, *others = super()._describe_search()
-        return [headline, *queries.describe_batch(self._model), *queries.describe_misplacing(self._model), *others]
+        return [
+            headline,
+            *queries.describe_batch(self._fitted_model),
+            *queries.describe_misplacing(self._fitted_model),
+            *others,
+        ]
 
     def _model_facts(self) -> dict[str, object]:
         tail_df = self.estimator.tail_df_
@@ -189,7 +207,7 @@ class MixtureResults(LikelihoodResults):
                 f"Adjusted for {covariates.formula} (see .adjustment). The classes are described at the covariates' "
                 "means and first categories. Features that are not numeric are not adjusted."
             )
-        lacking = [feature.term.name for feature in self._model.lacking]
+        lacking = [feature.term.name for feature in self._fitted_model.lacking]
         if lacking:
             notes.append(f"The query lacks these features, which count as missing: {list_names(lacking)}.")
         n_distinct = self.estimator.model_.n_rows
@@ -217,7 +235,7 @@ class MixtureResults(LikelihoodResults):
                 "They change the posteriors, but not the likelihood or the BIC."
             )
         notes += self._describe_outliers()
-        counts = zip(self.classes, self.estimator.components_per_class_, strict=True)
+        counts = zip(self.classes, np.bincount(self._model.class_of_component), strict=True)
         mixed = [f"{name} ({n_components})" for name, n_components in counts if n_components > 1]
         if mixed:
             notes.append(f"Classes made of several components (see .components): {list_names(mixed)}.")

@@ -29,7 +29,12 @@ FIRST_SEARCH_SHARE = 0.5  # of alpha, which the version that wrote format 2 gave
 
 
 def _is_sound(estimator: SubspaceMixture) -> bool:
-    model = estimator.model_
+    has_its_blocks = len(estimator.model_.mixture.mean) == (2 if estimator.model == "thesis" else 1)
+    return bool(has_its_blocks and is_sound_model(estimator.model_) and estimator.bic_path_["selected"].any())
+
+
+def is_sound_model(model: Model) -> bool:
+    """Whether a loaded model's arrays agree in the ways that shapes and ranges cannot state."""
     columns = model.columns
     transformation = model.transformation
     family = columns.family
@@ -42,11 +47,9 @@ def _is_sound(estimator: SubspaceMixture) -> bool:
         )
         and np.where(family[columns.discrete] == "inflated", n_levels == 2, n_levels > 0).all()
         and (place[transformation.parent] < np.repeat(place, np.diff(transformation.first_parent))).all()
-        and len(model.mixture.mean) == (2 if estimator.model == "thesis" else 1)
         and model.core.any()
         and (model.ensemble is None or len(model.ensemble.intercept) <= model.n_classes)
         and (model.factors is None or _covers(model.factors, model))
-        and estimator.bic_path_["selected"].any()
     )
 
 
@@ -110,7 +113,7 @@ def _add_factors(estimator: SubspaceMixture, data: ModelData, use_rows: bool) ->
     estimator.model_ = replace(model, factors=factors)
 
 
-_MODEL = Record(
+MODEL = Record(
     Model,
     "model",
     columns=Columns,
@@ -125,7 +128,7 @@ SAVED = Saved(
     "3smbc",
     SubspaceMixture,
     {
-        "model_": _MODEL,
+        "model_": MODEL,
         "profile_": PROFILE,
         "bic_path_": Tabulated("bic_path", "step"),
         "evidence_": Tabulated("evidence"),

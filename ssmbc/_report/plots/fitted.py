@@ -9,10 +9,10 @@ from ssmbc._data import ModelData, did_you_mean
 from ssmbc._data.labels import Markers, as_list
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._report.plots.style import names_of
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import OptionError
 
-Sampler = Callable[[int, int], tuple[Floats, Ints]]  # from a number of rows and a seed, to rows and their classes
+Sampler = Callable[[int, Seed], tuple[Floats, Ints]]  # from a number of rows and a seed, to rows and their classes
 
 
 @dataclass(frozen=True, eq=False)

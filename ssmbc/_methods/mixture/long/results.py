@@ -37,6 +37,7 @@ class PartitionClassifier:
     classify_chunk: Callable[[Any], Any]  # returns the fields BY_ROW
     outcome: Outcome  # of no rows
     estimator: SubspaceMixture  # not fitted
+    view: Callable[[RowsInMemory], RowsInMemory] | None = None  # of the rows, as the user's classes
 
     def apply(self, function: Callable[[RowsInMemory], Any], frame: pd.DataFrame) -> Any:
         """The ``function``'s table for this partition."""
@@ -49,7 +50,8 @@ class PartitionClassifier:
         joined: dict[str, Any] = {name: np.concatenate([getattr(one, name) for one in chunks]) for name in BY_ROW}
         estimator = clone(self.estimator)
         estimator._keep(replace(self.outcome, **joined), np.arange(len(data.labels.classes)), rows.labels)
-        return function(RowsInMemory(MixtureModel(estimator, data), data))
+        fitted = RowsInMemory(MixtureModel(estimator, data), data)
+        return function(fitted if self.view is None else self.view(fitted))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +68,13 @@ class RowsInParts(Digest):
 
     def whole(self) -> RowsInMemory:
         raise OptionError(
-            "A fit to a Dask DataFrame holds none of its rows, so it cannot save them or bootstrap. Use save(path, "
-            "rows=False) for the model, and to_frame().to_parquet(folder) for the rows. For a bootstrap, fit "
+            "A fit to a Dask DataFrame holds none of its rows, so it cannot save them, split, update or bootstrap. Use "
+            "save(path, rows=False) for the model, and to_frame().to_parquet(folder) for the rows. For the rest, fit "
             "table.sample(frac=...).compute()."
         )
+
+    def through(self, view: Callable[[RowsInMemory], RowsInMemory], **fields: Any) -> "RowsInParts":
+        return replace(self, held=view(self.held), classifier=replace(self.classifier, view=view), **fields)
 
     def sample(self) -> RowsInMemory:
         return self.held
