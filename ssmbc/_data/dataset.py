@@ -68,8 +68,9 @@ class Dataset:
     covariates: Floats | None = None
     units: Ints | None = None  # a code for each set of copies or replicates
     batches: Ints | None = None  # a code for each combination of the covariates' categories
+    components: Ints | None = None  # of an earlier fit to these rows, for a search to start from
 
-    by_row: ClassVar[tuple[str, ...]] = ("X", "weight", "groups", "covariates", "units", "batches")
+    by_row: ClassVar[tuple[str, ...]] = ("X", "weight", "groups", "covariates", "units", "batches", "components")
 
     @classmethod
     def unlabeled(cls, X: Floats, n_classes: int = 0) -> "Dataset":

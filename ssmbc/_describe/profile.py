@@ -1,7 +1,7 @@
 """What sets each class apart. Every method's relevance comes from here, so it has one meaning."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class ClassProfile:
     background_sd: Floats
     effect: Floats  # the signed distance from all other rows, in their pooled sd
     relevance: Floats  # the probability that the class has a distribution of its own
+
+    def take(self, classes: Ints) -> "ClassProfile":
+        """Return the lines of these classes, in their order."""
+        return ClassProfile(*(values[classes] for values in astuple(self)))
 
 
 def describe_classes(

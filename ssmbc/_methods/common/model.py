@@ -157,6 +157,10 @@ class FittedModel:
                 )
         return estimator.set_params(progress=False) if "progress" in options else estimator
 
+    def warm_start(self, data: ModelData, classes: Ints) -> dict[str, Ints]:
+        """The keyword arguments with which a further fit to these rows, which have these classes, can build on this."""
+        return {}
+
     def training(self, data: ModelData) -> Training:
         """What a refit to these rows starts from."""
         return Training(self.unfitted(), data.labels, np.arange(len(self.names.known)))

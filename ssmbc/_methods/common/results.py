@@ -21,7 +21,7 @@ from ssmbc._methods.common.rows import Digest, RowsInMemory, RowSource
 from ssmbc._methods.common.saved import Saved
 from ssmbc._methods.curation import decisions
 from ssmbc._methods.curation.model import CuratedModel, curate_source
-from ssmbc._methods.curation.refit import fit_rows, update
+from ssmbc._methods.curation.refit import update
 from ssmbc._methods.curation.saved import write_curation
 from ssmbc._methods.curation.state import Curation, distinct_names
 from ssmbc._report import Summary, Table, findings, fit_tables
@@ -346,7 +346,7 @@ class Results:
         """
         self._model.unfitted()  # a fit that cannot be refitted says so first, since its rows would not help
         fitted = self._fitted_rows.whole()
-        rows, curation = update(partial(fit_rows, self._model_type), fitted, self._decided, labels, unlabeled)
+        rows, curation = update(fitted, self._decided, labels, unlabeled)
         return type(self)(rows.data, rows.model.estimator, rows, curation)
 
     @property

@@ -1,7 +1,7 @@
 """Naming, merging and splitting classes. None of them refits the estimator."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from ssmbc._data.hierarchy import Hierarchy
 from ssmbc._data.labels import refuse_near_misses
 from ssmbc._data.levels import read_name, respell
 from ssmbc._data.units import SEVERAL
-from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.individuals import Individuals
 from ssmbc._methods.common.names import ClassNames, Decision
 from ssmbc._methods.common.rows import RowsInMemory, RowSource, Tally
@@ -56,7 +55,7 @@ def rename(curation: Curation, fitted: RowSource, given: Any) -> Curation:
     tally, profile, expected_accuracy = curation.description
     tally = Tally(*(np.array([counts[codes].sum() for codes in members]) for counts in tally))
     if len(groups) == len(old.all) and not absorbed:
-        profile = ClassProfile(*(values[np.concatenate(members)] for values in astuple(profile)))
+        profile = profile.take(np.concatenate(members))
         return replace(renamed, description=Description(tally, profile, expected_accuracy))
     merged = describe(renamed, fitted.sample())
     return replace(renamed, description=merged if fitted.has_rows else merged._replace(tally=tally))

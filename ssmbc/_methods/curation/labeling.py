@@ -55,16 +55,20 @@ def adopt_labels(earlier: Earlier, labels: Labels, is_new: Bools) -> Earlier:
     codes = np.where(is_new & is_leaf, labels.codes, -1)
     taken = {}
     for at, part in enumerate(parts):
-        if part.name in names.new and (label := _find_label(earlier, at, codes, labels.classes)) is not None:
-            parts[at], taken[part.name] = part._replace(name=label, is_decided=True), label
+        if part.name not in names.new:
+            continue
+        label = part.name if part.name in labels.classes else _find_label(earlier, at, codes, labels.classes)
+        if label is not None:
+            parts[at], taken[part.name] = part._replace(name=label), label
 
     added = [name for name in labels.classes if name not in names.known and name not in names.hierarchy.parents]
     known = [*names.known, *added]
     if _in_order(names.known) == names.known:
         known = _in_order(known)
-    new = [name for name in names.new if name not in taken and name not in known]
+    new = [name for name in names.new if name not in taken]
     aliases = names.aliases | {former: name for former, name in taken.items() if former != name}
-    return earlier._replace(names=replace(names, known=known, new=new, aliases=aliases), parts=parts)
+    adopted = [at for at, part in enumerate(earlier.parts) if part.name in taken]
+    return earlier._replace(names=replace(names, known=known, new=new, aliases=aliases), parts=parts, adopted=adopted)
 
 
 def _in_order(names: list[Hashable]) -> list[Hashable]:

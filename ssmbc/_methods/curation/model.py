@@ -190,5 +190,8 @@ def describe(curation: Curation, fitted: RowsInMemory) -> Description:
     """The description of a curation's classes, from these rows."""
     rows = curate(curation, fitted)
     data = rows.data
-    profile = describe_classes(data.X, rows.model.posterior(), data.weights, data.families)
+    if len(curation.parts) == len(curation.names.all) and not rows.has_parent_label.any():
+        profile = fitted.profile.take(curation.origins)
+    else:
+        profile = describe_classes(data.X, rows.model.posterior(), data.weights, data.families)
     return Description(rows.tally, profile, rows.expected_accuracy)

@@ -10,7 +10,6 @@ from sklearn.base import clone
 from ssmbc._data import Labels, Markers, ModelData
 from ssmbc._data.further_labels import read_further_labels
 from ssmbc._describe.misfit import measure_distances
-from ssmbc._methods.common.model import FittedModel
 from ssmbc._methods.common.names import ClassNames
 from ssmbc._methods.common.resample import DISSOLVED, jaccard_indices, match_classes
 from ssmbc._methods.common.rows import RowsInMemory
@@ -24,21 +23,19 @@ from ssmbc._typing import Floats, Ints
 Fitter = Callable[[Any, ModelData], RowsInMemory]  # fits an estimator to the data, and returns their rows
 
 
-def fit_rows(model_type: type[FittedModel], estimator: Any, data: ModelData) -> RowsInMemory:
-    """The ``Fitter`` for data that the estimator has been fitted to before, with other labels."""
-    data.require_weighted_classes()
-    estimator.fit(data.X, data.labels.codes, **data.study)
-    return RowsInMemory(model_type(estimator, data), data)
-
-
-def update(
-    fit: Fitter, fitted: RowsInMemory, curation: Curation, labels: Any, unlabeled: Markers
-) -> tuple[RowsInMemory, Curation]:
+def update(fitted: RowsInMemory, curation: Curation, labels: Any, unlabeled: Markers) -> tuple[RowsInMemory, Curation]:
     """As ``fit_curated``, for the rows of an earlier fit with the further ``labels`` of ``Results.update``."""
     data, given = fitted.data, curation.given_labels(fitted)
     further = read_further_labels(labels, data.index, list_names_in_use(curation.names), given, unlabeled)
     given, is_new = add_labels(given, further, curation.names)
     earlier = Earlier.of(curation, curation.part_rows(fitted), curation.description.profile)
+    start = fitted.model.warm_start(data, fitted.assigned)
+
+    def fit(estimator: Any, data: ModelData) -> RowsInMemory:
+        data.require_weighted_classes()
+        estimator.fit(data.X, data.labels.codes, **data.study, **start)
+        return RowsInMemory(type(fitted.model)(estimator, data), data)
+
     data = replace(data, X=data.unadjusted, measured=None, labels=given)
     return fit_curated(fit, fitted.model.estimator, data, adopt_labels(earlier, given, is_new))
 

@@ -33,6 +33,7 @@ class Earlier(NamedTuple):
     rows: PartRows
     profile: ClassProfile | None = None  # if there is a part
     n_added: int = 0  # the parts beyond the number of its estimator's classes
+    adopted: Sequence[int] = ()  # the parts that have just taken their rows' label, and are held for this fit alone
 
     @classmethod
     def of(cls, curation: Curation, rows: PartRows, profile: ClassProfile) -> "Earlier":
@@ -56,7 +57,8 @@ def training_labels(
     A parent's label is none to the estimator, unless one of the ``untyped`` parts is to hold that parent's rows."""
     tree = earlier.names.hierarchy
     kept = [at for at, part in enumerate(earlier.parts) if part.name in earlier.names.known]
-    fresh = [name for name in given.classes if name not in earlier.names.known and name not in tree.parents]
+    taken = [*(earlier.parts[at].name for at in kept), *tree.parents]
+    fresh = [name for name in given.classes if name not in taken]
     parts = [*(earlier.parts[at] for at in kept), *(Part(name, tree.parent_of.get(name)) for name in fresh), *untyped]
     allowed = allowed_parts(given.classes, parts, tree)
     is_own = np.zeros_like(allowed)
@@ -76,7 +78,7 @@ def training_labels(
     may_be = np.vstack([allowed, np.ones(len(parts), dtype=bool)])[given.codes]
     rate = np.mean(real >= 0) / max(np.isin(earlier.rows.part, kept).mean(), 1e-9)
     for code, at in enumerate(kept):
-        if parts[code].is_decided:
+        if parts[code].is_decided or at in earlier.adopted:
             members = np.flatnonzero(earlier.rows.part == at)
             chosen = _choose_rows(data, earlier, members, real, code, (is_free & may_be[:, code])[members], rate)
             codes[chosen] = code

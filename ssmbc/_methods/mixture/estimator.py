@@ -1,6 +1,7 @@
 """3SMBC as a scikit-learn estimator."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -151,6 +152,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         covariates: ArrayLike | None = None,
+        *,
+        components: Ints | None = None,
     ) -> Self:
         """Classify the rows, and find the classes that have no label.
 
@@ -169,11 +172,15 @@ class SubspaceMixture(SemiSupervisedClusterer):
             Rows with the same value belong together, as those of one animal do. A new class must span several.
         covariates : array of shape (n_samples, n_covariates), optional
             Numbers that shift the features. A column of 0 and 1 marks a batch, which may scale them too.
+        components : array of shape (n_samples,), optional
+            Each row's component, from 0, in an earlier fit to these rows with fewer labels. The default model then
+            starts from them, and does not search for others.
         """
         X = self._validate(X, reset=True)
         weight = _read_weights(sample_weight, len(X))
         labels, known = _read_labels(y, label_probabilities, weight)
         table = Dataset(X, labels, weight, read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
+        table = replace(table, components=read_groups(components, len(X)))
         recipe = fit_mixture if len(X) <= LONG_TABLE else fit_long_table
         self._keep(self._search(partial(recipe, table), table), known, labels)
         return self

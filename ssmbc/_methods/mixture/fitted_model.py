@@ -102,6 +102,9 @@ class MixtureModel(LikelihoodModel):
                 Reference(self.estimator.model_, self.estimator.profile_, None), data.X, threads
             )
 
+    def warm_start(self, data: ModelData, classes: Ints) -> dict[str, Ints]:
+        return {"components": self.component_of_row(data, classes)} if self.estimator.model == "auto" else {}
+
     def unfitted(self) -> Any:
         if self.is_annotation:
             raise OptionError(

@@ -1,6 +1,6 @@
 """All that a fit of the mixture leaves."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,5 +57,5 @@ def order_by_size(outcome: Outcome) -> Outcome:
         model=replace(model, class_of=renamed[model.class_of], ensemble=ensemble),
         candidates=Candidates._make(column[candidate_order] for column in candidates),
         evidence=Evidence._make(column[new_order] for column in evidence),
-        profile=ClassProfile(*(part[class_order] for part in astuple(outcome.profile))),
+        profile=outcome.profile.take(class_order),
     )

@@ -30,6 +30,7 @@ from ssmbc._methods.mixture.model.em import (
     number_new_components,
 )
 from ssmbc._methods.mixture.model.transformation import plain_transformation, residualize
+from ssmbc._methods.mixture.search.resuming import resume_components
 from ssmbc._methods.mixture.search.rounds import count_new, search
 from ssmbc._methods.mixture.search.thesis import search_as_published
 from ssmbc._runtime.threads import Threads
@@ -112,9 +113,7 @@ class Diagonal:
             return [from_labels]
         resp = np.where(self.data.labeled[:, None], shares * (self.data.guess + 1e-9), self.data.guess)
         resp /= resp.sum(axis=1, keepdims=True)
-        fit = plain.fit(plain.blank(owner), resp.copy(), 1)
-        # It keeps the guesses as its posteriors, so that they choose the transformation, and any refit beats it.
-        return [from_labels, replace(fit, out=replace(fit.out, resp=resp), score=-np.inf)]
+        return [from_labels, _start_from(plain, owner, resp)]
 
     def settle(self, fit: Fit) -> Fit:
         """The fit after some more sweeps."""
@@ -170,6 +169,14 @@ class Adaptive(Diagonal):
         """Having a label is evidence, and a label can be wrong."""
         return Rules(tol=tol, model_labels=self.data.labels.n_classes > 0, fewest_new=1)
 
+    def steps(self) -> Iterator[Fit]:
+        """The components of an earlier fit need no search. They settle under the labels, as a single step."""
+        if self.data.components is None or not self.data.labels.n_classes:
+            yield from super().steps()
+        else:
+            owner, resp = resume_components(self.data, self.data.components)
+            yield self.settle(_start_from(self._plain_problem(ROUGH_TOL), owner, resp))
+
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
         for _ in range(MOST_ROUNDS):
@@ -217,6 +224,12 @@ class Adaptive(Diagonal):
         plain, numbers = self._plain_problem(ROUGH_TOL), np.arange(classes.max() + 1)
         resp = (classes[:, None] == numbers).astype(float)
         return self.settle(plain.fit(plain.blank(NEW - numbers), resp, Diagonal.sweeps))
+
+
+def _start_from(plain: Problem, owner: Ints, resp: Floats) -> Fit:
+    """A fit that keeps ``resp`` as its posteriors, so that they choose the transformation. Any refit beats it."""
+    fit = plain.fit(plain.blank(owner), resp.copy(), 1)
+    return replace(fit, out=replace(fit.out, resp=resp), score=-np.inf)
 
 
 VARIANTS: dict[str, type[Diagonal]] = {"auto": Adaptive, "diagonal": Diagonal, "thesis": Thesis}

@@ -34,7 +34,8 @@ class LongFit(NamedTuple):
 def fit_long_table(data: Dataset, settings: Settings) -> Outcome:
     """As ``fit_mixture``, for a long table."""
     position = pd.RangeIndex(len(data))
-    table = TableRows(data.X, data.labels, data.weight, data.groups, data.covariates, position=position, index=position)
+    by_row = {name: getattr(data, name) for name in Dataset.by_row}
+    table = TableRows(labels=data.labels, position=position, index=position, **by_row)
     held = StratifiedSample.draw(table, settings.rng)
     return fit_table(None if held.rows is table else table, held, settings).outcome
 
