@@ -48,7 +48,7 @@ class WeighedGroups:
         if model.names.hierarchy.parents:
             self.table["parent"] = pd.Series([*model.candidate_parents(), *[None] * len(self.table)], dtype=object)
         self.table = self.table.iloc[_order(model)].set_axis(_name_candidates(model))
-        if model is not model.fitted and rows.has_rows:
+        if model is not model.fitted and rows.has_rows and self.table["distance"].isna().any():
             self._measure_distances(rows.whole())
         self.search = _recall_search(model.fitted, fitted_rows)._replace(has_decisions=bool(model.names.decisions))
         self.explained = self._explain()
@@ -157,10 +157,11 @@ class WeighedGroups:
         """Find the nearest class of each candidate whose distance a decision has outdated."""
         found, candidate = rows.discriminants, _candidate_of_row(rows)
         group_of = np.where(candidate >= 0, self.n_known + candidate, rows.assigned)[found.rows]
-        asked = np.intersect1d(self.n_known + np.flatnonzero(self.table["distance"].isna()), group_of)
-        names = self.table.index[asked - self.n_known]
+        asked = self.n_known + np.arange(len(self.table))
         nearest, distance = nearest_classes(found.points.values, group_of, self.n_classes, asked)
-        self.table.loc[names, "nearest"], self.table.loc[names, "distance"] = nearest, distance
+        is_outdated = self.table["distance"].isna()
+        self.table.loc[is_outdated, "nearest"] = nearest[is_outdated]
+        self.table.loc[is_outdated, "distance"] = distance[is_outdated]
 
     def _explain(self) -> pd.DataFrame:
         codes = self.n_known + np.arange(len(self.table))

@@ -501,7 +501,7 @@ class Results:
     @property
     def _is_cross_validated(self) -> bool:
         """Whether the held-out classes are at hand, or quickly had."""
-        return "held_out_confusion" in vars(self) or self._model.held_out() is not None
+        return "held_out_confusion" in vars(self) or self._rows.sample().model.held_out() is not None
 
     def _describe_accuracy(self) -> list[str]:
         if len(self.classes) < 2 or not self._rows.tally.n_labeled.any():

@@ -8,7 +8,7 @@ import numpy as np
 
 from ssmbc._data import Labels, ModelData, did_you_mean
 from ssmbc._data.hierarchy import Hierarchy
-from ssmbc._data.labels import refuse_near_misses
+from ssmbc._data.labels import refuse_near_misses, refuse_spelling_clash
 from ssmbc._data.levels import read_name, respell
 from ssmbc._data.units import SEVERAL
 from ssmbc._methods.common.individuals import Individuals
@@ -35,12 +35,13 @@ def rename(curation: Curation, fitted: RowSource, given: Any) -> Curation:
     new = [name for name in old.new if groups.get(name) == [name]]
     known = [name for name in groups if name not in new]
 
-    hierarchy, absorbed = _rename_leaves(old.hierarchy, groups)
-    name_of = absorbed | name_of
+    was_split = [decision.before[0] for decision in old.decisions if len(decision.after) > 1]
+    hierarchy, moved = _rename_in_tree(old.hierarchy, groups, was_split)
+    name_of = moved | name_of
     parts = tuple(
         Part(
             name_of.get(part.name, part.name),
-            absorbed.get(part.parent, part.parent),
+            moved.get(part.parent, part.parent),
             part.is_decided or (part.name in old.new and part.name not in new),
         )
         for part in curation.parts
@@ -54,7 +55,7 @@ def rename(curation: Curation, fitted: RowSource, given: Any) -> Curation:
     members = [[old.all.index(name) for name in groups[name]] for name in names.all]
     tally, profile, expected_accuracy = curation.description
     tally = Tally(*(np.array([counts[codes].sum() for codes in members]) for counts in tally))
-    if len(groups) == len(old.all) and not absorbed:
+    if len(groups) == len(old.all) and set(moved.values()).isdisjoint(known):
         profile = profile.take(np.concatenate(members))
         return replace(renamed, description=Description(tally, profile, expected_accuracy))
     merged = describe(renamed, fitted.sample())
@@ -119,7 +120,7 @@ def _fit_parts(
 
 def _find_class(name: Hashable, names: ClassNames) -> Hashable:
     """The class of that name. One that is a number goes by its text too, as in ``to_frame``."""
-    (found,) = respell([name], names.all)
+    found = {str(each): each for each in names.all}.get(str(name), respell([name], names.all)[0])
     if found in names.all:
         return found
     advice = " To make a class of a lead, label a few of its rows." if str(name).startswith("lead_") else ""
@@ -135,27 +136,39 @@ def _read_names(given: Any, names: ClassNames) -> dict[Hashable, Hashable]:
     in_use = [*names.all, *names.hierarchy.names]
     after = respell([read_name(name, "rename") for _, name in pairs], in_use)
     fresh = [name for name in after if name not in in_use]
-    refuse_near_misses(fresh, [*fresh, *(name for name in in_use if name not in before)], "rename, beside the fit,")
+    refuse_spelling_clash(fresh, "rename", "Spell them alike.")
+    refuse_near_misses(fresh, [name for name in in_use if name not in before], "rename, beside the fit,")
     return {old: new for old, new in zip(before, after, strict=True) if old != new}
 
 
-def _rename_leaves(
-    tree: Hierarchy, groups: Mapping[Hashable, list[Hashable]]
+def _rename_in_tree(
+    tree: Hierarchy, groups: Mapping[Hashable, list[Hashable]], was_split: list[Hashable]
 ) -> tuple[Hierarchy, dict[Hashable, Hashable]]:
-    """The tree once each group of classes has its name, and the names that a class has absorbed.
+    """The tree once each group of classes has its name, and what becomes of any other of its names.
 
     A name that the tree lists keeps its place, and any other goes under its classes' nearest common parent. A class
-    may take a parent's name if no other class is left under it. It then absorbs all the parent's descendants."""
+    may take a parent's name. If no other class is left under that parent, it absorbs all the descendants. Otherwise
+    the parent must be a class that was split, and it makes way as ``<name> (whole)``."""
     listed, places = tree.names, {}
     for name, before in groups.items():
         if name not in listed:
             first, *others = (tree.lineage(each)[1:] for each in before)
             places[name] = next((parent for parent in first if all(parent in line for line in others)), None)
     tree = tree.with_children(places)
-    absorbed: dict[Hashable, Hashable] = {}
-    for name in (name for name in groups if name in tree.parents):
+
+    moved: dict[Hashable, Hashable] = {}
+    for name in [name for name in groups if name in tree.parents]:
         below = [each for each in tree.parent_of if name in tree.lineage(each)[1:]]
-        for other in (other for other in below if other in groups):
-            raise OptionError(f"{name!r} is the parent of the class {other!r}, so no class can have that name.")
-        absorbed |= dict.fromkeys(below, name)
-    return tree.with_children(dict.fromkeys(absorbed)), absorbed
+        left = [each for each in below if each in groups]
+        if not left:
+            tree, moved = tree.with_children(dict.fromkeys(below)), moved | dict.fromkeys(below, name)
+        elif name in was_split:
+            whole = f"{name} (whole)"
+            while whole in tree.names or whole in groups:
+                whole += "'"
+            children = [name, *(each for each in below if tree.parent_of[each] == name)]
+            tree = tree.with_children({whole: tree.parent_of.get(name)} | dict.fromkeys(children, whole))
+            moved[name] = whole
+        else:
+            raise OptionError(f"{name!r} is the parent of the class {left[0]!r}, so no class can have that name.")
+    return tree, moved

@@ -126,11 +126,9 @@ def _condition(posterior: Floats, fitted: RowsInMemory, given: Labels, parts: li
     A row that a hard method has put where its label does not allow goes to the nearest part that it does allow."""
     tree = names.hierarchy
     allowed = allowed_parts(given.classes, parts, tree)
-    for at, part in enumerate(parts):
-        if part.name is None:
-            allowed[:, at] |= [
-                name in tree.parents and part.parent in [None, *tree.lineage(name)] for name in given.classes
-            ]
+    for code, label in enumerate(given.classes):
+        if label in tree.parents:
+            allowed[code] |= [part.name is None and part.parent in [None, *tree.lineage(label)] for part in parts]
     rows = np.flatnonzero(given.codes >= 0)
     allowed = allowed[given.codes[rows]]
     kept = posterior[rows] * allowed

@@ -15,14 +15,13 @@ from ssmbc._describe.directions import MOST_FEATURES, as_points, telling_feature
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.names import ClassNames
 from ssmbc._methods.curation.state import Curation, Part, PartRows, distinct_names
-from ssmbc._numerics.discriminant import guess_classes
-from ssmbc._numerics.embedding import embed
-from ssmbc._numerics.moments import indicators
+from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 
-# The labels that hold a part in place, if the table's rate gives fewer: more hold it better, and later labels less.
-ENOUGH_SHARE, ENOUGH_LABELS = 0.25, (10, 100)
+HELD_SHARE = 0.5  # of a part's rows, with a pseudo-label: with fewer, its edge drifts from one refit to the next
+DECISION_LABELS = 2  # that a decision is worth: with more, labels take longer to undo a wrong one
+POWER = 1
 
 
 class Earlier(NamedTuple):
@@ -76,12 +75,11 @@ def training_labels(
 
     real, is_free = codes.copy(), ~given.is_labeled | ((codes < 0) & (given.codes >= 0))
     may_be = np.vstack([allowed, np.ones(len(parts), dtype=bool)])[given.codes]
-    rate = np.mean(real >= 0) / max(np.isin(earlier.rows.part, kept).mean(), 1e-9)
     for code, at in enumerate(kept):
-        if parts[code].is_decided or at in earlier.adopted:
-            members = np.flatnonzero(earlier.rows.part == at)
-            chosen = _choose_rows(data, earlier, members, real, code, (is_free & may_be[:, code])[members], rate)
-            codes[chosen] = code
+        members = np.flatnonzero(earlier.rows.part == at)
+        is_open = (is_free & may_be[:, code])[members]
+        if (parts[code].is_decided or at in earlier.adopted) and is_open.any():
+            codes[_choose_rows(data, earlier, members, real[members], code, is_open)] = code
 
     shares = None
     if given.probabilities is not None:
@@ -113,25 +111,25 @@ def fit_options(estimator: Any, earlier: Earlier, n_known: int) -> dict[str, Any
     return options
 
 
-def _choose_rows(
-    data: ModelData, earlier: Earlier, members: Ints, codes: Ints, own: int, is_free: Bools, rate: float
-) -> Ints:
-    """The ``members`` of a part that get its pseudo-label: an even sample of the free ones that no label disputes."""
-    wanted = max(rate * len(members), np.clip(ENOUGH_SHARE * len(members), *ENOUGH_LABELS))
-    n_lacking = round(wanted) - np.count_nonzero(codes == own)
-    if n_lacking <= 0 or not is_free.any():
-        return members[:0]
+def _choose_rows(data: ModelData, earlier: Earlier, members: Ints, codes: Ints, own: int, is_free: Bools) -> Ints:
+    """The ``members`` of a part that get its pseudo-label, given their ``codes``: an even sample of the free ones.
+
+    Labels of other parts dispute the decision. So only the share of the rows that the labels grant it is sampled, and
+    those are the ones that lie farthest toward its own labels and from the others."""
     assert earlier.profile is not None
     features, one_class = telling_features(earlier.profile, MOST_FEATURES), np.zeros(len(members), dtype=np.int64)
     points = as_points(data.X[members], one_class, earlier.profile, features, data.design.is_categorical).values
-    kept = np.flatnonzero(is_free & _is_undisputed(points, codes[members], own))
-    kept = kept[np.argsort(points[kept].sum(axis=1), kind="stable")]  # so that the order of the rows plays no part
-    return members[kept[evenly(len(kept), round(n_lacking * len(kept) / is_free.sum()))]]
+    free, is_own, is_rival = np.flatnonzero(is_free), codes == own, (codes >= 0) & (codes != own)
+    if is_rival.any():
+        margin = _distance_to(points[is_rival], points[free]) - _distance_to(points[is_own], points[free])
+        granted = (DECISION_LABELS + is_own.sum()) / (DECISION_LABELS + is_own.sum() + is_rival.sum())
+        free = free[margin >= np.quantile(margin, 1 - granted**POWER)]
+    free = free[np.argsort(points[free].sum(axis=1), kind="stable")]  # so that the order of the rows plays no part
+    return members[free[evenly(len(free), int(np.ceil(HELD_SHARE * len(free))))]]
 
 
-def _is_undisputed(points: Floats, codes: Ints, own: int) -> Bools:
-    """Which of a part's rows are more like the part than like any of its rows that have another label."""
-    codes = np.where((codes < 0) | (codes == own), -1, codes)
-    if (codes < 0).all():
-        return codes < 0
-    return guess_classes(embed(points)[0], indicators(codes + 1)).argmax(axis=1) == 0
+def _distance_to(labeled: Floats, points: Floats) -> Floats:
+    """From each point to the nearest labeled one, or 0 if there is none."""
+    if not len(labeled):
+        return np.zeros(len(points))
+    return np.linalg.norm(points - labeled[nearest(points, labeled, 1)[:, 0]], axis=1)

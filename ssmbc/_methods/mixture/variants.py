@@ -170,12 +170,16 @@ class Adaptive(Diagonal):
         return Rules(tol=tol, model_labels=self.data.labels.n_classes > 0, fewest_new=1)
 
     def steps(self) -> Iterator[Fit]:
-        """The components of an earlier fit need no search. They settle under the labels, as a single step."""
+        """The components of an earlier fit need no search. Only those of a class that it lacked are tried for a split."""
         if self.data.components is None or not self.data.labels.n_classes:
             yield from super().steps()
         else:
             owner, resp = resume_components(self.data, self.data.components)
-            yield self.settle(_start_from(self._plain_problem(ROUGH_TOL), owner, resp))
+            fit = self.settle(_start_from(self._plain_problem(ROUGH_TOL), owner, resp))
+            yield fit
+            added = np.isin(fit.mixture.owner, owner[len(np.unique(self.data.components)) :])
+            if added.any():
+                yield from search(fit, self.data.standardized, self, np.flatnonzero(added).tolist())
 
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
