@@ -47,6 +47,8 @@ def test_fit_and_predict_write_what_the_library_gives(table, capsys):
     assert main(["predict", "fit.ssmbc", "t.csv", "--out", "new.csv"]) == 0
 
     out, new = pd.read_csv("out.csv"), pd.read_csv("new.csv")
+    assert out.columns[len(table.columns) + 4] == "ssmbc_label_next"
+    del out["ssmbc_label_next"]
     assert out.columns.tolist() == new.columns.tolist() == [*table, *res.to_frame().add_prefix("ssmbc_")]
     pd.testing.assert_frame_equal(out.filter(like="ssmbc_"), res.to_frame().add_prefix("ssmbc_"), check_dtype=False)
     pd.testing.assert_frame_equal(written()[table.columns], written("t.csv"))
@@ -115,7 +117,7 @@ def test_a_folder_of_parquet_files_is_one_table(table, folder):
     assert main(["fit", folder, "--formula", FORMULA, "--seed", "0", *flags]) == 0
     assert main(["predict", "f", folder, "--out", "new.csv"]) == 0
 
-    assert written().columns.tolist() == written("new.csv").columns.tolist()
+    assert written().columns.drop("ssmbc_label_next").tolist() == written("new.csv").columns.tolist()
     for out in (written(), written("new.csv")):
         assert out["ssmbc_class"].tolist() == ["Bé", "HT", "MT"] * 40
         assert out["id"].tolist() == ("'=" + table["id"]).tolist()

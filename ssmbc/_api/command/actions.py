@@ -2,82 +2,108 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ssmbc._api.command.arguments import FIT_FLAGS, number_or_text
+from ssmbc._api.command.decisions import decide, list_links
+from ssmbc._api.command.earlier import list_features, read_as_fitted, saved_options, with_saved_flags
 from ssmbc._api.command.folder import as_sheets, as_values, connect, read_folder
-from ssmbc._api.command.reading import BLANKS, EXCEL, PREFIX, Sheet, as_cells, read_sheet, refuse_errors
+from ssmbc._api.command.hierarchy import read_children
+from ssmbc._api.command.messages import hierarchy_as_flag
+from ssmbc._api.command.reading import EXCEL, PREFIX, Sheet, as_cells, read_sheet, refuse_errors
 from ssmbc._api.command.targets import check_targets, refuse_lost_labels
 from ssmbc._api.command.writing import write_table
 from ssmbc._api.fit import fit
+from ssmbc._api.fit_after import fit_after
 from ssmbc._api.load import load
 from ssmbc._data.covariates import read_adjust
 from ssmbc._data.terms import Resolved, resolve_formula
 from ssmbc._methods.common.results import Results
 from ssmbc._runtime.files import drafting
-from ssmbc.exceptions import FormulaError
+from ssmbc.exceptions import FormulaError, OptionError
 
 
 def fit_table(args: Namespace) -> None:
     """Fit, write the files that were asked for, and print the summary."""
-    check_targets({"--out": args.out, "--report": args.report, "--save": args.save}, [args.table])
-    options = {name: value for name in FIT_FLAGS if (value := getattr(args, name)) is not None}
+    check_targets({"--out": args.out, "--report": args.report, "--save": args.save}, [args.table, args.hierarchy])
+    check_targets({"--out": args.out}, [args.earlier])  # --save may replace it, and --report replaces only a report
     with connect(args), ExitStack() as drafts:
-        res, parts = (_fit_folder if args.table.is_dir() else _fit_file)(args, options)
+        res, parts = (_fit_folder if args.table.is_dir() else _fit_file)(args)
         if args.out:
-            write_table(drafts.enter_context(drafting(args.out)), parts, args)
+            write_table(drafts.enter_context(drafting(args.out)), _with_suggestions(parts, res, args.suggest), args)
         if args.report:
             res.report(drafts.enter_context(drafting(args.report)))
-        summary = str(res.summary())
+        summary = res.summary()
+        text = str(replace(summary, findings=list(map(hierarchy_as_flag, summary.findings))))
         if args.save:
             res.save(args.save, rows=res.has_rows)
     encoding = sys.stdout.encoding or "utf-8"
-    print(summary.encode(encoding, "replace").decode(encoding))
+    print(text.encode(encoding, "replace").decode(encoding))
 
 
 def predict_table(args: Namespace) -> None:
     """Classify the table's rows with a saved fit."""
     check_targets({"--out": args.out}, [args.table, args.file])
     res = load(args.file)
-    label = res.model_data.design.label
+    label, links = res.model_data.design.label, list_links(args, res)
     sheets: Iterable[Sheet]
     if args.table.is_dir():
         table = read_folder(args)
-        refuse_lost_labels(args, label, table.columns, as_sheets(table, args))
+        refuse_lost_labels(args, label, table.columns, as_sheets(table, args), links)
         sheets = as_sheets(table, args)
     else:
         sheet = read_sheet(args)
         sheets = [sheet]
-        refuse_lost_labels(args, label, sheet.values.columns, sheets)
+        refuse_lost_labels(args, label, sheet.values.columns, sheets, links)
     with drafting(args.out) as draft:
         parts = (_beside(sheet.cells, _predict(res, sheet, args)) for sheet in sheets)
         write_table(draft, parts, args)
 
 
-def _fit_file(args: Namespace, options: dict[str, Any]) -> tuple[Results, Iterable[pd.DataFrame]]:
+def _fit_file(args: Namespace) -> tuple[Results, Iterable[pd.DataFrame]]:
     """The fit, and the parts of the table for ``--out``."""
+    earlier = decide(load(args.earlier), args) if args.earlier else None
+    args = with_saved_flags(args, earlier) if earlier else args
     sheet = read_sheet(args)
     formula = _read_formula(args, sheet.values.columns)
-    refuse_lost_labels(args, formula.label, sheet.values.columns, [sheet])
-    data = sheet.with_names(args, [args.groups], literal=[formula.label])
+    options = _read_options(args)
+    if earlier:
+        data, options = read_as_fitted(sheet, args, earlier, formula.label), saved_options(args, earlier) | options
+    else:
+        data = sheet.with_names(args, [args.groups], literal=[formula.label])
+    if args.hierarchy:
+        labels = data.loc[:, data.columns == formula.label].melt()["value"].dropna().unique().tolist()
+        options["hierarchy"] = read_children(args, [*labels, *(earlier.classes if earlier else ())])
+    links = list_links(args, earlier, options.get("hierarchy"))
+    refuse_lost_labels(args, formula.label, data.columns, [sheet], links)
     refuse_errors(data, [formula.label], "--unlabeled", args.unlabeled)
     products = read_adjust(args.adjust, {name: name for name in data}, formula.label) if args.adjust else []
     read = [name for term in chain(formula.terms, *products) for name in term.columns]
     refuse_errors(data, [*read, args.groups], "--missing", args.missing)
-    res = fit(args.formula, data, missing=_missing(args, data.columns, formula.label), **options)
+    options["missing"] = _missing(args, data.columns, formula.label, earlier)
+    if earlier:
+        res = fit_after(earlier, args.formula, data, **options)
+    else:
+        res = decide(fit(args.formula, data, **options), args)
     return res, [_beside(sheet.cells, res.to_frame())] if args.out else []
 
 
-def _fit_folder(args: Namespace, options: dict[str, Any]) -> tuple[Results, Iterable[pd.DataFrame]]:
+def _fit_folder(args: Namespace) -> tuple[Results, Iterable[pd.DataFrame]]:
+    for flag, value in {"--from": args.earlier, "--hierarchy": args.hierarchy, "--split": args.split}.items():
+        if value:
+            raise OptionError(f"{flag} does not work with a folder. Join the files of {args.table} into one first.")
     table = read_folder(args)
     label = _read_formula(args, table.columns).label
-    refuse_lost_labels(args, label, table.columns, as_sheets(table, args))
-    res = fit(args.formula, as_values(table, args, label), missing=_missing(args, table.columns, label), **options)
+    refuse_lost_labels(args, label, table.columns, as_sheets(table, args), list_links(args))
+    options = _read_options(args) | {"missing": _missing(args, table.columns, label)}
+    res = decide(fit(args.formula, as_values(table, args, label), **options), args)
     results = res.to_frame()
     both = table.assign(**{PREFIX + name: results[name] for name in results.columns})
     width = len(table.columns)
@@ -85,24 +111,37 @@ def _fit_folder(args: Namespace, options: dict[str, Any]) -> tuple[Results, Iter
     return res, (pd.concat([as_cells(part.iloc[:, :width]), part.iloc[:, width:]], axis=1) for part in parts)
 
 
+def _with_suggestions(parts: Iterable[pd.DataFrame], res: Results, n: int) -> Iterator[pd.DataFrame]:
+    """The parts, in which the ``n`` rows to label next are numbered from 1."""
+    positions = res.suggest_labels(n)["position"].to_numpy()
+    ranks, start = pd.Series(np.arange(len(positions)) + 1, positions).astype("string"), 0
+    for part in parts:
+        column = ranks.reindex(range(start, start + len(part)), fill_value="")
+        part.insert(list(part).index(PREFIX + "outlier") + 1, PREFIX + "label_next", column.array)
+        start += len(part)
+        yield part
+
+
 def _predict(res: Results, sheet: Sheet, args: Namespace) -> pd.DataFrame:
-    # A category such as 01 must not become a number just because these rows hold no other kind.
     design = res.model_data.design
-    features = [*design.features, *(design.covariates.factors if design.covariates else ())]
-    named = [str(name) for each in features if str in map(type, each.levels or ()) for name in each.term.columns]
-    literal = [str(name) for each in features if {*BLANKS} & {*(each.levels or ())} for name in each.term.columns]
-    data = sheet.with_names(args, named, literal)
-    read = [str(name) for each in features for name in each.term.columns]
+    data = read_as_fitted(sheet, args, res)
+    read = [str(name) for each in list_features(design) for name in each.term.columns]
     refuse_errors(data, read, "--missing", [*(args.missing or ()), *chain(*design.missing.values())])
     data = data.mask(data.isin(args.missing)) if args.missing else data
     classes, posterior = res.predict(data, args.reject), res.predict_proba(data, args.reject)
+    codes, chances = posterior.columns.get_indexer(pd.Index(classes)), posterior.to_numpy()
+    own = np.where(codes >= 0, chances[np.arange(len(codes)), codes], chances.max(axis=1))
     columns = {
         "class": classes.cat.rename_categories(str).astype("string"),
         "labeled": False,
-        "uncertainty": (1 - posterior.max(axis=1)).clip(lower=0),
-        "outlier": ~classes.isin(res.classes),
+        "uncertainty": np.maximum(1 - own, 0),
+        "outlier": codes < 0,
     }
     return pd.concat([pd.DataFrame(columns), posterior.add_prefix("p_")], axis=1)
+
+
+def _read_options(args: Namespace) -> dict[str, Any]:
+    return {name: value for name in FIT_FLAGS if (value := getattr(args, name)) is not None}
 
 
 def _read_formula(args: Namespace, columns: pd.Index) -> Resolved:
@@ -114,14 +153,15 @@ def _read_formula(args: Namespace, columns: pd.Index) -> Resolved:
         raise
 
 
-def _missing(args: Namespace, columns: pd.Index, label: Hashable | None) -> Any:
-    """``--missing`` and ``--missing-in``, as the option of ``fit``."""
-    if not args.missing_in:
-        return args.missing
+def _missing(args: Namespace, columns: pd.Index, label: Hashable | None, earlier: Results | None = None) -> Any:
+    """``--missing`` and ``--missing-in``, as the option of ``fit``. Where neither speaks, the ``earlier`` fit does."""
     codes = {} if args.missing is None else {name: list(args.missing) for name in columns if name != label}
     for name, *values in args.missing_in:
         codes.setdefault(name, []).extend(map(number_or_text, values))
-    return codes
+    if args.missing is not None:
+        return codes if args.missing_in else args.missing
+    saved = earlier.model_data.design.missing if earlier else {}
+    return {name: values for name, values in saved.items() if name in columns and name != label} | codes or None
 
 
 def _beside(cells: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The command's flags."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -40,8 +41,8 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"ssmbc: error: {message}. See {self.prog} --help.\n")
 
 
-def make_parser() -> argparse.ArgumentParser:
-    """The parser of ``ssmbc fit`` and ``ssmbc predict``."""
+def read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The arguments of ``ssmbc fit`` or ``ssmbc predict``."""
     parser = _Parser(prog="ssmbc", description=ssmbc.__doc__)
     parser.add_argument("--version", action="version", version=f"ssmbc {ssmbc.__version__}")
     actions = parser.add_subparsers(dest="action", required=True, metavar="{fit,predict}")
@@ -50,23 +51,34 @@ def make_parser() -> argparse.ArgumentParser:
     example = "example: ssmbc fit cells.csv --formula 'type ~ . - id' --out classes.csv --report cells.html"
     fit = actions.add_parser("fit", help=about, description=about, epilog=example)
     _add_table(fit, must_write=False)
-    fit.add_argument("--formula", required=True, help="the label column, ~, and the features; . is every other column")
+    fit.add_argument("--formula", help="the label column, ~, and the features; . is every other column")
     fit.add_argument("--report", type=Path, metavar="HTML", help="write a report, to read in a browser or to send")
-    fit.add_argument("--save", type=Path, metavar="FILE", help="save the fit, with its rows, for ssmbc predict")
+    fit.add_argument("--save", type=Path, metavar="FILE", help="save the fit, with its rows, for predict or --from")
     fit.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, for a folder (default: this machine)")
     about = "as --missing, for one column; with no value, says that the column has no such values"
     fit.add_argument("--missing-in", nargs="+", action="append", default=[], metavar=("COLUMN", "VALUE"), help=about)
+    add = fit.add_argument_group("labeling and curating").add_argument
+    add("--suggest", type=_count, default=10, metavar="N", help="rows that --out marks to label next (default: 10)")
+    add("--from", dest="earlier", type=Path, metavar="FILE", help="keep a saved fit's names, decisions and options")
+    pairs: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add("--rename", **pairs, type=_renaming, metavar="OLD=NEW", help="name classes; two with one name are merged")
+    add("--split", **pairs, type=_splitting, metavar="NAME=N", help="cut a class into N, after any --rename")
+    add("--hierarchy", type=Path, metavar="FILE", help="a table of labels, with the columns parent and child")
     options = fit.add_argument_group("options of the fit")
     for name, (flag, settings) in FIT_FLAGS.items():
         options.add_argument(flag, dest=name, **settings)
 
     about = "classify new rows with a saved fit"
     predict = actions.add_parser("predict", help=about, description=about)
+    predict.set_defaults(rename=[], split=[], groups=None)
     predict.add_argument("file", type=Path, metavar="FILE", help="written by ssmbc fit --save, or by res.save()")
     _add_table(predict, must_write=True)
     about = "give every row its best class, even if it fits none or a column seems to be in other units"
     predict.add_argument("--no-reject", dest="reject", action="store_false", help=about)
-    return parser
+    args = parser.parse_args(argv)
+    if args.action == "fit" and args.formula is None and args.earlier is None:
+        fit.error("--formula is required, unless --from names a saved fit")
+    return args
 
 
 def _add_table(parser: argparse.ArgumentParser, must_write: bool) -> None:
@@ -85,6 +97,25 @@ def _add_table(parser: argparse.ArgumentParser, must_write: bool) -> None:
     add("--id", metavar="COLUMN", help="names the rows in the report and in messages (default: their numbers)")
     add("--missing", **_SEVERAL, type=number_or_text, help="values that mean not measured, as a blank and NA do")
     add("--categorical", **_SEVERAL, metavar="COLUMN", default=[], help="columns that hold categories")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not 0, 1, 2 or the like")
+    return int(text)
+
+
+def _renaming(text: str) -> str:
+    if "=" not in text[1:-1]:
+        raise argparse.ArgumentTypeError(f"{text!r} is not OLD=NEW, which needs quotes if a name has a space")
+    return text
+
+
+def _splitting(text: str) -> tuple[str, int]:
+    name, _, n = text.rpartition("=")
+    if not (name and n.strip().isdecimal() and int(n) > 1):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=N, with an N of 2 or more")
+    return name, int(n)
 
 
 def _separator(text: str) -> str:

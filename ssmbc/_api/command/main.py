@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from ssmbc._api.command.arguments import make_parser
+from ssmbc._api.command.arguments import read_arguments
 from ssmbc._api.command.messages import in_flags
 
 SIGNALED = 128  # plus the signal's number, as a shell reports it
@@ -15,7 +15,7 @@ SIGNALED = 128  # plus the signal's number, as a shell reports it
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status of ``ssmbc`` with these arguments."""
-    args = make_parser().parse_args(argv)
+    args = read_arguments(argv)
     usual_format = warnings.formatwarning
     warnings.formatwarning = lambda message, *_, **__: f"ssmbc: warning: {in_flags(str(message))}\n"
     try:

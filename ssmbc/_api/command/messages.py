@@ -39,7 +39,13 @@ def in_flags(message: str) -> str:
     message = re.sub(r":\n    (.*~.*)\n", lambda formula: f": --formula {shlex.quote(formula[1])}. ", message)
     for phrase, replacement in _PHRASES.items():
         message = re.sub(phrase, replacement, message)
-    return " ".join(_OPTION.sub(_as_flag, message).splitlines()).strip()
+    return " ".join(_OPTION.sub(_as_flag, hierarchy_as_flag(message)).splitlines()).strip()
+
+
+def hierarchy_as_flag(text: str) -> str:
+    """The text with the flag in place of ``hierarchy={...}``, whose names the sentence has already given."""
+    option = rf"\bhierarchy=\{{(?:{_TEXT}|[^}}])*}}"
+    return re.sub(option, "--hierarchy FILE, a table with the columns parent and child", text)
 
 
 def _quote_underlined(shown: re.Match[str]) -> str:

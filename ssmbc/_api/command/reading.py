@@ -32,6 +32,7 @@ class Sheet(NamedTuple):
 
     cells: pd.DataFrame
     values: pd.DataFrame
+    results: pd.DataFrame | None = None  # the cells of an earlier run's columns, which the other two lack
 
     @classmethod
     def of(cls, cells: pd.DataFrame, values: pd.DataFrame, args: Namespace) -> Self:
@@ -80,11 +81,11 @@ def read_sheet(args: Namespace) -> Sheet:
     if args.id is not None:
         require_columns("--id", [args.id], values.columns)
         index = pd.Index(cells.iloc[is_filled, list(values).index(args.id)].tolist())
-    is_own = [not is_result(name) for name in values.columns]
+    is_own = np.array([not is_result(name) for name in values.columns], dtype=bool)
     sheet = Sheet.of(cells.loc[is_filled, is_own].set_axis(index), values.loc[is_filled, is_own].set_axis(index), args)
     if args.decimal == "," and args.thousands is None:
         _refuse_points(sheet.values)
-    return sheet
+    return sheet._replace(results=cells.loc[is_filled, ~is_own].set_axis(index))
 
 
 def separator_of(path: Path) -> str:
@@ -123,7 +124,7 @@ def refuse_errors(data: pd.DataFrame, columns: Iterable[Hashable], flag: str, al
 
 def is_result(name: str) -> bool:
     """Whether a column is from an earlier run. It would give the classes away, and be written twice."""
-    return bool(re.fullmatch(f"{PREFIX}(class|labeled|uncertainty|outlier|p_.*)", name))
+    return bool(re.fullmatch(f"{PREFIX}(class|labeled|uncertainty|outlier|label_next|p_.*)", name))
 
 
 def require_columns(flag: str, names: Iterable[str], columns: pd.Index) -> None:
