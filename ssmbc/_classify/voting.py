@@ -20,7 +20,7 @@ from ssmbc._data.dependence import Blocks
 from ssmbc._numerics.discriminant import class_axes
 from ssmbc._numerics.embedding import embed
 from ssmbc._numerics.moments import column_moments, standardize
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 FEWEST_LABELS = 10  # fewer cannot weigh a vote
 IDLE = 0.005  # an ensemble that moves a smaller share of the rows is left out: more saves its time in prediction
@@ -50,12 +50,18 @@ class Stacking(NamedTuple):
 
 
 def fit_ensemble(
-    points: Floats, used: Ints, labels: TrainingLabels, of_model: Floats, blocks: Blocks, weight: Floats
+    points: Floats,
+    used: Ints,
+    labels: TrainingLabels,
+    of_model: Floats,
+    blocks: Blocks,
+    weight: Floats,
+    allowed: Bools | None = None,
 ) -> Stacking:
     """The ensemble for ``points``, which are some rows on the coordinates ``used``.
 
     ``of_model`` holds a model's class probabilities for all the points, held out for the labeled ones. ``weight`` is
-    each point's, on the scale of the labels'."""
+    each point's, on the scale of the labels'. ``allowed`` has the classes that each point may be guessed to have."""
     rows, shares, _ = labels
     unaided = Stacking(None, of_model[rows], of_model.argmax(axis=1))
     if len(rows) < FEWEST_LABELS or not len(used):
@@ -84,7 +90,8 @@ def fit_ensemble(
     manhattan = fit_kernel_ridge(manhattan_kernel(z, anchors, block_stretch), among_anchors, labels)
 
     # The smooth kernel needs every row's class for its axes. In a first guess, the other kernel votes for both.
-    first_guess = (2 * manhattan.output + sum(log_scores)).argmax(axis=1)
+    ruled_out = np.zeros_like(of_model) if allowed is None else np.where(allowed, 0, -np.inf)
+    first_guess = (2 * manhattan.output + sum(log_scores) + ruled_out).argmax(axis=1)
     axes = class_axes(embedding, first_guess)
     axes *= np.sqrt((1 - BY_COLUMN) / max(2 * (embedding.points @ axes).var(axis=0).sum(), 1e-12))
     axes = principal_axes @ axes
@@ -109,7 +116,7 @@ def fit_ensemble(
         graph = Graph(link_rows(locate(z[linked], stretch, axes)[0]), given[linked])
         first_scores, taught = scores[linked] @ votes, given * weight[:, None]
         n_labeled = taught.sum(axis=0)
-        guessed = graph.guess(first_scores, n_labeled, n_unlabeled=(weight * is_free) @ of_model)
+        guessed = graph.guess(first_scores + ruled_out[linked], n_labeled, n_unlabeled=(weight * is_free) @ of_model)
         taught[free] = guessed * weight[free, None] * weight[is_free].sum() / weight[free].sum()
 
         linear = refit_discriminant(embedding, taught)

@@ -69,8 +69,18 @@ class Dataset:
     units: Ints | None = None  # a code for each set of copies or replicates
     batches: Ints | None = None  # a code for each combination of the covariates' categories
     components: Ints | None = None  # of an earlier fit to these rows, for a search to start from
+    label_sets: Bools | None = None  # rows x known classes: those that an unlabeled row may be of, unless it is new
 
-    by_row: ClassVar[tuple[str, ...]] = ("X", "weight", "groups", "covariates", "units", "batches", "components")
+    by_row: ClassVar[tuple[str, ...]] = (
+        "X",
+        "weight",
+        "groups",
+        "covariates",
+        "units",
+        "batches",
+        "components",
+        "label_sets",
+    )
 
     @classmethod
     def unlabeled(cls, X: Floats, n_classes: int = 0) -> "Dataset":

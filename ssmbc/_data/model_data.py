@@ -19,7 +19,7 @@ from ssmbc._data.sampling import code_groups, find_row_values, read_weights
 from ssmbc._data.terms import read_label, resolve_formula
 from ssmbc._data.uncertain_labels import add_uncertain_labels
 from ssmbc._data.wording import did_you_mean, name_row, quote_name
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import FeatureError, FormulaError, InputError, LabelError, OptionError
 
 USE_THE_DEFAULT = 'The default, method="3smbc" with model="auto", takes them.'
@@ -49,6 +49,8 @@ class ModelData:
         Finite float64. ``design.covariates`` names the columns.
     measured : ndarray of shape (n_samples, n_features), or None
         The values as they were given, where a fit has taken covariates or a batch out of ``X``.
+    label_sets : ndarray of shape (n_samples, n_classes), or None
+        What a parent's label or a decision says of an unlabeled row: see ``SubspaceMixture.fit``.
     """
 
     X: Floats
@@ -61,6 +63,7 @@ class ModelData:
     weights: Floats | None = None
     covariates: Floats | None = None
     measured: Floats | None = None
+    label_sets: Bools | None = None
 
     @property
     def unadjusted(self) -> Floats:
@@ -72,6 +75,7 @@ class ModelData:
         """What else is known of the rows, by its name in an estimator's ``fit``."""
         parts = {
             "label_probabilities": self.labels.probabilities,
+            "label_sets": self.label_sets,
             "sample_weight": self.weights,
             "groups": self.groups,
             "covariates": self.covariates,

@@ -72,6 +72,7 @@ EVERY_METHOD: Entries = {
     "data.groups": Entry(int, "rows", "0:rows", optional=True, per_row=True),
     "data.weights": Entry(float, "rows", optional=True, per_row=True),
     "data.covariates": Entry(float, "rows covariates", optional=True, per_row=True),
+    "data.label_sets": Entry(bool, "rows known", optional=True, per_row=True, since=3),
     "data.families": Entry(dict),
     "data.n_missing": Entry(int, "features", "0:rows+1"),
     "data.labels.codes": Entry(int, "rows", "-1:known", per_row=True),

@@ -102,7 +102,6 @@ def folder(trees):
     return FIRST.replace("t.csv", "parts")
 
 
-@pytest.mark.xfail(strict=True, reason="summary() of a renamed fit to a Dask DataFrame asks for its rows")
 def test_a_folders_classes_are_renamed(folder):
     run(f"{folder} --rename new_1=yew")
 

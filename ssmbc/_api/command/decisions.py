@@ -20,7 +20,7 @@ def decide(res: Results, args: Namespace) -> Results:
             raise OptionError(f"--rename {text} is ambiguous: it renames {old!r}, and the flag may rename {other}.")
     res = res.rename(names) if names else res
     for name, n in args.split:
-        res = res.split(_as_class(name, res), n)
+        res = res.split(name, n)
     return res
 
 

@@ -11,6 +11,7 @@ from ssmbc._api.command.reading import BLANKS, Sheet
 from ssmbc._data import Design, Feature
 from ssmbc._data.levels import level_key
 from ssmbc._methods.common.results import Results
+from ssmbc._methods.curation.training import with_more_classes
 from ssmbc.exceptions import OptionError
 
 
@@ -39,7 +40,7 @@ def saved_options(args: Namespace, earlier: Results) -> dict[str, Any]:
     """The options of its estimator, if the method is the same. They have no flag, or one that overrides them."""
     if args.method != earlier._saved.method:
         return {}
-    options = earlier._model.unfitted().get_params(deep=False)
+    options = with_more_classes(earlier._model.unfitted(), earlier._decided.n_added).get_params(deep=False)
     options = {name: value for name, value in options.items() if name not in ("n_jobs", "progress", "families")}
     if isinstance(earlier.estimator.random_state, int):
         options["random_state"] = earlier.estimator.random_state

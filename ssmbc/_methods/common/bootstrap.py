@@ -124,21 +124,12 @@ def run_bootstrap(rows: RowsInMemory, params: pd.DataFrame, n: int, n_jobs: int 
 
 def make_resampler(rows: RowsInMemory) -> Resampler:
     """What a refit needs of a fit. Rows that depend on each other are drawn as one."""
-    model = rows.model
-    data = replace(rows.data, X=rows.data.unadjusted, measured=None, index=pd.RangeIndex(len(rows.assigned)))
-    units = find_units(data.X, data.groups, data.labels.codes)
-    estimator, labels, class_of = model.training(rows.data)
-    n_known, n_classes = len(model.names.known), len(model.names.all)
+    model, names = rows.model, rows.model.names
+    estimator, data, class_of = model.training(rows.data)
+    data = replace(data, X=data.unadjusted, measured=None, index=pd.RangeIndex(len(rows.assigned)))
+    units = find_units(data.X, data.groups, rows.data.labels.codes)
     return Resampler(
-        estimator,
-        model.refit,
-        replace(data, labels=labels),
-        units,
-        rows.assigned,
-        n_known,
-        n_classes,
-        class_of,
-        rows.data.X,
+        estimator, model.refit, data, units, rows.assigned, len(names.known), len(names.all), class_of, rows.data.X
     )
 
 

@@ -54,7 +54,7 @@ def _checking_indexes(fit: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(fit)
     def checked(self: Any, X: ArrayLike, *args: Any, **options: Any) -> Any:
         for name, values in (dict(zip(["y"], args, strict=False)) | options).items():
-            if name in ("y", "sample_weight", "label_probabilities", "groups", "covariates"):
+            if name in ("y", "sample_weight", "label_probabilities", "label_sets", "groups", "covariates"):
                 refuse_shuffled_index(X, values, name)
         return fit(self, X, *args, **options)
 

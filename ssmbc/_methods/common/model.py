@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ssmbc._data import Labels, ModelData
+from ssmbc._data import ModelData
 from ssmbc._data.model_data import require_complete
 from ssmbc._describe.impute import Imputer
 from ssmbc._describe.misfit import measure_misfit
@@ -23,10 +23,10 @@ from ssmbc.exceptions import OptionError
 
 
 class Training(NamedTuple):
-    """An estimator that is not fitted, the labels that it is to get, and the fit's class for each of their classes."""
+    """An estimator that is not fitted, the rows with its labels, and the fit's class for each of their classes."""
 
     estimator: Any
-    labels: Labels
+    data: ModelData
     class_of: Ints
 
 
@@ -163,7 +163,7 @@ class FittedModel:
 
     def training(self, data: ModelData) -> Training:
         """What a refit to these rows starts from."""
-        return Training(self.unfitted(), data.labels, np.arange(len(self.names.known)))
+        return Training(self.unfitted(), data, np.arange(len(self.names.known)))
 
 
 class LikelihoodModel(FittedModel):

@@ -9,6 +9,7 @@ import pandas as pd
 from ssmbc._data import Labels
 from ssmbc._data.levels import read_levels, recode, respell
 from ssmbc._methods.common.names import ClassNames
+from ssmbc._methods.curation.state import Part
 from ssmbc._methods.curation.training import Earlier, allowed_parts
 from ssmbc._typing import Bools, Ints
 
@@ -49,25 +50,31 @@ def translate_labels(written: Labels, earlier: Earlier) -> Labels:
 
 
 def adopt_labels(earlier: Earlier, labels: Labels, is_new: Bools) -> Earlier:
-    """The earlier fit, with each new class under the label that its rows have now been given, if they have."""
-    names, parts = earlier.names, list(earlier.parts)
-    is_leaf = np.array([*(name not in names.hierarchy.parents for name in labels.classes), False])[labels.codes]
-    codes = np.where(is_new & is_leaf, labels.codes, -1)
-    taken = {}
-    for at, part in enumerate(parts):
-        if part.name not in names.new:
-            continue
-        label = part.name if part.name in labels.classes else _find_label(earlier, at, codes, labels.classes)
-        if label is not None:
-            parts[at], taken[part.name] = part._replace(name=label), label
+    """The earlier fit, with each new class under the label that its rows have now been given, if they have.
 
-    added = [name for name in labels.classes if name not in names.known and name not in names.hierarchy.parents]
-    known = [*names.known, *added]
+    A part of a merged class does the same, but only with a label that names a further class."""
+    names, parts = earlier.names, list(earlier.parts)
+    leaves = [name for name in labels.classes if name not in names.hierarchy.parents]
+    codes = np.where(is_new, recode(labels.codes, labels.classes, leaves), -1)
+    adopted, taken = [], {}
+    for at, part in enumerate(earlier.parts):
+        if part.name in names.new:
+            label = part.name if part.name in leaves else _find_label(earlier, at, codes, leaves)
+            taken[part.name] = label
+        elif part.is_decided and [each.name for each in parts].count(part.name) > 1:
+            label = _find_label(earlier, at, codes, leaves)
+            label = None if label in names.known else label
+        else:
+            continue
+        if label is not None:
+            parts[at] = Part(label, part.parent)
+            adopted.append(at)
+
+    known = list(dict.fromkeys([*names.known, *leaves]))
     if _in_order(names.known) == names.known:
         known = _in_order(known)
-    new = [name for name in names.new if name not in taken]
-    aliases = names.aliases | {former: name for former, name in taken.items() if former != name}
-    adopted = [at for at, part in enumerate(earlier.parts) if part.name in taken]
+    new = [name for name in names.new if taken[name] is None]
+    aliases = names.aliases | {former: name for former, name in taken.items() if name not in (None, former)}
     return earlier._replace(names=replace(names, known=known, new=new, aliases=aliases), parts=parts, adopted=adopted)
 
 

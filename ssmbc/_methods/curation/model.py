@@ -16,7 +16,7 @@ from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._methods.common.model import FittedModel, Training
 from ssmbc._methods.common.rows import RowsInMemory, RowSource
 from ssmbc._methods.curation.state import Curation, Description, PartRows
-from ssmbc._methods.curation.training import Earlier, fit_options, training_labels
+from ssmbc._methods.curation.training import Earlier, spread_shares, training_data, with_more_classes
 from ssmbc._typing import Bools, Floats, Ints, Seed
 
 
@@ -126,9 +126,10 @@ class CuratedModel(FittedModel):
     def training(self, data: ModelData) -> Training:
         estimator, earlier = self.unfitted(), Earlier.of(self.curation, self._rows, self.profile(data))
         untyped = [part for part in self.curation.parts[: len(self.fitted.names.known)] if part.name in self.names.new]
-        labels, parts = training_labels(data, self.curation.given_labels(self.source.whole()), earlier, untyped)
+        given = replace(data, labels=self.curation.given_labels(self.source.whole()))
+        data, parts = training_data(given, earlier, untyped, estimator)
         class_of = recode(np.arange(len(parts)), [part.name for part in parts], self.names.all)
-        return Training(estimator.set_params(**fit_options(estimator, earlier, len(parts))), labels, class_of)
+        return Training(with_more_classes(estimator, self.curation.n_added, len(parts)), data, class_of)
 
     @cached_property
     def _rows(self) -> PartRows:
@@ -171,12 +172,11 @@ class CuratedModel(FittedModel):
 def curate(curation: Curation, fitted: RowsInMemory) -> RowsInMemory:
     """The ``fitted`` rows with the user's classes, and with the labels that name one of those."""
     names, given = curation.names, curation.given_labels(fitted)
-    shares = None
-    if given.probabilities is not None:
-        covered = names.hierarchy.covers(given.classes, names.known)
-        shares = given.probabilities @ (covered / np.maximum(covered.sum(axis=1, keepdims=True), 1))
+    shares = spread_shares(given, names.hierarchy.covers(given.classes, names.known))
     labels = Labels(recode(given.codes, given.classes, names.known), names.known, given.unlabeled_counts, shares)
-    return RowsInMemory(CuratedModel(fitted.model, fitted, curation), replace(fitted.data, labels=labels))
+    return RowsInMemory(
+        CuratedModel(fitted.model, fitted, curation), replace(fitted.data, labels=labels, label_sets=None)
+    )
 
 
 def curate_source(curation: Curation, source: RowSource) -> RowSource:

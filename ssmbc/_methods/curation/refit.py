@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from ssmbc._data import Labels, Markers, ModelData
 from ssmbc._data.further_labels import read_further_labels
@@ -17,7 +16,7 @@ from ssmbc._methods.curation.labeling import add_labels, adopt_labels, list_name
 from ssmbc._methods.curation.model import describe
 from ssmbc._methods.curation.placing import AGREEMENT, find_parent
 from ssmbc._methods.curation.state import Curation, Part, PartRows
-from ssmbc._methods.curation.training import Earlier, allowed_parts, fit_options, training_labels
+from ssmbc._methods.curation.training import Earlier, allowed_parts, training_data, with_more_classes
 from ssmbc._typing import Floats, Ints
 
 Fitter = Callable[[Any, ModelData], RowsInMemory]  # fits an estimator to the data, and returns their rows
@@ -37,7 +36,8 @@ def update(fitted: RowsInMemory, curation: Curation, labels: Any, unlabeled: Mar
         return RowsInMemory(type(fitted.model)(estimator, data), data)
 
     data = replace(data, X=data.unadjusted, measured=None, labels=given)
-    return fit_curated(fit, fitted.model.estimator, data, adopt_labels(earlier, given, is_new))
+    estimator = with_more_classes(fitted.model.estimator, curation.n_added)
+    return fit_curated(fit, estimator, data, adopt_labels(earlier, given, is_new))
 
 
 def fit_curated(fit: Fitter, estimator: Any, data: ModelData, earlier: Earlier) -> tuple[RowsInMemory, Curation]:
@@ -48,18 +48,20 @@ def fit_curated(fit: Fitter, estimator: Any, data: ModelData, earlier: Earlier) 
     given, tree = data.labels, earlier.names.hierarchy
     untyped: list[Part] = []
     while True:
-        labels, parts = training_labels(data, given, earlier, untyped)
-        fitted = fit(
-            clone(estimator).set_params(**fit_options(estimator, earlier, len(parts))), replace(data, labels=labels)
-        )
+        training, parts = training_data(data, earlier, untyped, estimator)
+        fewest = len(parts) if earlier.parts else 1  # a first fit refuses a count that its labels exceed
+        fitted = fit(with_more_classes(estimator, fewest=fewest), training)
         posterior = _without_pseudo_labels(fitted, given, parts)
         parts = _place_parts(parts, posterior, given, earlier.names)
-        lacking = _find_lacking_parents(parts, len(labels.classes), posterior.argmax(axis=1), given, earlier.names)
+        lacking = _find_lacking_parents(
+            parts, len(training.labels.classes), posterior.argmax(axis=1), given, earlier.names
+        )
         if not lacking:
             break
         deepest = [name for name in lacking if tree.covers([name], lacking).sum() == 1]
         untyped += [Part(None, name) for name in deepest]
 
+    parts = _return_decided(parts, posterior.argmax(axis=1), earlier)
     posterior = _condition(posterior, fitted, given, parts, earlier.names)
     rows = PartRows(posterior.argmax(axis=1), posterior)
     names, parts = _name_parts(parts, rows.part, earlier)
@@ -91,6 +93,18 @@ def _place_parts(known: list[Part], posterior: Floats, given: Labels, names: Cla
         else part
         for at, part in enumerate(parts)
     ]
+
+
+def _return_decided(parts: list[Part], part_of_row: Ints, earlier: Earlier) -> list[Part]:
+    """The parts, in which a new one that lies mostly in a decided or adopted one belongs to that one's class."""
+    returned = list(parts)
+    for at, former in enumerate(earlier.parts):
+        if former.name in earlier.names.known and (former.is_decided or at in earlier.adopted):
+            is_inside = np.where(earlier.rows.part == at, 1, -1)
+            for mostly in np.flatnonzero(np.bincount(part_of_row, is_inside) > 0):
+                if parts[mostly].name is None:
+                    returned[mostly] = former._replace(is_decided=True)
+    return returned
 
 
 def _place_leads(

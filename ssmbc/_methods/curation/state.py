@@ -94,6 +94,11 @@ class Curation:
         return self.class_of_part[:, None] == np.arange(len(self.names.all))
 
     @property
+    def n_added(self) -> int:
+        """How many parts the splits have added, net of those that they replace."""
+        return sum(split.model.n_classes - len(split.sources) for split in self.splits)
+
+    @property
     def origins(self) -> Ints:
         """For each class, the first class of the estimator's that it was made from."""
         origin = list(range(len(self.parts) - sum(split.model.n_classes for split in self.splits)))

@@ -1,14 +1,20 @@
 """The labels that an estimator is given, so that a refit keeps what the user has decided.
 
 Each part of a known class is a class of its own to the estimator, so one that has a single center for each can keep a
-merge too. A part that rests on a decision gets pseudo-labels on a sample of its rows, until it has labels enough."""
+merge too. A part that rests on a decision gets pseudo-labels, at the table's rate of labels: at a higher one, the test
+of a new class would see a gap in the other classes. More of its rows, and those with a parent's label, reach the
+default model as label sets, which that test does not see."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
-from ssmbc._data import Labels, ModelData
+from ssmbc._data import Design, Labels, ModelData
 from ssmbc._data.hierarchy import Hierarchy
 from ssmbc._data.levels import recode
 from ssmbc._describe.directions import MOST_FEATURES, as_points, telling_features
@@ -19,9 +25,9 @@ from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 
-HELD_SHARE = 0.5  # of a part's rows, with a pseudo-label: with fewer, its edge drifts from one refit to the next
-DECISION_LABELS = 2  # that a decision is worth: with more, labels take longer to undo a wrong one
-POWER = 1
+FEWEST_LABELS = 10  # of a part, its pseudo-labels included: with fewer, it can lose most of its rows in a refit
+HELD_SHARE = 0.5  # of a part's rows, that the ensemble is told of: with fewer, its edge drifts from refit to refit
+DECISION_VOTES = 2  # the labels that a decision is worth: with more, later labels take longer to undo a wrong one
 
 
 class Earlier(NamedTuple):
@@ -31,16 +37,14 @@ class Earlier(NamedTuple):
     parts: list[Part]
     rows: PartRows
     profile: ClassProfile | None = None  # if there is a part
-    n_added: int = 0  # the parts beyond the number of its estimator's classes
     adopted: Sequence[int] = ()  # the parts that have just taken their rows' label, and are held for this fit alone
 
     @classmethod
     def of(cls, curation: Curation, rows: PartRows, profile: ClassProfile) -> "Earlier":
         """That of a curated fit."""
         kept = np.flatnonzero(curation.class_of_part >= 0)
-        n_added = sum(split.model.n_classes - len(split.sources) for split in curation.splits)
         rows = PartRows(np.searchsorted(kept, rows.part), rows.posterior[:, kept])
-        return cls(curation.names, [curation.parts[at] for at in kept], rows, profile, n_added)
+        return cls(curation.names, [curation.parts[at] for at in kept], rows, profile)
 
     @classmethod
     def none(cls, hierarchy: Hierarchy, n_rows: int) -> "Earlier":
@@ -48,48 +52,54 @@ class Earlier(NamedTuple):
         return cls(ClassNames([], hierarchy=hierarchy), [], PartRows(np.full(n_rows, -1), np.empty((n_rows, 0))))
 
 
-def training_labels(
-    data: ModelData, given: Labels, earlier: Earlier, untyped: Sequence[Part]
-) -> tuple[Labels, list[Part]]:
-    """The labels for an estimator, and the part that each of their classes is.
+def training_data(
+    data: ModelData, earlier: Earlier, untyped: Sequence[Part], estimator: Any
+) -> tuple[ModelData, list[Part]]:
+    """``data`` with labels for the ``estimator`` in place of the user's, and the part that each of their classes is.
 
     A parent's label is none to the estimator, unless one of the ``untyped`` parts is to hold that parent's rows."""
-    tree = earlier.names.hierarchy
+    given, tree = data.labels, earlier.names.hierarchy
     kept = [at for at, part in enumerate(earlier.parts) if part.name in earlier.names.known]
     taken = [*(earlier.parts[at].name for at in kept), *tree.parents]
-    fresh = [name for name in given.classes if name not in taken]
-    parts = [*(earlier.parts[at] for at in kept), *(Part(name, tree.parent_of.get(name)) for name in fresh), *untyped]
+    fresh = [Part(name, tree.parent_of.get(name)) for name in given.classes if name not in taken]
+    parts = [*(earlier.parts[at] for at in kept), *fresh, *untyped]
     allowed = allowed_parts(given.classes, parts, tree)
-    is_own = np.zeros_like(allowed)
-    is_own[[name not in tree.parents for name in given.classes]] = True
-    for at, part in enumerate(untyped, len(parts) - len(untyped)):
-        is_own[given.classes.index(part.parent), at] = True
 
-    # A label goes to the likeliest part of its class.
-    codes = np.full(len(data.X), -1)
-    for label in np.flatnonzero((allowed & is_own).any(axis=1)):
-        rows, own = np.flatnonzero(given.codes == label), np.flatnonzero(allowed[label] & is_own[label])
-        codes[rows] = (
-            own[0] if len(own) == 1 else own[earlier.rows.posterior[rows][:, np.take(kept, own)].argmax(axis=1)]
-        )
+    # A class's label goes to the likeliest of its parts, and so does that of an untyped part's parent.
+    names = [*(part.name for part in parts[: len(parts) - len(untyped)]), *(part.parent for part in untyped)]
+    chances = np.pad(earlier.rows.posterior[:, kept], [(0, 0), (0, len(parts) - len(kept))])
+    real = np.full(len(data.X), -1)
+    for label, name in enumerate(given.classes):
+        rows, own = np.flatnonzero(given.codes == label), np.flatnonzero([each == name for each in names])
+        if len(own):
+            real[rows] = own[chances[np.ix_(rows, own)].argmax(axis=1)]
 
-    real, is_free = codes.copy(), ~given.is_labeled | ((codes < 0) & (given.codes >= 0))
-    may_be = np.vstack([allowed, np.ones(len(parts), dtype=bool)])[given.codes]
+    codes, label_sets = real.copy(), np.vstack([allowed, np.zeros(len(parts), dtype=bool)])[given.codes]
+    label_rate = np.mean(real >= 0) / max(np.isin(earlier.rows.part, kept).mean(), 1e-9)
     for code, at in enumerate(kept):
         members = np.flatnonzero(earlier.rows.part == at)
-        is_open = (is_free & may_be[:, code])[members]
-        if (parts[code].is_decided or at in earlier.adopted) and is_open.any():
-            codes[_choose_rows(data, earlier, members, real[members], code, is_open)] = code
+        is_free = ((real < 0) & (~given.is_labeled | label_sets[:, code]))[members]
+        if (parts[code].is_decided or at in earlier.adopted) and is_free.any():
+            held = members[_find_undisputed(data.X[members], real[members], code, is_free, earlier, data.design)]
+            n_lacking = max(round(label_rate * len(held)), FEWEST_LABELS) - int(np.sum(real == code))
+            codes[held[evenly(len(held), max(n_lacking, 0))]] = code
+            if parts[code].is_decided:
+                label_sets[held[evenly(len(held), round(HELD_SHARE * len(held)))]] = np.arange(len(parts)) == code
 
-    shares = None
-    if given.probabilities is not None:
-        shares = given.probabilities @ (allowed / np.maximum(allowed.sum(axis=1, keepdims=True), 1))
-    is_used = np.isin(np.arange(len(parts)), codes) | (False if shares is None else shares.any(axis=0))
-    used = np.flatnonzero(is_used)
-    parts = [parts[at] for at in used]
-    codes = recode(codes, range(len(is_used)), used.tolist())
+    shares = spread_shares(given, allowed)
+    used = np.flatnonzero(np.isin(np.arange(len(parts)), codes) | (False if shares is None else shares.any(axis=0)))
+    codes, parts = recode(codes, range(len(parts)), used.tolist()), [parts[at] for at in used]
     labels = Labels(codes, distinct_names(parts), given.unlabeled_counts, None if shares is None else shares[:, used])
-    return labels, parts
+    label_sets = label_sets[:, used] & (codes < 0)[:, None]
+    has_sets = label_sets.any() and has_fit_parameter(estimator, "label_sets")
+    return replace(data, labels=labels, label_sets=label_sets if has_sets else None), parts
+
+
+def spread_shares(given: Labels, allowed: Bools) -> Floats | None:
+    """Any uncertain labels, with the share of each name spread evenly over the columns that it allows."""
+    if given.probabilities is None:
+        return None
+    return given.probabilities @ (allowed / np.maximum(allowed.sum(axis=1, keepdims=True), 1))
 
 
 def allowed_parts(labels: Sequence[Any], parts: Sequence[Part], tree: Hierarchy) -> Bools:
@@ -97,35 +107,32 @@ def allowed_parts(labels: Sequence[Any], parts: Sequence[Part], tree: Hierarchy)
     return tree.covers(labels, [part.name for part in parts]) | tree.covers(labels, [part.parent for part in parts])
 
 
-def fit_options(estimator: Any, earlier: Earlier, n_known: int) -> dict[str, Any]:
-    """Any number of classes that was asked for, now that splits and labels have added theirs."""
+def with_more_classes(estimator: Any, n_added: int = 0, fewest: int = 1) -> Any:
+    """A copy of the estimator, in which any number of classes has grown by ``n_added``, and to ``fewest``."""
     options: dict[str, Any] = {}
     for name in ("n_classes", "n_clusters"):
         asked = estimator.get_params(deep=False).get(name)
-        if asked is None or isinstance(asked, str):
-            continue
-        if isinstance(asked, Iterable):
-            options[name] = sorted({max(count + earlier.n_added, n_known) for count in asked})
-        else:
-            options[name] = max(asked + earlier.n_added, n_known)
-    return options
+        if isinstance(asked, Integral):
+            options[name] = max(int(asked) + n_added, fewest)
+        elif isinstance(asked, Iterable) and not isinstance(asked, str):
+            options[name] = sorted({max(count + n_added, fewest) for count in asked})
+    return clone(estimator).set_params(**options)
 
 
-def _choose_rows(data: ModelData, earlier: Earlier, members: Ints, codes: Ints, own: int, is_free: Bools) -> Ints:
-    """The ``members`` of a part that get its pseudo-label, given their ``codes``: an even sample of the free ones.
+def _find_undisputed(X: Floats, codes: Ints, own: int, is_free: Bools, earlier: Earlier, design: Design) -> Ints:
+    """Those of a part's free rows that its decision still holds for, in an order that owes nothing to the table's.
 
-    Labels of other parts dispute the decision. So only the share of the rows that the labels grant it is sampled, and
-    those are the ones that lie farthest toward its own labels and from the others."""
+    Labels of other parts dispute the decision. It keeps the share of the rows that it has of the votes, and those are
+    the ones that lie farthest toward its own labels and from the others."""
     assert earlier.profile is not None
-    features, one_class = telling_features(earlier.profile, MOST_FEATURES), np.zeros(len(members), dtype=np.int64)
-    points = as_points(data.X[members], one_class, earlier.profile, features, data.design.is_categorical).values
+    features = telling_features(earlier.profile, MOST_FEATURES)
+    points = as_points(X, np.zeros_like(codes), earlier.profile, features, design.is_categorical).values
     free, is_own, is_rival = np.flatnonzero(is_free), codes == own, (codes >= 0) & (codes != own)
     if is_rival.any():
         margin = _distance_to(points[is_rival], points[free]) - _distance_to(points[is_own], points[free])
-        granted = (DECISION_LABELS + is_own.sum()) / (DECISION_LABELS + is_own.sum() + is_rival.sum())
-        free = free[margin >= np.quantile(margin, 1 - granted**POWER)]
-    free = free[np.argsort(points[free].sum(axis=1), kind="stable")]  # so that the order of the rows plays no part
-    return members[free[evenly(len(free), int(np.ceil(HELD_SHARE * len(free))))]]
+        lost = is_rival.sum() / (DECISION_VOTES + is_own.sum() + is_rival.sum())
+        free = free[margin >= np.quantile(margin, lost)]
+    return free[np.argsort(points[free].sum(axis=1), kind="stable")]
 
 
 def _distance_to(labeled: Floats, points: Floats) -> Floats:

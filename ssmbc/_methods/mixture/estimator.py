@@ -153,7 +153,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         groups: ArrayLike | None = None,
         covariates: ArrayLike | None = None,
         *,
-        components: Ints | None = None,
+        label_sets: ArrayLike | None = None,
+        components: ArrayLike | None = None,
     ) -> Self:
         """Classify the rows, and find the classes that have no label.
 
@@ -172,6 +173,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
             Rows with the same value belong together, as those of one animal do. A new class must span several.
         covariates : array of shape (n_samples, n_covariates), optional
             Numbers that shift the features. A column of 0 and 1 marks a batch, which may scale them too.
+        label_sets : boolean array of shape (n_samples, n_known_classes), optional
+            For rows without a label, the known classes that each may be of, unless it is of a new one. A row of False
+            says nothing. The default model's ensemble learns from them, and the test of a new class does not see them.
         components : array of shape (n_samples,), optional
             Each row's component, from 0, in an earlier fit to these rows with fewer labels. The default model then
             starts from them, and does not search for others.
@@ -180,7 +184,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         weight = _read_weights(sample_weight, len(X))
         labels, known = _read_labels(y, label_probabilities, weight)
         table = Dataset(X, labels, weight, read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
-        table = replace(table, components=read_groups(components, len(X)))
+        table = replace(table, components=read_groups(components, len(X)), label_sets=_read_sets(label_sets, labels))
         recipe = fit_mixture if len(X) <= LONG_TABLE else fit_long_table
         self._keep(self._search(partial(recipe, table), table), known, labels)
         return self
@@ -400,6 +404,13 @@ def _read_covariates(covariates: ArrayLike | None, n_rows: int, is_complete: boo
         raise OptionError(f"covariates has shape {np.shape(covariates)}, but X has {n_rows} rows. Give each a row.")
     rows, finite = np.reshape(covariates, (n_rows, -1)), is_complete or "allow-nan"
     return check_array(rows, dtype=np.float64, ensure_all_finite=finite, input_name="covariates")
+
+
+def _read_sets(label_sets: ArrayLike | None, labels: LabelCodes) -> Bools | None:
+    shape = (len(labels.code), labels.n_classes)
+    if label_sets is not None and np.shape(label_sets) != shape:
+        raise LabelError(f"label_sets needs a row for each row of X and a column for each known class: {shape}.")
+    return None if label_sets is None else np.asarray(label_sets, dtype=bool)
 
 
 def _read_labels(y: ArrayLike | None, probabilities: ArrayLike | None, weight: Floats) -> tuple[LabelCodes, Ints]:

@@ -15,7 +15,7 @@ from ssmbc._methods.mixture.model.em import START_SWEEPS, Fit, Problem
 from ssmbc._methods.mixture.model.factors import Factors
 from ssmbc._methods.mixture.model.gaps import learn_gaps
 from ssmbc._methods.mixture.model.transformation import residualize
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 
 class Validation(NamedTuple):
@@ -29,6 +29,7 @@ class Validation(NamedTuple):
 
 def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: Floats, used: Ints) -> Validation:
     """Cross-validate a fit on the ``labels`` of ``sample``, which is these ``points`` on the coordinates ``used``."""
+    labels, allowed = _read_label_sets(labels, sample, found.fit)
     fit, shares = _refer_to(found.fit, labels, sample), labels.shares()
     owner, is_labeled = fit.mixture.owner, labels.code >= 0
     probabilities = fit.out.resp @ np.eye(labels.n_classes)[owner]
@@ -41,7 +42,7 @@ def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: F
 
     weight = sample.weight / sample.weight[rows].mean()
     training = TrainingLabels(rows, shares[rows], weight[rows])
-    stacking = fit_ensemble(points, used, training, probabilities, sample.blocks, weight)
+    stacking = fit_ensemble(points, used, training, probabilities, sample.blocks, weight, allowed)
 
     classes = np.where(is_labeled, shares.argmax(axis=1), stacking.classes)
     component = np.where(owner == classes[:, None], fit.out.resp, -1).argmax(axis=1)
@@ -49,6 +50,19 @@ def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: F
         sample, component = sample.take(found.representatives), component[found.representatives]
     factors = learn_gaps(sample, fit.problem.transformation.transform, component, len(owner), used)
     return Validation(stacking.ensemble, rows, stacking.held_out, factors)
+
+
+def _read_label_sets(labels: LabelCodes, sample: Encoded, fit: Fit) -> tuple[LabelCodes, Bools | None]:
+    """The labels, with one for each set of a single class, and the classes that each row may have.
+
+    A set counts only if the fit puts its row in a known class."""
+    if sample.label_sets is None:
+        return labels, None
+    fit = _refer_to(fit, labels, sample)
+    is_open = (labels.code < 0) & (fit.mixture.owner[fit.component] < sample.labels.n_classes)
+    sets = np.pad(sample.label_sets, [(0, 0), (0, labels.n_classes - sample.labels.n_classes)]) & is_open[:, None]
+    code = np.where(sets.sum(axis=1) == 1, sets.argmax(axis=1), labels.code)
+    return replace(labels, code=code), sets | ~sets.any(axis=1, keepdims=True)
 
 
 def _refer_to(fit: Fit, labels: LabelCodes, sample: Encoded) -> Fit:

@@ -170,7 +170,7 @@ class Adaptive(Diagonal):
         return Rules(tol=tol, model_labels=self.data.labels.n_classes > 0, fewest_new=1)
 
     def steps(self) -> Iterator[Fit]:
-        """The components of an earlier fit need no search. Only those of a class that it lacked are tried for a split."""
+        """An earlier fit's components need no search. Only those of a class that it lacked are tried for a split."""
         if self.data.components is None or not self.data.labels.n_classes:
             yield from super().steps()
         else:

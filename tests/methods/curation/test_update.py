@@ -73,6 +73,15 @@ def test_later_labels_can_take_rows_from_a_class_that_was_named_too_soon(res):
     assert (text(blind.update(TYPE[TYPE != "A"][::10]).classification) == TYPE).mean() > 0.98
 
 
+def test_a_few_labels_of_another_class_undo_no_decision(res):
+    decided, labels = res.rename({"new_1": "A", "new_2": "D"}), pd.Series("B", ["cell170", "cell171", "cell299"])
+
+    updated = decided.update(labels)
+
+    expected = text(decided.classification).mask(TABLE.index.isin(labels.index), "B")
+    assert text(updated.classification).equals(expected)
+
+
 def test_two_labels_of_a_known_class_give_it_a_new_one_but_strays_do_not():
     table = cells((400, 400, 200))
     partly = hide(table, ["C"], 0.1)
@@ -138,13 +147,15 @@ def test_many_distinct_labels_in_a_few_rows_are_classes():
 
 def test_groups_weights_covariates_and_uncertain_labels_stay():
     lab = np.arange(len(TABLE)) % 2
-    table = PARTLY.assign(lab=lab, x5=TABLE["x5"] + 10 * lab, animal=np.arange(len(TABLE)) % 15, w=1.0 + lab)
-    votes = pd.DataFrame({"A": 1, "B": 1}, FREE.index[:10])
+    table = hide(TABLE, ["C"]).assign(
+        lab=lab, x5=TABLE["x5"] + 10 * lab, animal=np.arange(len(TABLE)) % 15, w=1.0 + lab
+    )
+    votes = pd.DataFrame({"A": 1, "B": 1}, table.index[table["type"].isna()][:10])
     res = fit(table, adjust="C(lab)", groups="animal", weights="w", label_probabilities=votes)
 
     updated = res.rename({"A": "Z"}).update(TYPE[TYPE == "C"][:3])
 
-    assert text(updated.classification).tolist() == TYPE.replace({"A": "Z", "D": "new_2"}).tolist()
+    assert text(updated.classification).tolist() == TYPE.replace("A", "Z").tolist()
     assert updated.adjustment["x5"].item() == pytest.approx(10, abs=0.5)
     facts = updated.summary().facts
     assert (facts["Groups"], facts["Weights"], facts["Uncertain labels"]) == (15, "1 to 2", 10)
