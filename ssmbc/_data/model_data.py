@@ -50,7 +50,7 @@ class ModelData:
     measured : ndarray of shape (n_samples, n_features), or None
         The values as they were given, where a fit has taken covariates or a batch out of ``X``.
     label_sets : ndarray of shape (n_samples, n_classes), or None
-        What a parent's label or a decision says of an unlabeled row: see ``SubspaceMixture.fit``.
+        What a parent's label says of an unlabeled row: see ``SubspaceMixture.fit``.
     """
 
     X: Floats

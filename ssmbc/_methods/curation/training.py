@@ -2,8 +2,8 @@
 
 Each part of a known class is a class of its own to the estimator, so one that has a single center for each can keep a
 merge too. A part that rests on a decision gets pseudo-labels, at the table's rate of labels: at a higher one, the test
-of a new class would see a gap in the other classes. More of its rows, and those with a parent's label, reach the
-default model as label sets, which that test does not see."""
+of a new class would see a gap in the other classes. For the same reason, a parent's label reaches the default model
+as a label set, which that test does not see."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -26,7 +26,6 @@ from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 
 FEWEST_LABELS = 10  # of a part, its pseudo-labels included: with fewer, it can lose most of its rows in a refit
-HELD_SHARE = 0.5  # of a part's rows, that the ensemble is told of: with fewer, its edge drifts from refit to refit
 DECISION_VOTES = 2  # the labels that a decision is worth: with more, later labels take longer to undo a wrong one
 
 
@@ -82,9 +81,9 @@ def training_data(
         if (parts[code].is_decided or at in earlier.adopted) and is_free.any():
             held = members[_find_undisputed(data.X[members], real[members], code, is_free, earlier, data.design)]
             n_lacking = max(round(label_rate * len(held)), FEWEST_LABELS) - int(np.sum(real == code))
-            codes[held[evenly(len(held), max(n_lacking, 0))]] = code
-            if parts[code].is_decided:
-                label_sets[held[evenly(len(held), round(HELD_SHARE * len(held)))]] = np.arange(len(parts)) == code
+            for rows in (held[given.is_labeled[held]], held[~given.is_labeled[held]]):  # a parent's label is half right
+                codes[rows[evenly(len(rows), max(n_lacking, 0))]] = code
+                n_lacking -= len(rows)
 
     shares = spread_shares(given, allowed)
     used = np.flatnonzero(np.isin(np.arange(len(parts)), codes) | (False if shares is None else shares.any(axis=0)))

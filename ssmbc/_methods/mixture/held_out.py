@@ -29,7 +29,6 @@ class Validation(NamedTuple):
 
 def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: Floats, used: Ints) -> Validation:
     """Cross-validate a fit on the ``labels`` of ``sample``, which is these ``points`` on the coordinates ``used``."""
-    labels, allowed = _read_label_sets(labels, sample, found.fit)
     fit, shares = _refer_to(found.fit, labels, sample), labels.shares()
     owner, is_labeled = fit.mixture.owner, labels.code >= 0
     probabilities = fit.out.resp @ np.eye(labels.n_classes)[owner]
@@ -42,6 +41,7 @@ def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: F
 
     weight = sample.weight / sample.weight[rows].mean()
     training = TrainingLabels(rows, shares[rows], weight[rows])
+    allowed = _allowed_classes(sample, probabilities)
     stacking = fit_ensemble(points, used, training, probabilities, sample.blocks, weight, allowed)
 
     classes = np.where(is_labeled, shares.argmax(axis=1), stacking.classes)
@@ -52,17 +52,13 @@ def validate(found: FoundClasses, labels: LabelCodes, sample: Encoded, points: F
     return Validation(stacking.ensemble, rows, stacking.held_out, factors)
 
 
-def _read_label_sets(labels: LabelCodes, sample: Encoded, fit: Fit) -> tuple[LabelCodes, Bools | None]:
-    """The labels, with one for each set of a single class, and the classes that each row may have.
-
-    A set counts only if the fit puts its row in a known class."""
+def _allowed_classes(sample: Encoded, probabilities: Floats) -> Bools | None:
+    """The classes that each row may have. Its label set counts only if the mixture puts it in a known class."""
     if sample.label_sets is None:
-        return labels, None
-    fit = _refer_to(fit, labels, sample)
-    is_open = (labels.code < 0) & (fit.mixture.owner[fit.component] < sample.labels.n_classes)
-    sets = np.pad(sample.label_sets, [(0, 0), (0, labels.n_classes - sample.labels.n_classes)]) & is_open[:, None]
-    code = np.where(sets.sum(axis=1) == 1, sets.argmax(axis=1), labels.code)
-    return replace(labels, code=code), sets | ~sets.any(axis=1, keepdims=True)
+        return None
+    n_known = sample.labels.n_classes
+    is_bound = sample.label_sets.any(axis=1) & (probabilities.argmax(axis=1) < n_known)
+    return np.pad(sample.label_sets, [(0, 0), (0, probabilities.shape[1] - n_known)]) | ~is_bound[:, None]
 
 
 def _refer_to(fit: Fit, labels: LabelCodes, sample: Encoded) -> Fit:
