@@ -54,12 +54,14 @@ nav:
       - vignettes/from_mclust.md
       - vignettes/messy_csv.md
       - vignettes/trust.md
+      - vignettes/curating.md
       - vignettes/annotate.md
       - vignettes/choosing_a_method.md
       - vignettes/neurons.md
   - Fitting:
       - formula.md
       - results.md
+      - curating.md
       - designs.md
       - plots.md
       - report.md

@@ -102,6 +102,11 @@ CALLS: dict[str, Call] = {
     "directions": on_results(lambda results, _: results.directions()),
     "held_out_accuracy": on_results(lambda results, _: results.held_out_accuracy),
     "suggest_labels": on_results(lambda results, _: results.suggest_labels()),
+    "rename": on_results(lambda results, _: results.rename({results.classes[0]: "named"})),
+    "rename, merging": on_results(lambda results, _: results.rename({results.classes[0]: results.classes[1]})),
+    "split": on_results(lambda results, _: results.split(results.classes[0])),
+    "update": on_results(lambda results, case: results.update(case.labeled["label"][::20][:9])),
+    "fit, hierarchy": on_case(partial(Case.fit, hierarchy={"parent": ["c0", "c1"]})),
     "to_frame": on_results(lambda results, _: results.to_frame()),
     **{
         f"plot, {what}": on_results(partial(draw, what))

@@ -88,3 +88,14 @@ def test_annotate(run, data_dir):
         assert names[name].new_classes == []
         assert (names[name].classification[truth.index] == truth).mean() > (names["predicted"] == truth).mean()
     assert adjusted_rand_score(truth == "Pvalb", names["found"].classification == "new_1") > 0.8
+
+
+def test_curating(run, data_dir):
+    names = run("curating")
+
+    family, sure = names["family"], names["sure"].astype(str)
+    assert names["blind"].known_classes == []
+    assert names["accuracy"][60] > max(names["accuracy"][10], 0.75)
+    assert (sure == family)[sure.isin(family)].mean() > names["accuracy"][60]
+    assert {"Sst_1", "Sst_2", "Vip/Sncg"} <= set(names["later"].classes)
+    assert not {"Sst", "Vip", "Sncg"} & set(names["later"].classes)

@@ -35,6 +35,10 @@ class BlindFit:
         """The arguments are those of ``ssmbc.fit``. ``reading`` holds the options that the whole study shares."""
         for name in reading.keys() & options.keys():
             raise OptionError(f"{name}= is the same for all methods. Pass it to evaluate itself.")
+        if "hierarchy" in options:
+            raise OptionError(
+                "A study takes no hierarchy, since it scores labels of one depth. Blank the parents' labels."
+            )
         chosen, rest = find_method(method, options), dict(options)
         if "label_probabilities" in options:
             raise OptionError("label_probabilities would give the hidden labels away. Leave it out.")

@@ -76,6 +76,7 @@ class Search(NamedTuple):
     labeling: str  # the option
     labels_are_random: bool
     has_decisions: bool = False  # whether the user has named, merged or split a class
+    n_pseudo_labels: int = 0  # among the labels that the search saw
 
     @property
     def has_error_rate(self) -> bool:
@@ -216,6 +217,8 @@ def _describe_near(leads: pd.DataFrame, differences: Differences) -> str:
 
 def _describe_unseen(search: Search) -> str:
     assumed = _describe_labels(search)
+    if search.n_pseudo_labels:
+        assumed = f"To hold the named classes, {search.n_pseudo_labels:,} of their rows stood in for labels. {assumed}"
     if search.limit or not search.is_tested:
         return "" if search.labels_are_random and search.labeling == "auto" else assumed
     promise = f"The test allows a {100 * search.alpha:.3g}% chance of inventing a class."

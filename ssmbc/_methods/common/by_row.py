@@ -3,6 +3,8 @@
 Each is a function of rows in memory, so that a partition of a Dask DataFrame gives its piece of the table.
 """
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 
@@ -19,12 +21,12 @@ def classification(rows: RowsInMemory) -> pd.Series:
 def classification_at(rows: RowsInMemory, probability: float) -> pd.Series:
     """The deepest name that has this probability. A parent's is the sum over the classes under it."""
     names, tree = rows.model.names, rows.model.names.hierarchy
-    choices = [*names.all, *tree.parents]
+    choices = names.with_parents
     chances = rows.model.posterior() @ tree.covers(choices, names.all).T
     depth = np.array([len(choices) + 1] * len(names.all) + [len(tree.lineage(parent)) for parent in tree.parents])
     merit = np.where(chances >= probability - ROUNDING, 2 * depth + chances, -1)
     codes = np.column_stack([merit, np.zeros(len(merit))]).argmax(axis=1)
-    categories = pd.Index([*choices, names.unknown], dtype=object, tupleize_cols=False).infer_objects()
+    categories = _as_categories([*choices, names.unknown])
     return pd.Series(pd.Categorical.from_codes(codes, categories), rows.data.index, name=rows.data.design.label)
 
 
@@ -54,18 +56,17 @@ def to_frame(rows: RowsInMemory) -> pd.DataFrame:
 
 
 def doubtful_labels(rows: RowsInMemory) -> pd.DataFrame:
-    """The labeled rows for which another class is likelier, from the least likely label up."""
-    labeled = np.flatnonzero(rows.data.labels.codes >= 0)
-    labels = rows.data.labels.codes[labeled]
-    probabilities = rows.model.label_posterior(rows.data)[labeled]
-    own = probabilities[np.arange(len(labeled)), labels]
-    best = probabilities.max(axis=1)
-    doubted = np.flatnonzero(best > own)
+    """The labeled rows for which a class outside their label is likelier, from the least likely label up."""
+    names, codes = rows.model.names, rows.model.label_codes(rows.data)
+    labeled = np.flatnonzero(codes >= 0)
+    probabilities, is_own = rows.model.label_posterior(rows.data)[labeled], rows.model.allowed_classes()[codes[labeled]]
+    own, others = (probabilities * is_own).sum(axis=1), probabilities * ~is_own
+    doubted = np.flatnonzero(others.max(axis=1) > own)
     doubted = doubted[np.argsort(own[doubted], kind="stable")]
     columns = {
-        "label": rows.model.names.decode(labels[doubted]),
-        "suggested": rows.model.names.decode(probabilities[doubted].argmax(axis=1)),
-        "probability": best[doubted],
+        "label": pd.Categorical.from_codes(codes[labeled[doubted]], _as_categories(names.with_parents)),
+        "suggested": names.decode(others[doubted].argmax(axis=1)),
+        "probability": others[doubted].max(axis=1),
     }
     return pd.DataFrame(columns, rows.data.index[labeled[doubted]])
 
@@ -83,3 +84,7 @@ def count_components(rows: RowsInMemory, ranks: Ints) -> pd.DataFrame:
         "n_labeled": np.bincount(member_of[rows.is_labeled], minlength=len(ranks)),
     }
     return pd.DataFrame(columns, pd.RangeIndex(1, len(ranks) + 1, name="component"))
+
+
+def _as_categories(names: list[Hashable]) -> pd.Index:
+    return pd.Index(names, tupleize_cols=False)

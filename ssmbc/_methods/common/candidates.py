@@ -51,6 +51,9 @@ class WeighedGroups:
         if model is not model.fitted and rows.has_rows and self.table["distance"].isna().any():
             self._measure_distances(rows.whole())
         self.search = _recall_search(model.fitted, fitted_rows)._replace(has_decisions=bool(model.names.decisions))
+        if rows.has_rows:
+            is_given = rows.whole().is_labeled | rows.whole().has_parent_label
+            self.search = self.search._replace(n_pseudo_labels=int(np.sum(fitted_rows.whole().is_labeled & ~is_given)))
         self.explained = self._explain()
 
     def contrast(self, a: Hashable, b: Hashable | None) -> pd.DataFrame:

@@ -90,9 +90,13 @@ class FittedModel:
         """The rows as the classes were fitted to them."""
         return data
 
-    def find_labeled(self, data: ModelData) -> tuple[Bools, Bools]:
-        """Which rows have a label of a class, certain or not, and which have that of a parent."""
-        return data.labels.is_labeled, np.zeros(len(data.X), dtype=bool)
+    def label_codes(self, data: ModelData) -> Ints:
+        """Each row's certain label, as a position in ``names.with_parents``, or -1."""
+        return data.labels.codes
+
+    def allowed_classes(self) -> Bools:
+        """For each of those labels, the classes that it allows."""
+        return np.eye(len(self.names.all), dtype=bool)
 
     def assigned(self) -> Ints:
         """Each row's class."""

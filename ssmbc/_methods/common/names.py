@@ -47,6 +47,11 @@ class ClassNames:
         return [*self.known, *self.new]
 
     @property
+    def with_parents(self) -> list[Hashable]:
+        """The classes, and then the parents."""
+        return [*self.all, *self.hierarchy.parents]
+
+    @property
     def status(self) -> list[str]:
         """Whether each class is known by its labels, new, or the outcome of a decision."""
         decided = {name for decision in self.decisions for name in decision.after}
@@ -59,7 +64,7 @@ class ClassNames:
 
     def present(self, name: Hashable) -> Hashable:
         """What a label stands for: itself, unless a decision has done away with that name."""
-        return name if name in self.all or name in self.hierarchy.parents else self.aliases.get(name, name)
+        return name if name in self.with_parents else self.aliases.get(name, name)
 
     def numbered(self, stem: str, n: int, first: int = 1) -> list[str]:
         """The first ``n`` of ``stem_1``, ``stem_2``, ... that no class or parent has."""

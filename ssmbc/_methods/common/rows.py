@@ -65,7 +65,8 @@ class RowsInMemory(_Source):
     def __init__(self, model: FittedModel, data: ModelData) -> None:
         self.model = model
         self.assigned: Ints = model.assigned()
-        self.is_labeled, self.has_parent_label = model.find_labeled(data)
+        self.is_labeled = data.labels.is_labeled  # a parent's label leaves the class open, so it does not count
+        self.has_parent_label = model.label_codes(data) >= len(model.names.all)
         self.data = model.adjust(data, self.is_labeled)
 
     def whole(self) -> "RowsInMemory":

@@ -16,7 +16,8 @@ from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._methods.common.model import FittedModel, Training
 from ssmbc._methods.common.rows import RowsInMemory, RowSource
 from ssmbc._methods.curation.state import Curation, Description, PartRows
-from ssmbc._methods.curation.training import Earlier, spread_shares, training_data, with_more_classes
+from ssmbc._methods.curation.training import Earlier, allowed_parts, spread_shares, training_data, with_more_classes
+from ssmbc._methods.mixture.model.fitted import LEAST_ERROR
 from ssmbc._typing import Bools, Floats, Ints, Seed
 
 
@@ -81,14 +82,25 @@ class CuratedModel(FittedModel):
         return self._posterior
 
     def label_posterior(self, data: ModelData) -> Floats:
-        questioned = self.fitted.label_posterior(self.source.whole().data)
-        return self.curation.divide(PartRows(self._rows.part, questioned), data.X).posterior @ self.curation.membership
+        """The estimator has weighed the labels that it was given. A parent's that it was not is weighed here."""
+        fitted = self.source.whole().data
+        rows = PartRows(self._rows.part, self.fitted.label_posterior(fitted))
+        posterior = self.curation.divide(rows, data.X).posterior @ self.curation.membership
+        codes = self.label_codes(data)
+        unseen = np.flatnonzero((codes >= 0) & (fitted.labels.codes < 0))
+        posterior[unseen] *= np.where(self.allowed_classes()[codes[unseen]], 1, LEAST_ERROR)
+        return posterior / posterior.sum(axis=1, keepdims=True)
 
-    def find_labeled(self, data: ModelData) -> tuple[Bools, Bools]:
-        """A parent's label leaves the class open, so its row is still worth labeling."""
+    def label_codes(self, data: ModelData) -> Ints:
         given = self.curation.given_labels(self.source.whole())
-        is_parent = np.array([*(name not in self.names.all for name in given.classes), False])[given.codes]
-        return given.is_labeled & ~is_parent, is_parent
+        return recode(given.codes, given.classes, self.names.with_parents)
+
+    def allowed_classes(self) -> Bools:
+        names = self.names
+        return (
+            allowed_parts(names.with_parents, self.curation.parts, names.hierarchy, names.new)
+            @ self.curation.membership
+        )
 
     def component_of_row(self, data: ModelData, classes: Ints) -> Ints:
         part, n_fitted = self._rows.part, len(self.fitted.names.all)

@@ -96,14 +96,20 @@ def _place_parts(known: list[Part], posterior: Floats, given: Labels, names: Cla
 
 
 def _return_decided(parts: list[Part], part_of_row: Ints, earlier: Earlier) -> list[Part]:
-    """The parts, in which a new one that lies mostly in a decided or adopted one belongs to that one's class."""
+    """The parts, in which a new one that is only a named one over again has that name.
+
+    It lies mostly in a decided part, or is much the same as one that has just taken its rows' label."""
     returned = list(parts)
     for at, former in enumerate(earlier.parts):
         if former.name in earlier.names.known and (former.is_decided or at in earlier.adopted):
-            is_inside = np.where(earlier.rows.part == at, 1, -1)
-            for mostly in np.flatnonzero(np.bincount(part_of_row, is_inside) > 0):
-                if parts[mostly].name is None:
-                    returned[mostly] = former._replace(is_decided=True)
+            was_member = earlier.rows.part == at
+            inside, outside = (
+                np.bincount(part_of_row[rows], minlength=len(parts)) for rows in (was_member, ~was_member)
+            )
+            share = inside / np.maximum(outside + (inside if former.is_decided else was_member.sum()), 1)
+            for same in np.flatnonzero(share > DISSOLVED):
+                if parts[same].name is None:
+                    returned[same] = former
     return returned
 
 
@@ -135,14 +141,10 @@ def _find_lacking_parents(
 
 
 def _condition(posterior: Floats, fitted: RowsInMemory, given: Labels, parts: list[Part], names: ClassNames) -> Floats:
-    """The posterior, changed in place, given the labels. A new part may also lie further down than is known of it.
+    """The posterior, changed in place, given the labels.
 
     A row that a hard method has put where its label does not allow goes to the nearest part that it does allow."""
-    tree = names.hierarchy
-    allowed = allowed_parts(given.classes, parts, tree)
-    for code, label in enumerate(given.classes):
-        if label in tree.parents:
-            allowed[code] |= [part.name is None and part.parent in [None, *tree.lineage(label)] for part in parts]
+    allowed = allowed_parts(given.classes, parts, names.hierarchy, new=[None])
     rows = np.flatnonzero(given.codes >= 0)
     allowed = allowed[given.codes[rows]]
     kept = posterior[rows] * allowed

@@ -5,7 +5,7 @@ merge too. A part that rests on a decision gets pseudo-labels, at the table's ra
 of a new class would see a gap in the other classes. For the same reason, a parent's label reaches the default model
 as a label set, which that test does not see."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -101,9 +101,20 @@ def spread_shares(given: Labels, allowed: Bools) -> Floats | None:
     return given.probabilities @ (allowed / np.maximum(allowed.sum(axis=1, keepdims=True), 1))
 
 
-def allowed_parts(labels: Sequence[Any], parts: Sequence[Part], tree: Hierarchy) -> Bools:
-    """Labels × parts: whether the label names the part's class, or a parent that the part lies under."""
-    return tree.covers(labels, [part.name for part in parts]) | tree.covers(labels, [part.parent for part in parts])
+def allowed_parts(
+    labels: Sequence[Hashable], parts: Sequence[Part], tree: Hierarchy, new: Sequence[Hashable] = ()
+) -> Bools:
+    """Labels × parts: whether the label names the part's class, or a parent that the part lies under.
+
+    A part whose name is among the ``new`` may also lie further down than is known of it."""
+    names, parents = [part.name for part in parts], [part.parent for part in parts]
+    allowed = tree.covers(labels, names) | tree.covers(labels, parents)
+    for code, label in enumerate(labels):
+        if label in tree.parents:
+            allowed[code] |= np.array(
+                [part.name in new and part.parent in [None, *tree.lineage(label)] for part in parts], bool
+            )
+    return allowed
 
 
 def with_more_classes(estimator: Any, n_added: int = 0, fewest: int = 1) -> Any:

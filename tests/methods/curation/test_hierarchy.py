@@ -103,6 +103,15 @@ def test_a_parent_whose_rows_no_test_finds_still_gets_a_class(tmp_path):
     assert_coherent(res)
 
 
+def test_a_parents_label_that_the_features_contradict_is_doubted():
+    mixed = mix_depths(TABLE)
+    mixed.loc["cell0", "type"] = "CD"
+
+    doubted = fit(mixed, hierarchy=FAMILIES).doubtful_labels()
+
+    assert doubted[["label", "suggested"]].T.to_dict("list") == {"cell0": ["CD", "A"]}
+
+
 def test_rows_that_have_only_a_parents_label_are_suggested():
     mixed = mix_depths(TABLE, ["D"], coarse=1.0)
 

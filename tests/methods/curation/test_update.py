@@ -61,7 +61,9 @@ def test_pseudo_labels_make_no_row_certain():
     updated = named.update({})
 
     free = hide(table, ["C"])["type"].isna()
-    np.testing.assert_allclose(updated.posterior[free], updated.predict_proba(table)[free], atol=1e-4)
+    assert (updated.uncertainty[free] > 1e-9).all()
+    assert (updated.classification == updated.predict(table, reject=False))[free].mean() > 0.99
+    assert "stood in for labels" in " ".join(updated.findings)
     assert updated.summary().tables[0].frame["Labeled"].tolist() == [50, 50, 0]
 
 
