@@ -111,9 +111,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(STUDIES), help=f"any of {', '.join(STUDIES)}")
     parser.add_argument("--draws", type=int, default=6)
-    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--processes", type=int, default=2)
     args = parser.parse_args()
     for study in args.studies:
-        by_table = Parallel(args.jobs)(delayed(run)(study, table, args.draws) for table in suite_names())
+        by_table = Parallel(args.processes)(delayed(run)(study, table, args.draws) for table in suite_names())
         scores = pd.DataFrame([figures for records in by_table for figures in records])
-        print_table(scores.groupby(scores.columns[0], sort=False).mean().round(3).reset_index())
+        means = scores.groupby(scores.columns[0], sort=False).mean().map("{:.3f}".format).reset_index()
+        print_table(study, means.columns, means.to_numpy())

@@ -83,18 +83,22 @@ def _in_order(names: list[Hashable]) -> list[Hashable]:
 
 
 def _find_label(earlier: Earlier, part: int, codes: Ints, classes: list[Hashable]) -> Hashable | None:
-    """The label that most of a part's labeled rows have, away from its edge, or None.
+    """The label that most of a part's labeled rows have, or None. Those at its edge count only if there are no others.
 
-    That of a known class needs two such rows. Nor may they be far rarer than in that class, where strays come from."""
+    That of a known class needs two rows off the edge, and must not be far rarer than in that class, whose strays
+    they would then be."""
     members = np.flatnonzero(earlier.rows.part == part)
-    sure = earlier.rows.posterior[members, part].round(3)
-    votes = codes[members[sure >= np.quantile(sure, EDGE)]] if len(members) else members
-    counts = np.bincount(votes + 1, minlength=len(classes) + 1)[1:]
-    if 2 * counts.max(initial=0) <= counts.sum():
+    if (codes[members] < 0).all():
         return None
+    sure = earlier.rows.posterior[members, part].round(3)
+    inner = codes[members[sure >= np.quantile(sure, EDGE)]]
+    votes = inner if (inner >= 0).any() else codes[members]
+    counts = np.bincount(votes[votes >= 0])
     code = counts.argmax()
+    if 2 * counts[code] <= counts.sum():
+        return None
     in_class = np.array([each.name == classes[code] for each in earlier.parts])[earlier.rows.part]
-    if classes[code] not in earlier.names.known or not in_class.any():
+    if not in_class.any():
         return classes[code]
-    is_thick = counts[code] / len(votes) >= THINNEST * np.mean(codes[in_class] == code)
-    return classes[code] if counts[code] > 1 and is_thick else None
+    is_thick = np.mean(inner == code) >= THINNEST * np.mean(codes[in_class] == code)
+    return classes[code] if np.sum(inner == code) > 1 and is_thick else None
