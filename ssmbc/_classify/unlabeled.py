@@ -8,16 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from ssmbc._classify.voters import TrainingLabels
-from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import balancing_labels, stratified_sample
+from ssmbc._numerics.walks import NEIGHBORS, count_visits, weigh_links
 from ssmbc._typing import Bools, Floats, Ints
 
 GRAPH_ROWS = 1000  # a sample stands for more: a larger one sees smaller classes, and costs time as its square
-NEIGHBORS = 10  # more link the parts of a class, and also classes that touch
 WALK_STEPS = 20  # more carry a label further along its class, and cost time in proportion
 LEAST_VISITS = 0.02  # of an even spread's: added to every class's, so that the votes decide where no walk arrives
 WALK_POWER, VOTE_POWER = 2.0, 0.35  # the more the walks count, the further a class with few labels reaches
@@ -34,17 +32,12 @@ def choose_linked(labels: TrainingLabels, n_rows: int) -> Ints:
     return stratified_sample(strata, GRAPH_ROWS, NEIGHBORS, balancing_labels)
 
 
-def link_rows(points: Floats) -> Ints:
-    """Each point, and then its nearest others."""
-    neighbors = nearest(points, points, NEIGHBORS + 1)
-    neighbors[:, 0] = np.arange(len(points))  # one of several equal points may not have come first
-    return neighbors
-
-
 def lack_of_labels(n_labeled: Floats, n_unlabeled: Floats) -> Floats:
-    """For each class, the log of its rows for each label, less the median class's, as far as that is no error."""
+    """For each class, the log of its rows for each label, less the median class's, as far as that is no error.
+
+    Where all classes have few labels, a model can misjudge their sizes many times over."""
     lack = np.log1p(n_unlabeled / (n_labeled + 1e-9))
-    return _shrink(lack - np.median(lack), SIZE_ERROR)
+    return _shrink(lack - np.median(lack), SIZE_ERROR * max(FEW_LABELS / n_labeled.mean(), 1) ** 2)
 
 
 @dataclass(frozen=True)
@@ -74,15 +67,9 @@ class Graph:
 
         Every class sends out as many walkers, however many labels it has, as in Poisson learning (Calder and others
         2020). They step only between rows that are each other's neighbors, so that a small class keeps its own."""
-        n, width = self.neighbors.shape
-        links = csr_array((np.ones(n * width), self.neighbors.ravel(), width * np.arange(n + 1)), shape=(n, n))
-        links = links.multiply(links.T)
-        degree = links.sum(axis=1)[:, None]
-        walkers, visits = self.given / (self.given.sum(axis=0) + 1e-12), np.zeros_like(self.given)
-        for _ in range(WALK_STEPS):
-            walkers = links @ (walkers / degree)
-            visits += walkers
-        return visits / (WALK_STEPS * degree / degree.sum())
+        links = weigh_links(self.neighbors)
+        visits = count_visits(links, self.given / (self.given.sum(axis=0) + 1e-12), WALK_STEPS)
+        return visits * links.sum() / links.sum(axis=1)[:, None]
 
     def temper(self, scores: Floats, calibrated: Floats) -> float:
         """The factor, up to 1, that makes ``scores`` as sure of the unlabeled rows as they are likely to be right.

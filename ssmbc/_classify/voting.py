@@ -8,7 +8,7 @@ from scipy.special import softmax
 from ssmbc._classify.anchors import place_anchors
 from ssmbc._classify.ensemble import Ensemble
 from ssmbc._classify.kernels import locate, manhattan_kernel, smooth_kernel
-from ssmbc._classify.unlabeled import Graph, choose_linked, lack_of_labels, link_rows
+from ssmbc._classify.unlabeled import Graph, choose_linked, lack_of_labels
 from ssmbc._classify.voters import (
     TrainingLabels,
     fit_discriminant,
@@ -20,10 +20,13 @@ from ssmbc._data.dependence import Blocks
 from ssmbc._numerics.discriminant import class_axes
 from ssmbc._numerics.embedding import embed
 from ssmbc._numerics.moments import column_moments, standardize
+from ssmbc._numerics.sampling import evenly
+from ssmbc._numerics.walks import link_rows
 from ssmbc._typing import Bools, Floats, Ints
 
 FEWEST_LABELS = 10  # fewer cannot weigh a vote
 IDLE = 0.005  # an ensemble that moves a smaller share of the rows is left out: more saves its time in prediction
+FEWEST_STARTS = 150  # of anchors, at unlabeled rows if labels are fewer: more follow the pseudo-labels more closely
 MANHATTAN_COLUMNS = 64  # those that part the classes best: more help if many are weak, and cost time in proportion
 LEAST_WITHIN = 0.01  # of a column's variance, added to that within the classes: less lets one column be the distance
 BY_COLUMN = 0.3  # of the smooth kernel's distance, for single columns: more suits wide tables, and less thin classes
@@ -85,7 +88,8 @@ def fit_ensemble(
     # Each kernel is scaled so that two rows usually lie about 1 apart.
     separation = _measure_separation(z[rows], shares)
     block_stretch = separation / max(_usual_manhattan_distance(z, separation), 1e-12)
-    anchors = place_anchors(z, block_stretch, rows, unaided.classes, blocks)
+    further = evenly(len(z), max(FEWEST_STARTS - len(rows), 0))
+    anchors = place_anchors(z, block_stretch, np.append(rows, np.setdiff1d(further, rows)), unaided.classes, blocks)
     among_anchors = manhattan_kernel(anchors, anchors, block_stretch)
     manhattan = fit_kernel_ridge(manhattan_kernel(z, anchors, block_stretch), among_anchors, labels)
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
-from ssmbc._classify.unlabeled import NEIGHBORS, WALK_STEPS, Graph, lack_of_labels, link_rows
+from ssmbc._classify.unlabeled import WALK_STEPS, Graph, lack_of_labels
+from ssmbc._numerics.walks import NEIGHBORS, link_rows
 
 
 def test_the_visits_are_those_of_a_walk_between_mutual_neighbors():
@@ -30,3 +31,10 @@ def test_only_a_clear_lack_of_labels_counts():
     lack = lack_of_labels(np.array([20, 20, 20, 3, 19]), np.array([80, 80, 80, 297, 85]))
 
     assert_allclose(lack, [0, 0, 0, np.log(20), 0], atol=0.1)
+
+
+def test_a_lack_counts_for_less_where_every_class_has_few_labels():
+    n_labeled, n_unlabeled = np.array([5, 5, 2]), np.array([95, 95, 118])
+
+    assert lack_of_labels(n_labeled, n_unlabeled)[2] < np.log(3) / 4
+    assert lack_of_labels(20 * n_labeled, 20 * n_unlabeled)[2] > np.log(3) * 3 / 4
