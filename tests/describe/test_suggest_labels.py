@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.spatial.distance import cdist
 
 import ssmbc
 from ssmbc._describe import suggest
@@ -37,18 +36,29 @@ def test_suggestions_are_distinct_unlabeled_rows_and_a_shorter_list_starts_a_lon
 
 def test_the_choice_is_the_greedy_one():
     rng = np.random.default_rng(0)
-    points, weight, labeled = rng.normal(size=(40, 3)), rng.random(40), rng.normal(size=(4, 3))
+    distance, to_label, (weight, appeal) = rng.random((40, 40)), 1 - rng.random(40) / 2, rng.random((2, 40))
     chosen = []
 
-    def cost(row):
-        return weight @ cdist(points, [*labeled, *points[[*chosen, row]]]).min(axis=1)
+    def cost(rows):
+        return weight @ np.column_stack([to_label, distance[:, rows]]).min(axis=1)
 
     for candidates in (range(3), *[range(40)] * 5):
-        chosen.append(min(candidates, key=cost))
+        chosen.append(max(candidates, key=lambda row: appeal[row] * (cost(chosen) - cost([*chosen, row]))))
 
-    rows, is_from_core = suggest.cover_rows(points, weight, labeled, [np.arange(40) < 3], 6)
+    rows, is_from_core = suggest.cover_rows(distance, to_label, weight, appeal, [np.arange(40) < 3], 6)
     assert rows.tolist() == chosen
     assert is_from_core.tolist() == [True] + [False] * 5
+
+
+def test_a_strand_with_no_label_is_asked_for_however_near_a_labeled_one_it_lies():
+    rng = np.random.default_rng(0)
+    along, is_inner = np.tile(np.linspace(0, 2 * np.pi, 300, endpoint=False), 2), np.arange(600) < 300
+    radius = np.where(is_inner, 1, 1.25) + rng.normal(0, 0.005, 600)
+    labels = np.where(is_inner & (np.arange(600) % 30 == 0), "ring", None)
+    data = pd.DataFrame({"x": radius * np.cos(along), "y": radius * np.sin(along), "type": labels})
+    res = ssmbc.fit("type ~ .", data, "clwc", n_clusters=1, random_state=0)
+
+    assert not is_inner[res.suggest_labels(5)["position"]].any()
 
 
 def test_rows_between_two_classes_are_favored():
