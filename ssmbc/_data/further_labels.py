@@ -30,7 +30,9 @@ def read_further_labels(
     levels_kept = [x for x in levels if level_key(x) not in markers and repr(x) not in earlier.unlabeled_counts]
     fresh = [level for level in levels_kept if level not in names]
     is_declared = isinstance(given.dtype, pd.CategoricalDtype)
-    column = pd.Series(pd.Categorical.from_codes(recode(codes, levels, fresh), pd.Index(fresh, dtype=object)))
+    column = pd.Series(
+        pd.Categorical.from_codes(recode(codes, levels, fresh), pd.Index(fresh, dtype=object, tupleize_cols=False))
+    )
     fresh = read_labels(column.astype("category" if is_declared else object).rename(given.name), unlabeled).classes
     if not is_declared:
         refuse_near_misses(fresh, names, "The update, beside the fit,")

@@ -10,8 +10,8 @@ Decisions = Sequence[tuple[Sequence[Hashable], Sequence[Hashable]]]  # the class
 MOST_TOLD = 4  # the latest, in the findings
 
 
-def describe_decisions(decisions: Decisions) -> list[str]:
-    """A paragraph on the latest decisions, if there are any."""
+def describe_decisions(decisions: Decisions, present: Sequence[Hashable]) -> list[str]:
+    """A paragraph on the latest decisions, if there are any, and on a class of theirs that is no longer ``present``."""
     if not decisions:
         return []
     told = [
@@ -20,7 +20,12 @@ def describe_decisions(decisions: Decisions) -> list[str]:
         for before, after in decisions[-MOST_TOLD:]
     ]
     earlier = f"After {len(decisions) - MOST_TOLD} more, you" if len(decisions) > MOST_TOLD else "You"
-    return [f"These are the user's decisions, which no test backs. {earlier} {'; '.join(told)}."]
+    made: list[Hashable] = []
+    for before, after in decisions:
+        made = [*(name for name in made if name not in before), *after]
+    gone = [name for name in made if name not in present]
+    remark = f" Later labels have left no row to {list_names(gone)}." if gone else ""
+    return [f"These are the user's decisions, which no test backs. {earlier} {'; '.join(told)}.{remark}"]
 
 
 def tabulate_decisions(decisions: Decisions) -> Table:

@@ -96,7 +96,8 @@ def find_limit(options: Mapping[str, Any], n_known: int, n_new: int) -> str:
 
 def explain(candidate: Any, search: Search) -> str:
     """Why a row of the table of candidates was accepted, or was not."""
-    labels = f"{count_of(candidate.n_labeled, 'label')} in {count_of(candidate.size, 'row')}"
+    kind = "" if pd.isna(getattr(candidate, "parent", None)) else " of a type"
+    labels = f"{count_of(candidate.n_labeled, 'label')}{kind} in {count_of(candidate.size, 'row')}"
     if (expected := round(candidate.size * search.label_rate)) > candidate.n_labeled:
         labels += f", where the known classes would have about {expected:,}"
     chance = "chance can leave such a gap somewhere in a table"
@@ -219,6 +220,7 @@ def _describe_unseen(search: Search) -> str:
     assumed = _describe_labels(search)
     if search.n_pseudo_labels:
         assumed = f"To hold the named classes, {search.n_pseudo_labels:,} of their rows stood in for labels. {assumed}"
+        assumed = assumed.strip()
     if search.limit or not search.is_tested:
         return "" if search.labels_are_random and search.labeling == "auto" else assumed
     promise = f"The test allows a {100 * search.alpha:.3g}% chance of inventing a class."

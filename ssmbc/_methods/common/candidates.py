@@ -54,6 +54,8 @@ class WeighedGroups:
         if rows.has_rows:
             is_given = rows.whole().is_labeled | rows.whole().has_parent_label
             self.search = self.search._replace(n_pseudo_labels=int(np.sum(fitted_rows.whole().is_labeled & ~is_given)))
+            if not is_given.any():  # pseudo-labels alone are no sample
+                self.search = self.search._replace(label_rate=0, labels_are_random=False, detectable_size=np.inf)
         self.explained = self._explain()
 
     def contrast(self, a: Hashable, b: Hashable | None) -> pd.DataFrame:

@@ -42,7 +42,8 @@ def _cross_validate(rows: RowsInMemory) -> Ints:
     if (codes < 0).all():
         return found
     resampler = make_resampler(rows)
-    folds = _choose_folds(np.where(codes >= 0, resampler.data.labels.codes, -1), resampler.units)
+    is_tried = (codes >= 0) & (True if rows.data.weights is None else rows.data.weights > 0)
+    folds = _choose_folds(np.where(is_tried, resampler.data.labels.codes, -1), resampler.units)
     n_jobs = 1 if rows.data.X.size <= MOST_REFITTED_VALUES else rows.model.estimator.n_jobs  # workers start slowly
     refits = run_fits(partial(_refit, resampler), folds, n_jobs, rows.model.shows_progress, "Cross-validating")
     for hidden, classes in zip(folds, refits, strict=True):

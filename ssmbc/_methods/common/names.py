@@ -52,9 +52,14 @@ class ClassNames:
         return [*self.all, *self.hierarchy.parents]
 
     @property
+    def decided(self) -> list[Hashable]:
+        """The classes that a decision has made."""
+        return [name for name in self.known if any(name in decision.after for decision in self.decisions)]
+
+    @property
     def status(self) -> list[str]:
         """Whether each class is known by its labels, new, or the outcome of a decision."""
-        decided = {name for decision in self.decisions for name in decision.after}
+        decided = self.decided
         return [*("user's" if name in decided else "known" for name in self.known), *["new"] * len(self.new)]
 
     @property

@@ -14,7 +14,7 @@ from ssmbc._describe.spread import find_spread_labels
 from ssmbc._methods.common import by_feature, by_row, held_out, predicting
 from ssmbc._methods.common.bootstrap import Bootstrap, run_bootstrap
 from ssmbc._methods.common.candidates import WeighedGroups, candidate_membership
-from ssmbc._methods.common.individuals import Individuals, refuse_small_classes, without_rare_categories
+from ssmbc._methods.common.individuals import Individuals, refuse_small_classes, refuse_too_few, without_rare_categories
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._methods.common.names import ClassNames
 from ssmbc._methods.common.rows import Digest, RowsInMemory, RowSource
@@ -285,7 +285,7 @@ class Results:
         It is False with no labels and with ``labeling="picked"``. Otherwise it is True if every row has a label, and
         for a fit that tests no class, since that makes no allowance for picked labels.
         """
-        return bool(self.estimator.labels_are_random_)
+        return self._weighed.search.labels_are_random if self._curation else bool(self.estimator.labels_are_random_)
 
     @property
     def detectable_size(self) -> float:
@@ -422,11 +422,21 @@ class Results:
         if rows:
             contents = self._saved.write(source.whole().data, self.estimator, None)
         elif source.has_sample:
-            design, estimator = self._without_individuals(Individuals(source.sample()))
+            individuals = Individuals(source.sample())
+            design, estimator = self._without_individuals(individuals)
+            if self._describes_own_classes:
+                counts = individuals.count(self._rows.sample().assigned, len(self.classes))
+                for name, count in zip(self.classes, counts, strict=True):
+                    refuse_too_few(count, f"the class {name!r}")
             contents = self._saved.write(replace(data, design=design), estimator, Digest.of(source))
         else:
             contents = self._saved.write(data, self.estimator, Digest.of(source))
         write_file(path, contents._replace(values=contents.values | write_curation(self._curation, rows)))
+
+    @property
+    def _describes_own_classes(self) -> bool:
+        """Whether the rows of the user's classes were described apart from the estimator's."""
+        return self._curation is not None
 
     def _without_individuals(self, individuals: Individuals) -> tuple[Design, Any]:
         """The design and the estimator, less what speaks of one individual. Raises if they cannot do without it."""
@@ -473,7 +483,7 @@ class Results:
     @property
     def findings(self) -> list[str]:
         """In plain words: what was found, what came near, what was assumed and could not be seen, and the accuracy."""
-        decided = describe_decisions(self._model.names.decisions)
+        decided = describe_decisions(self._model.names.decisions, self._model.names.with_parents)
         return [*self._describe_search(), *decided, *self._describe_spread(), *self._describe_accuracy()]
 
     def summary(self, max_features: int | None = 5) -> Summary:

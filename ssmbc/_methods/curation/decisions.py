@@ -48,7 +48,11 @@ def rename(curation: Curation, fitted: RowSource, given: Any) -> Curation:
     )
     labels = curation.labels
     labels = labels and labels.renamed([name_of.get(name, name) for name in labels.classes])
-    aliases = {former: name_of.get(name, name) for former, name in old.aliases.items()} | name_of
+    # A name that no label ever had was only the user's guess, and is free again once it has been corrected.
+    has_labels = dict(zip(old.known, curation.description.tally.n_labeled, strict=False))
+    guesses = [before[0] for before, _ in decisions if len(before) == 1 and has_labels.get(before[0]) == 0]
+    aliases = {former: name_of.get(name, name) for former, name in old.aliases.items()}
+    aliases |= {former: name for former, name in name_of.items() if former not in guesses}
     names = ClassNames(known, new, old.last_number, hierarchy, (*old.decisions, *decisions), aliases)
     renamed = replace(curation, names=names, parts=parts, labels=labels)
 
@@ -124,6 +128,7 @@ def _find_class(name: Hashable, names: ClassNames) -> Hashable:
     if found in names.all:
         return found
     advice = " To make a class of a lead, label a few of its rows." if str(name).startswith("lead_") else ""
+    advice = " It is a parent." if name in names.hierarchy.parents else advice
     raise OptionError(f"{name!r} is no class.{advice or did_you_mean(name, names.all)} The classes are {names.all}.")
 
 

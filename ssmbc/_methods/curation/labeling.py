@@ -8,7 +8,7 @@ import pandas as pd
 
 from ssmbc._data import Labels
 from ssmbc._data.levels import read_levels, recode, respell
-from ssmbc._methods.common.names import ClassNames
+from ssmbc._methods.common.names import ClassNames, Decision
 from ssmbc._methods.curation.state import Part
 from ssmbc._methods.curation.training import Earlier, allowed_parts
 from ssmbc._typing import Bools, Ints
@@ -56,26 +56,30 @@ def adopt_labels(earlier: Earlier, labels: Labels, is_new: Bools) -> Earlier:
     names, parts = earlier.names, list(earlier.parts)
     leaves = [name for name in labels.classes if name not in names.hierarchy.parents]
     codes = np.where(is_new, recode(labels.codes, labels.classes, leaves), -1)
-    adopted, taken = [], {}
+    decisions, aliases = list(names.decisions), dict(names.aliases)
     for at, part in enumerate(earlier.parts):
+        present = [each.name for each in parts]
         if part.name in names.new:
             label = part.name if part.name in leaves else _find_label(earlier, at, codes, leaves)
-            taken[part.name] = label
-        elif part.is_decided and [each.name for each in parts].count(part.name) > 1:
+            if label is not None:
+                decisions.append(
+                    Decision([label, part.name] if label in present and label != part.name else [part.name], [label])
+                )
+                aliases[part.name] = label
+                parts[at] = Part(label, part.parent)
+        elif part.is_decided and present.count(part.name) > 1:
             label = _find_label(earlier, at, codes, leaves)
-            label = None if label in names.known else label
-        else:
-            continue
-        if label is not None:
-            parts[at] = Part(label, part.parent)
-            adopted.append(at)
+            if label is not None and label not in names.known:
+                decisions.append(Decision([part.name], [part.name, label]))
+                parts[at] = Part(label, part.parent)
 
     known = list(dict.fromkeys([*names.known, *leaves]))
     if _in_order(names.known) == names.known:
         known = _in_order(known)
-    new = [name for name in names.new if taken[name] is None]
-    aliases = names.aliases | {former: name for former, name in taken.items() if name not in (None, former)}
-    return earlier._replace(names=replace(names, known=known, new=new, aliases=aliases), parts=parts, adopted=adopted)
+    new = [name for name in names.new if name not in aliases]
+    names = replace(names, known=known, new=new, decisions=tuple(decisions), aliases=aliases)
+    adopted = [at for at, part in enumerate(parts) if part is not earlier.parts[at]]
+    return earlier._replace(names=names, parts=parts, adopted=adopted)
 
 
 def _in_order(names: list[Hashable]) -> list[Hashable]:

@@ -154,12 +154,10 @@ class CuratedModel(FittedModel):
     def _sample(self, n: int, random_state: Seed) -> tuple[Floats, Ints]:
         rng = np.random.default_rng(random_state)
         X, part = self.estimator.sample(n, rng)
-        n_parts = len(self.fitted.names.all)
-        for split in self.curation.splits:
+        for split, added in self.curation.list_splits():
             rows = np.flatnonzero(np.isin(part, split.sources))
             below = split.shares(X[rows]).cumsum(axis=1)[:, :-1]
-            part[rows] = n_parts + (rng.random((len(rows), 1)) > below).sum(axis=1)
-            n_parts += split.model.n_classes
+            part[rows] = added[(rng.random((len(rows), 1)) > below).sum(axis=1)]
         return X, self.curation.class_of_part[part]
 
     def _restate(self, table: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -173,10 +171,8 @@ class CuratedModel(FittedModel):
         lines.loc[: n_new - 1, "size"] = self.curation.description.tally.sizes[n_known:]
         part = lines["nearest"].fillna(0).to_numpy(np.int64)
         lines["distance"] = lines["distance"].where(self.curation.class_of_part[part] >= 0)
-        n_parts = len(self.fitted.names.all)
-        for split in self.curation.splits:
-            part = np.where(np.isin(part, split.sources), n_parts, part)
-            n_parts += split.model.n_classes
+        for split, added in self.curation.list_splits():
+            part = np.where(np.isin(part, split.sources), added[0], part)
         lines = lines.assign(nearest=self.curation.class_of_part[part]).fillna({"n_labeled": 0, "ground": "parent"})
         return lines.astype(table.dtypes)
 

@@ -17,6 +17,7 @@ from ssmbc._methods.curation.model import describe
 from ssmbc._methods.curation.placing import AGREEMENT, find_parent
 from ssmbc._methods.curation.state import Curation, Part, PartRows
 from ssmbc._methods.curation.training import Earlier, allowed_parts, training_data, with_more_classes
+from ssmbc._saving import Omitted
 from ssmbc._typing import Floats, Ints
 
 Fitter = Callable[[Any, ModelData], RowsInMemory]  # fits an estimator to the data, and returns their rows
@@ -37,6 +38,8 @@ def update(fitted: RowsInMemory, curation: Curation, labels: Any, unlabeled: Mar
 
     data = replace(data, X=data.unadjusted, measured=None, labels=given)
     estimator = with_more_classes(fitted.model.estimator, curation.n_added)
+    if isinstance(estimator.random_state, Omitted):  # a file holds no generator
+        estimator.set_params(random_state=None)
     return fit_curated(fit, estimator, data, adopt_labels(earlier, given, is_new))
 
 
@@ -79,6 +82,8 @@ def _without_pseudo_labels(fitted: RowsInMemory, given: Labels, parts: list[Part
     if len(rows):
         covariates = None if data.covariates is None else data.covariates[rows]
         posterior[rows] = fitted.model.judge(data.unadjusted[rows], fitted.profile, covariates)[0]
+        is_emptied = ~np.isin(data.labels.codes[rows], posterior.argmax(axis=1))  # such a part keeps those rows
+        posterior[rows[is_emptied]] = np.eye(posterior.shape[1])[data.labels.codes[rows[is_emptied]]]
     return posterior
 
 
@@ -96,20 +101,18 @@ def _place_parts(known: list[Part], posterior: Floats, given: Labels, names: Cla
 
 
 def _return_decided(parts: list[Part], part_of_row: Ints, earlier: Earlier) -> list[Part]:
-    """The parts, in which a new one that is only a named one over again has that name.
+    """The parts, in which a new one that is only a named one over again belongs to that one's class.
 
-    It lies mostly in a decided part, or is much the same as one that has just taken its rows' label."""
-    returned = list(parts)
+    It lies mostly in a part that rests on a decision, or is much the same as one that took its rows' label."""
+    returned, decided = list(parts), earlier.names.decided
     for at, former in enumerate(earlier.parts):
-        if former.name in earlier.names.known and (former.is_decided or at in earlier.adopted):
+        if former.name in decided:
             was_member = earlier.rows.part == at
-            inside, outside = (
-                np.bincount(part_of_row[rows], minlength=len(parts)) for rows in (was_member, ~was_member)
-            )
-            share = inside / np.maximum(outside + (inside if former.is_decided else was_member.sum()), 1)
-            for same in np.flatnonzero(share > DISSOLVED):
+            sizes, shared = (np.bincount(rows, minlength=len(parts)) for rows in (part_of_row, part_of_row[was_member]))
+            whole = sizes if former.is_decided else sizes + was_member.sum() - shared
+            for same in np.flatnonzero(shared > DISSOLVED * whole):
                 if parts[same].name is None:
-                    returned[same] = former
+                    returned[same] = former._replace(is_decided=True)
     return returned
 
 

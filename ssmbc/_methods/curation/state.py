@@ -98,13 +98,19 @@ class Curation:
         """How many parts the splits have added, net of those that they replace."""
         return sum(split.model.n_classes - len(split.sources) for split in self.splits)
 
+    def list_splits(self) -> list[tuple[Split, Ints]]:
+        """Each split, with the parts that it has added."""
+        sizes = [split.model.n_classes for split in self.splits]
+        added = np.split(np.arange(len(self.parts) - sum(sizes), len(self.parts)), np.cumsum(sizes, dtype=int))
+        return list(zip(self.splits, added, strict=False))
+
     @property
     def origins(self) -> Ints:
         """For each class, the first class of the estimator's that it was made from."""
-        origin = list(range(len(self.parts) - sum(split.model.n_classes for split in self.splits)))
-        for split in self.splits:
-            origin += [origin[split.sources[0]]] * split.model.n_classes
-        return np.array(origin)[self.membership.argmax(axis=0)]
+        origin = np.arange(len(self.parts))
+        for split, added in self.list_splits():
+            origin[added] = origin[split.sources[0]]
+        return origin[self.membership.argmax(axis=0)]
 
     def divide(self, rows: PartRows, X: Floats) -> PartRows:
         """Adjusted rows that have their classes of the estimator's, after every split."""

@@ -36,7 +36,8 @@ class Earlier(NamedTuple):
     parts: list[Part]
     rows: PartRows
     profile: ClassProfile | None = None  # if there is a part
-    adopted: Sequence[int] = ()  # the parts that have just taken their rows' label, and are held for this fit alone
+    # The parts that have just taken their rows' label. Only this fit holds them, or their errors would stay for good.
+    adopted: Sequence[int] = ()
 
     @classmethod
     def of(cls, curation: Curation, rows: PartRows, profile: ClassProfile) -> "Earlier":

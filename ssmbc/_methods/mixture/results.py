@@ -138,6 +138,14 @@ class MixtureResults(LikelihoodResults):
     def _method_params(self) -> dict[str, np.ndarray]:
         return {"rho": self.estimator.rho_} if self.estimator.model == "thesis" else {}
 
+    @property
+    def _describes_own_classes(self) -> bool:
+        """An annotation has its reference's description, until a decision on the query."""
+        is_inherited = (
+            self._reference is not None and self._reference._model.names.decisions == self._model.names.decisions
+        )
+        return self._curation is not None and not is_inherited
+
     def _without_individuals(self, individuals: Individuals) -> tuple[Design, Any]:
         """A component of too few individuals is left out, if its class has another."""
         design, counts = self._check_individuals(individuals)

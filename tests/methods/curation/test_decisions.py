@@ -199,8 +199,10 @@ def test_a_part_of_one_individual_is_not_saved_without_the_rows(tmp_path):
     parted = fit(LUMPED.assign(animal=animal), groups="animal").split("C")
 
     parted.save(tmp_path / "whole.ssmbc")
-    with pytest.raises(FileError, match="a part of the class 'C'"):
+    with pytest.raises(FileError, match="the class 'C_2'"):
         parted.save(tmp_path / "alone.ssmbc", rows=False)
+    with pytest.raises(FileError, match="a part of the class 'C'"):
+        parted.rename({"C_2": "A"}).save(tmp_path / "alone.ssmbc", rows=False)
 
 
 def test_decisions_hold_in_an_annotation_that_has_a_new_class_of_its_own(curated, tmp_path):

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from curation_data import METHODS, assert_coherent, cells, fit, hide, text
 
-from ssmbc.exceptions import LabelError, OptionError
+import ssmbc
+from ssmbc.exceptions import FileError, LabelError, OptionError
 
 TABLE = cells()
 TYPE = TABLE["type"]
@@ -117,6 +118,62 @@ def test_a_former_name_means_the_present_one(res):
 
     assert updated.classes == ["Y", "new_1", "new_2"]
     assert text(updated.classification).equals(text(res.classification).replace({"A": "Y", "B": "Y"}))
+
+
+def test_a_name_that_was_corrected_is_free_for_another_class(res):
+    updated = res.rename({"new_1": "D"}).rename({"D": "C"}).update(TYPE[250:270])
+
+    assert text(updated.classification).tolist() == TYPE.tolist()
+
+
+def test_a_merge_by_labels_is_listed_and_so_is_a_class_that_they_empty(res):
+    merged = res.update({"cell200": "A", "cell201": "A", "cell202": "A"})
+    emptied = res.rename({"new_1": "C"}).update(pd.Series("X", TYPE.index[TYPE == "C"]))
+
+    assert "merged A, new_1 into A" in " ".join(merged.findings)
+    assert "no row to C" in " ".join(emptied.findings)
+
+
+def test_pseudo_labels_alone_are_no_random_sample():
+    updated = fit(TABLE.assign(type=None)).rename({"new_1": "A"}).update({})
+
+    assert not updated.labels_are_random
+    assert "random sample" not in " ".join(updated.findings)
+
+
+def test_a_saved_fit_whose_seed_was_a_generator_takes_a_label_of_any_kind(tmp_path):
+    fit(PARTLY, random_state=np.random.default_rng(0)).save(tmp_path / "fit.ssmbc")
+
+    updated = ssmbc.load(tmp_path / "fit.ssmbc").update(pd.Series([("D", 1)], ["cell260"]))
+
+    assert updated.classification[240:].tolist() == [("D", 1)] * 60
+
+
+def test_a_label_of_weight_0_is_not_held_out():
+    table = hide(TABLE, ["D"]).assign(w=np.arange(len(TABLE)) != 299)
+    table.loc[["cell298", "cell299"], "type"] = "D"
+
+    assert fit(table.astype({"w": float}), weights="w").held_out_confusion.loc["D"].sum() == 0
+
+
+def test_a_class_that_only_its_pseudo_labels_make_large_is_not_saved_without_the_rows(tmp_path):
+    parted = fit(hide(cells((50, 45, 40, 35), seed=49)), "mpckm").split("D", 4)
+
+    updated = parted.update({"cell0": "D_4"})
+
+    assert updated.classification.value_counts()["D_4"] < 3 <= np.count_nonzero(updated.estimator.labels_ == 6)
+    with pytest.raises(FileError, match="the class 'D_4'"):
+        updated.save(tmp_path / "fit.ssmbc", rows=False)
+
+
+def test_a_class_that_one_label_has_named_is_not_found_again_under_another_name(data_dir):
+    table = pd.read_csv(data_dir / "suite" / "segment.csv.gz").sample(700, random_state=0)
+    truth = table.pop("class").astype(str)
+    res = fit(table.assign(type=ssmbc.hide_labels(truth, 0.2, [truth[917]], random_state=1))).update(truth[[917]])
+
+    for _ in range(3):
+        res = res.update({})
+        assert (res.classification[truth == truth[917]] == truth[917]).mean() > 0.9
 
 
 def test_the_order_of_the_rows_plays_no_part():
