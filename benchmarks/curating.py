@@ -80,7 +80,7 @@ def hierarchy(X: pd.DataFrame, truth: np.ndarray, seed: int) -> Figures:
     if truth.max() < 3:
         return
     table = pd.get_dummies(X).astype(float)
-    means = (table / table.std()).groupby(truth).mean().fillna(0)
+    means = ((table - table.mean()) / table.std()).groupby(truth).mean().fillna(0)
     family = fcluster(linkage(means, "ward"), max(round(len(means) / CLASSES_PER_PARENT), 2), "maxclust")
     tree = {f"f{number}": [f"c{code}" for code in np.flatnonzero(family == number)] for number in set(family)}
     fine = with_labels(X, draw_labels(X, truth, TASKS["known"], seed)[0])
