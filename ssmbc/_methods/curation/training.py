@@ -75,11 +75,13 @@ def training_data(
             real[rows] = own[chances[np.ix_(rows, own)].argmax(axis=1)]
 
     codes, label_sets = real.copy(), np.vstack([allowed, np.zeros(len(parts), dtype=bool)])[given.codes]
-    label_rate = np.mean(real >= 0) / max(np.isin(earlier.rows.part, kept).mean(), 1e-9)
+    to_hold = [at for at in kept if earlier.parts[at].is_decided or at in earlier.adopted]
+    is_sampled = np.isin(earlier.rows.part, [at for at in kept if at not in to_hold] or kept)
+    label_rate = np.sum(is_sampled & (real >= 0)) / max(is_sampled.sum(), 1)
     for code, at in enumerate(kept):
         members = np.flatnonzero(earlier.rows.part == at)
         is_free = ((real < 0) & (~given.is_labeled | label_sets[:, code]))[members]
-        if (parts[code].is_decided or at in earlier.adopted) and is_free.any():
+        if at in to_hold and is_free.any():
             held = members[_find_undisputed(data.X[members], real[members], code, is_free, earlier, data.design)]
             n_lacking = max(round(label_rate * len(held)), FEWEST_LABELS) - int(np.sum(real == code))
             for rows in (held[given.is_labeled[held]], held[~given.is_labeled[held]]):  # a parent's label is half right
