@@ -46,6 +46,10 @@ class GapTest:
         self.evidence = self._intercept + self._slope @ labeled.astype(np.float32)
         """Per region: the log of its likelihood ratio times its weight."""
 
+    def p_value_among(self, is_open: Bools) -> float:
+        """Return the p-value of the evidence in these regions."""
+        return self.p_value(np.logaddexp.reduce(self.evidence[is_open]))
+
     def p_value(self, statistic: float) -> float:
         """Return the chance that log sum exp(evidence) over all regions reaches ``statistic``."""
         bound = float(np.exp(-max(statistic, 0)))  # Markov's, since that sum has a mean of 1

@@ -3,6 +3,8 @@
 The scan tests all regions at once, and has the rows of the strongest weighed. If they are a class, it sets them aside,
 and tests the other regions again."""
 
+from functools import cache, partial
+
 import numpy as np
 from scipy.special import softmax
 
@@ -10,6 +12,7 @@ from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.edge import redraw
 from ssmbc._discovery.label_gap import GapTest
+from ssmbc._discovery.labeling import OWN_RATE
 from ssmbc._discovery.regions import Regions
 from ssmbc._discovery.weighing import Known
 from ssmbc._typing import Bools, Floats
@@ -32,7 +35,7 @@ def scan(known: Known, regions: Regions, level: float, fewest: int) -> tuple[lis
     found: list[Candidate] = []
     while is_open.any():
         if not found or found[-1].accepted:
-            test = _test_gaps(known, regions, is_open)
+            test, test_within = _test_gaps(known, regions, is_open), cache(partial(_test_within, known, regions))
         elif len(found) >= fewest:
             break
         region, is_alike = _strongest(regions, test, is_open)
@@ -41,7 +44,9 @@ def scan(known: Known, regions: Regions, level: float, fewest: int) -> tuple[lis
         edge = next(edge for edge in (redrawn, region, union) if np.count_nonzero(edge[free] > 0.5) >= FEWEST_ROWS)
         rows = (edge > 0.5) & free
 
-        p_gap = test.p_value(np.logaddexp.reduce(test.evidence[is_open]))
+        p_gap = test.p_value_among(is_open)
+        if p_gap < OWN_RATE:  # else the second test could not raise it
+            p_gap = max(p_gap, OWN_RATE * test_within().p_value_among(is_open))
         candidate = known.weigh(np.flatnonzero(rows), p_gap, level)
         if p_gap <= level and (candidate.p_value > p_gap or not candidate.accepted) and candidate.ground != "claimed":
             parts = regions.membership[is_open & (test.evidence > 0)] > 0.5
@@ -63,6 +68,14 @@ def _test_gaps(known: Known, regions: Regions, is_open: Bools) -> GapTest:
     test = GapTest(regions, known.labeled, known.counted, known.by_replicates)
     strata = known.strata(_strongest(regions, test, is_open)[0])
     return test if (strata == known.by_replicates).all() else GapTest(regions, known.labeled, known.counted, strata)
+
+
+def _test_within(known: Known, regions: Regions) -> GapTest:
+    """Return the test under a rate for each class. It counts by the prior chance of such a rate.
+
+    A class can have too few labels for the shared rate, and yet too many to show its own. Any soft region in it then
+    lacks labels beside the other classes, but only a new class lacks them beside the rest of its own."""
+    return GapTest(regions, known.labeled, known.counted, known.with_replicates(known.guess.argmax(axis=1)))
 
 
 def _has_rows_left(regions: Regions, free: Bools, labeled: Bools) -> Bools:

@@ -105,7 +105,11 @@ class Known:
 
     def strata(self, region: Floats) -> Ints:
         """Return the sets of rows that share a rate of labels, as it shows outside a soft region."""
-        by_class = find_strata(self.guess.argmax(axis=1), self.shares, np.maximum(1 - region, 0) * self.counted)
+        outside = np.maximum(1 - region, 0) * self.counted
+        return self.with_replicates(find_strata(self.guess.argmax(axis=1), self.shares, outside))
+
+    def with_replicates(self, by_class: Ints) -> Ints:
+        """Return these strata, each cut into those of the replicates."""
         return by_class * (self.by_replicates.max() + 1) + self.by_replicates
 
     def gap(self, rows: Ints) -> float:

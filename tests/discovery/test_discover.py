@@ -50,6 +50,16 @@ def test_with_nothing_hidden_small_p_values_are_rare():
         assert stats.binomtest((smallest <= level).sum(), len(smallest), level, alternative="greater").pvalue > 0.05
 
 
+@pytest.mark.parametrize("n_labels", [40, 49])
+def test_a_class_with_somewhat_fewer_labels_than_the_others_is_not_cut_in_two(n_labels):
+    truth = np.repeat([0, 1, 2], [300, 300, 400])
+    place = np.concatenate([np.arange(size) for size in np.bincount(truth)])
+    y = np.where(place < np.array([60, 60, n_labels])[truth], truth, -1)
+    tables = np.random.default_rng(0).normal(size=(30, 1000, 5)) + 6 * np.eye(5)[truth]
+
+    assert sum(bool(accepted(ask(X, y, truth))) for X in tables) <= 2
+
+
 @pytest.mark.parametrize(("shift", "grounds"), [(2, []), (12, ["apart"])])
 def test_a_class_with_too_few_rows_to_lack_labels_passes_only_as_an_island(shift, grounds):
     X, y, truth = draw((100, 100, 20), shift=shift, fraction=0.04)
