@@ -143,7 +143,11 @@ def _read_names(given: Any, names: ClassNames) -> dict[Hashable, Hashable]:
     fresh = [name for name in after if name not in in_use]
     refuse_spelling_clash(fresh, "rename", "Spell them alike.")
     refuse_near_misses(fresh, [name for name in in_use if name not in before], "rename, beside the fit,")
-    return {old: new for old, new in zip(before, after, strict=True) if old != new}
+    name_of: dict[Hashable, Hashable] = {}
+    for old, new in zip(before, after, strict=True):
+        if name_of.setdefault(old, new) != new:
+            raise OptionError(f"rename gives {old!r} two names, {name_of[old]!r} and {new!r}. Keep one.")
+    return {old: new for old, new in name_of.items() if old != new}
 
 
 def _rename_in_tree(

@@ -1,9 +1,9 @@
 """The labels that an estimator is given, so that a refit keeps what the user has decided.
 
 Each part of a known class is a class of its own to the estimator, so one that has a single center for each can keep a
-merge too. A part that rests on a decision gets pseudo-labels, at the table's rate of labels: at a higher one, the test
-of a new class would see a gap in the other classes. For the same reason, a parent's label reaches the default model
-as a label set, which that test does not see."""
+merge too. A part that rests on a decision gets pseudo-labels, at the other parts' rate of labels: at any other, the
+test of a new class would see a gap on one side. For the same reason, a parent's label reaches the default model as a
+label set, which that test does not see."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace

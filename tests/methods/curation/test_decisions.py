@@ -146,6 +146,7 @@ def test_all_names_change_at_once_and_numbers_go_by_their_text(res):
         (lambda res: res.rename({"new_1": None}), "None, which is no name"),
         (lambda res: res.rename({"new_1": ["C"]}), "no name"),
         (lambda res: res.rename("new_1"), "mapping"),
+        (lambda res: res.rename(pd.Series(["C", "D"], ["new_1", "new_1"])), "'new_1' two names, 'C' and 'D'"),
         (lambda res: res.split("Q", 2), "'Q' is no class"),
         (lambda res: res.split("A", 1), "n=1"),
         (lambda res: res.split("A", 80), "90 rows of 'A' cannot be split into 80"),

@@ -32,6 +32,17 @@ def test_a_new_class_takes_its_rows_label_and_the_other_keeps_its_name(method):
     assert_coherent(second)
 
 
+def test_a_class_that_takes_a_label_is_held_at_the_other_classes_rate():
+    types = pd.Series(np.repeat(list("ABC"), [200, 200, 400]))
+    X = np.random.default_rng(0).normal(size=(800, 4)) + 8 * (types.to_numpy()[:, None] == list("ABCD"))
+    first = fit(pd.DataFrame(X).add_prefix("x").assign(type=types.where((types.index % 5 == 0) & (types != "C"))))
+
+    second = first.update(types[-3:])
+
+    assert second.classes == ["A", "B", "C"]
+    assert np.bincount(second._fitted_data.labels.codes + 1)[1:] / [200, 200, 400] == pytest.approx(0.2, abs=0.005)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_decisions_last_through_several_updates(method):
     res = fit(PARTLY, method, n=4).rename({"new_1": "A", "new_2": "D"})
