@@ -52,7 +52,7 @@ def draw_labels(X: pd.DataFrame, truth: np.ndarray, task: Task, seed: int) -> tu
         return y, sought
 
     expert = _by_gate if seed % 2 else _by_margin
-    clearness = expert(_standardized(X), truth) if task.is_picked else None
+    clearness = expert(standardized(X), truth) if task.is_picked else None
     for code, size in enumerate(sizes):
         count = min(task.quota, size // 2) if task.quota else max(2, round(task.share * size))
         eligible = np.flatnonzero(truth == code)
@@ -65,7 +65,7 @@ def draw_labels(X: pd.DataFrame, truth: np.ndarray, task: Task, seed: int) -> tu
     return y, sought
 
 
-def _standardized(X: pd.DataFrame) -> np.ndarray:
+def standardized(X: pd.DataFrame) -> np.ndarray:
     """Indicators for categories, medians for missing values, and no constant column, in standard deviations."""
     table = pd.get_dummies(X).astype(float)
     table = table.loc[:, table.std() > 0].fillna(table.median())

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 from _suite import read_table, suite_names, with_labels
-from _tasks import TASKS, draw_labels
+from _tasks import TASKS, draw_labels, standardized
 from _thesis_data import print_table
 from accuracy import match
 from joblib import Parallel, delayed
@@ -79,8 +79,7 @@ def hierarchy(X: pd.DataFrame, truth: np.ndarray, seed: int) -> Figures:
     """The task "known", and a parent's label on some other rows. Ward's method joins the class means into parents."""
     if truth.max() < 3:
         return
-    table = pd.get_dummies(X).astype(float)
-    means = ((table - table.mean()) / table.std()).groupby(truth).mean().fillna(0)
+    means = pd.DataFrame(standardized(X)).groupby(truth).mean()
     family = fcluster(linkage(means, "ward"), max(round(len(means) / CLASSES_PER_PARENT), 2), "maxclust")
     tree = {f"f{number}": [f"c{code}" for code in np.flatnonzero(family == number)] for number in set(family)}
     fine = with_labels(X, draw_labels(X, truth, TASKS["known"], seed)[0])
