@@ -36,6 +36,16 @@ _CANDIDATES: Entries = {
     "detectable_size": Entry(float, optional=True),
 }
 
+_ENUMERATION: Entries = {
+    "enumeration.n_classes": Entry(int, "enumerated", "1:rows+1", "ascending", optional=True, since=3),
+    "enumeration.loglik": Entry(float, "enumerated", optional=True, since=3),
+    "enumeration.df": Entry(int, "enumerated", "0:", optional=True, since=3),
+    **{
+        f"enumeration.{name}": Entry(float, "enumerated", optional=True, since=3)
+        for name in ("aic", "bic", "sabic", "icl", "entropy", "smallest")
+    },
+}
+
 # How the user's classes are made of the estimator's. All are absent if they are the same.
 _CURATION: Entries = {
     "curation.names.known": Entry(list, "curated_known"),
@@ -199,6 +209,8 @@ _MIXTURE: Entries = {
     "bic_path.icl": Entry(float, "steps"),
     "bic_path.nobs": Entry(int, "steps", "0:rows+1"),
     "bic_path.selected": Entry(bool, "steps"),
+    **_ENUMERATION,
+    "enumeration.n_at_best": Entry(int, "enumerated", "0:", optional=True, since=3),  # starts that reached the loglik
     "evidence.size": Entry(int, "classes-known", "0:rows+1"),
     "evidence.bic_gain": Entry(float, "classes-known"),
     "evidence.p_unlabeled": Entry(float, "classes-known"),
@@ -221,6 +233,7 @@ _GAUSSIAN: Entries = {
     "counts": Entry(int, "counts", "1:rows+1", "ascending"),
     "models": Entry(str, "models"),
     "criteria": Entry(float, "counts models 2"),  # BIC and ICL
+    **_ENUMERATION,
     **{name: _MIXTURE[name] for name in ("posterior", "outliers", "loglik", "df", "bic", "icl")},
 }
 

@@ -29,7 +29,7 @@ from ssmbc._methods.mixture.model.fitted import Prediction
 from ssmbc._methods.mixture.model.simulate import simulate
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.search.path import Step
-from ssmbc._methods.mixture.variants import VARIANTS, Settings
+from ssmbc._methods.mixture.variants import Adaptive, Diagonal, Settings, Thesis
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
 from ssmbc._runtime.progress import progress_bar
@@ -38,6 +38,7 @@ from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import FeatureError, LabelError, OptionError
 
+VARIANTS: dict[str, type[Diagonal]] = {"auto": Adaptive, "diagonal": Diagonal, "thesis": Thesis}
 SEARCHES = ("auto", "thesis")
 
 

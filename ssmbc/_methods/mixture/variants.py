@@ -234,6 +234,3 @@ def _start_from(plain: Problem, owner: Ints, resp: Floats) -> Fit:
     """A fit that keeps ``resp`` as its posteriors, so that they choose the transformation. Any refit beats it."""
     fit = plain.fit(plain.blank(owner), resp.copy(), 1)
     return replace(fit, out=replace(fit.out, resp=resp), score=-np.inf)
-
-
-VARIANTS: dict[str, type[Diagonal]] = {"auto": Adaptive, "diagonal": Diagonal, "thesis": Thesis}
