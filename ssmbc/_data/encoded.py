@@ -101,6 +101,12 @@ class Encoded(Dataset):
         inflated = np.flatnonzero((is_wanted & is_inflated)[columns.numeric])
         return np.concatenate([plain, n_numeric + commonest, n_numeric + n_levels.sum() + inflated])
 
+    def column_of(self, coordinates: Ints) -> Ints:
+        """The table's column behind each of these coordinates."""
+        columns = self.columns
+        of_levels = columns.discrete.repeat(np.diff(columns.first_level))
+        return np.concatenate([columns.numeric, of_levels, columns.numeric])[coordinates]
+
     def points(self, transform: Ints, coordinates: Ints) -> Floats:
         """The rows on these ``coordinates``, which are in rising order; NaN where a value is missing."""
         first_indicator = len(self.columns.numeric)

@@ -13,7 +13,7 @@ GROUNDS = (
     "batch",  # it passed, but a known class may lie as far off in another batch
     "group",  # it passed, but its groups may lie as far off, and be unlabeled, by chance
     "one_group",  # it is the rows of one group
-    "shape",  # it touches another class, but together they are no single blob
+    "shape",  # with the classes beside it, it is no single population
     "bic",  # the BIC wants it, in a model that asks no more
     "component",  # a Gaussian mixture has a component for it, and it did not pass the test
     "whole",  # it is the only class

@@ -1,51 +1,59 @@
-"""The classes of a table without labels: its islands, each cut further if it is no single blob."""
+"""The classes of a table without labels: divide its rows, join what is closely linked, and meet the bounds."""
 
 import numpy as np
 
-from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._discovery.candidate import Candidate
-from ssmbc._discovery.islands import find_islands
-from ssmbc._discovery.touching import chance_of_blob, halve, partition, sharpen
+from ssmbc._discovery.dividing import Division
+from ssmbc._discovery.measurement import Measurements
+from ssmbc._discovery.regions import link_neighbors
+from ssmbc._discovery.touching import cut_in_two
+from ssmbc._numerics.discriminant import class_axes
 from ssmbc._numerics.embedding import Embedding
+from ssmbc._numerics.moments import indicators
 from ssmbc._numerics.sampling import split_by
 from ssmbc._numerics.separation import Agglomeration
-from ssmbc._typing import Bools, Floats, Ints
+from ssmbc._typing import Floats, Ints
 
-LEAST_HALF = 0.1  # of a group that must be cut in two: a few stray rows are no answer to a request for more classes
-FEWEST_FOR_MIXTURE = 20  # rows of such a group: fewer cannot show the shapes of two components
+RESOLUTION = 0.35  # of the links that chance would give two groups: with less, classes that overlap are joined
+LEAST_SHARE = 0.2  # of all links, that a group counts as having: with less, many small classes are joined
 
 
-def cluster(z: Floats, embedding: Embedding, pieces: Ints, alpha: float, fewest: int, most: int) -> list[Candidate]:
-    """Return from ``fewest`` to ``most`` classes that hold every row.
-
-    Half of ``alpha`` is for the valleys between islands, and the islands share the other half for their shapes."""
-    sharp = sharpen(embedding)
-    components = partition(sharp, pieces)
-    cells = pieces * (components.max() + 1) + components
-    islands = find_islands(embedding, cells, np.arange(len(z)), alpha / 2)
-    found = []
-    for name, island in islands.members.items():
-        parts = _distinct_parts(embedding, split_by(components, island))
-        rows = np.concatenate(parts)
-        if len(parts) > 1:
-            part_of = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-            p_value = 2 * len(islands.members) * chance_of_blob(z[rows], sharp.take(rows), part_of)
-            if p_value <= alpha:
-                found += [Candidate(part, p_value, "shape", accepted=True) for part in parts]
-                continue
-        others = [other for other in islands.members if other != name]
-        if others:
-            _, apart = islands.closest(name, others)
-            found.append(Candidate(rows, 2 * apart.p_value, "apart", accepted=True))
-        else:
-            found.append(Candidate(rows, np.nan, "whole", accepted=True))
+def cluster(
+    z: Floats, measured: Measurements, embedding: Embedding, pieces: Ints, alpha: float, fewest: int, most: int
+) -> list[Candidate]:
+    """Return from ``fewest`` to ``most`` classes that hold every row."""
+    found = _join_linked(embedding, Division(z, measured, embedding, pieces, alpha).classes(), max(fewest, 2))
+    if len(found) == 1 < fewest <= len(np.unique(pieces)):
+        found = [Candidate(rows, np.nan, "asked", accepted=True) for rows in split_by(pieces, np.arange(len(z)))]
+        most = fewest
     return meet_count(embedding, _join_nearest(embedding, found, most), fewest)
 
 
-def _distinct_parts(embedding: Embedding, parts: list[Ints]) -> list[Ints]:
-    """Return the parts, joined where one is too small for a class, or where two are slices of one normal."""
-    groups = Agglomeration(embedding, parts).join(lambda apart, size: size < FEWEST_ROWS or apart.gain < 0)
-    return list(groups.members.values())
+def _join_linked(embedding: Embedding, found: list[Candidate], fewest: int) -> list[Candidate]:
+    """Return the candidates, joined down to ``fewest`` wherever many rows of one have their neighbors in another.
+
+    Given enough rows, no real class passes for one population. Its parts are closely linked, so joining them raises
+    the modularity of the graph at this RESOLUTION (Reichardt and Bornholdt 2006). The larger keeps its evidence."""
+    if len(found) <= fewest:
+        return found
+    classes = np.empty(len(embedding.points), dtype=np.int64)
+    for code, one in enumerate(found):
+        classes[one.rows] = code
+    graph = link_neighbors(embedding.along(class_axes(embedding, classes)).points)
+    kept = dict(enumerate(found))
+    while len(kept) > fewest:
+        members = indicators(classes)
+        links = members.T @ ((graph + graph.T) @ members)
+        degrees = links.sum(axis=1)
+        larger_share = np.maximum(np.maximum.outer(degrees, degrees) / degrees.sum(), LEAST_SHARE)
+        over_chance = np.triu(links / (np.minimum.outer(degrees, degrees) * larger_share), 1)
+        if over_chance.max() < RESOLUTION:
+            break
+        pair = np.array(list(kept))[list(np.unravel_index(over_chance.argmax(), links.shape))]
+        smaller, larger = sorted(pair, key=lambda code: len(kept[code].rows))
+        classes[kept.pop(smaller).rows] = larger
+        kept[larger] = kept[larger]._replace(rows=np.flatnonzero(classes == larger))
+    return list(kept.values())
 
 
 def _join_nearest(embedding: Embedding, found: list[Candidate], most: int) -> list[Candidate]:
@@ -66,15 +74,6 @@ def meet_count(embedding: Embedding, found: list[Candidate], fewest: int) -> lis
         if max(within_ss) < 1e-9:
             break
         rows = found.pop(np.argmax(within_ss)).rows
-        is_second = _cut_in_two(embedding.take(rows))
+        is_second = cut_in_two(embedding.take(rows))
         found += [Candidate(half, np.nan, "asked", accepted=True) for half in (rows[~is_second], rows[is_second])]
     return found
-
-
-def _cut_in_two(embedding: Embedding) -> Bools:
-    """Return each point's side: in a mixture of two if that has two fair parts, and else on the first axis."""
-    if len(embedding.points) >= FEWEST_FOR_MIXTURE:
-        is_second = halve(sharpen(embedding)) == 1
-        if LEAST_HALF <= is_second.mean() <= 1 - LEAST_HALF:
-            return is_second
-    return embedding.points[:, 0] > 0

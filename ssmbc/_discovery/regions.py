@@ -55,7 +55,7 @@ class Graphs(NamedTuple):
 def link_rows(embedding: Embedding, classes: Ints, threads: Threads) -> Graphs:
     """Return the graphs of rows that are guessed to be in these ``classes``."""
     whitened = embedding.along(class_axes(embedding, classes))
-    return Graphs(whitened, threads.map(_link, [whitened.points, embedding.points]))
+    return Graphs(whitened, threads.map(link_neighbors, [whitened.points, embedding.points]))
 
 
 def propose_regions(z: Floats, graphs: Graphs, classes: Ints, pieces: Ints, threads: Threads) -> Regions:
@@ -116,7 +116,7 @@ def _normal_regions(embedding: Embedding, classes: Ints) -> Regions:
     return Regions(membership, np.zeros(len(starts)))
 
 
-def _link(points: Floats) -> csr_array:
+def link_neighbors(points: Floats) -> csr_array:
     """Return the transition matrix of a walk along the links between each point and its neighbors, both ways.
 
     A mutual link is listed twice, and so is taken twice as often."""

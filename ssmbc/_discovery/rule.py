@@ -11,6 +11,7 @@ from ssmbc._discovery.blocks import refuse_single_groups, review
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.clusters import cluster, meet_count
 from ssmbc._discovery.islands import chance_of_island
+from ssmbc._discovery.measurement import Measurements
 from ssmbc._discovery.parting import part_new_rows
 from ssmbc._discovery.regions import STARTS, link_rows, propose_regions
 from ssmbc._discovery.scan import scan
@@ -43,19 +44,26 @@ class Discovery(NamedTuple):
 
 
 def discover(
-    z: Floats, shares: Floats, pieces: Ints, wanted: Wanted, threads: Threads, blocks: Blocks | None = None
+    z: Floats,
+    shares: Floats,
+    pieces: Ints,
+    wanted: Wanted,
+    threads: Threads,
+    blocks: Blocks | None = None,
+    measured: Measurements | None = None,
 ) -> Discovery:
     """Return what the rule says of independent rows.
 
     ``z`` is complete and standardized. ``shares`` are the labels as rows x known classes, all zero where there is none.
-    ``pieces`` are any clusters of the rows that were not steered by the lack of labels."""
+    ``pieces`` are any clusters of the rows that were not steered by the lack of labels. With no labels at all, it
+    matters how ``z`` was ``measured``."""
     labeled, alpha = shares.sum(axis=1) > 0, wanted.alpha
     unjudged = wanted.labeling != "picked"
     if labeled.all() or (wanted.most == 0 and not labeled.any()):
         return Discovery([], unjudged)
     embedding = embed(z)[0]
     if not labeled.any():
-        found = cluster(z, embedding, pieces, alpha, wanted.fewest, wanted.most)
+        found = cluster(z, measured or Measurements.of(z), embedding, pieces, alpha, wanted.fewest, wanted.most)
         kept = sorted(refuse_single_groups(found, blocks and blocks.groups), key=lambda one: not one.accepted)
         return Discovery(kept if sum(one.accepted for one in kept) >= max(wanted.fewest, 1) else found, unjudged)
     if len(z) < 2 * FEWEST_ROWS:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, gammaln, ndtri, xlogy
+from scipy.special import chdtrc, logsumexp, ndtri, softmax, xlogy
 from scipy.stats import rankdata
 
 from ssmbc._numerics.discriminant import whitening
@@ -15,7 +15,7 @@ from ssmbc._numerics.gaussian_em.statistics import SufficientStatistics
 from ssmbc._numerics.kmeans import k_means
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import evenly
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 AXES = 5  # more see finer classes in a wide table, and spend more parameters on each
 ROWS_PER_SHARP_AXIS = 10  # in a short table: fewer admit more axes, and fit more noise
@@ -24,9 +24,12 @@ NEAREST = 5  # the neighbors of each: more reach into other classes, and fewer a
 MOST_COMPONENTS = 16  # more can find more classes, and cost time as their square
 ROWS_PER_PART = 12  # for each starting component, in a short table: fewer find smaller classes, and fit more noise
 PRICE = 0.06  # per row, for each component: less lets a long table's shapes become classes, and more misses small ones
-TAILS = (10, 3)  # the degrees of freedom that a blob's t distribution may have
+SCALES = np.array([1, 1 / 4, 4])  # from which EM starts, for a blob with heavy tails
+LEAST_SCALE = 0.01  # of its variance: no normal of it collapses on a row
 STEPS = 12  # of EM after each merge: more settle further, for their share of the time
-TAIL_STEPS = 8  # of EM for each: with fewer, heavy tails pass for classes
+TAIL_STEPS = 12  # of EM for those: with fewer, heavy tails pass for classes
+LEAST_HALF = 0.1  # of a group that is cut in two: a few stray rows are no answer to a request for more classes
+FEWEST_FOR_MIXTURE = 20  # rows of such a group: fewer cannot show the shapes of two components
 
 
 class Stage(NamedTuple):
@@ -69,12 +72,17 @@ def partition(embedding: Embedding, pieces: Ints) -> Ints:
     return em.posteriors(best.run).argmax(axis=0)
 
 
-def halve(embedding: Embedding) -> Ints:
-    """Return each row's component in a mixture of two."""
-    em = RegularizedEM(embedding)
-    count = np.clip(len(embedding.points) // ROWS_PER_PART, 2, MOST_COMPONENTS)
-    *_, last = _merge_down(em, k_means(embedding.points, count), 2)
-    return em.posteriors(last.run).argmax(axis=0)
+def cut_in_two(embedding: Embedding) -> Bools:
+    """Return each point's side: in a mixture of two if that has two fair parts, and else on the first axis."""
+    n = len(embedding.points)
+    if n >= FEWEST_FOR_MIXTURE:
+        sharp = sharpen(embedding)
+        em = RegularizedEM(sharp)
+        *_, last = _merge_down(em, k_means(sharp.points, np.clip(n // ROWS_PER_PART, 2, MOST_COMPONENTS)), 2)
+        is_second = em.posteriors(last.run).argmax(axis=0) == 1
+        if LEAST_HALF <= is_second.mean() <= 1 - LEAST_HALF:
+            return is_second
+    return embedding.points[:, 0] > 0
 
 
 def _merge_down(em: RegularizedEM, parts: Ints, fewest: int) -> Iterator[Stage]:
@@ -113,7 +121,7 @@ def _cheapest_merge(run: GaussianEngine) -> tuple[int, int]:
 
 
 def chance_of_blob(z: Floats, embedding: Embedding, parts: Ints) -> float:
-    """Return the p-value of one t distribution, against these ``parts`` or unions of them.
+    """Return the p-value of one blob with any tails, against these ``parts`` or unions of them.
 
     It is the larger of two: in ``embedding``, and in the normal scores of the rows' coordinates ``z``."""
     scores = sharpen(embed(_normal_scores(z))[0])
@@ -143,21 +151,24 @@ def _normal_scores(z: Floats) -> Floats:
 
 
 def _gain_from_tails(embedding: Embedding) -> float:
-    """Return the log-likelihood of the best t distribution, less that of the normal."""
-    normal = _t_loglik(embedding, df=1e6, n_steps=1)
-    return max(normal, *(_t_loglik(embedding, df, TAIL_STEPS) for df in TAILS)) - normal
+    """Return the log-likelihood of a mixture of normals that differ only in scale, less that of one normal.
+
+    It stands for a t distribution and for a halo of outliers alike (Andrews and Mallows 1974)."""
+    return max(_loglik_of_scales(embedding, SCALES, TAIL_STEPS) - _loglik_of_scales(embedding, np.ones(1), 1), 0)
 
 
-def _t_loglik(embedding: Embedding, df: float, n_steps: int) -> float:
-    """Return the log-likelihood of a t distribution, less its term in pi, by the EM of Kent, Tyler and Vardi (1994)."""
+def _loglik_of_scales(embedding: Embedding, scales: Floats, n_steps: int) -> float:
+    """Return the log-likelihood of that mixture, less its term in pi, after EM from these factors of the variance."""
     points = embedding.points
     n, width = points.shape
-    weight = np.ones(n)
+    weight, shares = np.ones(n), np.full(len(scales), 1 / len(scales))
     for _ in range(n_steps):
         offsets = points - weight @ points / weight.sum()
-        scale = (offsets.T * weight) @ offsets / weight.sum() + embedding.rounding + 1e-12 * np.eye(width)
-        mahalanobis = np.einsum("ij,ij->i", offsets @ np.linalg.inv(scale), offsets)  # squared
-        weight = (df + width) / (df + mahalanobis)
-    log_gammas = gammaln((df + width) / 2) - gammaln(df / 2)
-    log_volume = (width * np.log(df) + np.linalg.slogdet(scale)[1]) / 2
-    return n * (log_gammas - log_volume) - (df + width) / 2 * np.log1p(mahalanobis / df).sum()
+        shape = (offsets.T * weight) @ offsets / n + embedding.rounding + 1e-12 * np.eye(width)
+        mahalanobis = np.einsum("ij,ij->i", offsets @ np.linalg.inv(shape), offsets)  # squared
+        log_joint = (np.log(shares) - width / 2 * np.log(scales))[:, None] - mahalanobis / (2 * scales[:, None])
+        posterior = softmax(log_joint, axis=0)
+        shares = posterior.mean(axis=1) + 1e-12
+        scales = np.maximum(posterior @ mahalanobis / (width * n * shares), LEAST_SCALE)
+        weight = 1 / scales @ posterior
+    return logsumexp(log_joint, axis=0).sum() - n * np.linalg.slogdet(shape)[1] / 2

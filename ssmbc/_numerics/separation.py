@@ -4,18 +4,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, ndtr
 
 from ssmbc._numerics.discriminant import SHRINK_PER_AXIS, class_moments, whitening
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import GOLDEN
-from ssmbc._typing import Floats, Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 # Two halves of a uniform distribution lie sqrt(12) standard deviations apart, so less than that proves nothing.
 SEPARATE = np.sqrt(12)
 PEAK_REACH = 1.5  # standard deviations to each side of a median: more dilutes a peak, and less leaves it few rows
 CELLS = 12  # between two peaks: more fit a valley closer, and raise the price of the search
+SHOULDER_REACH = 0.75  # as PEAK_REACH, for the test of a shoulder, whose second peak is narrow
+SHOULDER_PLACES = np.array([0.35, 0.5, 0.65])  # shares of the way between two peaks, at which it looks
 RIVALS = 3  # the nearest groups that a group is compared with: more take longer
 
 # A valley is a run of two or more cells. These are the edges at which each run starts and stops.
@@ -59,27 +61,31 @@ def price_of_normal(n_rows: int) -> float:
 
 
 def held_out_positions(embedding: Embedding, first: Ints, second: Ints) -> Floats:
-    """Return each row's place on Fisher's axis, fitted without that row, so that many axes make no gap of their own.
-
-    The axis is a ridge regression of the set on the points. A row's leave-one-out residual is its residual over
-    1 - leverage (Allen 1974)."""
+    """Return each row's place on Fisher's axis, fitted without that row, so that many axes make no gap of their own."""
     points = embedding.points[np.concatenate([first, second])]
     points -= points.mean(axis=0)
-    n, width = points.shape
-    target = (np.arange(n) >= len(first)) - len(second) / n
-    scatter = points.T @ points
-    cross = points.T @ target
-    total_ss = scatter.trace()
-    within_ss = max(total_ss - cross @ cross / (target @ target), 1e-12 * total_ss)
-    ridge = SHRINK_PER_AXIS * within_ss / n + 1e-30  # the same shrinkage as in guess_classes
-    inverse = np.linalg.inv(scatter + n * embedding.rounding + ridge * np.eye(width))
-    axis = inverse @ cross
-    leverage = np.einsum("ij,ij->i", points @ inverse, points) + 1 / n
-    position = target - (target - points @ axis) / np.maximum(1 - leverage, 1e-9)
+    position, axis = held_out_regression(points, np.arange(len(points)) >= len(first), embedding.rounding)
 
     # Rounding leaves gaps that are no valleys, so the rows are spread evenly over its step.
     step = np.sqrt(12 * max(axis @ embedding.rounding @ axis, 0))
-    return position + step * (np.arange(n) * GOLDEN % 1)
+    return position + step * (np.arange(len(points)) * GOLDEN % 1)
+
+
+def held_out_regression(centered: Floats, is_second: Bools, rounding: Floats) -> tuple[Floats, Floats]:
+    """Return each row's prediction by a ridge regression of its set on the other rows, and the slopes from all.
+
+    A row's leave-one-out residual is its residual over 1 - leverage (Allen 1974)."""
+    n, width = centered.shape
+    target = is_second - np.count_nonzero(is_second) / n
+    scatter = centered.T @ centered
+    cross = centered.T @ target
+    total_ss = scatter.trace()
+    within_ss = max(total_ss - cross @ cross / (target @ target), 1e-12 * total_ss)
+    ridge = SHRINK_PER_AXIS * within_ss / n + 1e-30  # the same shrinkage as in guess_classes
+    inverse = np.linalg.inv(scatter + n * rounding + ridge * np.eye(width))
+    axis = inverse @ cross
+    leverage = np.einsum("ij,ij->i", centered @ inverse, centered) + 1 / n
+    return target - (target - centered @ axis) / np.maximum(1 - leverage, 1e-9), axis
 
 
 def _distance_beyond(embedding: Embedding, one: Ints, others: Ints) -> float:
@@ -122,6 +128,32 @@ def _test_valley(low: Floats, high: Floats, sd: Floats) -> float:
     length = cell * (_STOPS - _STARTS)[:, None]
     p_values = bdtr(in_run, in_run + in_peak, length / (length + 2 * reach))  # runs x peaks
     return float(min(np.sqrt(CELLS) * p_values.max(axis=1).min(), 1))
+
+
+def chance_of_shoulder(embedding: Embedding, first: Ints, second: Ints) -> float:
+    """Return the p-value of one smooth mode, against a shoulder between two sets of rows, which need be no valley.
+
+    Take a window on each set's median, with a and b rows, and one that lies a share s of the way between them. If the
+    density to the power -1/2 is convex, as that of a flat, a log-normal or a t distribution is, that one expects at
+    least their harmonic mean (Borell 1975): the least over t of  a t^2 / (1 - s) + b (1 - t)^2 / s.
+    The counts are compared by their roots, which have a steady variance."""
+    position = held_out_positions(embedding, first, second)
+    sides = np.split(position, [len(first)])
+    medians = np.array([np.median(side) for side in sides])
+    gap = medians[1] - medians[0]
+    if gap <= 0:
+        return 1.0
+    reaches = np.minimum([SHOULDER_REACH * side.std() for side in sides], gap / 6) + 1e-9 * gap
+    way = np.append([0, 1], SHOULDER_PLACES)
+    centers, reach = medians[0] + way * gap, np.interp(way, [0, 1], reaches)
+    a, b, *between = (np.abs(position - centers[:, None]) < reach[:, None]).sum(axis=1)
+
+    t, s = np.linspace(0, 1, 21)[:, None], SHOULDER_PLACES
+    for_a, for_b = t**2 / (1 - s), (1 - t) ** 2 / s
+    expected = for_a * a + for_b * b + 1e-9
+    variance = (1 + (for_a**2 * a + for_b**2 * b) / expected) / 4
+    deficit = (np.sqrt(expected) - np.sqrt(np.add(between, 1 / 2))) / np.sqrt(variance)
+    return float(min(np.sqrt(len(s)) * ndtr(-deficit.min(axis=0).max()), 1))  # the windows overlap
 
 
 class Agglomeration:

@@ -35,7 +35,7 @@ _REASONS = {
         "It lies apart from {nearest}, but no more than a piece of a ragged class can.",
     ),
     "shape": (
-        "It touches another class, but together they are no single cloud.",
+        "With the classes beside it, it is no single population, however skewed or coarsely measured.",
         "It touches {nearest}, and together they may be a single cloud.",
     ),
     "batch": (

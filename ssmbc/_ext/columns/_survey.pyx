@@ -220,7 +220,7 @@ cdef int recognize(const Tally *t, double step, double *gaps, const Rules *rules
 
 cdef void describe(const Tally *t, double reach, const Rules *rules, double *facts) noexcept nogil:
     """Fill in the center, the scale, the fences, the low end and the origin of a power, given the step."""
-    cdef int64_t i = 0
+    cdef int64_t tail, i = 0
     cdef double center = quantile(t, 0.5), limit, margin, origin
     cdef double scale = larger(min((quantile(t, 0.75) - quantile(t, 0.25)) / NORMAL_IQR, DBL_MAX), facts[STEP])
     facts[CENTER], facts[SCALE] = center, scale if scale > 0 else 1
@@ -230,7 +230,9 @@ cdef void describe(const Tally *t, double reach, const Rules *rules, double *fac
     while t.value[i] < facts[LOWER]:
         i += 1
     facts[LOW] = t.value[i]
-    margin = larger(from_below(t, 1 + <int64_t>(rules.rare_share * t.n)) - facts[LOW], rules.anchor_steps * facts[STEP])
+    # Ties at the low end span nothing, and a power that was anchored at them would tear them from the rest.
+    tail = <int64_t>(rules.rare_share * t.n) + (1 if facts[STEP] else t.count[i])
+    margin = larger(from_below(t, tail) - facts[LOW], rules.anchor_steps * facts[STEP])
     origin = center - facts[LOW] + larger(margin, rules.arithmetic_error * (center - facts[LOW] + facts[SCALE]))
     facts[ORIGIN] = origin if rules.mixed and t.m > rules.few_values and isfinite(origin) else NAN
 

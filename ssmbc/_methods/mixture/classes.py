@@ -1,4 +1,4 @@
-"""Giving new classes their components. Some of a class's rows get pseudo-labels, so that EM cannot drift from it."""
+"""Giving new classes their components. Beside known classes, pseudo-labels keep EM from drifting away from them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from ssmbc._discovery.candidate import Candidate
 from ssmbc._methods.mixture.model.em import NEW, START_SWEEPS, Fit, Mixture, Problem, classes_of
 from ssmbc._methods.mixture.search.path import Step
 from ssmbc._numerics.sampling import evenly
-from ssmbc._typing import Ints
+from ssmbc._typing import Bools, Floats, Ints
 
 PSEUDO_LABELS = 800  # for all new classes, or their share of labels if that is more: fewer are faster, and less stable
 MAIN_SHARE = 0.25  # of a class's largest part: a component that held so much of it starts one of the class's own
@@ -34,27 +34,33 @@ class FoundClasses(NamedTuple):
 
 
 def give_components(fit: Fit, classes: Ints, representatives: Ints) -> Fit:
-    """A fit in which the new classes are known ones, by their pseudo-labels. ``classes`` has some rows' codes, or -1.
+    """A fit in which the new classes are known ones, by pseudo-labels. ``classes`` has some rows' codes, or -1."""
+    labels, codes = fit.problem.labels, np.unique(classes[classes >= 0])
+    members = [representatives[classes[representatives] == code] for code in codes]
+    rules = replace(fit.problem.rules, model_labels=True)
+    problem = fit.problem.but(labels=add_pseudo_labels(labels, members, codes[codes < labels.n_classes]), rules=rules)
+    mixture, resp = copy_components(fit, classes)
+    return problem.fit(as_known(mixture), resp, START_SWEEPS, fit.out.precision)
+
+
+def copy_components(fit: Fit, classes: Ints) -> tuple[Mixture, Floats]:
+    """Components for some rows' ``classes``, and the posteriors from which EM starts them.
 
     The components of the known classes keep their other rows. A group gets a copy of each that held much of it."""
-    labels, codes = fit.problem.labels, np.unique(classes[classes >= 0])
-    source = list(range(fit.size)) if labels.n_classes else []
+    n_known = fit.problem.labels.n_classes
+    source = list(range(fit.size)) if n_known else []
     owner = [fit.mixture.owner[k] for k in source]
     resp = [fit.out.resp[:, k] * (classes < 0) for k in source]
-    for code in codes:
+    for code in np.unique(classes[classes >= 0]):
         is_member = classes == code
         counts = np.bincount(fit.component[is_member], minlength=fit.size)
         main = np.flatnonzero(counts >= min(max(MAIN_SHARE * counts.max(), FEWEST_ROWS), counts.max()))
         best_of_main = main[fit.out.resp[:, main].argmax(axis=1)]
         source += list(main)
-        owner += [code if code < labels.n_classes else NEW - (code - labels.n_classes)] * len(main)
+        owner += [code if code < n_known else NEW - (code - n_known)] * len(main)
         resp += [is_member & (best_of_main == k) for k in main]
-
-    members = [representatives[classes[representatives] == code] for code in codes]
-    rules = replace(fit.problem.rules, model_labels=True)
-    problem = fit.problem.but(labels=add_pseudo_labels(labels, members, codes[codes < labels.n_classes]), rules=rules)
-    mixture = as_known(replace(fit.mixture.take(np.array(source)), owner=np.array(owner)))
-    return problem.fit(mixture, np.column_stack(resp).astype(float, order="C"), START_SWEEPS, fit.out.precision)
+    mixture = replace(fit.mixture.take(np.array(source)), owner=np.array(owner))
+    return mixture, np.column_stack(resp).astype(float, order="C")
 
 
 def add_pseudo_labels(labels: LabelCodes, members: list[Ints], known: Ints | tuple[()] = ()) -> LabelCodes:
@@ -68,9 +74,9 @@ def add_pseudo_labels(labels: LabelCodes, members: list[Ints], known: Ints | tup
 
 
 def as_known(mixture: Mixture) -> Mixture:
-    """The mixture as if its new classes had labels too, at the others' median rate, or at 1/2 if there are none."""
+    """The mixture as if its new classes had labels too, at the others' median rate."""
     owner = classes_of(mixture)
-    rate = np.full(owner.max() + 1, np.median(mixture.rate) if len(mixture.rate) else 0.5)
+    rate = np.full(owner.max() + 1, np.median(mixture.rate))
     rate[: len(mixture.rate)] = mixture.rate
     return replace(mixture, owner=owner, rate=rate)
 
@@ -85,7 +91,7 @@ def without_pseudo_labels(fit: Fit, given: Problem, sweeps: int) -> Fit:
 
 def has_firm_edges(labels: LabelCodes, classes: Ints) -> bool:
     """Whether every group lacks so many labels that they place its edge better than the likelihood would."""
-    rate = np.mean(labels.code[classes < 0] >= 0) if labels.n_classes else 0
+    rate = np.mean(labels.code[classes < 0] >= 0)
     return bool(rate * np.unique(classes[classes >= 0], return_counts=True)[1].min() >= FIRM_LABELS)
 
 
@@ -98,3 +104,10 @@ def confirm_rows(free: Fit, classes: Ints) -> Ints:
         if stays.sum() >= max(KEPT * len(rows), 2):  # a variance needs two
             confirmed[rows[~stays]] = -1
     return confirmed
+
+
+def are_held(fit: Fit, classes: Ints) -> Bools:
+    """Which of the rule's ``classes`` a fit without labels has kept enough rows in."""
+    sizes = np.bincount(classes[classes >= 0])
+    assigned = (fit.out.resp @ np.eye(len(sizes))[classes_of(fit.mixture)]).argmax(axis=1)
+    return np.bincount(assigned, minlength=len(sizes)) >= np.minimum(sizes, FEWEST_ROWS)

@@ -10,6 +10,7 @@ from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.dependence import choose_representatives
 from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.claims import find_claim, measure_offsets
+from ssmbc._discovery.measurement import Measurements
 from ssmbc._discovery.rule import Discovery, Wanted, discover
 from ssmbc._methods.mixture.model.em import Fit, classes_of, relevant_coordinates
 from ssmbc._numerics.moments import CLIP, complete
@@ -63,14 +64,18 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted, reach: float = CLI
     It sees them on the fit's transforms and relevant columns, and takes the components as one of its proposals.
     Values are clipped at ``reach`` standard deviations."""
     used = relevant_coordinates(data, fit)
-    # One component ties no column to another, so a discrete one's steps are no valleys, unless a split is asked for.
-    if not data.labels.n_classes and fit.size == 1 and wanted.fewest == 1:
-        used = used[used < len(data.columns.numeric)]
-    z = complete(data.points(fit.problem.transformation.transform, used), fit.component, reach)
+    transform = fit.problem.transformation.transform
+    z = complete(data.points(transform, used), fit.component, reach)
 
     rows, representative_of = choose_representatives(data.blocks.units, fit.component, data.labeled)
     blocks = data.blocks.take(rows)._replace(n_replicates=np.bincount(representative_of))
-    found = discover(z[rows], data.labels.take(rows).shares(), fit.component[rows], wanted, fit.problem.threads, blocks)
+    measured = None
+    if len(used) and not data.labeled.any():
+        measured = Measurements(
+            data.points(np.zeros_like(transform), used)[rows], data.column_of(used), data.X.shape[1]
+        )
+    shares = data.labels.take(rows).shares()
+    found = discover(z[rows], shares, fit.component[rows], wanted, fit.problem.threads, blocks, measured)
     whole = [one._replace(rows=np.flatnonzero(np.isin(representative_of, one.rows))) for one in found.candidates]
     return found._replace(candidates=whole), rows
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from operator import attrgetter
 from typing import ClassVar
 
@@ -14,7 +15,9 @@ from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.mixture.classes import (
     FREE_SWEEPS,
     FoundClasses,
+    are_held,
     confirm_rows,
+    copy_components,
     give_components,
     has_firm_edges,
     without_pseudo_labels,
@@ -30,6 +33,7 @@ from ssmbc._methods.mixture.model.em import (
     number_new_components,
 )
 from ssmbc._methods.mixture.model.transformation import plain_transformation, residualize
+from ssmbc._methods.mixture.search.moves import make_splits, weigh_split
 from ssmbc._methods.mixture.search.resuming import resume_components
 from ssmbc._methods.mixture.search.rounds import count_new, search
 from ssmbc._methods.mixture.search.thesis import search_as_published
@@ -181,6 +185,14 @@ class Adaptive(Diagonal):
             if added.any():
                 yield from search(fit, self.data.standardized, self, np.flatnonzero(added).tolist())
 
+    def starts(self, plain: Problem, shares: Floats, owner: Ints) -> list[Fit]:
+        """With no labels, two components are a start too: the transform that suits one can hide the second."""
+        starts = super().starts(plain, shares, owner)
+        split = None if self.data.labels.n_classes else weigh_split(starts[0], self.data.standardized, False, 0)
+        if split is None or split.gain <= 0:
+            return starts
+        return [*starts, plain.resume(make_splits(starts[0], [split], False).mixture, Diagonal.sweeps)]
+
     def settle(self, fit: Fit) -> Fit:
         """The better of the fit and its refit with the transforms, parents and tails that its posteriors suggest."""
         for _ in range(MOST_ROUNDS):
@@ -198,7 +210,12 @@ class Adaptive(Diagonal):
         """Ask the rule which groups are classes, and give those components of their own."""
         data = self.data
         (candidates, is_random), representatives, classes = assign_groups(data, fit, self.settings.wanted)
-        if classes.max() < (0 if data.labels.n_classes else 1):  # there is none, or it is the whole table
+        if not data.labels.n_classes:
+            free, kept = (
+                self._fit_freely(fit, classes, candidates) if classes.max() > 0 else (self.finish(fit), candidates)
+            )
+            return FoundClasses(free, kept, representatives, labels_are_random=is_random)
+        if classes.max() < 0:
             return FoundClasses(self.finish(fit), candidates, representatives, data.labels, is_random)
 
         pinned = self._pin_classes(fit, classes, representatives)
@@ -216,18 +233,36 @@ class Adaptive(Diagonal):
         if has_firm_edges(self.data.labels, classes):
             return pinned
         free = without_pseudo_labels(pinned, fit.problem, FREE_SWEEPS)
-        if not self.data.labels.n_classes:
-            fit = free = max(free, self._start_afresh(classes), key=by_score)
         confirmed = confirm_rows(free, classes)
-        if self.data.labels.n_classes and (confirmed == classes).all():
+        if (confirmed == classes).all():
             return pinned
         return self.settle(give_components(fit, confirmed, representatives))
 
-    def _start_afresh(self, classes: Ints) -> Fit:
-        """A fit from the plain scale. Without labels, the first took the gaps between classes for skew and tails."""
-        plain, numbers = self._plain_problem(ROUGH_TOL), np.arange(classes.max() + 1)
-        resp = (classes[:, None] == numbers).astype(float)
-        return self.settle(plain.fit(plain.blank(NEW - numbers), resp, Diagonal.sweeps))
+    def _fit_freely(self, fit: Fit, classes: Ints, candidates: list[Candidate]) -> tuple[Fit, list[Candidate]]:
+        """The mixture that EM reaches from the rule's ``classes`` with no label to hold them, and their candidates.
+
+        It starts from the fit's components, and again from the plain scale, since the fit may have taken the gaps
+        between classes for skew and tails. A class that EM gives up is none. If it was asked for, EM stops early."""
+        codes, fewest = np.arange(classes.max() + 1), self.settings.wanted.fewest
+        plain, resp = self._plain_problem(ROUGH_TOL), (classes[:, None] == codes).astype(float)
+        first_step = plain.fit(plain.blank(NEW - codes), resp, 1)
+        copied = fit.problem.fit(*copy_components(fit, classes), START_SWEEPS, fit.out.precision)
+        starts = [self.settle(start) for start in (plain.resume(first_step.mixture, Diagonal.sweeps), copied)]
+        best = max(starts, key=by_score)
+        finished = self.finish(
+            max([best, *search(best, self.data.standardized, self, list(range(best.size)))], key=by_score)
+        )
+
+        is_held = are_held(finished, classes)
+        if is_held.all():
+            return finished, candidates
+        if is_held.sum() < fewest:
+            best = max([*starts, first_step], key=lambda start: (are_held(start, classes).sum(), start.score))
+            return replace(best, converged=True), candidates
+        if is_held.sum() <= 1:
+            return self.finish(fit), [Candidate(np.arange(len(classes)), np.nan, "whole", accepted=True)]
+        kept = [*compress(candidates, is_held), *candidates[len(codes) :]]
+        return self._fit_freely(fit, np.append(np.where(is_held, is_held.cumsum() - 1, -1), -1)[classes], kept)
 
 
 def _start_from(plain: Problem, owner: Ints, resp: Floats) -> Fit:

@@ -124,7 +124,7 @@ def _add_class(found: FoundClasses, searched: Ints, rows: Ints, rare: RareCandid
     labels = found.training_labels
     if labels is not None:
         longer = LabelCodes(np.append(labels.code, np.full(len(rows), -1)), labels.soft)
-        labels = add_pseudo_labels(longer, [added] if labels.n_classes else [found.representatives, added])
+        labels = add_pseudo_labels(longer, [added])
     representatives = np.append(found.representatives, added)
     found = found._replace(candidates=candidates, representatives=representatives, training_labels=labels)
     return found, np.append(searched, rows)

@@ -1,0 +1,121 @@
+"""Dividing rows without labels, for as long as one population cannot explain them.
+
+One population is a correlated normal, seen through each column's own scale. A number's scale is smooth and leaves one
+mode, and an item's has free thresholds. Numbers contradict that by a valley, a shoulder or their shape, and items by a
+dip. These tests share ``alpha``, and a part of the table has the share of its rows (Meinshausen 2008)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._discovery.candidate import Candidate
+from ssmbc._discovery.islands import find_islands
+from ssmbc._discovery.measurement import Measurements, draw_unseen
+from ssmbc._discovery.population import Population
+from ssmbc._discovery.touching import chance_of_blob, cut_in_two, partition, sharpen
+from ssmbc._numerics.embedding import MOST_AXES, Embedding, embed
+from ssmbc._numerics.moments import column_moments
+from ssmbc._numerics.sampling import split_by
+from ssmbc._numerics.separation import Agglomeration, chance_of_shoulder, separate
+from ssmbc._typing import Bools, Floats, Ints
+
+BRANCHES = 4  # of the tree of a group's cells, where its cuts are proposed: more are each tested at a higher price
+
+
+class Division:
+    """The rows as each test sees them, and the cells from which groups are proposed."""
+
+    def __init__(self, z: Floats, measured: Measurements, embedding: Embedding, pieces: Ints, alpha: float) -> None:
+        self.measured, self.embedding, self.alpha = measured, embedding, alpha
+        is_number = measured.are_numbers()
+        self.has_numbers, self.has_items = is_number.any(), not is_number.all()
+        self.n_tests = 3 * self.has_numbers + self.has_items
+        self.n_axes = min(measured.n_columns, MOST_AXES)  # among which a search has chosen the one that it tests
+        self.cells = pieces
+        if self.has_numbers:
+            values, censoring = measured.values[:, is_number], measured.censoring()[:, is_number]
+            self.uncensored = np.where(censoring, np.nan, values)
+            self.numbers = draw_unseen(z[:, is_number], np.isnan(values), censoring)
+            self.on_numbers = embed(self.numbers)[0]
+            self.sharp = sharpen(self.on_numbers)
+            self.components = partition(self.sharp, pieces)
+            self.cells = pieces * (self.components.max() + 1) + self.components
+
+    def classes(self) -> list[Candidate]:
+        """Return groups that hold every row, each of which may be one population."""
+        return [part for island in self._islands() for part in self._divide(island)]
+
+    def _islands(self) -> Iterator[Candidate]:
+        """Yield the sets of rows that a valley in the numbers parts from all others."""
+        rows, price = np.arange(len(self.cells)), self.n_tests * self.n_axes
+        islands = find_islands(self.on_numbers, self.cells, rows, self.alpha / price) if self.has_numbers else None
+        if islands is None or len(islands.members) == 1:
+            yield Candidate(rows, np.nan, "whole", accepted=True)
+            return
+        for name, island in islands.members.items():
+            _, apart = islands.closest(name, [other for other in islands.members if other != name])
+            yield Candidate(island, min(price * apart.p_value, self.alpha), "apart", accepted=True)
+
+    def _divide(self, group: Candidate) -> list[Candidate]:
+        """Return the group's parts. A test sees all of its rows, since two slices of a population need not be one."""
+        rows = group.rows
+        if len(rows) < 2 * FEWEST_ROWS:
+            return [group]
+        price = self.n_tests * len(self.cells) / len(rows)
+        for is_second, p_value in self._test_cuts(rows):
+            if price * p_value <= self.alpha:
+                halves = (Candidate(rows[side], price * p_value, "shape", True) for side in (~is_second, is_second))
+                return [part for half in halves for part in self._divide(half)]
+        parts, p_value = self._test_shape(rows) if self.has_numbers else ([rows], 1.0)
+        if price * p_value <= self.alpha:
+            return [Candidate(part, price * p_value, "shape", accepted=True) for part in parts]
+        return [group]
+
+    def _test_cuts(self, rows: Ints) -> Iterator[tuple[Bools, float]]:
+        """Yield cuts of the rows, the widest first, each with a p-value that allows for the others."""
+        cuts = _propose_cuts(self.embedding.take(rows), self.cells[rows])
+        tests = [lambda cut: self.n_axes * self._test_numbers(rows, cut)] if self.has_numbers else []
+        if cuts and self.has_items:
+            cells = 2 * self.cells[rows] + cuts[0]
+            tests.append(Population.fit(self.measured.values[rows], self.measured.column, cells).chance_of_dip)
+        for cut in cuts:
+            yield cut, len(cuts) * min(test(cut) for test in tests)
+
+    def _test_numbers(self, rows: Ints, is_second: Bools) -> float:
+        """Return the p-value of a shoulder between two groups, or of a valley in the column that parts them best.
+
+        That column is taken as it was measured, since a transform that suits one population can fill a valley."""
+        shoulder = chance_of_shoulder(self.on_numbers, rows[~is_second], rows[is_second])
+        center, scale = column_moments(self.numbers[rows])
+        best = np.abs((self.numbers[rows[is_second]].mean(axis=0) - center) / scale).argmax()
+        is_seen = ~np.isnan(self.uncensored[rows, best])
+        values, is_second = self.uncensored[rows[is_seen], best, None], is_second[is_seen]
+        if not len(values):
+            return 2 * shoulder
+        column = embed(values / column_moments(values)[1])[0]
+        return 2 * min(shoulder, separate(column, np.flatnonzero(~is_second), np.flatnonzero(is_second)).p_value)
+
+    def _test_shape(self, rows: Ints) -> tuple[list[Ints], float]:
+        """Return the rows of each component, and the p-value that together they are one blob.
+
+        Components are joined where one is too small for a class, or where two are slices of one normal."""
+        groups = Agglomeration(self.on_numbers, split_by(self.components, rows))
+        parts = list(groups.join(lambda apart, size: size < FEWEST_ROWS or apart.gain < 0).members.values())
+        if len(parts) == 1:
+            return parts, 1.0
+        rows, part_of = np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        return parts, chance_of_blob(self.numbers[rows], self.sharp.take(rows), part_of)
+
+
+def _propose_cuts(embedding: Embedding, cells: Ints) -> list[Bools]:
+    """Return one side of each cut, the widest first: the top branches of the cells' tree, and a mixture of two."""
+    rows = np.arange(len(cells))
+    groups = Agglomeration(embedding, split_by(cells, rows)).join(lambda apart, size: size < FEWEST_ROWS)
+    branches: dict[int, Ints] = {}
+    for count in range(BRANCHES, 1, -1):
+        branches |= groups.join(lambda apart, size: True, count).members
+    *distinct, _ = branches.values()  # the last is the complement of another
+    cuts = [*(np.isin(rows, branch) for branch in distinct), cut_in_two(embedding)]
+    cuts = [cut for cut in cuts if FEWEST_ROWS <= cut.sum() <= len(cut) - FEWEST_ROWS]
+    return sorted(cuts, key=lambda cut: -separate(embedding, rows[~cut], rows[cut]).distance)
