@@ -1,7 +1,7 @@
 """The expected value of each gap in a matrix, under whole covariances fitted to the rows of each component."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,6 +16,13 @@ from ssmbc._typing import Bools, Floats, Ints
 MOST_COLUMNS = 100  # a wider table is filled a range of columns at a time: the cost grows as their cube
 MOST_ROWS = 10_000  # of a long table: more hardly change a covariance
 FEWEST_ROWS_PER_COMPONENT = 500  # in that sample: fewer leave a small component the pooled covariance
+
+
+class Filler(Protocol):
+    """A model under which gaps have expectations."""
+
+    def fill(self, X: Floats, /) -> Floats:
+        """Return ``X`` with its gaps filled."""
 
 
 class Coding(NamedTuple):

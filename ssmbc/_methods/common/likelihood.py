@@ -8,8 +8,7 @@ import pandas as pd
 from ssmbc._data import as_pandas
 from ssmbc._data.filling import fill_table
 from ssmbc._data.inverse import restore_table
-from ssmbc._describe.impute import Imputer
-from ssmbc._describe.normals import Normals
+from ssmbc._describe.impute import Filler
 from ssmbc._methods.common import by_row, predicting
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.common.rows import RowsInMemory
@@ -98,8 +97,8 @@ class LikelihoodResults(Results):
         return fill_table(data, model.design, X)
 
     @cached_property
-    def _imputer(self) -> Imputer | Normals:
-        """The normal distributions under which a gap's expectation is taken."""
+    def _imputer(self) -> Filler:
+        """The model under which a gap's expectation is taken."""
         raise NotImplementedError
 
     def _model_facts(self) -> dict[str, object]:
@@ -123,7 +122,7 @@ class LikelihoodResults(Results):
         return [f"Rows that fit no class, and count with their best one (see .outliers): {rows}."]
 
 
-def _impute_fitted(rows: RowsInMemory, imputer: Imputer | Normals | None) -> pd.DataFrame:
+def _impute_fitted(rows: RowsInMemory, imputer: Filler | None) -> pd.DataFrame:
     """The features of the fitted rows, with no gap. A table that has none needs no ``imputer``."""
     data = rows.data
     X = data.unadjusted

@@ -9,9 +9,8 @@ from sklearn.base import clone
 
 from ssmbc._data import ModelData
 from ssmbc._data.model_data import require_complete
-from ssmbc._describe.impute import Imputer
+from ssmbc._describe.impute import Filler
 from ssmbc._describe.misfit import measure_misfit
-from ssmbc._describe.normals import Normals
 from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._methods.common.names import ClassNames
 from ssmbc._methods.common.resample import Refit, refit_repeated
@@ -80,7 +79,7 @@ class FittedModel:
         return X
 
     def fill(
-        self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
+        self, X: Floats, imputer: Filler, covariates: Floats | None = None, is_labeled: Bools | None = None
     ) -> Floats:
         """``X`` with each gap at its expectation. Only fitted rows come with ``is_labeled``."""
         with single_blas_thread():

@@ -10,8 +10,7 @@ import pandas as pd
 
 from ssmbc._data import Labels, ModelData
 from ssmbc._data.levels import recode
-from ssmbc._describe.impute import Imputer
-from ssmbc._describe.normals import Normals
+from ssmbc._describe.impute import Filler
 from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._methods.common.model import FittedModel, Training
 from ssmbc._methods.common.rows import RowsInMemory, RowSource
@@ -71,7 +70,7 @@ class CuratedModel(FittedModel):
         return rows, misfit
 
     def fill(
-        self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
+        self, X: Floats, imputer: Filler, covariates: Floats | None = None, is_labeled: Bools | None = None
     ) -> Floats:
         return self.fitted.fill(X, imputer, covariates, is_labeled)
 
