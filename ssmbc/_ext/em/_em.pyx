@@ -3,13 +3,15 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY, M_PI, fabs, lgamma, log
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
 
 from ssmbc._ext.checks cimport are_offsets, require, within
 from ssmbc._ext.em.em_labels cimport Labeling, emission, fit_rates, has_spare, log_of
 from ssmbc._ext.em.em_parents cimport check_parents
-from ssmbc._ext.em.em_sweep cimport (EM_LOG_2PI, em_emission, em_larger, em_log, em_maximize, em_model, em_outputs,
-                                     em_parameters, em_prepare, em_rows, em_scratch_size, em_step, em_step_size,
-                                     em_sums, em_sums_at, em_sums_size, em_sweep, em_term, fill_choice, log_choose)
+from ssmbc._ext.em.em_sweep cimport (EM_LOG_2PI, em_emission, em_extrapolate, em_larger, em_log, em_maximize,
+                                     em_maximize_plain, em_model, em_move_to, em_outputs, em_parameters, em_point_size,
+                                     em_prepare, em_rows, em_scratch_size, em_step, em_step_size, em_sums, em_sums_at,
+                                     em_sums_size, em_sweep, em_sweep_plain, em_term, fill_choice, log_choose)
 
 
 cdef enum:
@@ -17,6 +19,8 @@ cdef enum:
     MOST_CHUNKS = 64
     CELLS_PER_SUM = 16  # and at least this many values and posteriors for each sum in its buffer
     MOST_BLOCKS = 32
+    LONGEST_JUMP = 4096
+    STRETCH = 4         # the limit on an extrapolation grows so much when one reaches it, and shrinks when one fails
 
 
 cdef class Rows:
@@ -57,6 +61,10 @@ cdef class Engine:
 
     An iteration is ``maximize``, ``sweep`` over every chunk (from any threads), then ``collect``; ``run`` repeats
     them. To start from posteriors, sweep and collect first. To start from parameters, ``prepare`` comes before that.
+
+    Under ``rules.plain`` it starts from parameters, leaves ``outputs`` alone, and scores by the log-likelihood. After a
+    first step, its iterations come in rounds of three: a step, an extrapolation, and a step from there. If the
+    extrapolation lowers the likelihood, the last is a step from where it set out.
     """
 
     cdef Rows rows
@@ -69,12 +77,14 @@ cdef class Engine:
     cdef object arrays
     cdef void *blocks[MOST_BLOCKS]
     cdef double *buffers
+    cdef double *path  # the three points of a round
     cdef int64_t n_blocks, chunk_rows, buffer_size, fewest_new, stalls
     cdef bint simd, fitted
-    cdef double tol, least_mass, best_score
+    cdef double least_mass, best_score, before_jump, longest_jump
     cdef readonly int64_t n_chunks, n_iter, df, dying
     cdef readonly double loglik, score
-    cdef readonly bint converged
+    cdef public double tol
+    cdef public bint converged
 
     def __cinit__(self, Rows rows not None, mixture, outputs, rules, bint simd):
         cdef double[:, ::1] resp = outputs.resp
@@ -96,6 +106,9 @@ cdef class Engine:
         require(log_level.shape[1] == rows.c.L and own.shape[1] == F + D, "each level's share and each column's switch")
         require(not thesis or (rho.shape[0] == K and rho.shape[1] == F and not D and not rows.c.gappy),
                 "K x F values of rho, and complete numeric columns, for the thesis's model")
+        m.plain = rules.plain
+        require(not m.plain or not (thesis or rules.model_labels or rows.c.first_parent[F] or mixture.nu < INFINITY),
+                "independent normal columns, and labels that are not modeled, for a plain fit")
         self.rows, self.simd, self.weight = rows, simd, weight
         self.arrays = resp, density, distance, precision, rate, owner, mean, var, rho, log_level, own
         m.K, m.thesis, m.nu = K, thesis, 0 if mixture.nu == INFINITY else mixture.nu
@@ -112,8 +125,12 @@ cdef class Engine:
         self.n_chunks = max(1, (N + self.chunk_rows - 1) // self.chunk_rows)
         self.buffers = self.doubles(self.n_chunks * self.buffer_size)
         self.sums = em_sums_at(self.buffers, &rows.c, m)
-        self.step.choice, self.step.scratch = self.doubles(K + 1), self.doubles(em_step_size(&rows.c, K))
-        fill_choice(K, self.step.choice)
+        if m.plain:
+            own[:, :] = 1
+            self.path, self.longest_jump = self.doubles(3 * em_point_size(&rows.c, K)), STRETCH
+        else:
+            self.step.choice, self.step.scratch = self.doubles(K + 1), self.doubles(em_step_size(&rows.c, K))
+            fill_choice(K, self.step.choice)
         self.score = self.best_score = -INFINITY
         self.dying = -1
         self.build_model()
@@ -206,13 +223,17 @@ cdef class Engine:
 
     cdef bint c_sweep(self, int64_t first_chunk, int64_t last_chunk) noexcept nogil:
         cdef double *scratch = <double *> malloc(em_scratch_size(&self.rows.c, self.model.K) * sizeof(double))
-        cdef int64_t chunk
+        cdef int64_t chunk, start, stop
+        cdef double *buffer
         if scratch == NULL:
             return True
         for chunk in range(first_chunk, last_chunk):
-            em_sweep(self.simd, &self.rows.c, &self.model, &self.out, chunk * self.chunk_rows,
-                     min((chunk + 1) * self.chunk_rows, self.rows.c.N), self.fitted,
-                     self.buffers + chunk * self.buffer_size, scratch)
+            start, stop = chunk * self.chunk_rows, min((chunk + 1) * self.chunk_rows, self.rows.c.N)
+            buffer = self.buffers + chunk * self.buffer_size
+            if self.model.plain:
+                em_sweep_plain(self.simd, &self.rows.c, &self.model, start, stop, buffer, scratch)
+            else:
+                em_sweep(self.simd, &self.rows.c, &self.model, &self.out, start, stop, self.fitted, buffer, scratch)
         free(scratch)
         return False
 
@@ -226,6 +247,10 @@ cdef class Engine:
         if not self.fitted:
             return
         self.loglik = self.sums.loglik[0]
+        if self.model.plain:
+            self.converged = self.n_iter % 3 == 1 and fabs(self.loglik - previous) < step
+            self.score = self.loglik if self.n_iter % 3 == 1 else previous
+            return
         self.score = self.loglik - self.penalty()
         # The prior follows the fit, so the score can wobble: three sweeps without a new best also end the run.
         self.stalls = 0 if self.score > self.best_score + step else self.stalls + 1
@@ -254,6 +279,9 @@ cdef class Engine:
     cdef void c_maximize(self) noexcept nogil:
         cdef int64_t k
         cdef double mass = 0
+        if self.model.plain:
+            self.maximize_plain()
+            return
         for k in range(self.model.K):
             mass += self.sums.mass[k] + 1e-9
         for k in range(self.model.K):
@@ -262,6 +290,22 @@ cdef class Engine:
             fit_rates(&self.labeling, self.sums.votes)
         self.step.fitted, self.step.thorough = self.fitted, self.n_iter % 4 == 0
         em_maximize(self.simd, &self.rows.c, &self.model, &self.sums, &self.step)
+        self.n_iter += 1
+        self.c_prepare()
+
+    cdef void maximize_plain(self) noexcept nogil:
+        cdef int64_t size = em_point_size(&self.rows.c, self.model.K), place = self.n_iter % 3
+        cdef double *point = self.path + place * size
+        if place == 0 and self.n_iter and not self.loglik >= self.before_jump:
+            memcpy(point, self.path + 2 * size, size * sizeof(double))
+            self.longest_jump = em_larger(self.longest_jump / STRETCH, STRETCH)
+        else:
+            em_maximize_plain(&self.rows.c, &self.model, &self.sums, point)
+        if place == 2:
+            point, self.before_jump = self.path, self.loglik
+            if em_extrapolate(size, self.path, self.longest_jump) == self.longest_jump < LONGEST_JUMP:
+                self.longest_jump *= STRETCH
+        em_move_to(self.simd, &self.rows.c, &self.model, point, &self.weight[0])
         self.n_iter += 1
         self.c_prepare()
 

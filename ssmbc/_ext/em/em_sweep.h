@@ -139,6 +139,21 @@ SSMBC_INLINE void tile_densities(const em_model *m, const double *restrict dista
     }
 }
 
+/* Fill a tile's `resp` with the log densities of its numeric columns and its `u` with their squared distances, and give
+ * each row's number of observed columns. */
+SSMBC_INLINE void numeric_densities(const em_rows *rows, const em_model *m, em_tile *t, double *restrict observed) {
+    const double whole_norm = m->log_norm[rows->F];
+    double log_norm[EM_TILE];
+    EM_EACH(EM_TILE) observed[i] = (double)rows->F, log_norm[i] = whole_norm;
+    if (t->gaps) {
+        gappy_distances(rows, m, t, observed, t->u, t->resp);
+        for (int64_t i = 0; i < EM_TILE; i++) log_norm[i] = m->log_norm[(int64_t)observed[i]];
+    } else {
+        tile_distances(rows, m, t, t->u, t->resp);
+    }
+    tile_densities(m, t->u, observed, log_norm, t->resp);
+}
+
 /* Add the labels of a tile to its log densities. */
 SSMBC_INLINE void add_labels(const em_rows *rows, const em_model *m, const em_tile *t, double *restrict log_p) {
     const double C = (double)rows->C;
@@ -214,22 +229,16 @@ SSMBC_INLINE void expect_tile(const em_rows *rows, const em_model *m, const em_o
                               em_tile *t) {
     const int64_t F = rows->F, K = m->K, row = t->row;
     const int n = t->n;
-    const double nu = m->nu, whole_norm = m->log_norm[F];
+    const double nu = m->nu;
     double *resp = t->resp, *u = t->u;
-    double observed[EM_TILE], log_norm[EM_TILE], density[EM_TILE], mean_distance[EM_TILE], mean_u[EM_TILE];
-    EM_EACH(EM_TILE) observed[i] = (double)F, log_norm[i] = whole_norm, mean_u[i] = 1.0;
+    double observed[EM_TILE], density[EM_TILE], mean_distance[EM_TILE], mean_u[EM_TILE];
+    EM_EACH(EM_TILE) observed[i] = (double)F, mean_u[i] = 1.0;
     if (m->thesis) {
         gather_columns(t->x, EM_TILE, 0, F, t->columns);
         thesis_densities(rows, m, t->columns, resp);
         memset(u, 0, sizeof(double) * K * EM_TILE);
     } else {
-        if (t->gaps) {
-            gappy_distances(rows, m, t, observed, u, resp);
-            for (int64_t i = 0; i < EM_TILE; i++) log_norm[i] = m->log_norm[(int64_t)observed[i]];
-        } else {
-            tile_distances(rows, m, t, u, resp);
-        }
-        tile_densities(m, u, observed, log_norm, resp);
+        numeric_densities(rows, m, t, observed);
     }
     add_labels(rows, m, t, resp);
     if (rows->D) add_levels(rows, m, t, resp);

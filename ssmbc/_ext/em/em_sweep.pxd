@@ -1,4 +1,4 @@
-# Declarations of em_sweep.h and em_maximize.h; em_types.h explains each field.
+# Declarations of em_sweep.h, em_maximize.h and em_plain.h; em_types.h explains each field.
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 
@@ -35,7 +35,7 @@ cdef extern from "em_sweep.h" nogil:
 
     ctypedef struct em_model:
         int64_t K, n_switched
-        bint thesis
+        bint thesis, plain
         double nu
         double *mean
         double *var
@@ -102,3 +102,12 @@ cdef extern from "em_maximize.h" nogil:
     int64_t em_parameters(const em_rows *rows, int64_t j)
     void em_maximize(bint simd, const em_rows *rows, em_model *m, const em_sums *sums, const em_step *step)
     void em_prepare(bint simd, const em_rows *rows, em_model *m)
+
+
+cdef extern from "em_plain.h" nogil:
+    int64_t em_point_size(const em_rows *rows, int64_t K)
+    void em_sweep_plain(bint simd, const em_rows *rows, const em_model *m, int64_t start, int64_t stop, double *buffer,
+                        double *scratch)
+    void em_maximize_plain(const em_rows *rows, const em_model *m, const em_sums *sums, double *to)
+    void em_move_to(bint simd, const em_rows *rows, em_model *m, const double *point, double *weight)
+    double em_extrapolate(int64_t n, double *path, double longest)

@@ -42,7 +42,7 @@ typedef struct {
 
 typedef struct {
     int64_t K;
-    int thesis;
+    int thesis, plain;        /* em_thesis.h and em_plain.h describe these two */
     double nu;                /* degrees of freedom of the t components; 0 for normal ones */
     double *mean, *var;       /* K x F; the thesis model has its lambda in a second K x F block */
     double *rho;              /* K x F, in the thesis model */
@@ -70,14 +70,18 @@ typedef struct {
     double *loglik, *precision;      /* 1 each; precision is the sum of r u */
     double *mass, *mass_u;           /* K: r and r u */
     double *votes;                   /* K x (C + 1): rows with no label, then with each */
-    double *levels;                  /* K x L */
+    double *levels;                  /* K x L; if plain, laid out as level_table */
     double *first, *second;          /* K x F: r u x and r u x^2 */
     double *part, *part_a, *part_b;  /* K x F: what gaps add to r and r u; or the thesis's sums 0, 1, 2 of theta */
 } em_sums;
 
+static inline int64_t em_level_sums(const em_rows *rows, const em_model *m) {
+    return m->plain ? (m->K + 3) / 4 * 4 * (1 + rows->L) : m->K * rows->L;
+}
+
 /* The three last sums take room only where they are used. */
 static inline int64_t em_sums_size(const em_rows *rows, const em_model *m) {
-    return 2 + m->K * (2 + rows->C + 1 + rows->L + (m->thesis ? 5 : rows->gappy ? 4 : 2) * rows->F);
+    return 2 + em_level_sums(rows, m) + m->K * (2 + rows->C + 1 + (m->thesis ? 5 : rows->gappy ? 4 : 2) * rows->F);
 }
 
 static inline em_sums em_sums_at(double *buffer, const em_rows *rows, const em_model *m) {
@@ -89,7 +93,7 @@ static inline em_sums em_sums_at(double *buffer, const em_rows *rows, const em_m
     s.mass_u = s.mass + K;
     s.votes = s.mass_u + K;
     s.levels = s.votes + K * (rows->C + 1);
-    s.first = s.levels + K * rows->L;
+    s.first = s.levels + em_level_sums(rows, m);
     s.second = s.first + K * rows->F;
     s.part = s.second + K * rows->F;
     s.part_a = s.part + K * rows->F * (m->thesis || rows->gappy);

@@ -30,6 +30,7 @@ class Rules:
     """What the M-step may do. The compiled engine reads these fields."""
 
     thesis: bool = False
+    plain: bool = False  # maximum likelihood with every switch on, for ``engine`` and ``iterate`` alone
     tol: float = 1e-5  # EM stops when the score per row changes by less
     least_mass: float = 1.5  # a component with fewer rows is dropped
     model_labels: bool = False  # whether having a label is evidence, and a label can be wrong
@@ -168,9 +169,9 @@ class Problem:
         """EM from posteriors. It overwrites ``mixture`` and ``resp``, and drops components that lose their rows."""
         done = 0
         while True:
-            out = self._outputs(resp, precision)
+            out = self.outputs(resp, precision)
             engine = self.engine(mixture, out)
-            self._iterate(engine, mixture, sweeps - done)
+            self.iterate(engine, mixture, sweeps - done)
             done += engine.n_iter
             if engine.dying < 0 or done >= sweeps:
                 return self._result(engine, mixture, out, done)
@@ -181,9 +182,9 @@ class Problem:
         """An E-step from a copy of these parameters, then at most ``sweeps`` iterations."""
         mixture = mixture.copy()
         mixture.weight /= mixture.weight.sum()
-        out = self._outputs(np.empty((len(self.x), len(mixture.owner))), None)
+        out = self.outputs(np.empty((len(self.x), len(mixture.owner))), None)
         engine = self.engine(mixture, out, fitted=True)
-        self._iterate(engine, mixture, sweeps)
+        self.iterate(engine, mixture, sweeps)
         if engine.dying >= 0 and 0 < engine.n_iter < sweeps:
             return self.fit(mixture, out.resp, sweeps - engine.n_iter, out.precision)
         return self._result(engine, mixture, out, engine.n_iter)
@@ -203,7 +204,8 @@ class Problem:
         m_step = n_components * (n_numeric + self.residuals.first_level[-1])
         return (e_step + m_step) * n_components
 
-    def _outputs(self, resp: Floats, precision: Floats | None) -> Outputs:
+    def outputs(self, resp: Floats, precision: Floats | None) -> Outputs:
+        """Room for what a sweep leaves, around these posteriors."""
         n = len(resp)
         return Outputs(resp, np.empty(n), np.empty(n), np.ones(n) if precision is None else precision.copy())
 
@@ -220,7 +222,8 @@ class Problem:
             self.threads.map(lambda chunks: engine.sweep(*chunks), pairwise(bounds))
         engine.collect()
 
-    def _iterate(self, engine: _em.Engine, mixture: Mixture, sweeps: int) -> None:
+    def iterate(self, engine: _em.Engine, mixture: Mixture, sweeps: int) -> None:
+        """Run the engine until it is done, or has made so many iterations in all."""
         work = self.work(len(mixture.owner))
         while engine.n_iter < sweeps and not (engine.n_iter and engine.done):
             if self.threads.closing:
