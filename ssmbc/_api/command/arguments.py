@@ -20,10 +20,12 @@ def number_or_text(text: str) -> float | str:
 # By the name that ``ssmbc.fit`` gives each.
 FIT_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "method": ("--method", {"help": "3smbc (the default), gaussian, kmf, mpckm or clwc"}),
-    "model": ("--model", {"help": "the default method's model: auto, diagonal or thesis"}),
+    "model": ("--model", {"help": "the default method's model: auto, diagonal, thesis or latent"}),
     "models": ("--models", _SEVERAL | {"metavar": "NAME", "help": "the gaussian method's models, as in EEE VVV"}),
     "n_classes": ("--n-classes", {"type": int, "metavar": "N", "help": "the number of classes, known and new"}),
-    "n_clusters": ("--n-clusters", {"type": int, "metavar": "N", "help": "the same for mpckm and clwc"}),
+    "criterion": ("--criterion", {"help": "chooses that number for latent and gaussian: bic, icl, aic or sabic"}),
+    "n_starts": ("--n-starts", {"type": int, "metavar": "N", "help": "the latent model's starts (default: 50)"}),
+    "n_clusters": ("--n-clusters", {"type": int, "metavar": "N", "help": "the number of classes for mpckm and clwc"}),
     "max_new_classes": ("--max-new-classes", {"type": int, "metavar": "N", "help": "0 only classifies"}),
     "alpha": ("--alpha", {"type": float, "help": "the most chance that a table with no new class is given one"}),
     "labeling": ("--labeling", {"help": "how the labeled rows were chosen: auto (the default), random or picked"}),

@@ -170,13 +170,12 @@ def sorted_columns(X: Floats) -> Floats:
 
 
 def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads: Threads) -> Survey:
-    """Return each column's family and scale. Unless ``mixed``, every column that varies is continuous.
+    """Return each column's family and scale. Unless ``mixed``, no value is wild, and the undeclared are continuous.
 
     The center is the median, and the scale is the interquartile range over a normal's, or the step if that is more."""
     n_columns = X.shape[1]
     family = np.full(n_columns, -1 if mixed else FAMILIES.index("continuous"))
-    if mixed:
-        family[list(declared)] = [FAMILIES.index(name) for name in declared.values()]
+    family[list(declared)] = [FAMILIES.index(name) for name in declared.values()]
     facts = np.empty((n_columns, POINT + 1))
     n_levels = np.empty(n_columns, dtype=np.int64)
     rules = {

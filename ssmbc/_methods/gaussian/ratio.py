@@ -4,18 +4,44 @@ How large a ratio is found depends on how hard one looks. A p-value therefore co
 quick search, in the table and in each replicate.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from ssmbc._methods.common.ratio import Ratio
 from ssmbc._methods.gaussian.em import EM, GaussianFit
 from ssmbc._methods.gaussian.rows import CenteredRows
+from ssmbc._methods.gaussian.search import TOL, GridSearch, Options
 from ssmbc._numerics.gaussian_em.kernel import TILE, Tiles, tile
 from ssmbc._runtime.threads import Threads, single_blas_thread, use_simd
 from ssmbc._typing import Floats
+from ssmbc.exceptions import FeatureError
 
 MAX_ITER = 1000
 LEAST_GAIN = 0.05  # in log-likelihood, whatever the number of rows: under the null, the whole gain is a few units
+
+
+def list_ratios(rows: CenteredRows, model: str, last: int, rng: np.random.Generator) -> Iterator[Ratio]:
+    """Yield the ratio for each number of components, from the known classes, or 1, to ``last`` or a singular fit."""
+
+    def fit_well(size: int, rival: GaussianFit | None) -> tuple[GaussianFit | None, EM]:
+        search = GridSearch(rows, Options([model], [size], False, False, MAX_ITER, TOL), rng, Threads())
+        best = min(filter(None, [search.run(), rival]), key=lambda fit: fit.bic, default=None)
+        return best, quick_em(rows, search.em.tiles, search.threads)
+
+    first = max(rows.n_known, 1)
+    null, em = fit_well(first, None)
+    if null is None:
+        raise FeatureError(f"The fit of {model} with G={first} is singular. Try a simpler model, such as EEI.")
+    for size in range(first, last + 1):
+        quick, split = measure_ratio(em, null)
+        larger, em = fit_well(size + 1, split)
+        statistic = np.nan if larger is None else max(2 * (larger.loglik - null.loglik), 0.0)
+        yield Ratio(size, statistic, quick if split else 0.0, Replicates(rows, null))
+        if larger is None:
+            return
+        null = larger
 
 
 def quick_em(rows: CenteredRows, tiles: Tiles, threads: Threads) -> EM:

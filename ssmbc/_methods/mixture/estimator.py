@@ -15,6 +15,7 @@ from ssmbc._data.dataset import Dataset, LabelCodes
 from ssmbc._data.numeric.columns import FAMILIES
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
 from ssmbc._discovery.rule import LABELINGS, Wanted
+from ssmbc._methods.common.enumeration import CRITERIA
 from ssmbc._methods.common.estimator import (
     SemiSupervisedClusterer,
     encode_labels,
@@ -23,6 +24,9 @@ from ssmbc._methods.common.estimator import (
     treats_as_random,
 )
 from ssmbc._methods.mixture.fit import fit_mixture
+from ssmbc._methods.mixture.latent.fit import fit_latent
+from ssmbc._methods.mixture.latent.patterns import check_families
+from ssmbc._methods.mixture.latent.search import N_STARTS
 from ssmbc._methods.mixture.long.fit import fit_long_table
 from ssmbc._methods.mixture.long.search import LONG_TABLE
 from ssmbc._methods.mixture.model.fitted import Prediction
@@ -38,8 +42,10 @@ from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import FeatureError, LabelError, OptionError
 
-VARIANTS: dict[str, type[Diagonal]] = {"auto": Adaptive, "diagonal": Diagonal, "thesis": Thesis}
+VARIANTS: dict[str, type[Diagonal]] = {"auto": Adaptive, "diagonal": Diagonal, "thesis": Thesis, "latent": Diagonal}
+MIXED_MODELS = ("auto", "latent")  # those that take missing values and categories
 SEARCHES = ("auto", "thesis")
+LATENT_COUNTS = 9  # numbers of classes that the latent model tries, if none is given
 
 
 class SubspaceMixture(SemiSupervisedClusterer):
@@ -47,9 +53,10 @@ class SubspaceMixture(SemiSupervisedClusterer):
 
     Parameters
     ----------
-    model : {"auto", "diagonal", "thesis"}
+    model : {"auto", "diagonal", "thesis", "latent"}
         ``"diagonal"`` has one normal component per class and independent features. ``"auto"`` adds what real data
         needs, wherever the BIC prefers it, and makes a new class earn its name. ``"thesis"`` is 3SMBC as published.
+        ``"latent"`` is latent class and latent profile analysis, by plain maximum likelihood.
     alpha : float
         The most chance that the default model gives a new class to a table that has none. It is a bound if the labels
         are a random sample, or if there are none.
@@ -62,11 +69,17 @@ class SubspaceMixture(SemiSupervisedClusterer):
         At most this many new classes; 0 for none.
     n_classes : int or sequence of int, optional
         Exactly this many classes, known and new, whatever the evidence. Of several counts, the largest that the
-        evidence supports is taken, or else the smallest.
+        evidence supports is taken, or else the smallest. The latent model fits each, by default 1 to 9 or nine from
+        the number of known classes, and takes the best by ``criterion``.
+    criterion : {"bic", "icl", "aic", "sabic"}, optional
+        The column of ``enumeration_`` by which the latent model chooses; by default the BIC.
+    n_starts : int, optional
+        The latent model's starts for each number of classes; by default 50.
     max_iter : int
-        The most sweeps in one run of EM.
+        The most sweeps in one run of EM. The latent model counts rounds of three.
     tol : float
-        EM stops when the criterion per row changes by less. 0 runs exactly ``max_iter`` sweeps.
+        EM stops when the criterion per row changes by less. 0 runs exactly ``max_iter`` sweeps. The latent model stops
+        when a round changes the whole log-likelihood by less.
     n_candidates : int
         With ``search="thesis"``, how many of the worst-fitting rows seed a component: the thesis's CTh.
     families : dict, optional
@@ -75,7 +88,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
     n_jobs : int, optional
         Threads. None uses every core, or one inside a worker process. The result does not depend on it.
     random_state : int, Generator or RandomState, optional
-        Draws the sample that is searched when there are more than 5,000 rows. Shorter tables need no random numbers.
+        Draws the sample that is searched when there are more than 5,000 rows. Shorter tables need no random numbers,
+        except for the latent model's starts.
     progress : bool
         Whether a long fit shows a bar on a terminal or in a notebook.
 
@@ -93,11 +107,14 @@ class SubspaceMixture(SemiSupervisedClusterer):
         Each class's ``mean``, ``sd``, ``effect`` and ``relevance`` on each feature, and the background's.
     loglik_, df_, bic_, icl_ : float
         The BIC is -2 ``loglik_`` + ``df_`` log n, plus twice the log of the number of ways to choose the features of
-        each class and their parents. A lower BIC or ICL is better.
+        each class and their parents, of which the latent model has none. A lower BIC or ICL is better.
     bic_path_, evidence_ : DataFrame
         The steps of the search, and the case for each new class.
-    candidates_ : DataFrame
-        Each group that was weighed as a new class: the new classes in their order, then the leads.
+    enumeration_ : DataFrame or None
+        The latent model's criteria for each number of classes, and ``n_at_best``: the starts that reached ``loglik``.
+    candidates_ : DataFrame or None
+        Each group that was weighed as a new class: the new classes in their order, then the leads. The latent model
+        weighs none.
     candidate_of_, held_out_ : ndarray of shape (n_samples,)
         A row's position in ``candidates_``; and the position in ``classes_`` that a labeled row gets without its label,
         which only the default model has. Both are -1 for none.
@@ -123,6 +140,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         search: str = "auto",
         max_new_classes: int | None = None,
         n_classes: int | Iterable[int] | None = None,
+        criterion: str | None = None,
+        n_starts: int | None = None,
         max_iter: int = 300,
         tol: float = 1e-5,
         n_candidates: int = 5,
@@ -137,6 +156,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.search = search
         self.max_new_classes = max_new_classes
         self.n_classes = n_classes
+        self.criterion = criterion
+        self.n_starts = n_starts
         self.max_iter = max_iter
         self.tol = tol
         self.n_candidates = n_candidates
@@ -162,7 +183,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         Parameters
         ----------
         X : array of shape (n_samples, n_features)
-            The default model takes NaN for a missing value.
+            The default and the latent model take NaN for a missing value.
         y : array of shape (n_samples,), optional
             Classes from 0, and -1 for an unlabeled row.
         label_probabilities : array of shape (n_samples, n_known_classes), optional
@@ -186,7 +207,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         labels, known = _read_labels(y, label_probabilities, weight)
         table = Dataset(X, labels, weight, read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
         table = replace(table, components=read_groups(components, len(X)), label_sets=_read_sets(label_sets, labels))
-        recipe = fit_mixture if len(X) <= LONG_TABLE else fit_long_table
+        recipe = self._enumerate if self.model == "latent" else fit_mixture if len(X) <= LONG_TABLE else fit_long_table
         self._keep(self._search(partial(recipe, table), table), known, labels)
         return self
 
@@ -198,7 +219,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self._questioned: tuple[Ints, Floats] | Floats = np.flatnonzero(labels.code >= 0), outcome.questioned
         self.bic_path_ = _as_frame(Step._make(map(np.array, zip(*outcome.path, strict=True))), "step")
         self.evidence_ = _as_frame(outcome.evidence)
-        self.candidates_ = _as_frame(outcome.candidates)
+        self.enumeration_ = outcome.enumeration
+        self.candidates_ = None if outcome.candidates is None else _as_frame(outcome.candidates)
         self.candidate_of_, self.held_out_ = outcome.candidate_of, outcome.held_out
         self.detectable_size_ = outcome.detectable_size
         verdict = outcome.labels_are_random if self.model == "auto" else None
@@ -287,7 +309,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.model == "auto"
+        tags.input_tags.allow_nan = self.model in MIXED_MODELS
         return tags
 
     def _search(self, recipe: Callable[[Settings], Outcome], table: Dataset) -> Outcome:
@@ -323,10 +345,21 @@ class SubspaceMixture(SemiSupervisedClusterer):
             raise OptionError(f"n_classes={self.n_classes}, but the rows could be split into only {found} classes.")
         return outcome
 
+    def _enumerate(self, table: Dataset, settings: Settings) -> Outcome:
+        """The latent model's recipe."""
+        if table.covariates is not None:
+            raise OptionError('model="latent" takes no covariates. Leave out adjust=, or use the default model.')
+        check_families(settings.families, range(table.X.shape[1]))
+        n_known, wanted = table.labels.n_classes, settings.wanted
+        counts = _read_counts(self.n_classes, n_known)
+        most = n_known + min(wanted.most, max(np.count_nonzero(table.weight[~table.labeled]) // 2, wanted.fewest))
+        counts = [count for count in counts or np.arange(LATENT_COUNTS) + max(n_known, 1) if count <= most]
+        return fit_latent(table, settings, counts, self.n_starts or N_STARTS, self.criterion or "bic")
+
     def _validate(self, X: ArrayLike, reset: bool) -> Floats:
         if not reset:
             check_is_fitted(self)
-        finite = "allow-nan" if self.model == "auto" else True
+        finite = "allow-nan" if self.model in MIXED_MODELS else True
         fewest = 2 if reset else 1
         return validate_data(
             self, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=finite, ensure_min_samples=fewest
@@ -345,13 +378,25 @@ class SubspaceMixture(SemiSupervisedClusterer):
         check_count("n_candidates", self.n_candidates, 2)
         check_amount("tol", self.tol)
         check_share("alpha", self.alpha)
+        self._check_latent_options()
         for column, family in dict(self.families or {}).items():
             if family not in FAMILIES or column not in range(n_features):
                 raise OptionError(
                     f"families holds {column!r}: {family!r}. Map column positions to one of {list(FAMILIES)}."
                 )
-            if family != "continuous" and self.model != "auto":
+            if family != "continuous" and self.model not in MIXED_MODELS:
                 raise FeatureError(f'Column {column} is {family}, which only model="auto" takes.')
+
+    def _check_latent_options(self) -> None:
+        if self.model == "latent" and self.search != "auto":
+            raise OptionError(f'search={self.search!r} does not work with model="latent", which has random starts.')
+        for name, value in {"criterion": self.criterion, "n_starts": self.n_starts}.items():
+            if value is not None and self.model != "latent":
+                raise OptionError(f'{name}={value!r} belongs to model="latent", and this is model="{self.model}".')
+        if self.criterion is not None:
+            check_choice("criterion", self.criterion, CRITERIA)
+        if self.n_starts is not None:
+            check_count("n_starts", self.n_starts, 1)
 
     def _count_new_classes(self, n_known: int, n_unlabeled: int, counts: list[int]) -> tuple[int, int]:
         """The fewest and the most new classes that the parameters allow."""

@@ -10,10 +10,10 @@ import pandas as pd
 from ssmbc._data import Feature, ModelData
 from ssmbc._data.frame import Frame
 from ssmbc._data.model_data import require_complete
-from ssmbc._describe.impute import Imputer
-from ssmbc._describe.normals import Normals
+from ssmbc._describe.impute import Filler
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.model import LikelihoodModel
+from ssmbc._methods.mixture.estimator import MIXED_MODELS
 from ssmbc._methods.mixture.query.annotate import Reference, measure_baseline_distance
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Bools, Floats, Ints
@@ -43,7 +43,7 @@ class MixtureModel(LikelihoodModel):
 
     def read_features(self, table: pd.DataFrame) -> Floats:
         X = self.design.transform(self.with_columns(table, self.lacking) if self.is_annotation else table)
-        if self.estimator.model != "auto":
+        if self.estimator.model not in MIXED_MODELS:
             require_complete(self.design, X, table.index, f'model="{self.estimator.model}"')
         return X
 
@@ -59,7 +59,7 @@ class MixtureModel(LikelihoodModel):
         return self.estimator.model_.adjusted(X, covariates)
 
     def fill(
-        self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
+        self, X: Floats, imputer: Filler, covariates: Floats | None = None, is_labeled: Bools | None = None
     ) -> Floats:
         """The ``imputer`` knows adjusted values, so the effects are taken out first and put back afterward."""
         model = self.estimator.model_
@@ -110,6 +110,8 @@ class MixtureModel(LikelihoodModel):
             raise OptionError(
                 "An annotation keeps no reference to refit. Fit the reference and the query as one table instead."
             )
+        if self.estimator.model == "latent":  # its estimates, and their intervals, are those of one number of classes
+            return super().unfitted().set_params(n_classes=len(self.estimator.classes_))
         return super().unfitted()
 
     @staticmethod

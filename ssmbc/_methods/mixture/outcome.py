@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._discovery.report import Candidates
@@ -21,8 +22,8 @@ class Outcome:
     questioned: Floats  # the posteriors of the labeled rows, if a label can be wrong
     outliers: Bools
     held_out: Ints | None  # a labeled row's class without its label; -1 for a row that was not tried
-    candidates: Candidates
-    candidate_of: Ints  # a row's position among the candidates, or -1
+    candidates: Candidates | None  # None if no group was weighed
+    candidate_of: Ints | None  # a row's position among the candidates, or -1
     path: list[Step]
     evidence: Evidence
     profile: ClassProfile
@@ -30,11 +31,13 @@ class Outcome:
     converged: bool
     detectable_size: float = np.inf  # the fewest rows that their lack of labels alone would have named
     labels_are_random: bool = False
+    enumeration: pd.DataFrame | None = None  # of the latent model
 
 
 def order_by_size(outcome: Outcome) -> Outcome:
     """The outcome with its new classes from the largest down. Its rows' values are changed in place, to save room."""
     model, candidates, evidence = outcome.model, outcome.candidates, outcome.evidence
+    assert candidates is not None
     new_order = np.argsort(-evidence.size, kind="stable")
     if (np.diff(new_order) == 1).all():
         return outcome

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import Design, as_pandas
-from ssmbc._describe.impute import Imputer, fit_imputer
+from ssmbc._describe.impute import Filler, fit_imputer
 from ssmbc._methods.common.individuals import (
     Individuals,
     refuse,
@@ -22,6 +22,8 @@ from ssmbc._methods.curation.state import Curation
 from ssmbc._methods.mixture import tables as mixture_tables
 from ssmbc._methods.mixture.fitted_model import MixtureModel
 from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors, without_small_components
+from ssmbc._methods.mixture.latent import statements as latent
+from ssmbc._methods.mixture.latent.impute import LatentImputer
 from ssmbc._methods.mixture.query import results as queries
 from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._report import Table, findings, list_names
@@ -52,6 +54,24 @@ class MixtureResults(LikelihoodResults):
     def bic_path(self) -> pd.DataFrame:
         """One row for each step of the search, with ``selected`` true for the model that was kept."""
         return self.estimator.bic_path_.copy()
+
+    @cached_property
+    def enumeration(self) -> pd.DataFrame:
+        """For ``model="latent"``, the best fit with each number of classes that was tried.
+
+        The columns are ``loglik``, ``df``, the criteria ``aic``, ``bic``, ``sabic`` and ``icl``, the ``entropy``, the
+        ``smallest`` share of a class, and ``n_at_best``: how many starts reached that likelihood.
+        """
+        if not self._is_latent:
+            raise OptionError(
+                f'model="{self.estimator.model}" does not fit each number of classes, so it has no enumeration. See '
+                '.bic_path, or use model="latent" or method="gaussian".'
+            )
+        return self.estimator.enumeration_.set_index("n_classes")
+
+    @property
+    def _is_latent(self) -> bool:
+        return self.estimator.model == "latent"
 
     @cached_property
     def evidence(self) -> pd.DataFrame:
@@ -130,8 +150,10 @@ class MixtureResults(LikelihoodResults):
         return results
 
     @cached_property
-    def _imputer(self) -> Imputer:
+    def _imputer(self) -> Filler:
         """The fit keeps only the correlations that classifying needs, so each component gets all of them here."""
+        if self._is_latent:
+            return LatentImputer(self.estimator.model_)
         rows = self._rows.sample()
         return fit_imputer(rows.data.X, rows.component_ranks[rows.component], rows.data.design.is_categorical)
 
@@ -177,6 +199,8 @@ class MixtureResults(LikelihoodResults):
         return plot_search(self.bic_path, ax)
 
     def _describe_search(self) -> list[str]:
+        if self._is_latent:
+            return [latent.describe_choice(self.estimator)]
         headline, *others = super()._describe_search()
         return [
             headline,
@@ -186,6 +210,8 @@ class MixtureResults(LikelihoodResults):
         ]
 
     def _model_facts(self) -> dict[str, object]:
+        if self._is_latent:
+            return {"Model": "latent", "Starts": self.estimator.n_starts or latent.N_STARTS}
         tail_df = self.estimator.tail_df_
         return {"Model": self.estimator.model, "Tails": "normal" if np.isinf(tail_df) else f"t, {tail_df:.3g} df"}
 
@@ -193,14 +219,15 @@ class MixtureResults(LikelihoodResults):
         return super()._facts() | ({"Outliers": int(self.outliers.sum())} if self._rows.has_rows else {})
 
     def _tabulate_candidates(self) -> Table:
+        if self._is_latent:
+            return latent.tabulate_enumeration(self.estimator)
         return findings.tabulate_candidates(self._weighed.explained, self._weighed.search, self.evidence["bic_gain"])
 
     def _tables(self, max_features: int | None) -> list[Table]:
-        return [
-            *super()._tables(max_features),
-            mixture_tables.tabulate_families(self.features),
-            mixture_tables.tabulate_search(self.bic_path, self.estimator.model),
-        ]
+        tables = [*super()._tables(max_features), mixture_tables.tabulate_families(self.features)]
+        if not self._is_latent:
+            tables.append(mixture_tables.tabulate_search(self.bic_path, self.estimator.model))
+        return tables
 
     def _explain_stop(self) -> str:
         if self.estimator.n_iter_ >= self.estimator.max_iter:
@@ -209,6 +236,13 @@ class MixtureResults(LikelihoodResults):
 
     def _notes(self) -> list[str]:
         notes = super()._notes()
+        if self._is_latent:
+            cautions = latent.list_cautions(self.estimator, self._model.design, self._fitted_classes)
+            if self._rows.has_rows and self.model_data.weights is not None:
+                cautions.append(
+                    "The weights are scaled to sum to the number of rows. For frequencies, repeat the rows."
+                )
+            return [*notes, *cautions, *self._describe_outliers()]
         covariates = self._model.design.covariates
         if covariates is not None:
             notes.append(

@@ -12,6 +12,7 @@ from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.numeric.relations import Relations
 from ssmbc._discovery.rule import detectable_size
+from ssmbc._methods.common.enumeration import Enumerated
 from ssmbc._methods.common.mapping import Record, Tabulated
 from ssmbc._methods.common.rows import GAUGED_ROWS, Digest
 from ssmbc._methods.common.saved import PROFILE, Saved
@@ -30,7 +31,16 @@ FIRST_SEARCH_SHARE = 0.5  # of alpha, which the version that wrote format 2 gave
 
 def _is_sound(estimator: SubspaceMixture) -> bool:
     has_its_blocks = len(estimator.model_.mixture.mean) == (2 if estimator.model == "thesis" else 1)
-    return bool(has_its_blocks and is_sound_model(estimator.model_) and estimator.bic_path_["selected"].any())
+    has_its_tables = estimator.bic_path_["selected"].any() and (
+        estimator.model != "latent" or _is_enumerated(estimator)
+    )
+    return bool(has_its_blocks and is_sound_model(estimator.model_) and has_its_tables)
+
+
+def _is_enumerated(estimator: SubspaceMixture) -> bool:
+    table = estimator.enumeration_
+    is_whole = table is not None and list(table) == [*Enumerated._fields, "n_at_best"]
+    return is_whole and table is not None and estimator.model_.n_classes in table["n_classes"].tolist()
 
 
 def is_sound_model(model: Model) -> bool:
@@ -131,6 +141,7 @@ SAVED = Saved(
         "model_": MODEL,
         "profile_": PROFILE,
         "bic_path_": Tabulated("bic_path", "step"),
+        "enumeration_": Tabulated("enumeration"),
         "evidence_": Tabulated("evidence"),
     },
     _is_sound,

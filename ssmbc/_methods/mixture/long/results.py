@@ -107,6 +107,11 @@ class PartitionedResults(MixtureResults):
 
 def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> PartitionedResults:
     """Fit the estimator to a Dask DataFrame, and return its results."""
+    if estimator.model == "latent":
+        raise OptionError(
+            'model="latent" does not work with a Dask DataFrame, since every step of every start reads all the rows. '
+            "Call the table's compute() first, or fit table.sample(frac=...).compute() and predict the rest."
+        )
     fit = _fit(estimator, data)
     assert fit.totals is not None
     held_data = replace(as_model_data(fit.held, data.held), n_missing=fit.totals.n_missing)

@@ -10,8 +10,14 @@ from ssmbc._typing import Floats, Ints
 
 def simulate(model: Model, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
     """``n`` complete rows in the user's units, and their classes."""
-    mixture, columns, relations = model.mixture, model.columns, model.relations
-    component = rng.choice(len(mixture.weight), n, p=mixture.weight / mixture.weight.sum())
+    shares = model.mixture.weight
+    component = rng.choice(len(shares), n, p=shares / shares.sum())
+    return simulate_components(model, component, rng), model.class_of[component]
+
+
+def simulate_components(model: Model, component: Ints, rng: np.random.Generator) -> Floats:
+    """A complete row from each of these components."""
+    mixture, columns, relations, n = model.mixture, model.columns, model.relations, len(component)
     X = np.tile(relations.constant, (n, 1))
     X[:, columns.numeric] = _draw_numbers(model, component, rng)
     for d, j in enumerate(columns.discrete):
@@ -22,7 +28,7 @@ def simulate(model: Model, n: int, rng: np.random.Generator) -> tuple[Floats, In
     if relations.noise is not None:
         X += relations.noise * rng.standard_normal(X.shape)
     relations.fill(X)
-    return X, model.class_of[component]
+    return X
 
 
 @np.errstate(over="ignore")
