@@ -22,6 +22,7 @@ from ssmbc._methods.gaussian.results import GaussianResults
 from ssmbc._methods.kmf.estimator import KMF
 from ssmbc._methods.kmf.results import KMFResults
 from ssmbc._methods.mixture.estimator import SubspaceMixture
+from ssmbc._methods.mixture.latent.patterns import check_families
 from ssmbc._methods.mixture.long.results import PartitionedResults, fit_in_parts
 from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._runtime.seeding import make_rng
@@ -45,6 +46,8 @@ def _fit_mixture(estimator: Any, data: ModelData) -> None:
 def _ready_mixture(estimator: Any, data: ModelData) -> None:
     if estimator.model in ("diagonal", "thesis"):
         data.require_continuous(f'model="{estimator.model}"')
+    if estimator.model == "latent":
+        check_families(data.families, data.design.names)
     estimator.set_params(families=data.families or None)
 
 
