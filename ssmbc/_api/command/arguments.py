@@ -17,12 +17,22 @@ def number_or_text(text: str) -> float | str:
         return text
 
 
+def _counts(text: str) -> int | range:
+    first, dash, last = text.partition("-")
+    if not (first.isdecimal() and (not dash or (last.isdecimal() and int(first) <= int(last)))):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of classes, nor a range such as 2-6")
+    return range(int(first), int(last) + 1) if dash else int(first)
+
+
 # By the name that ``ssmbc.fit`` gives each.
 FIT_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "method": ("--method", {"help": "3smbc (the default), gaussian, kmf, mpckm or clwc"}),
     "model": ("--model", {"help": "the default method's model: auto, diagonal, thesis or latent"}),
     "models": ("--models", _SEVERAL | {"metavar": "NAME", "help": "the gaussian method's models, as in EEE VVV"}),
-    "n_classes": ("--n-classes", {"type": int, "metavar": "N", "help": "the number of classes, known and new"}),
+    "n_classes": (
+        "--n-classes",
+        {"type": _counts, "metavar": "N", "help": "classes, known and new; or a range, as 2-6"},
+    ),
     "criterion": ("--criterion", {"help": "chooses that number for latent and gaussian: bic, icl, aic or sabic"}),
     "n_starts": ("--n-starts", {"type": int, "metavar": "N", "help": "the latent model's starts (default: 50)"}),
     "n_clusters": ("--n-clusters", {"type": int, "metavar": "N", "help": "the number of classes for mpckm and clwc"}),

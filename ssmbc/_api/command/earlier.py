@@ -40,7 +40,10 @@ def saved_options(args: Namespace, earlier: Results) -> dict[str, Any]:
     """The options of its estimator, if the method is the same. They have no flag, or one that overrides them."""
     if args.method != earlier._saved.method:
         return {}
-    options = with_more_classes(earlier._model.unfitted(), earlier._decided.n_added).get_params(deep=False)
+    estimator = earlier._model.unfitted()
+    if hasattr(estimator, "n_classes"):  # a refit of the same rows may hold the number that was chosen
+        estimator.set_params(n_classes=earlier.estimator.n_classes)
+    options = with_more_classes(estimator, earlier._decided.n_added).get_params(deep=False)
     options = {name: value for name, value in options.items() if name not in ("n_jobs", "progress", "families")}
     if isinstance(earlier.estimator.random_state, int):
         options["random_state"] = earlier.estimator.random_state

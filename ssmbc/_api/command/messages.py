@@ -3,6 +3,7 @@
 import ast
 import re
 import shlex
+from typing import Any
 
 from ssmbc._api.command.arguments import FIT_FLAGS
 
@@ -18,13 +19,14 @@ _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _OPTION = re.compile(
     rf"\b({'|'.join(_FLAGS)})=(\[(?:{_TEXT}|[^]])*]|\{{(?:{_TEXT}|[^}}])*}}|{_TEXT}|-?\d+(?:\.\d+)?|\.\.\.)"
 )
-_PHRASES = {
+_PHRASES: dict[str, Any] = {
     r", as with read_csv\(\.\.\., converters=.*?}\)": "",
     r", as with data(\.\w+\(.*?\)|\[.*?])(?=\.)": "",
     rf"read_csv\(\.\.\., ((?:{_TEXT}|[^)])*)\)": r"\1",
     r"\breject=False": "--no-reject",
     r"\bas groups= if": "as --groups if",
     r"\b(Give|Raise) n_clusters": r"\1 --n-clusters",
+    r"\bn_classes=range\((\d+), (\d+)\)": lambda found: f"--n-classes {found[1]}-{int(found[2]) - 1}",
     r"a Dask DataFrame(: .*) Call the table's compute\(\) first": r"a folder\1 Join its files into one first",
     r" If no file changed, .* persist\(\) it before the fit\.": "",
     r" Its options are [\w, ]*\.": "",

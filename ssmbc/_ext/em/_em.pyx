@@ -80,11 +80,10 @@ cdef class Engine:
     cdef double *path  # the three points of a round
     cdef int64_t n_blocks, chunk_rows, buffer_size, fewest_new, stalls
     cdef bint simd, fitted
-    cdef double least_mass, best_score, before_jump, longest_jump
+    cdef double tol, least_mass, best_score, before_jump, longest_jump
     cdef readonly int64_t n_chunks, n_iter, df, dying
     cdef readonly double loglik, score
-    cdef public double tol
-    cdef public bint converged
+    cdef readonly bint converged
 
     def __cinit__(self, Rows rows not None, mixture, outputs, rules, bint simd):
         cdef double[:, ::1] resp = outputs.resp
@@ -196,6 +195,10 @@ cdef class Engine:
                     break
         if failed:
             raise MemoryError()
+
+    def tighten(self, double tol):
+        """Let the run go on under another tolerance."""
+        self.tol, self.converged = tol, False
 
     def maximize(self):
         """Fit the parameters to the collected sums."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +13,13 @@ from ssmbc._methods.mixture.model.em import NEW, Fit, Mixture, Problem
 from ssmbc._typing import Bools, Floats
 
 N_STARTS = 50
-FIRST_ROUNDS = 6  # that every start gets. Then the better half get twice as many, and so on
-FINALISTS = 3  # starts that run to the end
-ROUGH_GAIN = 1e-2
+SPLIT_SHARE = 1 / 3  # of the starts split a class of the fit with one fewer. More are less independent of each other
+FIRST_ROUNDS = 8  # that every start gets, before any drops out: fewer lose starts that would have won
+NEAR = 5.0  # in log-likelihood: a start that trails by less stays in. With less, fewer are seen to reach the best
+ROUGH_GAIN = 1e-3  # in a round, below which only the finalists go on: with more, starts stop on plateaus
+FINALISTS = 3  # starts that never drop out, and that run to the user's tolerance
 SAME_LOGLIK = 0.05  # a start that comes so near the best has reached it
-EMPTY_SHARE = 1e-15
+EMPTY_SHARE = 1e-15  # of a class that no start found a use for
 
 
 class Effort(NamedTuple):
@@ -45,17 +46,22 @@ class Run(NamedTuple):
 
 def maximize(problem: Problem, most: int, effort: Effort, rng: np.random.Generator) -> Iterator[Maximum]:
     """The maximum for each number of classes, from the known ones, or 1, to ``most``. The likelihood never falls."""
-    labels = problem.labels
+    labels, n_starts, n_splits = problem.labels, effort.n_starts, int(SPLIT_SHARE * effort.n_starts)
     unlabeled = problem.but(labels=LabelCodes.none(len(labels.code))) if labels.n_classes else problem
     one = replace(unlabeled.blank(np.array([NEW])), weight=np.ones(1), error=0)
-    best = _race(unlabeled, [one], effort, None)._replace(n_at_best=effort.n_starts)  # any start gives it in one step
-    starts = Starts(best.fit, problem.weight[:, None] * np.column_stack([labels.shares(), labels.code < 0]))
+    best = Race(unlabeled, effort).run([one])._replace(n_at_best=n_starts)  # any start would give it in one step
+    starts = Starts(best.fit, labels)
     if labels.n_classes:
-        best = _race(problem, starts.draw(effort.n_starts, labels.n_classes, None, rng), effort, None)
+        best = Race(problem, effort).run(starts.afresh(n_starts, labels.n_classes, rng))
     yield best
-    for n_classes in range(best.fit.size + 1, most + 1):
-        best = _race(problem, starts.draw(effort.n_starts, n_classes, best.fit, rng), effort, best.fit)
-        yield best
+    while (smaller := best.fit).size < most:
+        fresh = starts.afresh(n_starts - n_splits, smaller.size + 1, rng)
+        best = Race(problem, effort, smaller.loglik).run(fresh + starts.by_splitting(n_splits, smaller, rng))
+        if best.fit.loglik < smaller.loglik - ROUGH_GAIN:
+            padded = problem.resume(_with_empty_class(smaller.mixture), 0)
+            best = Maximum(replace(padded, converged=smaller.converged), 0)
+        # Where a further class adds nothing, the two likelihoods differ only by where their runs stopped.
+        yield (best := best._replace(fit=replace(best.fit, loglik=max(best.fit.loglik, smaller.loglik))))
 
 
 def at_floor(mixture: Mixture, floor: Floats) -> Bools:
@@ -63,35 +69,42 @@ def at_floor(mixture: Mixture, floor: Floats) -> Bools:
     return mixture.var[0] <= np.maximum(floor, 1e-12 * mixture.mean[0] ** 2) * (1 + 1e-6)
 
 
-def _race(problem: Problem, starts: list[Mixture], effort: Effort, smaller: Fit | None) -> Maximum:
-    """Successive halving (Karnin, Koren and Somekh 2013): the worse half of the starts drop out, again and again."""
-    plain = problem.but(
-        rules=replace(problem.rules, plain=True, tol=max(effort.tol, ROUGH_GAIN) / problem.total_weight)
-    )
-    least = -np.inf if smaller is None else smaller.loglik - problem.jacobian
-    out = plain.outputs(np.empty((len(problem.x), len(starts[0].owner))), None)  # which no plain sweep touches
-    runs = [Run(start, plain.engine(start, out, fitted=True)) for start in starts]
+class Race:
+    """Successive halving: the worse half of the starts drop out, the others run twice as long, and so on."""
 
-    def advance(run: Run, rounds: int) -> None:
-        plain.iterate(run.engine, run.mixture, 1 + 3 * min(rounds, effort.max_iter))
+    def __init__(self, problem: Problem, effort: Effort, least: float = -np.inf) -> None:
+        """A run that reaches the ``least`` log-likelihood goes before any that does not."""
+        rough = replace(problem.rules, plain=True, tol=max(effort.tol, ROUGH_GAIN) / problem.total_weight)
+        self.problem, self.plain, self.effort = problem, problem.but(rules=rough), effort
+        self.least = least - problem.jacobian
 
-    def merit(run: Run) -> tuple[bool, bool, float]:
-        return run.engine.loglik >= least, not _is_spurious(run.mixture, problem), run.engine.loglik
+    def run(self, starts: list[Mixture]) -> Maximum:
+        """The best fit from these starts, which it overwrites."""
+        plain, effort = self.plain, self.effort
+        out = plain.outputs(np.empty((len(plain.x), len(starts[0].owner))), None)  # no plain sweep touches them
+        runs = plain.threads.map(lambda start: Run(start, plain.engine(start, out, fitted=True)), starts)
 
-    racing, rounds = runs, FIRST_ROUNDS
-    while len(racing) > FINALISTS:
-        problem.threads.map(partial(advance, rounds=rounds), racing)
-        racing, rounds = sorted(racing, key=merit, reverse=True)[: max(len(racing) // 2, FINALISTS)], 2 * rounds
-    for run in racing:
-        run.engine.tol = effort.tol / problem.total_weight
-        run.engine.converged = False
-    problem.threads.map(partial(advance, rounds=effort.max_iter), racing)
+        racing, rounds = runs, 0
+        while rounds < effort.max_iter and not all(run.engine.converged for run in racing):
+            rounds = min(max(2 * rounds, FIRST_ROUNDS), effort.max_iter)
+            racing = self._advance(racing, rounds)
+            n_safe, near = max(len(racing) // 2, FINALISTS), racing[0].engine.loglik - NEAR
+            racing[n_safe:] = [run for run in racing[n_safe:] if run.engine.loglik > near]
+        for run in racing[:FINALISTS]:
+            if run.engine.n_iter < 3 * effort.max_iter:
+                run.engine.tighten(effort.tol / plain.total_weight)
+        mixture, engine = self._advance(racing[:FINALISTS], effort.max_iter)[0]
 
-    mixture, engine = max(racing, key=merit)
-    if smaller is not None and engine.loglik < least:
-        return Maximum(replace(problem.resume(_with_empty_class(smaller.mixture), 0), converged=smaller.converged), 0)
-    fit = replace(problem.resume(mixture, 0), n_iter=engine.n_iter // 3, converged=engine.converged)
-    return Maximum(fit, sum(abs(run.engine.loglik - engine.loglik) < SAME_LOGLIK for run in runs))
+        fit = replace(self.problem.resume(mixture, 0), n_iter=engine.n_iter // 3, converged=engine.converged)
+        return Maximum(fit, sum(abs(run.engine.loglik - engine.loglik) < SAME_LOGLIK for run in runs))
+
+    def _advance(self, runs: list[Run], rounds: int) -> list[Run]:
+        """The runs from the best down, once each has converged or made so many rounds in all."""
+        self.plain.threads.map(lambda run: self.plain.iterate(run.engine, run.mixture, 1 + 3 * rounds), runs)
+        return sorted(runs, key=self._merit, reverse=True)
+
+    def _merit(self, run: Run) -> tuple[bool, bool, float]:
+        return run.engine.loglik >= self.least, not _is_spurious(run.mixture, self.problem), run.engine.loglik
 
 
 def _is_spurious(mixture: Mixture, problem: Problem) -> bool:

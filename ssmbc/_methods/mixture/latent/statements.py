@@ -33,7 +33,7 @@ def tabulate_enumeration(estimator: Any) -> Table:
         f"how many of {count_of(estimator.n_starts or N_STARTS, 'start')} reached the log-likelihood; those that "
         "trail are stopped early."
     )
-    return Table("Number of classes", frame, dict(_COLUMNS.values()), note, topic="candidates")
+    return Table("Number of classes", frame, dict(_COLUMNS.values()), note, topic="classes")
 
 
 def describe_choice(estimator: Any) -> str:

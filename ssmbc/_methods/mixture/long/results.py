@@ -109,8 +109,8 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
     """Fit the estimator to a Dask DataFrame, and return its results."""
     if estimator.model == "latent":
         raise OptionError(
-            'model="latent" does not work with a Dask DataFrame, since every step of every start reads all the rows. '
-            "Call the table's compute() first, or fit table.sample(frac=...).compute() and predict the rest."
+            'model="latent" does not work with a Dask DataFrame: each step of each start reads all the rows. Call '
+            "the table's compute() first."
         )
     fit = _fit(estimator, data)
     assert fit.totals is not None
