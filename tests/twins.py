@@ -96,3 +96,21 @@ def diagonal_bic(loglik, own, n_rows):
     (K, F), on = own.shape, own.sum(axis=0)
     naming = np.log(comb(F, np.count_nonzero(on))) + np.log(K * comb(K, on[on > 0])).sum()
     return -2 * loglik + diagonal_df(own) * np.log(n_rows) + 2 * naming
+
+
+def latent_joint(x, answers, weight, mean, var, chances):
+    """N x K logs of a latent class's share times its density. ``answers`` is N x D, with -1 for a gap, and ``chances``
+    holds a K x levels array for each of its columns."""
+    log_p = np.log(weight) + log_densities(x, mean, var)[0]
+    for answer, chance in zip(answers.T, chances, strict=True):
+        log_p += np.where(answer[:, None] >= 0, np.log(chance.T[answer]), 0)
+    return log_p
+
+
+def latent_step(x, answers, resp):
+    """The maximum-likelihood arguments of ``latent_joint``, from N x K posteriors times the rows' weights."""
+    seen, values = ~np.isnan(x), np.nan_to_num(x)
+    mean = resp.T @ values / (resp.T @ seen)
+    var = np.einsum("nk,nkf->kf", resp, seen[:, None] * (values[:, None] - mean) ** 2) / (resp.T @ seen)
+    counts = [resp.T @ (answer[:, None] == np.arange(answer.max() + 1)) for answer in answers.T]
+    return resp.sum(axis=0) / resp.sum(), mean, var, [count / count.sum(axis=1, keepdims=True) for count in counts]
