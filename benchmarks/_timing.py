@@ -17,6 +17,16 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def cpu_time(work: Callable[[], object]) -> float:
+    """The least CPU time of three calls, in seconds."""
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
 def peak_memory(work: Callable[[], object]) -> int:
     """The most bytes that one call holds at a time, beyond what was held before it."""
     tracemalloc.start()

@@ -6,7 +6,6 @@ The part wdbc is not run by default, since it takes mclust many minutes.
 import argparse
 import os
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -14,7 +13,7 @@ from statistics import geometric_mean
 import numpy as np
 import pandas as pd
 from _mclust import has_mclust, mclust_bic, mclust_lrt
-from _timing import peak_memory, report
+from _timing import cpu_time, peak_memory, report
 
 import ssmbc
 
@@ -28,16 +27,6 @@ def read(name: str) -> pd.DataFrame:
     table = pd.read_csv(Path(os.environ["SSMBC_DATA"], "suite", f"{name}.csv.gz")).dropna()
     features = table.drop(columns=["class", "id", "group"], errors="ignore")
     return features[:: max(len(table) // MOST_ROWS, 1)][:MOST_ROWS]
-
-
-def cpu_time(work: Callable[[], object]) -> float:
-    """The least of three calls."""
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def grid(names: list[str]) -> None:
