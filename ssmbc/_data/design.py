@@ -14,7 +14,7 @@ from ssmbc._data.frame import Frame
 from ssmbc._data.matrix import scan_columns
 from ssmbc._data.missing import MissingCodes
 from ssmbc._data.wording import name_row
-from ssmbc._typing import Bools, Floats
+from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import FeatureError
 
 # Sums of squares of anything larger overflow.
@@ -48,6 +48,8 @@ class Design:
     covariates : Covariates or None
     label_matches : tuple of column names
         The features that ``.`` brought in and that give each class a value of its own in the labeled rows.
+    booleans : tuple of column names
+        The features that hold False and True, which are 0 and 1 in the matrix.
     """
 
     formula: str
@@ -57,6 +59,7 @@ class Design:
     missing: MissingCodes = field(default_factory=dict)
     covariates: Covariates | None = None
     label_matches: tuple[Hashable, ...] = ()
+    booleans: tuple[Hashable, ...] = ()
 
     @property
     def left_out(self) -> dict[Hashable, str]:
@@ -75,6 +78,24 @@ class Design:
     def is_categorical(self) -> Bools:
         """Which columns of the matrix hold codes for categories."""
         return np.array([feature.levels is not None for feature in self.features])
+
+    def read_levels(self, features: Ints, values: Floats) -> list[Hashable]:
+        """Return what the user wrote for each of these values of the matrix, given the column that each is in."""
+        booleans = set(self.booleans)
+
+        def read(feature: Feature, value: float) -> Hashable:
+            if feature.levels is not None:
+                return feature.levels[int(value)]
+            if feature.term.name in booleans:
+                return bool(value)
+            return int(value) if value.is_integer() else value
+
+        return [read(self.features[j], value) for j, value in zip(features, values.tolist(), strict=True)]
+
+    def name_levels(self, features: Ints, values: Floats) -> list[str]:
+        """Return the same as text, such as ``island = Dream``."""
+        levels = zip(features, self.read_levels(features, values), strict=True)
+        return [f"{self.features[j].term.name} = {level}" for j, level in levels]
 
     def transform(self, data: pd.DataFrame) -> Floats:
         """Return the matrix for new rows. Columns are found by name, and an unseen category counts as missing."""

@@ -72,6 +72,7 @@ def learn_design(
         tuple(constants),
         frame.missing,
         label_matches=tuple(names[j] for j in copies),
+        booleans=_find_booleans(frame, compress(names, varies & (low == 0) & (high == 1))),
     )
     return design, keep_columns(X, varies), n_missing[varies]
 
@@ -106,6 +107,13 @@ def _learn_features(
 
     categorical = {name for name, family in families.items() if family == "categorical"}
     return features, build_matrix(frame, terms, categorical, learn), non_features
+
+
+def _find_booleans(frame: Frame, names: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    """Return those of the names that are columns with a boolean dtype."""
+    wanted = set(names)
+    dtypes = frame.data.dtypes.items() if wanted else ()
+    return tuple(name for name, dtype in dtypes if dtype.kind == "b" and name in wanted)
 
 
 def _list_sources(terms: list[Term], also_read: Iterable[Hashable], frame: Frame) -> list[Term]:
