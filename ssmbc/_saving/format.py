@@ -21,6 +21,18 @@ def _profile(optional: bool, name: str = "profile", classes: str = "classes") ->
     return {f"{name}.{field}": Entry(float, f"{classes} features", optional=optional) for field in fields}
 
 
+def _marginals(name: str, classes: str) -> Entries:
+    """Each class's distribution on each feature, for a model that is saved alone."""
+    entries = {
+        "has_levels": Entry(bool, "features"),
+        "feature": Entry(int, "counted_levels", "0:features"),
+        "value": Entry(float, "counted_levels"),
+        "counts": Entry(float, f"{classes} counted_levels"),
+        **dict.fromkeys(["weight", "mean", "sd"], Entry(float, f"{classes} features")),
+    }
+    return {f"{name}.{field}": entry._replace(optional=True, since=3) for field, entry in entries.items()}
+
+
 _GROUNDS = (
     *("gap", "uneven", "claimed", "slice", "apart", "batch", "group", "one_group", "shape"),
     *("bic", "component", "whole", "asked", "capped"),
@@ -66,6 +78,8 @@ _CURATION: Entries = {
     "curation.description.tally.n_labeled": Entry(int, "curated", "0:rows+1"),
     **_profile(True, "curation.description.profile", "curated"),
     "curation.description.expected_accuracy": Entry(float),
+    "curation.description.entropy": Entry(float),
+    **_marginals("curation.description.marginals", "curated"),
     "curation.labels.codes": Entry(int, "rows", "-1:labels", per_row=True),
     "curation.labels.probabilities": Entry(float, "rows labels", per_row=True),
     "curation.labels.classes": Entry(list, "labels"),
@@ -93,6 +107,7 @@ EVERY_METHOD: Entries = {
     "design.label": Entry(object, optional=True),
     "design.missing": Entry(dict, default={}),
     "design.label_matches": Entry(tuple, default=()),
+    "design.booleans": Entry(tuple, since=3, default=()),
     **_terms("design.features", "features"),
     **_terms("design.constants.feature", "constants"),
     "design.constants.position": Entry(int, "constants", "0:features+constants", "ascending"),
@@ -118,6 +133,8 @@ EVERY_METHOD: Entries = {
     **{f"ranges.{field}": Entry(float, "features", optional=True) for field in ("low", "high", "size", "spread")},
     "digest.most_misfit": Entry(float, optional=True),
     "digest.expected_accuracy": Entry(float, optional=True, since=3),
+    "digest.entropy": Entry(float, optional=True, since=3),
+    **_marginals("marginals", "classes"),
     "digest.unlike": Entry(float, optional=True),
 }
 

@@ -1,17 +1,19 @@
 """The tables that say which features set the classes apart. ``Results`` describes each of them."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
 
+from ssmbc._data import Design
 from ssmbc._describe.contrast import contrast_rows
 from ssmbc._describe.directions import name_column
+from ssmbc._describe.marginals import Marginals
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.model import FittedModel
-from ssmbc._methods.common.rows import RowsInMemory
+from ssmbc._methods.common.rows import RowsInMemory, RowSource
 from ssmbc._runtime.threads import Threads
-from ssmbc._typing import Bools
+from ssmbc._typing import Bools, Floats
 
 PROFILE_COLUMNS = ("mean", "sd", "background_mean", "background_sd", "effect", "relevance")
 
@@ -22,6 +24,31 @@ def params(model: FittedModel, profile: ClassProfile, own_columns: Mapping[str, 
     codes = np.indices(profile.mean.shape).reshape(2, -1)
     index = pd.MultiIndex([model.names.index, model.design.names], codes, names=["class", "feature"])
     return pd.DataFrame({name: np.ravel(values) for name, values in arrays.items()}, index)
+
+
+def profiles(design: Design, marginals: Marginals, classes: pd.Index) -> pd.DataFrame:
+    """A line for each level of a feature that has some, and the lines "mean" and "sd" for any other."""
+    numbers = np.flatnonzero(~marginals.has_levels)
+    feature = np.concatenate([marginals.feature, numbers, numbers])
+    levels = [*design.read_levels(marginals.feature, marginals.value), *["mean"] * len(numbers), *["sd"] * len(numbers)]
+    values = np.hstack([marginals.probability, marginals.mean[:, numbers], marginals.sd[:, numbers]])
+    # To an index, 1 and True are one value. It is shown as the number, if any feature has that.
+    distinct: dict[Hashable, None] = dict.fromkeys(sorted(levels, key=lambda level: isinstance(level, bool)))
+    code_of = {level: code for code, level in enumerate(distinct)}
+    axes = [design.names, pd.Index(list(distinct), dtype=object, tupleize_cols=False)]
+    index = pd.MultiIndex(axes, [feature, [code_of[level] for level in levels]], names=["feature", "level"])
+    return pd.DataFrame(values.T, index, classes).iloc[np.argsort(feature, kind="stable")]
+
+
+def recall_marginals(design: Design, rows: RowSource) -> Marginals:
+    """The source's own. A file of format 2 without rows has only its profile's moments, and none of a category."""
+    if rows.marginals is not None:
+        return rows.marginals
+    codes: list[Floats] = [np.arange(len(feature.levels or ()), dtype=float) for feature in design.features]
+    feature = np.arange(len(codes)).repeat(list(map(len, codes)))
+    profile, sizes = rows.profile, rows.tally.sizes[:, None]
+    levels = feature, np.concatenate(codes), np.zeros((len(sizes), len(feature)))
+    return Marginals(design.is_categorical, *levels, sizes * np.isfinite(profile.mean), profile.mean, profile.sd)
 
 
 def directions(rows: RowsInMemory, n: int) -> pd.DataFrame:

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import Constant, Design, Feature
+from ssmbc._data.numeric.columns import row_blocks
 from ssmbc._data.units import MOST_REPLICATES, NEAR_COPY, SEVERAL, find_units
+from ssmbc._describe.marginals import Marginals
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._methods.common.rows import RowsInMemory
 from ssmbc._typing import Floats, Ints
@@ -58,6 +60,22 @@ def refuse_small_classes(model: FittedModel, per_component: Ints) -> None:
     """Raise if even the largest component of some class has too few individuals."""
     for code, name in enumerate(model.names.all):
         refuse_too_few(per_component[model.class_of_component == code].max(), f"the class {name!r}")
+
+
+def without_rare_levels(marginals: Marginals, design: Design, individuals: Individuals, per_class: Ints) -> Marginals:
+    """The marginals less each level of one individual, and with NaN for each class that has too few of them.
+
+    The ``design`` is without its rare categories."""
+    is_kept = np.array([level is not None for level in design.read_levels(marginals.feature, marginals.value)], bool)
+    numbers = np.flatnonzero(~design.is_categorical[marginals.feature])
+    first, last = np.full(len(numbers), len(individuals.units)), np.full(len(numbers), -1)  # of each level's units
+    for rows in row_blocks(len(individuals.X), len(numbers)):
+        is_at = individuals.X[rows, marginals.feature[numbers]] == marginals.value[numbers]
+        units = individuals.units[rows, None]
+        first = np.minimum(first, np.where(is_at, units, first).min(axis=0))
+        last = np.maximum(last, np.where(is_at, units, last).max(axis=0))
+    is_kept[numbers] = first < last
+    return marginals.only_levels(is_kept).pool(np.diag(per_class >= SEVERAL))
 
 
 def without_rare_categories(design: Design, individuals: Individuals) -> Design:

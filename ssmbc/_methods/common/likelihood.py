@@ -35,7 +35,7 @@ class LikelihoodResults(Results):
 
     @property
     def bic(self) -> float:
-        """The criterion that chose the model. Lower is better; mclust's has the other sign."""
+        """The Bayesian information criterion. Lower is better; mclust's has the other sign."""
         return float(self.estimator.bic_)
 
     @property
@@ -113,6 +113,8 @@ class LikelihoodResults(Results):
             "BIC": f"{self.bic:.1f}",
             "ICL": f"{self.icl:.1f}",
         }
+        if not self._rows.tally.n_labeled.any() and not np.isnan(self.entropy):
+            scores["Entropy"] = f"{self.entropy:.3f}"
         return super()._facts() | self._model_facts() | scores
 
     def _describe_outliers(self) -> list[str]:

@@ -40,6 +40,7 @@ class FittedModel:
     refit: Refit = staticmethod(refit_repeated)
     follows_test = True  # whether the test of a new class, where one was made, decided which there are
     has_probabilities = False  # whether its posterior is more than 0 and 1
+    drops_wild = False  # whether a value far from all others of its feature counts as missing
     sampler: Sampler | None = None  # draws rows, if the model has a density
     outliers: Bools | bool = False  # whether each fitted row fits no class
 
@@ -138,7 +139,11 @@ class FittedModel:
 
     def profile(self, data: ModelData) -> ClassProfile:
         """The description of each class on each feature."""
-        return describe_classes(data.X, self.posterior())
+        return describe_classes(data.X, self.posterior(), data.weights)
+
+    def levels(self) -> dict[int, Floats]:
+        """The values of each feature that the model takes for a flag, an ordinal scale or a category."""
+        return {}
 
     def measure_baseline_distance(self, data: ModelData) -> float | None:
         """How far the rows lie from rows drawn from the model, for a method that can annotate a query without them."""

@@ -10,11 +10,18 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import Design, Markers, ModelData, as_pandas, did_you_mean
+from ssmbc._describe.marginals import Marginals
 from ssmbc._describe.spread import find_spread_labels
 from ssmbc._methods.common import by_feature, by_row, held_out, predicting
 from ssmbc._methods.common.bootstrap import Bootstrap, run_bootstrap
 from ssmbc._methods.common.candidates import WeighedGroups, candidate_membership
-from ssmbc._methods.common.individuals import Individuals, refuse_small_classes, refuse_too_few, without_rare_categories
+from ssmbc._methods.common.individuals import (
+    Individuals,
+    refuse_small_classes,
+    refuse_too_few,
+    without_rare_categories,
+    without_rare_levels,
+)
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._methods.common.names import ClassNames
 from ssmbc._methods.common.rows import Digest, RowsInMemory, RowSource
@@ -30,10 +37,11 @@ from ssmbc._report.page import write_report
 from ssmbc._report.plots.density import plot_density
 from ssmbc._report.plots.fitted import Fitted
 from ssmbc._report.plots.heat import plot_relevance
+from ssmbc._report.plots.profiles import plot_profiles
 from ssmbc._report.plots.scatter import plot_classification, plot_directions, plot_uncertainty
 from ssmbc._report.spread import describe_spread
 from ssmbc._runtime.options import check_choice, check_count, check_share
-from ssmbc._saving import write_file
+from ssmbc._saving import Contents, write_file
 from ssmbc._stream.partitions.passes import is_partitioned, map_partitions
 from ssmbc._typing import Seed
 from ssmbc.exceptions import OptionError
@@ -48,6 +56,7 @@ PLOTS: dict[str, Callable[..., "Axes | Figure"]] = {
     "directions": plot_directions,
     "relevance": plot_relevance,
     "density": plot_density,
+    "profiles": plot_profiles,
 }
 
 
@@ -151,6 +160,15 @@ class Results:
         """One minus each row's probability of its class. Zero for a row that its label fixes."""
         return self._rows.map(by_row.uncertainty)
 
+    @property
+    def entropy(self) -> float:
+        """1 − the posterior's mean entropy over log K: 1 if every row's class is certain, and 0 if it is a toss-up.
+
+        The mean is weighted as the fit was. It is NaN for one class, and 1 for a method that gives no probabilities.
+        """
+        entropy = self._rows.entropy
+        return np.nan if entropy is None else float(entropy)
+
     def to_frame(self) -> pd.DataFrame:
         """Each row's ``class``, ``labeled``, ``uncertainty``, ``outlier`` and ``p_<class>``, on the data's index.
 
@@ -215,11 +233,25 @@ class Results:
         """Each class on each feature beside that feature's background, in the user's units.
 
         ``effect`` is the signed, unit-free distance of the class from the rest. The background is NaN where no two
-        classes share a distribution, and a categorical feature has no mean or sd.
+        classes share a distribution. A categorical feature has no mean or sd: its probabilities are in ``profiles``.
         """
         codes = slice(None) if self._curation is None else self._curation.origins
         own_columns = {name: values[codes] for name, values in self._method_params().items()}
         return by_feature.params(self._model, self._rows.profile, own_columns)
+
+    @cached_property
+    def profiles(self) -> pd.DataFrame:
+        """Each class's distribution on each feature, by (``feature``, ``level``), with a column for each class.
+
+        Each level of a flag, a category or an ordinal scale has its probability, and a number has the levels ``"mean"``
+        and ``"sd"``. Each row counts by its weight and its ``posterior``, on the features that it has a value of.
+        Nothing is smoothed, and the variance's divisor is n.
+        """
+        return by_feature.profiles(self._model.design, self._marginals, self._model.names.index)
+
+    @property
+    def _marginals(self) -> Marginals:
+        return by_feature.recall_marginals(self._model.design, self._rows)
 
     def contrast(self, a: Hashable, b: Hashable | None = None) -> pd.DataFrame:
         """How the rows of one class or lead differ from another's, feature by feature, strongest first.
@@ -418,20 +450,32 @@ class Results:
             individual, predicts the same for the others, and keeps all that describes the classes.
         """
         check_choice("rows", rows, (True, False))
-        data, source = self._fitted_data, self._fitted_rows
         if rows:
-            contents = self._saved.write(source.whole().data, self.estimator, None)
-        elif source.has_sample:
-            individuals = Individuals(source.sample())
+            contents = self._saved.write(self._fitted_rows.whole().data, self.estimator, None)
+            curation = self._curation
+        else:
+            contents, curation = self._write_alone()
+        write_file(path, contents._replace(values=contents.values | write_curation(curation, rows)))
+
+    def _write_alone(self) -> tuple[Contents, Curation | None]:
+        """The model as a file without rows holds it, and the curation for that file."""
+        data, estimator, marginals = self._fitted_data, self.estimator, self._rows.marginals
+        if self._rows.has_sample:
+            individuals = Individuals(self._fitted_rows.sample())
             design, estimator = self._without_individuals(individuals)
+            counts = individuals.count(self._rows.sample().assigned, len(self.classes))
             if self._describes_own_classes:
-                counts = individuals.count(self._rows.sample().assigned, len(self.classes))
                 for name, count in zip(self.classes, counts, strict=True):
                     refuse_too_few(count, f"the class {name!r}")
-            contents = self._saved.write(replace(data, design=design), estimator, Digest.of(source))
+            data = replace(data, design=design)
+            marginals = without_rare_levels(self._marginals, design, individuals, counts)
+        digest, curation = Digest.of(self._fitted_rows), self._curation
+        if curation is None:
+            digest = replace(digest, entropy=self._rows.entropy, marginals=marginals)
         else:
-            contents = self._saved.write(data, self.estimator, Digest.of(source))
-        write_file(path, contents._replace(values=contents.values | write_curation(self._curation, rows)))
+            description = curation.description._replace(entropy=self._rows.entropy, marginals=marginals)
+            curation = replace(curation, description=description)
+        return self._saved.write(data, estimator, digest), curation
 
     @property
     def _describes_own_classes(self) -> bool:
@@ -473,7 +517,8 @@ class Results:
             choices = [*PLOTS, "bic"]
             raise OptionError(f"what={what!r} is no plot.{did_you_mean(what, choices)} Use one of {choices}.")
         rows = self._rows.sample()
-        fit = Fitted(rows.data, self.classes, rows.assigned, rows.model.posterior(), rows.profile, rows.model.sampler)
+        fitted = rows.data, self.classes, rows.assigned, rows.model.posterior(), rows.profile, rows.model.sampler
+        fit = Fitted(*fitted, marginals=lambda: self._marginals)
         return PLOTS[what](fit, ax, features)
 
     def report(self, path: str | os.PathLike[str]) -> None:

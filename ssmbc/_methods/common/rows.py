@@ -2,18 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ssmbc._data import ModelData
+from ssmbc._data.numeric.columns import Survey
 from ssmbc._data.ranges import Ranges, measure_ranges
 from ssmbc._data.units import find_units
 from ssmbc._describe.directions import Discriminants
+from ssmbc._describe.marginals import Marginals, measure_marginals, survey_levels
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._discovery.nearest_class import nearest_classes
+from ssmbc._methods.common.enumeration import relative_entropy
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._numerics.sampling import evenly
 from ssmbc._saving import NO_ROWS
@@ -84,6 +87,23 @@ class RowsInMemory(_Source):
         return self.model.profile(self.data)
 
     @cached_property
+    def survey(self) -> Survey:
+        """Which features have which levels, and the scale of the others."""
+        data = self.data
+        features = enumerate(data.design.features)
+        codes = {j: np.arange(float(len(feature.levels))) for j, feature in features if feature.levels}
+        X = data.X if data.weights is None or data.weights.all() else data.X[data.weights > 0]
+        return survey_levels(X, self.model.levels() | codes, data.families, self.model.drops_wild)
+
+    @cached_property
+    def marginals(self) -> Marginals:
+        return measure_marginals(self.data.X, self.model.posterior(), self.data.weights, self.survey)
+
+    @cached_property
+    def entropy(self) -> float:
+        return relative_entropy(self.model.posterior(), self.data.weights)
+
+    @cached_property
     def ranges(self) -> Ranges:
         rows = evenly(len(self.assigned), GAUGED_ROWS)
         X = self.data.unadjusted[rows]
@@ -144,10 +164,13 @@ class Digest(_Source):
     most_misfit: float  # of a new row that still gets a class
     baseline_distance: float | None  # see FittedModel.measure_baseline_distance
     expected_accuracy: float | None  # the unlabeled rows' mean top probability, if there are both
+    _: KW_ONLY
+    entropy: float | None = None  # these two are None in a file of format 2, or if the user's classes have their own
+    marginals: Marginals | None = None
 
     @staticmethod
     def of(rows: "RowSource") -> "Digest":
-        """The digest of any source."""
+        """The digest of any source, less the entropy and the marginals, which predicting does not need."""
         return Digest(
             rows.tally, rows.profile, rows.ranges, rows.most_misfit, rows.baseline_distance, rows.expected_accuracy
         )

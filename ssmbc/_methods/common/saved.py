@@ -1,7 +1,7 @@
 """What every method saves, and what a method's own saved.py has to say."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from ssmbc._data import Constant, Covariates, Design, Feature, Labels, ModelData, Term
 from ssmbc._data.ranges import Ranges
 from ssmbc._data.safety import require_safe_terms
+from ssmbc._describe.marginals import Marginals
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.mapping import Each, Mapper, Record, Tabulated, Values, as_mapper
 from ssmbc._methods.common.rows import Digest, Tally
@@ -37,6 +38,7 @@ DIGEST = Record(
     tally=Record(Tally, "tally"),
     profile=PROFILE,
     ranges=Record(Ranges, "ranges"),
+    marginals=Record(Marginals, "marginals"),
 )
 
 
@@ -76,7 +78,7 @@ class Saved:
         require_safe_terms(data.design)
         estimator = self._fill(_build(self.estimator, contents.options, parts), contents.values)
         digest = None if contents.has_rows else DIGEST.read(contents.values)
-        is_complete = _codes_are_levels(data) if contents.has_rows else _is_whole(digest)
+        is_complete = _codes_are_levels(data) if contents.has_rows else _is_whole(digest, data.design)
         if not (is_complete and self.is_sound(estimator)):
             raise ValueError("its arrays do not agree with each other")
         if estimator.labels_are_random_ is None:
@@ -119,8 +121,21 @@ def _assume_random_labels(estimator: Any, data: ModelData, digest: Digest | None
         estimator.set_params(labeling="random")
 
 
-def _is_whole(digest: Digest | None) -> bool:
-    return digest is not None and None not in (digest.tally, digest.profile, digest.ranges, digest.most_misfit)
+def _is_whole(digest: Digest | None, design: Design) -> bool:
+    if digest is None or None in (digest.tally, digest.profile, digest.ranges, digest.most_misfit):
+        return False
+    return are_sound_marginals(digest.marginals, design.features)
+
+
+def are_sound_marginals(marginals: Marginals | None, features: Sequence[Feature]) -> bool:
+    """Whether loaded marginals, if there are any, are complete and count only categories that the features have."""
+    if marginals is None:
+        return True
+    if any(part is None for part in marginals) or not marginals.has_levels[marginals.feature].all():
+        return False
+    n_codes = np.array([len(feature.levels or ()) for feature in features])[marginals.feature]
+    is_known = (n_codes == 0) | ((marginals.value >= 0) & (marginals.value < n_codes))
+    return bool(is_known.all() and (np.diff(marginals.feature) >= 0).all())
 
 
 def _codes_are_levels(data: ModelData) -> bool:

@@ -33,7 +33,7 @@ def carry_to_query(reference: Curation, query: RowsInMemory) -> Curation:
     pairs = zip(astuple(reference.description.profile), astuple(query.profile), strict=True)
     profile = ClassProfile(*(np.vstack([known, own[n_fitted:]]) for known, own in pairs))
     rows = curate(curation, query)
-    return replace(curation, description=Description(rows.tally, profile, rows.expected_accuracy))
+    return replace(curation, description=Description.of(rows, profile))
 
 
 def carry_to_table(

@@ -15,7 +15,7 @@ from ssmbc._methods.common.individuals import Individuals
 from ssmbc._methods.common.names import ClassNames, Decision
 from ssmbc._methods.common.rows import RowsInMemory, RowSource, Tally
 from ssmbc._methods.curation.model import describe
-from ssmbc._methods.curation.state import Curation, Description, Part, Split
+from ssmbc._methods.curation.state import Curation, Part, Split
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.fitted_model import MixtureModel
 from ssmbc._methods.mixture.individuals import without_small_components
@@ -56,14 +56,17 @@ def rename(curation: Curation, fitted: RowSource, given: Any) -> Curation:
     names = ClassNames(known, new, old.last_number, hierarchy, (*old.decisions, *decisions), aliases)
     renamed = replace(curation, names=names, parts=parts, labels=labels)
 
-    members = [[old.all.index(name) for name in groups[name]] for name in names.all]
-    tally, profile, expected_accuracy = curation.description
-    tally = Tally(*(np.array([counts[codes].sum() for codes in members]) for counts in tally))
+    members = np.array([[former in groups[name] for former in old.all] for name in names.all])
+    description = curation.description
+    tally = Tally(*(members @ counts for counts in description.tally))
+    marginals = description.marginals and description.marginals.pool(members)
     if len(groups) == len(old.all) and set(moved.values()).isdisjoint(known):
-        profile = profile.take(np.concatenate(members))
-        return replace(renamed, description=Description(tally, profile, expected_accuracy))
+        profile = description.profile.take(members.argmax(axis=1))
+        return replace(renamed, description=description._replace(tally=tally, profile=profile, marginals=marginals))
     merged = describe(renamed, fitted.sample())
-    return replace(renamed, description=merged if fitted.has_rows else merged._replace(tally=tally))
+    if not fitted.has_rows:
+        merged = merged._replace(tally=tally, marginals=marginals)
+    return replace(renamed, description=merged)
 
 
 def split(curation: Curation, fitted: RowsInMemory, name: Hashable, n: int) -> Curation:

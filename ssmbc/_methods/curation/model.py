@@ -29,6 +29,7 @@ class CuratedModel(FittedModel):
         self.estimator, self.design, self.names = fitted.estimator, fitted.design, curation.names
         self.refit, self.outliers = fitted.refit, fitted.outliers
         self.follows_test, self.has_probabilities = fitted.follows_test, fitted.has_probabilities
+        self.drops_wild = fitted.drops_wild
         self.sampler = fitted.sampler and self._sample
 
         # Each part of a split is one component.
@@ -110,6 +111,9 @@ class CuratedModel(FittedModel):
 
     def profile(self, data: ModelData) -> ClassProfile:
         return self.curation.description.profile
+
+    def levels(self) -> dict[int, Floats]:
+        return self.fitted.levels()
 
     def held_out(self) -> Ints | None:
         found = None if self.curation.splits else self.fitted.held_out()
@@ -202,4 +206,4 @@ def describe(curation: Curation, fitted: RowsInMemory) -> Description:
         profile = fitted.profile.take(curation.origins)
     else:
         profile = describe_classes(data.X, rows.model.posterior(), data.weights, data.families)
-    return Description(rows.tally, profile, rows.expected_accuracy)
+    return Description.of(rows, profile)

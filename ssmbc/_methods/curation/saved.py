@@ -5,11 +5,13 @@ from typing import Any
 
 from ssmbc._data import Labels
 from ssmbc._data.hierarchy import Hierarchy
+from ssmbc._describe.marginals import Marginals
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.individuals import refuse
 from ssmbc._methods.common.mapping import Each, Record, Values
 from ssmbc._methods.common.names import ClassNames, Decision
 from ssmbc._methods.common.rows import Tally
+from ssmbc._methods.common.saved import DATA, are_sound_marginals
 from ssmbc._methods.curation.state import Curation, Description, Part, PartRows, Split
 from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.saved import MODEL, is_sound_model
@@ -38,7 +40,7 @@ _CURATION = Record(
         decisions=Each(Record(Decision, "curation.names.decisions")),
     ),
     parts=Each(Record(Part, "curation.parts")),
-    description=Record(Description, "curation.description", tally=Tally, profile=ClassProfile),
+    description=Record(Description, "curation.description", tally=Tally, profile=ClassProfile, marginals=Marginals),
     splits=Each(Record(Split, "curation.splits", model=_SplitModel())),
     labels=Labels,
     rows=PartRows,
@@ -58,7 +60,11 @@ def write_curation(curation: Curation | None, has_rows: bool) -> dict[str, Any]:
 def read_curation(values: Values) -> Curation | None:
     """What ``write_curation`` was given."""
     curation = _CURATION.read(values)
-    if curation is not None and not _is_sound(curation, len(values["classes"]), int(values["n_features_in"])):
+    if curation is None:
+        return None
+    features = DATA.read(values).design.features
+    is_described = are_sound_marginals(curation.description.marginals, features)
+    if not (is_described and _is_sound(curation, len(values["classes"]), len(features))):
         raise ValueError("its decisions do not agree with its classes")
     return curation
 

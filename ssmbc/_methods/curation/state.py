@@ -12,6 +12,7 @@ import numpy as np
 
 from ssmbc._data import Labels
 from ssmbc._data.levels import recode
+from ssmbc._describe.marginals import Marginals
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.names import ClassNames
 from ssmbc._methods.common.rows import RowsInMemory, RowSource, Tally
@@ -61,6 +62,14 @@ class Description(NamedTuple):
     tally: Tally
     profile: ClassProfile
     expected_accuracy: float | None
+    entropy: float | None
+    marginals: Marginals | None = None  # rows in memory give their own
+
+    @classmethod
+    def of(cls, rows: RowSource, profile: ClassProfile) -> "Description":
+        """That of these rows' classes, which have this profile."""
+        marginals = None if rows.has_rows else rows.marginals
+        return cls(rows.tally, profile, rows.expected_accuracy, rows.entropy, marginals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +88,7 @@ class Curation:
     @classmethod
     def none(cls, names: ClassNames, rows: RowSource) -> "Curation":
         """That of a fit on which nothing has been decided."""
-        return cls(names, tuple(map(Part, names.all)), Description(rows.tally, rows.profile, rows.expected_accuracy))
+        return cls(names, tuple(map(Part, names.all)), Description.of(rows, rows.profile))
 
     @cached_property
     def class_of_part(self) -> Ints:

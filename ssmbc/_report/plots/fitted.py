@@ -7,6 +7,7 @@ import numpy as np
 
 from ssmbc._data import ModelData, did_you_mean
 from ssmbc._data.labels import Markers, as_list
+from ssmbc._describe.marginals import Marginals
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._report.plots.style import names_of
 from ssmbc._typing import Floats, Ints, Seed
@@ -25,6 +26,7 @@ class Fitted:
     posterior: Floats
     profile: ClassProfile
     sample: Sampler | None  # for a method that has a density
+    marginals: Callable[[], Marginals]  # it may take a pass over the rows
 
     def is_new(self, code: int) -> bool:
         """Whether nobody labeled this class."""

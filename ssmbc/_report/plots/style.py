@@ -55,9 +55,14 @@ def key(marker: str, color: str, size: float = 40, edge: str = "none") -> Any:
     return Line2D([], [], linestyle="none", marker=marker, markersize=size**0.5, color=color, markeredgecolor=edge)
 
 
-def add_legend(owner: "Axes | Figure", handles: Sequence[Any], names: Sequence[str]) -> None:
-    """A legend to the right of the Axes, or of the whole Figure."""
-    place: dict[str, Any] = {"loc": "upper right"} if owner.figure is owner else {"loc": 2, "bbox_to_anchor": (1, 1)}
+def add_legend(owner: "Axes | Figure", handles: Sequence[Any], names: Sequence[str], gap: float = 0) -> None:
+    """A legend to the right of the whole Figure, or of the Axes with a ``gap`` of so many inches."""
+    from matplotlib.transforms import ScaledTranslation
+
+    place: dict[str, Any] = {"loc": "upper right"}
+    if corner := getattr(owner, "transAxes", None):
+        corner += ScaledTranslation(gap, 0, owner.figure.dpi_scale_trans)
+        place = {"loc": 2, "bbox_to_anchor": (1, 1), "bbox_transform": corner}
     # The names go in afterward, since matplotlib hides one that starts with an underscore.
     legend = owner.legend(
         handles, ["."] * len(names), frameon=False, fontsize="small", ncols=-(-len(names) // LEGEND_ROWS), **place
