@@ -27,6 +27,7 @@ class MixtureModel(LikelihoodModel):
         super().__init__(estimator, data)
         model = estimator.model_
         self.follows_test = estimator.model == "auto"
+        self.drops_wild = estimator.model == "auto"
         self.class_of_component = model.class_of
         self.found_batch = "" if model.adjustment is None else model.adjustment.found_batch
         self.is_annotation = self.found_batch == "query"
@@ -93,6 +94,11 @@ class MixtureModel(LikelihoodModel):
 
     def profile(self, data: ModelData) -> ClassProfile:
         return self.estimator.profile_
+
+    def levels(self) -> dict[int, Floats]:
+        columns = self.estimator.model_.columns
+        levels = zip(columns.discrete.tolist(), np.split(columns.level_value, columns.first_level[1:]), strict=False)
+        return {j: values for j, values in levels if columns.family[j] != "inflated"}
 
     def measure_baseline_distance(self, data: ModelData) -> float | None:
         if self.estimator.model != "auto":

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ssmbc._describe.marginals import Marginals
 from ssmbc._methods.common.rows import Digest, RowsInMemory, Tally
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.fitted_model import MixtureModel
@@ -112,7 +113,11 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
     held_data = replace(as_model_data(fit.held, data.held), n_missing=fit.totals.n_missing)
     held = RowsInMemory(MixtureModel(estimator, held_data), held_data)
     new_sizes = fit.outcome.evidence.size
-    sizes = np.append(fit.totals.sizes[: len(data.n_labeled)], new_sizes)
+    n_known = len(data.n_labeled)
+    sizes = np.append(fit.totals.sizes[:n_known], new_sizes)
+    order = np.arange(len(sizes))  # the totals were added up before the new classes were put in order of size
+    order[n_known:] = n_known + np.argsort(-fit.totals.sizes[n_known:], kind="stable")
+    mean_entropy = fit.totals.posterior_entropy / fit.totals.weight
     no_rows = {name: getattr(fit.outcome, name)[:0].copy() for name in BY_ROW}
     outcome = replace(fit.outcome, held_out=None, **no_rows)
     rows = RowsInParts(
@@ -122,6 +127,8 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
         most_misfit=held.most_misfit,
         baseline_distance=held.baseline_distance,
         expected_accuracy=fit.totals.expected_right / fit.totals.n_unlabeled if fit.totals.n_unlabeled else None,
+        entropy=1 - mean_entropy / np.log(len(sizes)) if len(sizes) > 1 else np.nan,
+        marginals=Marginals.of(fit.totals.sums, fit.scorer.survey).pool(np.eye(len(sizes), dtype=bool)[order]),
         held=held,
         position=fit.held.position.to_numpy(),
         n_outliers=fit.totals.n_outliers,

@@ -43,6 +43,7 @@ class Totals(NamedTuple):
     weight: float
     loglik: float
     entropy: float
+    posterior_entropy: float  # Shannon's, weighted, where the ICL's has only each row's top probability
     n_unlabeled: int
     expected_right: float  # of those: the sum of their top probabilities
     n_outliers: int
@@ -107,6 +108,7 @@ class ChunkScorer:
             weight=rows.weight.sum(),
             loglik=loglik,
             entropy=entropy,
+            posterior_entropy=-np.einsum("i,ik,ik", rows.weight, results.posterior, np.log(results.posterior + 1e-300)),
             n_unlabeled=int(np.count_nonzero(~rows.labeled)),
             expected_right=results.posterior.max(axis=1)[~rows.labeled].sum(),
             n_outliers=int(results.outliers.sum()),
