@@ -32,6 +32,7 @@ from ssmbc.exceptions import OptionError
 
 def _fit_to_complete_numbers(estimator: Any, data: ModelData) -> None:
     data.require_complete_numbers(type(estimator).__name__)
+    data.require_weighted_classes()
     with naming_columns([feature.term.name for feature in data.design.features]):
         estimator.fit(data.X, data.labels.codes, **data.study)
 
@@ -91,7 +92,7 @@ METHODS: dict[str, Method] = {
         _fit_mixture,
         ("groups", "weights", "adjust", "families", "label_probabilities"),
     ),
-    "gaussian": Method(ParsimoniousMixture, GaussianResults),
+    "gaussian": Method(ParsimoniousMixture, GaussianResults, data_options=("groups", "weights")),
     "kmf": Method(KMF, KMFResults),
     "mpckm": Method(MPCKMeans, MPCKMResults),
     "clwc": Method(CLWC, CLWCResults),
@@ -162,6 +163,10 @@ def fit(
         column of sampling weights; ``families``, a mapping from column names to "continuous", "binary", "categorical",
         "count" or "inflated"; and ``label_probabilities``, a DataFrame of rows × classes with vote shares or candidate
         sets for unlabeled rows. A column that ``adjust``, ``groups`` or ``weights`` names is left out of ``.``.
+
+        ``model="latent"`` is latent class and profile analysis, by plain maximum likelihood from ``n_starts`` starts.
+        It and ``method="gaussian"`` take ``weights`` too, and choose the number of classes by ``criterion``: ``"bic"``,
+        the default, ``"icl"``, ``"aic"`` or ``"sabic"``.
 
     Returns
     -------

@@ -251,6 +251,7 @@ _GAUSSIAN: Entries = {
     "models": Entry(str, "models"),
     "criteria": Entry(float, "counts models 2"),  # BIC and ICL
     **_ENUMERATION,
+    "enumeration.model": Entry(str, "enumerated", optional=True, since=3),
     **{name: _MIXTURE[name] for name in ("posterior", "outliers", "loglik", "df", "bic", "icl")},
 }
 

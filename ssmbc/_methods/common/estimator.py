@@ -14,7 +14,7 @@ from sklearn.metrics.cluster import contingency_matrix
 from ssmbc._data.row_order import refuse_shuffled_index
 from ssmbc._data.sampling import code_groups
 from ssmbc._discovery.partition import Verdict
-from ssmbc._typing import Bools, Ints
+from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import LabelError, OptionError
 
 
@@ -93,6 +93,16 @@ def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
     if np.shape(groups) != (n_rows,):
         raise OptionError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows. Give one value for each.")
     return code_groups(pd.Series(groups))
+
+
+def read_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """Each row's weight, of which the largest is 1."""
+    weight = np.ones(n_rows) if sample_weight is None else np.array(sample_weight, dtype=np.float64)
+    if weight.shape != (n_rows,) or not (np.isfinite(weight) & (weight >= 0)).all() or np.count_nonzero(weight) < 2:
+        raise OptionError(
+            f"sample_weight must hold {n_rows} finite numbers of 0 or more, and at least two that are not zero."
+        )
+    return weight / weight.max()
 
 
 def treats_as_random(labeling: str, labeled: Bools, verdict: bool | None) -> bool:

@@ -13,17 +13,21 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ssmbc._discovery.partition import Inquiry
 from ssmbc._discovery.rule import LABELINGS
+from ssmbc._methods.common.enumeration import CRITERIA, Enumerated, tabulate_lines
 from ssmbc._methods.common.estimator import (
     SemiSupervisedClusterer,
     encode_labels,
     extend_classes,
     list_candidates,
     read_groups,
+    read_sample_weight,
     treats_as_random,
 )
-from ssmbc._methods.gaussian.models import read_models
+from ssmbc._methods.common.resample import as_evidence
+from ssmbc._methods.gaussian.em import GaussianFit
+from ssmbc._methods.gaussian.models import count_parameters, read_models
 from ssmbc._methods.gaussian.rows import CenteredRows
-from ssmbc._methods.gaussian.search import TOL, GridSearch, Options
+from ssmbc._methods.gaussian.search import TOL, GridSearch, Options, restate
 from ssmbc._numerics.gaussian_em.kernel import tile_blocks
 from ssmbc._runtime.convergence import warn_unconverged
 from ssmbc._runtime.options import check_amount, check_choice, check_count, check_share
@@ -31,7 +35,7 @@ from ssmbc._runtime.progress import progress_bar
 from ssmbc._runtime.seeding import make_rng
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Bools, Floats, Ints, Seed
-from ssmbc.exceptions import FeatureError, OptionError
+from ssmbc.exceptions import FeatureError, LabelError, OptionError
 
 DEFAULT_COUNTS = range(1, 10)
 MOST_COUNTS = 1000  # in n_classes; a longer list would take hours, and is a slip
@@ -49,6 +53,8 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         mclust's names, such as ``["EEE", "VVV"]``. By default all 14, or ``E`` and ``V`` for one feature.
     n_classes : int or list of int, optional
         The numbers of classes to try, known and new. By default 1 to 9 with no labels, and otherwise the known ones.
+    criterion : {"bic", "icl", "aic", "sabic"}
+        What chooses the model and the number of classes. The lowest wins.
     alpha : float
         The level of the test for a class, which judges each unlabeled component and changes nothing in the fit.
     labeling : {"auto", "random", "picked"}
@@ -83,6 +89,8 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         By class. The proportions leave out the noise's.
     bic_table_, icl_table_ : DataFrame
         Numbers of classes × models. Lower is better, and a singular fit is NaN.
+    enumeration_ : DataFrame
+        A line for the best model with each number of classes that has a sound fit.
     candidates_, candidate_of_, detectable_size_, labels_are_random_ : as in ``SubspaceMixture``, computed on first use.
         An unlabeled component that does not pass the test for a class has the ground "component".
     loglik_, df_, bic_, icl_ : float
@@ -98,6 +106,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         models: Iterable[str] | None = None,
         *,
         n_classes: int | Iterable[int] | None = None,
+        criterion: str = "bic",
         alpha: float = 0.03,
         labeling: str = "auto",
         prior: bool = False,
@@ -110,6 +119,7 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
     ) -> None:
         self.models = models
         self.n_classes = n_classes
+        self.criterion = criterion
         self.alpha = alpha
         self.labeling = labeling
         self.prior = prior
@@ -120,8 +130,14 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         self.random_state = random_state
         self.progress = progress
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
-        """Fit every model with every number of classes, and keep the fit with the lowest BIC.
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Fit every model with every number of classes, and keep the fit with the lowest ``criterion``.
 
         Parameters
         ----------
@@ -130,40 +146,59 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
             Classes from 0, and -1 for an unlabeled row.
         groups : array of shape (n_samples,), optional
             Rows that depend on each other, such as one animal's. A class must be more than their quirk.
+        sample_weight : array of shape (n_samples,), optional
+            Only their proportions count. A row of weight 0 is classified, but not fitted.
         """
         rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
-        codes, _ = encode_labels(y, len(rows))
+        codes, known = encode_labels(y, len(rows))
         units = read_groups(groups, len(rows))
-        self._fit_weighted(rows, y, None)
-        self._question = Inquiry.of(rows, codes, units), codes, self.alpha, self.labeling
-        for name in ("_answer", "candidates_", "candidate_of_", "detectable_size_", "labels_are_random_"):
+        weight = read_sample_weight(sample_weight, len(rows))
+        if len(unseen := np.setdiff1d(np.arange(len(known)), codes[weight > 0])):
+            raise LabelError(f"Every row labeled {known[unseen[0]]} has a weight of 0.")
+        self._fit_weighted(rows, y, weight)
+
+        fitted = _with_weight(weight)
+        inquiry = Inquiry.of(rows[fitted], codes[fitted], None)
+        inquiry = Inquiry(np.arange(len(rows))[fitted][inquiry.searched], inquiry.values, codes, units)
+        self._question = inquiry, codes, self.alpha, self.labeling
+        for name in (
+            "_answer",
+            "candidates_",
+            "candidate_of_",
+            "detectable_size_",
+            "labels_are_random_",
+            "enumeration_",
+        ):
             self.__dict__.pop(name, None)
         if not self.converged_:
             warn_unconverged(f"The fit stopped at max_iter={self.max_iter} before it converged.")
         return self
 
-    def _fit_weighted(self, X: Floats, y: ArrayLike | None, weight: Floats | None) -> None:
-        """``fit`` to checked rows. The bootstrap gives them weights, and gets the prior if no other fit is sound."""
+    def _fit_weighted(self, X: Floats, y: ArrayLike | None, weight: Floats, is_resample: bool = False) -> None:
+        """``fit`` to checked rows. A resample gets the prior if no other fit is sound, and no enumeration."""
         codes, known = encode_labels(y, len(X))
-        options = self._options(X.shape[1], len(known), int(np.count_nonzero(codes < 0)))
-        self.varies_ = X.min(axis=0) < X.max(axis=0)
-        self.constants_ = X[0, ~self.varies_]
+        fitted = _with_weight(weight)
+        options = self._options(X.shape[1], len(known), int(np.count_nonzero(codes[fitted] < 0)))
+        low = X[fitted].min(axis=0)
+        self.varies_ = low < X[fitted].max(axis=0)
+        self.constants_ = low[~self.varies_]
         X = self._varying(X)
         with single_blas_thread(), Threads(self.n_jobs) as threads:
-            rows = CenteredRows(X, codes, np.ones(len(X)) if weight is None else weight)
+            rows = CenteredRows(X[fitted], codes[fitted], as_evidence(weight[fitted]))
             search = GridSearch(rows, options, make_rng(self.random_state), threads)
             with progress_bar(self.progress, "Fitting", len(options.counts), "count") as bar:
                 best = search.run(bar.update)
-            if best is None and weight is not None:
+            if best is None and is_resample:
                 search = GridSearch(rows, options._replace(prior=True), make_rng(self.random_state), threads)
                 best = search.run()
-            scores = search.scores
+            scores, leaders = search.scores, [fits[0] for _, fits in sorted(search.fits.items())]
             del search  # its tiles are a copy of the table
         if best is None:
             raise FeatureError(
-                f"Every fit is singular: n_samples={len(X)} rows are too few, too tied or too nearly collinear for "
-                "these models and classes. Try fewer classes, simpler models such as EII, or prior=True."
+                f"Every fit is singular: n_samples={len(rows.X)} rows are too few, too tied or too nearly collinear "
+                "for these models and classes. Try fewer classes, simpler models such as EII, or prior=True."
             )
+        self._lines = [] if is_resample else [(_describe(fit, rows), fit.model) for fit in leaders]
         mixture = best.mixture._replace(means=best.mixture.means + rows.center)
         self.posterior_, noise, _ = mixture.judge(X, codes)
         order = _largest_first(self.posterior_, len(known))
@@ -183,6 +218,12 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         self.counts_ = np.array(options.counts)
         self.models_ = np.array(options.models)
         self.criteria_ = np.array(grid)
+
+    @cached_property
+    def enumeration_(self) -> pd.DataFrame:
+        """The best model with each number of classes."""
+        lines, models = zip(*self._lines, strict=True)
+        return tabulate_lines(lines).assign(model=models)
 
     @cached_property
     def candidates_(self) -> pd.DataFrame:
@@ -215,12 +256,27 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
     @property
     def bic_table_(self) -> pd.DataFrame:
         """The BIC of each number of classes and model."""
-        return self._table(self.criteria_[..., 0])
+        return self.criterion_table("bic")
 
     @property
     def icl_table_(self) -> pd.DataFrame:
         """The ICL of the same fits."""
-        return self._table(self.criteria_[..., 1])
+        return self.criterion_table("icl")
+
+    def criterion_table(self, criterion: str) -> pd.DataFrame:
+        """Any of "bic", "icl", "aic" and "sabic", for the same fits."""
+        check_choice("criterion", criterion, CRITERIA)
+        n = np.exp((self.bic_ + 2 * self.loglik_) / self.df_)
+        values = restate(criterion, self.criteria_[..., 0], self.criteria_[..., 1], self._df_table, n)
+        index = pd.Index(self.counts_, name="n_classes")
+        columns = pd.Index(self.models_.tolist(), name="model")
+        return pd.DataFrame(values, index, columns, copy=True)
+
+    @property
+    def _df_table(self) -> Ints:
+        d = int(self.varies_.sum())
+        of_noise = self.df_ - count_parameters(self.model_name_, len(self.classes_), d)
+        return of_noise + np.array([[count_parameters(model, k, d) for model in self.models_] for k in self.counts_])
 
     @property
     def proportions_(self) -> Floats:
@@ -276,12 +332,8 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
         whole[:, ~self.varies_] = self.constants_
         return whole
 
-    def _table(self, values: Floats) -> pd.DataFrame:
-        index = pd.Index(self.counts_, name="n_classes")
-        columns = pd.Index(self.models_.tolist(), name="model")
-        return pd.DataFrame(values, index, columns, copy=True)
-
     def _options(self, n_features: int, n_known: int, n_unlabeled: int) -> Options:
+        check_choice("criterion", self.criterion, CRITERIA)
         check_share("alpha", self.alpha)
         check_choice("labeling", self.labeling, LABELINGS)
         check_choice("prior", self.prior, (False, True))
@@ -295,7 +347,21 @@ class ParsimoniousMixture(SemiSupervisedClusterer):
             noise=bool(self.noise and n_unlabeled),
             max_iter=self.max_iter,
             tol=self.tol,
+            criterion=self.criterion,
         )
+
+
+def _with_weight(weight: Floats) -> slice | Ints:
+    """Return the rows that are fitted. A slice of all makes no copy of the table."""
+    return slice(None) if weight.all() else np.flatnonzero(weight)
+
+
+def _describe(fit: GaussianFit, rows: CenteredRows) -> Enumerated:
+    """Return a fit's line. Its ICL and its shares count any noise as a component, which a posterior does not."""
+    mixture = fit.mixture._replace(means=fit.mixture.means + rows.center)
+    posterior, _, _ = mixture.judge(rows.X, rows.labels if rows.n_known else None)
+    line = Enumerated.of(fit.loglik, fit.df, posterior, rows.weight)
+    return line._replace(bic=fit.bic, icl=fit.icl, smallest=mixture.proportions[:-1].min())
 
 
 def _read_counts(n_classes: Any, n_known: int, n_unlabeled: int) -> list[int]:

@@ -12,7 +12,6 @@ from ssmbc._describe.normals import Normals
 from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._methods.common.likelihood import LikelihoodResults
 from ssmbc._methods.common.model import LikelihoodModel
-from ssmbc._methods.common.resample import as_evidence
 from ssmbc._methods.gaussian.models import describe, spell
 from ssmbc._methods.gaussian.plot import plot_criteria
 from ssmbc._methods.gaussian.saved import SAVED
@@ -30,14 +29,15 @@ LABEL_ERROR = 0.01  # the prior chance that a label is wrong, by which doubtful_
 class GaussianModel(LikelihoodModel):
     """A fitted ``ParsimoniousMixture``."""
 
-    follows_test = False  # the BIC chose the classes, and the test only comments on them
+    follows_test = False  # a criterion chose the classes, and the test only comments on them
 
     @staticmethod
     def refit(estimator: Any, data: ModelData, counts: Ints) -> tuple[Floats, ClassProfile]:
         """The ``Refit`` with each row weighted by how often it was drawn."""
-        drawn = np.flatnonzero(counts)
-        estimator._fit_weighted(data.X[drawn], data.labels.codes[drawn], as_evidence(counts[drawn]))
-        return estimator.posterior_, describe_classes(data.X[drawn], estimator.posterior_, counts[drawn])
+        weight = counts if data.weights is None else counts * data.weights
+        drawn = np.flatnonzero(weight)
+        estimator._fit_weighted(data.X[drawn], data.labels.codes[drawn], weight[drawn], is_resample=True)
+        return estimator.posterior_, describe_classes(data.X[drawn], estimator.posterior_, weight[drawn])
 
     def label_posterior(self, data: ModelData) -> Floats:
         """By Bayes's rule, P(class | x, label) is proportional to P(class | x) P(label | class)."""
@@ -74,6 +74,15 @@ class GaussianResults(LikelihoodResults):
         return self.estimator.icl_table_
 
     @cached_property
+    def enumeration(self) -> pd.DataFrame:
+        """By number of classes, the best ``model`` by the criterion, and what a paper reports of it.
+
+        The columns are ``loglik``, ``df``, ``aic``, ``bic``, ``sabic``, ``icl``, ``entropy``, and the ``smallest``
+        class's share. A number whose fits are all singular has no line.
+        """
+        return self.estimator.enumeration_.set_index("n_classes")
+
+    @cached_property
     def proportions(self) -> pd.Series:
         """Each class's share of the rows. With ``noise=True``, what they lack of 1 is the noise's."""
         return pd.Series(self.estimator.proportions_, self._fitted_classes, name="proportion")
@@ -97,10 +106,13 @@ class GaussianResults(LikelihoodResults):
         return Normals(self.estimator.proportions_, mixture.means, covariances)
 
     def _plot_search(self, ax: "Axes | None") -> "Axes":
-        return plot_criteria(self.bic_table, (len(self._fitted_classes), self.model_name), ax)
+        criterion, chosen = self.estimator.criterion, (len(self._fitted_classes), self.model_name)
+        return plot_criteria(self.estimator.criterion_table(criterion), criterion.upper(), chosen, ax)
 
     def _model_facts(self) -> dict[str, object]:
         facts: dict[str, object] = {"Model": self.model_name}
+        if self.estimator.criterion != "bic":
+            facts["Chosen by"] = self.estimator.criterion.upper()
         if self.estimator.prior:
             facts["Prior"] = "conjugate"
         if self.estimator.noise:
@@ -124,18 +136,25 @@ class GaussianResults(LikelihoodResults):
 
     def _tabulate_best(self) -> Table:
         """The best few fits. Of the models that coincide with one component, only the first shows."""
-        bic, icl = self.bic_table, self.icl_table
+        criterion = self.estimator.criterion
+        tables = {name.upper(): self.estimator.criterion_table(name) for name in (criterion, "bic", "icl")}
+        bic, scores = self.bic_table, tables[criterion.upper()]
         cells = [(count, model) for count in bic.index for model in bic if not np.isnan(bic.at[count, model])]
         distinct: dict[tuple[int, str], str] = {}
-        for count, model in sorted(cells, key=lambda cell: bic.at[cell]):
+        for count, model in sorted(cells, key=lambda cell: scores.at[cell]):
             distinct.setdefault((count, spell(model, count)), model)
         best = [(count, model) for (count, _), model in distinct.items()][:N_SHOWN]
-        rows = [(model, count, bic.at[count, model], icl.at[count, model], *describe(model)) for count, model in best]
-        frame = pd.DataFrame(rows, columns=["Model", "Classes", "BIC", "ICL", "Volume", "Shape", "Orientation"])
+        rows = [
+            (model, count, *(table.at[count, model] for table in tables.values()), *describe(model))
+            for count, model in best
+        ]
+        frame = pd.DataFrame(rows, columns=["Model", "Classes", *tables, "Volume", "Shape", "Orientation"])
         note = "A lower BIC is better; mclust's has the other sign (see .bic_table)."
+        if criterion != "bic":
+            note = f"The lowest {criterion.upper()} wins (see .enumeration). mclust's criteria have the other sign."
         if len(cells) < bic.size:
             note += f" Of the {bic.size} fits, {bic.size - len(cells)} are singular."
-        return Table("Best models", frame, dict.fromkeys(["BIC", "ICL"], ".1f"), note)
+        return Table("Best models", frame, dict.fromkeys(tables, ".1f"), note)
 
     def _notes(self) -> list[str]:
         notes = super()._notes() + self._describe_outliers()

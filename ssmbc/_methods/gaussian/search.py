@@ -1,8 +1,9 @@
 """The grid of models by numbers of components, and a closer search around its leaders."""
 
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,17 +31,28 @@ class Options(NamedTuple):
     noise: bool
     max_iter: int
     tol: float
+    criterion: str = "bic"
+
+
+def restate(criterion: str, bic: Any, icl: Any, df: Any, n: float) -> Any:
+    """Return a criterion of one fit or of many. All but the ICL differ from the BIC only in a parameter's price."""
+    if criterion in ("bic", "icl"):
+        return bic if criterion == "bic" else icl
+    price = 2 if criterion == "aic" else math.log((n + 2) / 24)
+    return bic + df * (price - math.log(n))
 
 
 class GridSearch:
     """Fills ``scores`` with the BIC and ICL of each number of components and model that has a sound fit.
 
+    Each of those is the likeliest fit that was found. The criterion says which are the leaders, and which wins.
     The tasks and the order in which their results count are fixed, so the number of threads changes nothing.
     """
 
     def __init__(self, rows: CenteredRows, options: Options, rng: np.random.Generator, threads: Threads) -> None:
         self.rows = rows
         self.counts = options.counts
+        self.criterion = options.criterion
         self.threads = threads
         self.models = [model for model in options.models if is_diagonal(model) or not rows.is_wide]
         self.starts = Starts(rows, max(self.counts) + 1, options.noise, rng)
@@ -66,7 +78,10 @@ class GridSearch:
             self._look_closer()
         else:
             self._turn_axes()
-        self._keep(self.threads.map(self._polish, self._leaders()))
+        polished: set[tuple[int, str]] = set()
+        while rough := [fit for fit in self._leaders() if (fit.n_components, fit.model) not in polished]:
+            polished.update((fit.n_components, fit.model) for fit in rough)
+            self._keep(self.threads.map(self._polish, rough))
         return self._leaders()[0]
 
     def _run_models(self, models: list[str], starts: list[SufficientStatistics]) -> None:
@@ -94,7 +109,8 @@ class GridSearch:
 
     def _from_rivals(self, fit: GaussianFit) -> GaussianFit | None:
         """Return a run of the fit's model from the other models' fits."""
-        rivals = [self.em.start_from(other, fit.model) for other in self.fits[fit.n_components] if other is not fit]
+        others = self.fits[fit.n_components][:LEADERS]
+        rivals = [self.em.start_from(other, fit.model) for other in others if other is not fit]
         return self.em.run_best(fit.model, rivals) if rivals else None
 
     def _from_more(self, fit: GaussianFit) -> GaussianFit | None:
@@ -138,16 +154,17 @@ class GridSearch:
 
     def _rank(self, fit: GaussianFit) -> tuple[float, int]:
         """Of equivalent models, as all ellipsoids are with one component, the first that the user named wins."""
-        return fit.bic, self.models.index(fit.model)
+        return restate(self.criterion, fit.bic, fit.icl, fit.df, self.rows.n), self.models.index(fit.model)
 
     def _run_all(self, tasks: Iterable[Callable[[], GaussianFit | None]]) -> None:
         self._keep(self.threads.map(lambda task: task(), tasks))
 
     def _keep(self, fits: Iterable[GaussianFit | None]) -> None:
+        n_kept = None if self.criterion == "icl" else LEADERS  # a likelier fit can have a worse ICL, and fall behind
         for fit in filter(None, fits):
             size = fit.n_components
             best_bic, _ = self.scores.get((size, fit.model), (np.inf, np.inf))
             if fit.bic < best_bic:
                 self.scores[size, fit.model] = fit.bic, fit.icl
                 others = [other for other in self.fits.get(size, []) if other.model != fit.model]
-                self.fits[size] = sorted([*others, fit], key=self._rank)[:LEADERS]
+                self.fits[size] = sorted([*others, fit], key=self._rank)[:n_kept]
