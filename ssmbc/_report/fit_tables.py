@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import ModelData
+from ssmbc._data import Design, ModelData
+from ssmbc._describe.marginals import Marginals
 from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report.table import Table, count_of, format_by_spread, join_remarks, list_names
 from ssmbc._runtime.options import check_count
@@ -38,12 +39,12 @@ def tabulate_classes(
 
 
 def tabulate_relevant_features(
-    data: ModelData, assigned: Ints | None, sizes: Ints, params: pd.DataFrame, limit: int | None
+    design: Design, marginals: Marginals | None, sizes: Ints, params: pd.DataFrame, limit: int | None
 ) -> Table:
     """Up to ``limit`` relevant features of each class, strongest first. ``params`` runs class by class.
 
-    Without the rows' classes, a categorical feature shows no level."""
-    features = data.design.features
+    Only a categorical feature needs the ``marginals``."""
+    features = design.features
     relevance, effect = (params[name].to_numpy().reshape(-1, len(features)) for name in ("relevance", "effect"))
     moments = params[list(_MOMENT_HEADERS)].to_numpy().reshape(-1, len(features), len(_MOMENT_HEADERS))
     rows, n_cut, has_category, lacks_background = [], 0, False, False
@@ -60,19 +61,16 @@ def tabulate_relevant_features(
                     others = _pool_moments(moments[:, j, 0], moments[:, j, 1], sizes * (np.arange(len(sizes)) != code))
                     rest, lacks_background = [text and f"({text})" for text in _format_moments(*others)], True
                 cells = [str(term.name), *_format_moments(mean, sd), *rest]
-            elif assigned is None:
-                cells = [str(term.name), "", "", "", ""]
             else:
-                level, inside, outside = _find_typical_level(data.X[:, j], assigned == code, len(levels))
-                cells = [f"{term.name} = {levels[level]}", f"{inside:.0%}", "", f"{outside:.0%}", ""]
-                has_category = True
+                assert marginals is not None
+                cells, has_category = _describe_category(design, marginals, code, j), True
             rows.append([str(name), *cells, effect[code, j], relevance[code, j]])
 
     remarks = {
         f"Relevance of {RELEVANT_FROM} or more. Bg. is the background that the classes share where they do not stand "
         "apart. Effect is the unit-free distance from the rest.": True,
         "Where there is none, the other classes together stand in parentheses.": lacks_background,
-        "A category shows its share in the class and in the other rows.": has_category,
+        "A category shows one level's share in the class and in the other rows (see .profiles).": has_category,
         f"Not shown: {n_cut} more (see .params).": n_cut > 0,
     }
     return Table(
@@ -132,12 +130,14 @@ def _pool_moments(means: Floats, sds: Floats, sizes: Ints) -> tuple[float, float
     return mean, math.sqrt(((sizes - 1) @ sds**2 + sizes @ (means - mean) ** 2) / (sizes.sum() - 1))
 
 
-def _find_typical_level(codes: Floats, is_inside: np.ndarray, n_levels: int) -> tuple[int, float, float]:
-    """The category that a class has most in excess, with its share inside the class and outside it."""
-    is_observed = ~np.isnan(codes)
-    counts = (
-        np.bincount(codes[is_observed & rows].astype(int), minlength=n_levels) for rows in (is_inside, ~is_inside)
-    )
-    inside, outside = (tally / max(tally.sum(), 1) for tally in counts)
-    level = int(np.argmax(inside - outside))
-    return level, inside[level], outside[level]
+def _describe_category(design: Design, marginals: Marginals, code: int, j: int) -> list[str]:
+    """The cells of the level that a class has most in excess, with its share inside the class and outside it."""
+    levels = marginals.levels_of(j)
+    counts = marginals.counts[:, levels]
+    if not counts[code].any():
+        return [str(design.features[j].term.name), "", "", "", ""]
+    rest = np.delete(counts, code, axis=0).sum(axis=0)
+    inside, outside = counts[code] / counts[code].sum(), rest / (rest.sum() or 1)
+    at = np.argmax(inside - outside, keepdims=True)
+    (name,) = design.name_levels(marginals.feature[levels[at]], marginals.value[levels[at]])
+    return [name, f"{inside[at].item():.0%}", "", f"{outside[at].item():.0%}", ""]

@@ -10,7 +10,7 @@ from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report import page_tables
 from ssmbc._report.fit_tables import tabulate_doubtful_labels
 from ssmbc._report.page_candidates import describe_contrasts
-from ssmbc._report.page_figures import draw_figures
+from ssmbc._report.page_figures import draw_figures, shows_profiles
 from ssmbc._report.plots.style import color_of
 from ssmbc._report.table import Table, count_of, format_value, list_names, printable
 from ssmbc._runtime.files import check_target, drafting
@@ -51,6 +51,8 @@ def render_page(results: Any) -> str:
     row_tables = _tabulate_rows(results) if results._rows.has_sample else []
     summary = results.summary(3 if len(results.classes) > MANY_CLASSES else 5)
     tables = [table for table in summary.tables if table.topic not in RETOLD] + row_tables
+    if shows_profiles(results) and len(results.classes) <= MANY_CLASSES:
+        tables.append(page_tables.tabulate_profiles(results.profiles, results._rows.profile))
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ssmbc._report", ""),

@@ -21,8 +21,12 @@ PLOTS = {
         "differ in other directions.",
     ),
     "relevance": ("features", "Where each class stands apart from the others."),
+    "profiles": (
+        "features",
+        "Each class's probability of each answer or category, and its mean on each number.",
+    ),
     "density": ("features", "The most telling features: the values of all rows, and each class's part of them."),
-    "bic": ("method", "The fits that were compared. The BIC weighs how well a model fits against its size."),
+    "bic": ("method", "The fits that were compared. The criterion weighs how well a model fits against its size."),
 }
 MOST_PANELS = 6
 POINTS_DPI = 150  # of a scatter's points, which are pixels: a shape for each would take a megabyte
@@ -43,11 +47,16 @@ def draw_figures(results: Any) -> defaultdict[str, list[tuple[str, float, str]]]
         warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from|Matplotlib currently does not support")
         for what, (topic, caption) in PLOTS.items():
             is_drawn = not is_one_step if what == "bic" else results._rows.has_sample
-            if is_drawn:
+            if is_drawn and (what != "profiles" or shows_profiles(results)):
                 with suppress(OptionError):  # a method with no likelihood has no BIC
                     figure = results.plot(what, features=_choose_features(results, what)).figure
                     images[topic].append((_as_url(figure), figure.get_figwidth(), caption))
     return images
+
+
+def shows_profiles(results: Any) -> bool:
+    """Whether a reader would look for them: in a table with categories, or in a fit with no labels."""
+    return bool(results.model_data.design.is_categorical.any() or not results._rows.tally.n_labeled.any())
 
 
 def _choose_features(results: Any, what: str) -> list[Hashable] | None:

@@ -15,7 +15,7 @@ from ssmbc.exceptions import OptionError
 
 plt.switch_backend("agg")
 
-PLOTS = ["bic", "relevance", "classification", "uncertainty", "directions", "density"]
+PLOTS = ["bic", "relevance", "classification", "uncertainty", "directions", "density", "profiles", "pairs", "contours"]
 FULL = ssmbc.datasets.make_subspace_clusters(240, 8, 3, 2, random_state=0)
 DATA = FULL.assign(**{"class": ssmbc.hide_labels(FULL["class"], 0.25, "c3", random_state=0)})
 
@@ -191,9 +191,9 @@ def test_wide_names_are_not_cut_off_and_stay_distinct(n_classes, n_features, dpi
     data["class"] = "W" * 70 + data["class"] + "M" * 70
     res = fit_quickly(data.rename(columns=lambda name: name.replace("x", "WIDE" * 20)))
 
-    figures = [res.plot(what).figure for what in PLOTS[1:]]
+    figures = [res.plot(what).figure for what in PLOTS[1:-1]]
 
-    assert [cut_off(figure, dpi) for figure in figures] == [[]] * 5
+    assert [cut_off(figure, dpi) for figure in figures] == [[]] * 7
     assert len(set(texts(figures[0].axes[0].get_yticklabels()))) == n_classes
     assert figures[1].axes[0].bbox.width / dpi == pytest.approx(4.4)
 
@@ -269,10 +269,10 @@ def test_a_detached_figure_is_unknown_to_pyplot(res):
     assert cut_off(figure) == []
 
 
-def test_a_hard_method_has_all_plots_but_the_bic():
+def test_a_hard_method_has_all_plots_but_the_bic_and_the_contours():
     res = ssmbc.fit("class ~ .", DATA, "clwc", n_clusters=3, random_state=0)
 
-    assert all(res.plot(what).figure.axes[0].has_data() for what in PLOTS[1:])
+    assert all(res.plot(what).figure.axes[0].has_data() for what in PLOTS[1:-1])
     with pytest.raises(OptionError, match="no BIC"):
         res.plot("bic")
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data.units import find_units
+from ssmbc._describe.marginals import Marginals
 from ssmbc._methods.common.resample import Draw, Resampler
 from ssmbc._methods.common.rows import RowsInMemory
 from ssmbc._report import Summary, bootstrap_tables
@@ -16,7 +17,7 @@ from ssmbc._runtime.tasks import run_fits
 from ssmbc._typing import Floats, Seed
 from ssmbc.exceptions import OptionError
 
-PARAMETERS = ("proportion", "mean", "sd")
+PARAMETERS = ("proportion", "mean", "sd", "probability")
 FEWEST_OUTSIDE = 5  # resamples outside an interval: with fewer, its ends rest on one or two, and the summary warns
 
 
@@ -40,7 +41,16 @@ class Bootstrap:
         The share of resamples that had so many.
     """
 
-    def __init__(self, draws: Sequence[Draw], proportions: pd.Series, params: pd.DataFrame, n_known: int) -> None:
+    def __init__(
+        self,
+        draws: Sequence[Draw],
+        proportions: pd.Series,
+        params: pd.DataFrame,
+        n_known: int,
+        marginals: Marginals,
+        level_names: list[str],
+    ) -> None:
+        self._marginals, self._level_names = marginals, level_names
         self._proportions = proportions
         self._params = params
         self._n_known = n_known
@@ -60,12 +70,14 @@ class Bootstrap:
         """Percentile intervals at the level 1 − ``alpha``: each ``estimate``, with its ``se``, ``lower`` and ``upper``.
 
         The index is (parameter, class, feature). ``.loc["mean"]`` and ``.loc["sd"]`` line up with ``res.params``, and
-        ``.loc["proportion"]`` has a blank feature.
+        ``.loc["proportion"]`` has a blank feature. ``.loc["probability"]`` has each level of ``res.profiles``, under a
+        feature such as ``"island = Dream"``.
         """
         if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
             raise OptionError(f"alpha={alpha!r} must be between 0 and 1. For 95% intervals, give 0.05.")
         draws = np.hstack([self._draws[name].reshape(self.n, -1) for name in PARAMETERS])
-        estimates = np.concatenate([self._proportions, self._params["mean"], self._params["sd"]])
+        moments = self._params["mean"], self._params["sd"]
+        estimates = np.concatenate([self._proportions, *moments, self._marginals.probability.ravel()])
         lower, upper = _quantiles(draws, [alpha / 2, 1 - alpha / 2])
         columns = {"estimate": estimates, "se": pd.DataFrame(draws).std().to_numpy(), "lower": lower, "upper": upper}
         return pd.DataFrame(columns, self._index())
@@ -86,6 +98,9 @@ class Bootstrap:
             bootstrap_tables.tabulate_class_counts(self.n_new_classes, n_new),
             bootstrap_tables.tabulate_intervals(self.relevance, self._params["effect"], intervals, max_features),
         ]
+        if self._level_names:
+            shown = self.relevance, self._params["effect"], self._marginals, intervals
+            tables.append(bootstrap_tables.tabulate_probabilities(*shown, max_features))
         notes = [
             "A stable class need not be a real one: a bias of the model, or of the sample, recurs in each resample."
         ]
@@ -100,15 +115,19 @@ class Bootstrap:
         return f"<Bootstrap of {len(self.stability)} classes over {self.n} resamples; see summary()>"
 
     def _index(self) -> pd.MultiIndex:
-        """A line for each class's proportion, under a blank feature, and then the lines of ``params`` twice."""
+        """A line for each class's proportion, under a blank feature; those of ``params`` twice; and the levels'."""
         classes, features = self.relevance.axes
         class_codes, feature_codes = self._params.index.codes
-        names = features.astype(object).insert(0, "").unique()
+        levels = pd.Index(self._level_names, dtype=object)
+        names = features.astype(object).insert(0, "").append(levels).unique()
         feature_codes = names.get_indexer(features)[feature_codes]
+        level_codes = np.tile(names.get_indexer(levels), len(classes))
         codes = [
-            np.repeat([0, 1, 2], [len(classes), len(class_codes), len(class_codes)]),
-            np.concatenate([np.arange(len(classes)), class_codes, class_codes]),
-            np.concatenate([np.zeros(len(classes), dtype=np.int64), feature_codes, feature_codes]),
+            np.repeat([0, 1, 2, 3], [len(classes), len(class_codes), len(class_codes), len(level_codes)]),
+            np.concatenate(
+                [np.arange(len(classes)), class_codes, class_codes, np.arange(len(classes)).repeat(len(levels))]
+            ),
+            np.concatenate([np.zeros(len(classes), dtype=np.int64), feature_codes, feature_codes, level_codes]),
         ]
         return pd.MultiIndex([PARAMETERS, classes, names], codes, names=["parameter", "class", "feature"])
 
@@ -117,9 +136,12 @@ def run_bootstrap(rows: RowsInMemory, params: pd.DataFrame, n: int, n_jobs: int 
     """The bootstrap of a fit with these ``params``, from ``n`` resamples."""
     names = rows.model.names
     seeds = np.random.default_rng(seed).integers(2**32, size=n).tolist()
-    draws = run_fits(make_resampler(rows), seeds, n_jobs, rows.model.shows_progress, "Bootstrap")
+    marginals = rows.marginals
+    resampler = replace(make_resampler(rows), survey=rows.survey if marginals.has_levels.any() else None)
+    draws = run_fits(resampler, seeds, n_jobs, rows.model.shows_progress, "Bootstrap")
     proportions = np.average(rows.model.posterior(), axis=0, weights=rows.data.weights)
-    return Bootstrap(draws, pd.Series(proportions, names.index), params, len(names.known))
+    level_names = rows.data.design.name_levels(marginals.feature, marginals.value)
+    return Bootstrap(draws, pd.Series(proportions, names.index), params, len(names.known), marginals, level_names)
 
 
 def make_resampler(rows: RowsInMemory) -> Resampler:

@@ -8,7 +8,7 @@ import pandas as pd
 from ssmbc._data import Design
 from ssmbc._describe.contrast import contrast_rows
 from ssmbc._describe.directions import name_column
-from ssmbc._describe.marginals import Marginals
+from ssmbc._describe.marginals import Marginals, measure_marginals
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._methods.common.rows import RowsInMemory, RowSource
@@ -47,8 +47,8 @@ def recall_marginals(design: Design, rows: RowSource) -> Marginals:
     codes: list[Floats] = [np.arange(len(feature.levels or ()), dtype=float) for feature in design.features]
     feature = np.arange(len(codes)).repeat(list(map(len, codes)))
     profile, sizes = rows.profile, rows.tally.sizes[:, None]
-    levels = feature, np.concatenate(codes), np.zeros((len(sizes), len(feature)))
-    return Marginals(design.is_categorical, *levels, sizes * np.isfinite(profile.mean), profile.mean, profile.sd)
+    counts, weight = np.zeros((len(sizes), len(feature))), np.where(np.isnan(profile.mean), 0.0, sizes)
+    return Marginals(design.is_categorical, feature, np.concatenate(codes), counts, weight, profile.mean, profile.sd)
 
 
 def directions(rows: RowsInMemory, n: int) -> pd.DataFrame:
@@ -72,7 +72,29 @@ def contrast(rows: RowsInMemory, is_first: Bools, is_second: Bools) -> pd.DataFr
     data = rows.data
     weight = np.ones(len(data.X)) if data.weights is None else data.weights / data.weights.mean()
     found = contrast_rows(data.X, weight * is_first, weight * is_second, data.design.is_categorical, Threads())
-    return strongest_first(pd.DataFrame(found._asdict(), data.design.names))
+    table = pd.DataFrame(found._asdict(), data.design.names)
+    if data.design.is_categorical.any():
+        table = _add_typical_levels(table, contrast_levels(rows, is_first, is_second), data.design.is_categorical)
+    return strongest_first(table)
+
+
+def contrast_levels(rows: RowsInMemory, is_first: Bools, is_second: Bools) -> pd.DataFrame:
+    """The probability of each level in two sets of rows, by feature and level."""
+    data = rows.data
+    marginals = measure_marginals(data.X, np.column_stack([is_first, is_second]), data.weights, rows.survey)
+    table = profiles(data.design, marginals, pd.Index(["probability", "other_probability"]))
+    return table[marginals.has_levels[table.index.codes[0]]]
+
+
+def _add_typical_levels(table: pd.DataFrame, levels: pd.DataFrame, is_categorical: Bools) -> pd.DataFrame:
+    """A contrast with, for each category, the line of ``levels`` that the first set of rows has most in excess."""
+    excess = (levels["probability"] - levels["other_probability"]).to_numpy()
+    feature = levels.index.codes[0]
+    order = np.lexsort((-excess, feature))
+    first = order[np.unique(feature[order], return_index=True)[1]]
+    first = first[is_categorical[feature[first]] & ~np.isnan(excess[first])]
+    typical = levels.iloc[first].reset_index("level")
+    return pd.concat([table, typical.astype({"level": object}).reindex(table.index)], axis=1)
 
 
 def strongest_first(table: pd.DataFrame) -> pd.DataFrame:

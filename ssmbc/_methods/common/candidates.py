@@ -58,7 +58,7 @@ class WeighedGroups:
                 self.search = self.search._replace(label_rate=0, labels_are_random=False, detectable_size=np.inf)
         self.explained = self._explain()
 
-    def contrast(self, a: Hashable, b: Hashable | None) -> pd.DataFrame:
+    def contrast(self, a: Hashable, b: Hashable | None, by_level: bool = False) -> pd.DataFrame:
         """How the rows of group ``a`` differ from those of ``b``, or of its nearest class."""
         rows = self.rows.sample()
         names = [*self.model.names.known, *self.table.index]
@@ -78,7 +78,8 @@ class WeighedGroups:
         candidate = self.n_known + _candidate_of_row(rows)
         in_compared_lead = np.isin(candidate, [first, second]) & (candidate >= self.n_classes)
         group = np.where(in_compared_lead, candidate, rows.assigned)
-        table = by_feature.contrast(rows, group == first, group == second)
+        compare = by_feature.contrast_levels if by_level else by_feature.contrast
+        table = compare(rows, group == first, group == second)
         table.attrs["other"] = names[second]
         return table
 

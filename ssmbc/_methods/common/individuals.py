@@ -74,7 +74,7 @@ def without_rare_levels(marginals: Marginals, design: Design, individuals: Indiv
         units = individuals.units[rows, None]
         first = np.minimum(first, np.where(is_at, units, first).min(axis=0))
         last = np.maximum(last, np.where(is_at, units, last).max(axis=0))
-    is_kept[numbers] = first < last
+    is_kept[numbers] = first != last
     return marginals.only_levels(is_kept).pool(np.diag(per_class >= SEVERAL))
 
 

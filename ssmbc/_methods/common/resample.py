@@ -9,6 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 
 from ssmbc._data import Labels, ModelData
+from ssmbc._data.numeric.columns import Survey
+from ssmbc._describe.marginals import measure_marginals
 from ssmbc._describe.profile import RELEVANT_FROM, ClassProfile, describe_classes
 from ssmbc._runtime.convergence import inner_fits
 from ssmbc._typing import Bools, Floats, Ints
@@ -28,6 +30,7 @@ class Draw(NamedTuple):
     proportion: Floats
     mean: Floats
     sd: Floats
+    probability: Floats  # classes x the levels of the original fit
     is_relevant: Bools
     n_new_classes: int
     converged: bool
@@ -46,6 +49,7 @@ class Resampler:
     n_classes: int
     class_of: Ints  # the original fit's class for each one of the labels, which may be a part of it
     adjusted: Floats  # the rows as the original fit describes them
+    survey: Survey | None = None  # of those rows, if some feature has levels whose probabilities are wanted
 
     def as_classes(self, n_fitted: int) -> Ints:
         """For each class of a refit, its code among the original fit's known classes and then the refit's new ones."""
@@ -69,12 +73,18 @@ class Resampler:
         match, jaccard = match_classes(overlap, n_known)
         is_found = (np.arange(self.n_classes) < n_known) | (jaccard > DISSOLVED)
         proportions = np.average(posterior, axis=0, weights=weight[is_drawn])
+        probability: Floats = np.empty((posterior.shape[1], 0))
+        if self.survey is not None:
+            probability = measure_marginals(
+                self.adjusted[is_drawn], posterior, weight[is_drawn], self.survey
+            ).probability
         return Draw(
             jaccard=jaccard,
             is_found=is_found,
             proportion=np.where(is_found, proportions[match], np.nan),
             mean=np.where(is_found[:, None], profile.mean[match], np.nan),
             sd=np.where(is_found[:, None], profile.sd[match], np.nan),
+            probability=np.where(is_found[:, None], probability[match], np.nan),
             is_relevant=is_found[:, None] & (profile.relevance[match] >= RELEVANT_FROM),
             n_new_classes=posterior.shape[1] - n_known,
             converged=bool(estimator.converged_),
@@ -108,7 +118,7 @@ def refit_repeated(estimator: Any, data: ModelData, counts: Ints) -> tuple[Float
     return posterior, describe_classes(data.X[drawn], posterior, counts[drawn])
 
 
-def as_evidence(counts: Ints) -> Floats:
+def as_evidence(counts: Floats | Ints) -> Floats:
     """Weights in proportion to ``counts`` that sum to the number of distinct rows drawn.
 
     The estimates follow the proportions. The BIC follows the sum too: were each copy a row of evidence, every clump of

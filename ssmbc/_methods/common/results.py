@@ -37,6 +37,7 @@ from ssmbc._report.page import write_report
 from ssmbc._report.plots.density import plot_density
 from ssmbc._report.plots.fitted import Fitted
 from ssmbc._report.plots.heat import plot_relevance
+from ssmbc._report.plots.pairs import plot_contours, plot_pairs
 from ssmbc._report.plots.profiles import plot_profiles
 from ssmbc._report.plots.scatter import plot_classification, plot_directions, plot_uncertainty
 from ssmbc._report.spread import describe_spread
@@ -57,6 +58,8 @@ PLOTS: dict[str, Callable[..., "Axes | Figure"]] = {
     "relevance": plot_relevance,
     "density": plot_density,
     "profiles": plot_profiles,
+    "pairs": plot_pairs,
+    "contours": plot_contours,
 }
 
 
@@ -253,21 +256,26 @@ class Results:
     def _marginals(self) -> Marginals:
         return by_feature.recall_marginals(self._model.design, self._rows)
 
-    def contrast(self, a: Hashable, b: Hashable | None = None) -> pd.DataFrame:
+    def contrast(self, a: Hashable, b: Hashable | None = None, *, by_level: bool = False) -> pd.DataFrame:
         """How the rows of one class or lead differ from another's, feature by feature, strongest first.
 
         Parameters
         ----------
         a, b : name of a class or a lead
             ``b`` is by default the class nearest to ``a``. A class is compared with a lead without the lead's rows.
+        by_level : bool
+            Whether to give instead the two probabilities of every level in ``profiles``, by (``feature``, ``level``).
 
         Returns
         -------
         DataFrame
             The ``mean`` of ``a``, the ``other_mean`` of ``b``, and the ``effect``: their difference in pooled standard
-            deviations. A categorical feature has no means, and its effect no sign. ``attrs["other"]`` names ``b``.
+            deviations. A categorical feature has no means, and its effect no sign. It has the ``level`` that ``a`` has
+            most in excess, with its ``probability`` there and the ``other_probability`` in ``b``.
+            ``attrs["other"]`` names ``b``.
         """
-        return self._weighed.contrast(a, b)
+        check_choice("by_level", by_level, (False, True))
+        return self._weighed.contrast(a, b, by_level)
 
     def directions(self, n: int = 2) -> pd.DataFrame:
         """Features × directions: up to ``n`` axes that best part the classes (Fisher's), in the features' units.
@@ -496,14 +504,16 @@ class Results:
 
         Parameters
         ----------
-        what : {"classification", "uncertainty", "directions", "relevance", "density", "bic"}
-            The rows by class; sized by their uncertainty; or on the ``directions``, with an arrow for each leading
-            feature. A heat map of ``relevance``; the fitted density over the data; or, for a mixture, the BIC.
+        what : str
+            "classification", "uncertainty" and "directions" are the rows by class; sized by their uncertainty; and on
+            the ``directions``, with an arrow for each leading feature. "relevance" is a heat map, "density" the fitted
+            density over the data, "profiles" a line for each class, and "pairs" a scatter matrix with its ellipses. A
+            mixture also has "contours", the fitted density of two features, and "bic", the criterion of its search.
         ax : Axes, optional
-            Where to draw. On given Axes, "density" shows one feature.
+            Where to draw. On given Axes, "density" shows one feature, and "pairs" two.
         features : name or list of names, optional
-            The features to show instead of the most telling ones. The first two plots take one or two, and
-            "directions" draws their arrows.
+            The features to show instead of the most telling ones. The first two plots take one or two,
+            "contours" two, and "directions" draws their arrows.
 
         Returns
         -------
@@ -517,7 +527,9 @@ class Results:
             choices = [*PLOTS, "bic"]
             raise OptionError(f"what={what!r} is no plot.{did_you_mean(what, choices)} Use one of {choices}.")
         rows = self._rows.sample()
-        fitted = rows.data, self.classes, rows.assigned, rows.model.posterior(), rows.profile, rows.model.sampler
+        # No decision changes the density, and it is smoothed best in the estimator's own classes.
+        sampler = (rows.model.fitted if what == "contours" else rows.model).sampler
+        fitted = rows.data, self.classes, rows.assigned, rows.model.posterior(), rows.profile, sampler
         fit = Fitted(*fitted, marginals=lambda: self._marginals)
         return PLOTS[what](fit, ax, features)
 
@@ -594,18 +606,18 @@ class Results:
     def _tables(self, max_features: int | None) -> list[Table]:
         """The class table first, then what describes the classes."""
         sizes, n_labeled = self._rows.tally
-        assigned = total_uncertainty = None
+        total_uncertainty = None
         of_rows = []
         if self._rows.has_rows:
-            assigned = self._rows.whole().assigned
-            total_uncertainty = np.bincount(assigned, self.uncertainty, len(sizes))
+            total_uncertainty = np.bincount(self._rows.whole().assigned, self.uncertainty, len(sizes))
             of_rows = [fit_tables.tabulate_doubtful_labels(self.doubtful_labels())]
-        names = self._model.names
+        names, design = self._model.names, self._model.design
+        marginals = self._marginals if design.is_categorical.any() else None
         return [
             fit_tables.tabulate_classes(self.relevance, names.status, sizes, n_labeled, total_uncertainty),
             *([tabulate_decisions(names.decisions)] if names.decisions else []),
             self._tabulate_candidates(),
-            fit_tables.tabulate_relevant_features(self.model_data, assigned, sizes, self.params, max_features),
+            fit_tables.tabulate_relevant_features(design, marginals, sizes, self.params, max_features),
             *of_rows,
         ]
 

@@ -12,14 +12,14 @@ from ssmbc._numerics.sampling import stratified_sample
 from ssmbc._report.plots import style
 from ssmbc._report.plots.curves import find_order
 from ssmbc._report.plots.figure import Axes, Figure, axes_for, finish, new_panels
-from ssmbc._report.plots.fitted import Fitted, Sampler
+from ssmbc._report.plots.fitted import Fitted
 from ssmbc._typing import Bools, Floats, Ints
 
 FEWEST_PANELS, MOST_PANELS, PANELS_PER_ROW = 6, 12, 3
 MOST_BARS = 10  # numbers with no more distinct values get bars, as do so many of the commonest categories
 N_BINS = 600
 MOST_ROWS, FEWEST_ROWS_PER_CLASS = 20_000, 2_000  # with more rows, a curve hardly changes
-SIMULATED_ROWS, SIMULATED_CELLS = 50_000, 3_000_000  # fewer leave ripples in a curve
+SIMULATED_ROWS = 50_000  # fewer leave ripples in a curve
 FEW_CLASSES = 7  # of more, only those that stand apart on a feature are drawn
 FAINT, MOST_TICKS = 0.05, 100  # a curve below this share of the panel gets a tick for each row, up to so many
 PALE = "#D8D8D8"
@@ -58,7 +58,7 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
     # A small class is sampled more densely, so each of its rows stands for fewer.
     weight = np.bincount(fit.assigned)[assigned] / np.bincount(assigned)[assigned]
     data = Observations(fit.data.X[np.ix_(rows, shown)], assigned, weight)
-    fitted = data if fit.sample is None else _simulate(fit.sample, shown, fit.data.X.shape[1])
+    fitted = data if fit.sample is None else _simulate(fit, shown)
 
     drawn: set[int] = set()
     for at, (panel, j, name) in enumerate(zip(panels, shown, fit.feature_names(shown), strict=True)):
@@ -72,10 +72,9 @@ def plot_density(fit: Fitted, ax: "Axes | None", features: Markers) -> "Axes | F
     return finish(owner)
 
 
-def _simulate(sample: Sampler, shown: Ints, width: int) -> Observations:
-    """The fitted density of a feature has no formula under transforms and parents, so rows are drawn from it."""
-    X, classes = sample(min(SIMULATED_ROWS, SIMULATED_CELLS // width), 0)
-    return Observations(X[:, shown], classes, np.ones(len(X)))
+def _simulate(fit: Fitted, shown: Ints) -> Observations:
+    X, classes = fit.simulate(shown, SIMULATED_ROWS)
+    return Observations(X, classes, np.ones(len(X)))
 
 
 def _draw_feature(fit: Fitted, j: int, data: Observations, fitted: Observations, ax: Axes) -> set[int]:

@@ -55,6 +55,18 @@ def new_panels(count: int, n_columns: int, width: float, height: float) -> list[
     return panels
 
 
+def new_triangle(n: int, size: float) -> list["Axes"]:
+    """The square panels on and below the diagonal of an n × n grid, column by column. They share their scales."""
+    panels: Any = np.reshape(np.array(new_panels(n * n, n, size, size)), (n, n))
+    for row, column in np.ndindex(n, n):
+        if column > row:
+            panels[row, column].remove()
+        elif column < row:
+            panels[row, column].sharex(panels[column, column])
+            panels[row, column].sharey(panels[row, row])
+    return [panels[row, column] for column in range(n) for row in range(column, n)]
+
+
 def axes_for(ax: "Axes | None", width: float, height: float) -> "Axes":
     """The caller's Axes, or the one panel of a new figure."""
     return new_panels(1, 1, width, height)[0] if ax is None else ax
@@ -80,16 +92,20 @@ def finish(drawn: Drawn) -> Drawn:
 
 
 def _grow(figure: "Figure") -> None:
-    """Give every panel the margins that the neediest one wants, and the figure's legend a strip to the right."""
+    """Give every panel the margins that the neediest one wants, and the figure's legend a strip to the right.
+
+    Panels that share their scales have labels only on the outside, and so stand close together."""
     panels: list[Any] = figure.axes
     counts, size = np.array(panels[0].get_gridspec().get_geometry()[::-1]), panels[0].bbox.size / figure.dpi
     overhangs = np.array([ax.get_tightbbox().get_points() - ax.bbox.get_points() for ax in panels]) / figure.dpi
     before, after = PAD + SLACK * (overhangs * [[-1], [1]]).max(axis=0)
-    total = counts * (before + size + after)
+    is_shared = len(panels[0].get_shared_x_axes().get_siblings(panels[0])) > 1
+    gap = np.full(2, 2 * PAD) if is_shared else before + after
+    end = before + counts * (size + gap) - gap
+    total = end + after
     for legend in figure.legends:
         width, height = 2 * PAD + SLACK * np.array(legend.get_window_extent().size) / figure.dpi
         total = np.array([total[0] + width, max(total[1], height)])
     total[1] += TITLE_ROOM
-    end = counts * (before + size + after) - after
     figure.set_size_inches(total)
-    figure.subplots_adjust(*(before / total), *(end / total), *((before + after) / size))
+    figure.subplots_adjust(*(before / total), *(end / total), *(gap / size))

@@ -14,6 +14,7 @@ from ssmbc._typing import Floats, Ints, Seed
 from ssmbc.exceptions import OptionError
 
 Sampler = Callable[[int, Seed], tuple[Floats, Ints]]  # from a number of rows and a seed, to rows and their classes
+SIMULATED_CELLS = 3_000_000  # drawn at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,16 @@ class Fitted:
     def is_new(self, code: int) -> bool:
         """Whether nobody labeled this class."""
         return code >= len(self.data.labels.classes)
+
+    def simulate(self, features: Ints, most: int, fewest: int = 0) -> tuple[Floats, Ints]:
+        """Some features of rows drawn from the model, and their classes. The wider the table, the fewer the rows.
+
+        The fitted density of a few features has no formula under transforms and parents, so these stand for it."""
+        assert self.sample is not None
+        n_rows = min(most, SIMULATED_CELLS // self.data.X.shape[1])
+        batches = (self.sample(n_rows, seed) for seed in range(max(-(-fewest // n_rows), 1)))
+        values, classes = zip(*((X[:, features], classes) for X, classes in batches), strict=True)
+        return np.concatenate(values), np.concatenate(classes)
 
     def feature_names(self, features: Ints) -> list[str]:
         """Their names, shortened."""

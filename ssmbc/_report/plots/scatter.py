@@ -59,8 +59,17 @@ def _scatter(fit: Fitted, ax: "Axes | None", rows: Ints, axes: list[Coordinate],
     """A single axis is drawn against the class."""
     jitter = np.random.default_rng(1).uniform(-0.3, 0.3, len(rows))
     x, y, *_ = *axes, Coordinate(fit.assigned[rows] + jitter, "", style.names_of(fit.classes))
+    ax = axes_for(ax, max(4.4, LEVEL_INCHES * len(x.categories or ())), max(4, LEVEL_INCHES * len(y.categories or ())))
+    style.add_legend(ax, *draw_points(fit, ax, rows, x, y, by_uncertainty))
+    return ax
+
+
+def draw_points(
+    fit: Fitted, ax: Axes, rows: Ints, x: Coordinate, y: Coordinate, by_uncertainty: bool = False, scale: float = 1
+) -> tuple[list[Any], list[str]]:
+    """Draw the rows, at this ``scale`` of their usual area, and return the handles and names for a legend."""
     is_labeled, assigned = fit.data.labels.codes[rows] >= 0, fit.assigned[rows]
-    scale = np.sqrt(min(FULL_SIZE_ROWS / len(rows), 1))
+    scale *= np.sqrt(min(FULL_SIZE_ROWS / len(rows), 1))
     sizes = scale * (_size_of(1 - fit.posterior[rows].max(axis=1)) if by_uncertainty else np.full(len(rows), 28.0))
 
     names = style.names_of(fit.classes)
@@ -69,7 +78,6 @@ def _scatter(fit: Fitted, ax: "Axes | None", rows: Ints, axes: list[Coordinate],
         names, keys = [*names, "labeled row"], [*keys, ("o", "white", "black", 40.0)]
     for level in SHOWN_UNCERTAINTIES if by_uncertainty else ():
         names, keys = [*names, f"uncertainty {level:g}"], [*keys, ("o", style.GRAY, "none", scale * _size_of(level))]
-    ax = axes_for(ax, max(4.4, LEVEL_INCHES * len(x.categories or ())), max(4, LEVEL_INCHES * len(y.categories or ())))
 
     for code, (marker, color, _, _) in enumerate(keys[: len(fit.classes)]):
         for is_edged in (False, True):
@@ -84,9 +92,7 @@ def _scatter(fit: Fitted, ax: "Axes | None", rows: Ints, axes: list[Coordinate],
             style.set_names(axis, categories, fontsize="small", **style.slant(categories, room))
     if (n_shown := np.count_nonzero(np.isfinite(x.values + y.values))) < len(fit.assigned):
         ax.set_title(f"{n_shown:,} of {len(fit.assigned):,} rows", loc="right", fontsize="small")
-    handles = [style.key(marker, color, size, edge) for marker, color, edge, size in keys]
-    style.add_legend(ax, handles, names)
-    return ax
+    return [style.key(marker, color, size, edge) for marker, color, edge, size in keys], names
 
 
 def _size_of(uncertainty: Any) -> Any:
