@@ -22,14 +22,17 @@ iris = ssmbc.datasets.load_iris()
 # | Models | `modelNames = c("EEE", "VVV")` | `models=["EEE", "VVV"]` |
 # | Prior | `prior = priorControl()` | `prior=True` |
 # | Noise | `initialization = list(noise = guess)` | `noise=True`; then `m.outliers` |
+# | Weights | `me.weighted` | `weights="w"` |
+# | Choose by the ICL | `mclustICL(X)` | `criterion="icl"` |
 # | Summarize | `summary(m)` | `m.summary()` |
-# | All fits | `mclustBIC(X)`, `mclustICL(X)` | `m.bic_table`, `m.icl_table` |
+# | All fits | `mclustBIC(X)`, `mclustICL(X)` | `m.bic_table`, `m.icl_table`; the best with each G in `m.enumeration` |
 # | The chosen fit | `m$modelName`, `m$G` | `m.model_name`, `len(m.classes)` |
 # | Its statistics | `m$loglik`, `m$df`, `m$bic`, `m$icl` | `m.loglik`, `m.df`, `m.bic`, `m.icl` |
 # | Its parameters | `m$parameters` | `m.proportions`, `m.means`, `m.covariances` |
 # | Classes | `m$classification` | `m.classification` |
 # | Probabilities | `m$z`, `m$uncertainty` | `m.posterior`, `m.uncertainty` |
 # | Plot | `plot(m, what = "BIC")` | `m.plot("bic")`; also `"classification"`, `"uncertainty"`, `"density"` |
+# | Ellipses and contours | `plot(m, what = "classification")`, `"density"` | `m.plot("pairs")`, `m.plot("contours")` |
 # | Directions that part the classes | `MclustDR(m)` | `m.directions()`, `m.plot("directions")` |
 # | Fill in missing values | `imputeData(X)` | `ssmbc.fit("~ .", data).impute()` |
 # | Classify new rows | `predict(m, newdata)` | `m.predict(newdata)`, `m.predict_proba(newdata)` |
@@ -105,8 +108,8 @@ print(f"log-likelihood {res.loglik:.1f}; BIC by mclust's formula {as_in_mclust:.
 # | `MclustDA` with several components and its own model in each class | The default method, without full covariances |
 # | `clustCombi` and `gmmhd`, which merge components into clusters | The default method |
 # | `priorControl` with your own hyperparameters; `Vinv`; `equalPro` | Only their defaults |
-# | `hc` and your own starts; `me`, `estep` and `mstep` by themselves; `me.weighted` | None |
+# | `hc` and your own starts; `me`, `estep` and `mstep` by themselves | None |
 # | `cdfMclust`, `quantileMclust`, `hdrlevels`, `densityMclust.diagnostic` | `score_samples` |
 # | Standard errors by the jackknife, or by a parametric or weighted bootstrap | The nonparametric bootstrap |
 # | `cvMclustDA`, `BrierScore` | `ssmbc.evaluate`, and scikit-learn's tools on `ParsimoniousMixture` |
-# | Plots of ellipses, contours and surfaces | Scatter plots, and densities of one feature |
+# | Perspective and image plots of a density | `plot("contours")` |
