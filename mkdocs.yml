@@ -52,6 +52,7 @@ nav:
   - Vignettes:
       - vignettes/quickstart.md
       - vignettes/from_mclust.md
+      - vignettes/from_polca.md
       - vignettes/messy_csv.md
       - vignettes/trust.md
       - vignettes/curating.md
@@ -72,6 +73,7 @@ nav:
   - Methods:
       - models.md
       - new-classes.md
+      - latent.md
       - gaussian.md
       - kmf.md
       - mpckm.md

@@ -42,6 +42,16 @@ def test_from_mclust(run):
     assert names["clusters"].classification.value_counts().tolist() == [100, 50]
 
 
+def test_from_polca(run):
+    names = run("from_polca")
+
+    assert len(names["m"].classes) == 2
+    assert names["m"].loglik == pytest.approx(-504.4677, abs=1e-3)
+    assert (names["tests"]["p_value"] < 0.05).tolist() == [True, False]
+    assert len(names["sliced"].classes) > 2
+    assert names["iris_fit"].df == 26
+
+
 def test_messy_csv(run, capsys):
     res = run("messy_csv")["res"]
 

@@ -1,7 +1,7 @@
 """Choosing a method
 
-Start with the default. It alone takes missing values and categories, and only the mixtures give probabilities. The
-others suit particular needs, and `ssmbc.evaluate` shows how each does on your data.
+Start with the default. Only it and the latent model take missing values and categories, and only the mixtures give
+probabilities. The others suit particular needs, and `ssmbc.evaluate` shows how each does on your data.
 """
 
 import matplotlib.pyplot as plt
@@ -15,6 +15,7 @@ import ssmbc
 # | A plain model of independent normals | `model="diagonal"` | Found; skew or correlation adds false ones |
 # | The thesis's mixture as published | `model="thesis", search="thesis"` | Found; may miss a class in few features |
 # | To repeat an analysis from mclust | [`method="gaussian"`](from_mclust.py) | By the BIC, with a verdict on each |
+# | Latent class or profile analysis | [`model="latent"`](from_polca.py) | By the BIC, or a bootstrap test |
 # | To plug in your own selector or clusterer | [`method="kmf"`](../docs/kmf.md) | Found, with evidence for each |
 # | To give pairs of rows as soft hints | [`MPCKMeans`](../docs/mpckm.md) | Found, with evidence for each; or give it |
 # | To give pairs that must hold | [`CLWC`](../docs/clwc.md) | Give it |

@@ -75,11 +75,11 @@ def test_two_steps_are_those_of_textbook_em(n_numbers, n_items, n_classes, gaps)
 
 
 def test_rounds_never_lower_the_likelihood_and_outrun_plain_steps():
-    case = Case(2, 5, 4)
+    case = Case(0, 7, 6)  # four classes too many, so the likelihood is flat
     engine, logliks, parameters = case.engine(), [], case.start
 
     engine.run(1)
-    for _ in range(6):
+    for _ in range(40):
         engine.run(3)
         logliks.append(engine.loglik)
     for _ in range(2 * engine.n_iter):

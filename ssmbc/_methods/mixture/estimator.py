@@ -21,6 +21,7 @@ from ssmbc._methods.common.estimator import (
     encode_labels,
     extend_classes,
     read_groups,
+    read_sample_weight,
     treats_as_random,
 )
 from ssmbc._methods.mixture.fit import fit_mixture
@@ -42,6 +43,7 @@ from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._typing import Bools, Floats, Ints, Seed
 from ssmbc.exceptions import FeatureError, LabelError, OptionError
 
+# The latent model searches in its own way, in latent/. It is the diagonal model with every switch on.
 VARIANTS: dict[str, type[Diagonal]] = {"auto": Adaptive, "diagonal": Diagonal, "thesis": Thesis, "latent": Diagonal}
 MIXED_MODELS = ("auto", "latent")  # those that take missing values and categories
 SEARCHES = ("auto", "thesis")
@@ -203,7 +205,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
             starts from them, and does not search for others.
         """
         X = self._validate(X, reset=True)
-        weight = _read_weights(sample_weight, len(X))
+        weight = read_sample_weight(sample_weight, len(X))
         labels, known = _read_labels(y, label_probabilities, weight)
         table = Dataset(X, labels, weight, read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
         table = replace(table, components=read_groups(components, len(X)), label_sets=_read_sets(label_sets, labels))
@@ -220,8 +222,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.bic_path_ = _as_frame(Step._make(map(np.array, zip(*outcome.path, strict=True))), "step")
         self.evidence_ = _as_frame(outcome.evidence)
         self.enumeration_ = outcome.enumeration
-        self.candidates_ = None if outcome.candidates is None else _as_frame(outcome.candidates)
-        self.candidate_of_, self.held_out_ = outcome.candidate_of, outcome.held_out
+        self.candidates_ = None if self.model == "latent" else _as_frame(outcome.candidates)
+        self.candidate_of_ = None if self.model == "latent" else outcome.candidate_of
+        self.held_out_ = outcome.held_out
         self.detectable_size_ = outcome.detectable_size
         verdict = outcome.labels_are_random if self.model == "auto" else None
         self.labels_are_random_ = treats_as_random(self.labeling, labels.code >= 0, verdict)
@@ -351,9 +354,10 @@ class SubspaceMixture(SemiSupervisedClusterer):
             raise OptionError('model="latent" takes no covariates. Leave out adjust=, or use the default model.')
         check_families(settings.families, range(table.X.shape[1]))
         n_known, wanted = table.labels.n_classes, settings.wanted
-        counts = _read_counts(self.n_classes, n_known)
-        most = n_known + min(wanted.most, max(np.count_nonzero(table.weight[~table.labeled]) // 2, wanted.fewest))
-        counts = [count for count in counts or np.arange(LATENT_COUNTS) + max(n_known, 1) if count <= most]
+        first, n_unlabeled = max(n_known, 1), int(np.count_nonzero(table.weight[~table.labeled]))
+        most = n_known + min(wanted.most, max(n_unlabeled // 2, wanted.fewest))
+        asked = _read_counts(self.n_classes, n_known) or range(first, first + LATENT_COUNTS)
+        counts = [count for count in asked if count <= most]
         return fit_latent(table, settings, counts, self.n_starts or N_STARTS, self.criterion or "bic")
 
     def _validate(self, X: ArrayLike, reset: bool) -> Floats:
@@ -432,15 +436,6 @@ def _read_counts(n_classes: int | Iterable[int] | None, n_known: int) -> list[in
     if max(counts) < n_known:
         raise OptionError(f"n_classes={n_classes}, but the labels already name {n_known} classes.")
     return sorted(count for count in counts if count >= n_known)
-
-
-def _read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
-    weight = np.ones(n_rows) if sample_weight is None else np.array(sample_weight, dtype=np.float64)
-    if weight.shape != (n_rows,) or not (np.isfinite(weight) & (weight >= 0)).all() or np.count_nonzero(weight) < 2:
-        raise OptionError(
-            f"sample_weight must hold {n_rows} finite numbers of 0 or more, and at least two that are not zero."
-        )
-    return weight / weight.max()
 
 
 def _read_covariates(covariates: ArrayLike | None, n_rows: int, is_complete: bool) -> Floats | None:

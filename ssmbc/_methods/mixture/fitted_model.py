@@ -10,6 +10,7 @@ import pandas as pd
 from ssmbc._data import Feature, ModelData
 from ssmbc._data.frame import Frame
 from ssmbc._data.model_data import require_complete
+from ssmbc._data.preparing import declared_families
 from ssmbc._describe.impute import Filler
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.model import LikelihoodModel
@@ -116,8 +117,9 @@ class MixtureModel(LikelihoodModel):
             raise OptionError(
                 "An annotation keeps no reference to refit. Fit the reference and the query as one table instead."
             )
-        if self.estimator.model == "latent":  # its estimates, and their intervals, are those of one number of classes
-            return super().unfitted().set_params(n_classes=len(self.estimator.classes_))
+        if self.estimator.model == "latent":  # its intervals are those of one model, so a refit chooses nothing anew
+            families = declared_families(self.estimator.model_.columns.family)
+            return super().unfitted().set_params(n_classes=len(self.estimator.classes_), families=families)
         return super().unfitted()
 
     @staticmethod

@@ -22,8 +22,8 @@ class Outcome:
     questioned: Floats  # the posteriors of the labeled rows, if a label can be wrong
     outliers: Bools
     held_out: Ints | None  # a labeled row's class without its label; -1 for a row that was not tried
-    candidates: Candidates | None  # None if no group was weighed
-    candidate_of: Ints | None  # a row's position among the candidates, or -1
+    candidates: Candidates
+    candidate_of: Ints  # a row's position among the candidates, or -1
     path: list[Step]
     evidence: Evidence
     profile: ClassProfile
@@ -37,7 +37,6 @@ class Outcome:
 def order_by_size(outcome: Outcome) -> Outcome:
     """The outcome with its new classes from the largest down. Its rows' values are changed in place, to save room."""
     model, candidates, evidence = outcome.model, outcome.candidates, outcome.evidence
-    assert candidates is not None
     new_order = np.argsort(-evidence.size, kind="stable")
     if (np.diff(new_order) == 1).all():
         return outcome

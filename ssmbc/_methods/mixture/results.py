@@ -24,6 +24,7 @@ from ssmbc._methods.mixture.fitted_model import MixtureModel
 from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors, without_small_components
 from ssmbc._methods.mixture.latent import statements as latent
 from ssmbc._methods.mixture.latent.impute import LatentImputer
+from ssmbc._methods.mixture.latent.search import N_STARTS
 from ssmbc._methods.mixture.query import results as queries
 from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._report import Table, findings, list_names
@@ -211,7 +212,7 @@ class MixtureResults(LikelihoodResults):
 
     def _model_facts(self) -> dict[str, object]:
         if self._is_latent:
-            return {"Model": "latent", "Starts": self.estimator.n_starts or latent.N_STARTS}
+            return {"Model": "latent", "Starts": self.estimator.n_starts or N_STARTS}
         tail_df = self.estimator.tail_df_
         return {"Model": self.estimator.model, "Tails": "normal" if np.isinf(tail_df) else f"t, {tail_df:.3g} df"}
 

@@ -149,7 +149,7 @@ def test_one_count_gives_the_line_of_the_enumeration():
 
 
 def test_the_criterion_chooses():
-    table, _ = draw(60, seed=3)
+    table = ssmbc.datasets.load_wine().iloc[:, :4].select_dtypes("number")
     chosen = {name: fit(table, criterion=name, n_classes=range(1, 7)) for name in ("bic", "aic", "icl", "sabic")}
 
     for name, res in chosen.items():
@@ -249,6 +249,19 @@ def test_gaps_get_the_models_own_expectations():
     assert_allclose(res.impute()["height"], filled["height"])
 
 
+def test_the_profiles_and_the_entropy_are_the_models_own():
+    table, _ = draw()
+    res = fit(table.assign(w=1.0 + table.index % 3), weights="w", n_classes=3)
+    columns, mixture = res.estimator.model_.columns, res.estimator.model_.mixture
+
+    means, sds = (res.profiles.xs(level, level="level").T for level in ("mean", "sd"))
+
+    assert_allclose(means, columns.center + columns.scale * mixture.mean[0], atol=5e-3)
+    assert_allclose(sds, columns.scale * np.sqrt(mixture.var[0]), atol=5e-3)
+    assert_allclose(res.profiles.iloc[4:].T, np.exp(mixture.log_level), atol=1e-3)
+    assert res.entropy == pytest.approx(res.enumeration.at[3, "entropy"])
+
+
 def test_simulated_rows_have_the_fitted_classes():
     table, _ = draw()
     res = fit(table, n_classes=3)
@@ -263,7 +276,7 @@ def test_simulated_rows_have_the_fitted_classes():
 
 
 def test_the_bootstrap_holds_the_number_of_classes():
-    table, _ = draw(60, seed=3)
+    table = ssmbc.datasets.load_wine().iloc[:, :4].select_dtypes("number")
     res = fit(table, n_classes=range(1, 7), criterion="aic", n_starts=4)
 
     boot = res.bootstrap(10, n_jobs=1, random_state=0)

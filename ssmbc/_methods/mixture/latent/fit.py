@@ -7,6 +7,7 @@ import numpy as np
 from ssmbc._data.dataset import Dataset
 from ssmbc._data.preparing import Prepared
 from ssmbc._describe.profile import profile_classes
+from ssmbc._discovery.report import Candidates
 from ssmbc._methods.common.enumeration import Enumerated, tabulate_lines
 from ssmbc._methods.mixture.evidence import Evidence, chance_unlabeled
 from ssmbc._methods.mixture.latent.patterns import as_model, floored_scale, pose, prepare_items
@@ -62,7 +63,8 @@ def _conclude(prepared: Prepared, fit: Fit, path: list[Step], bic_gain: float) -
     mixture = replace(fit.mixture.take(order), owner=fit.mixture.owner)
     posterior, sizes = posterior.take(order, axis=1), sizes[order]
 
-    nearest, distance = (values[n_known:] for values in _find_nearest(mixture, data.columns.first_level))
+    nearest, distance = _find_nearest(mixture, data.columns.first_level)
+    nearest, distance = nearest[n_known:], distance[n_known:]
     chance = chance_unlabeled(sizes, table.labels.totals(), nearest)
     return Outcome(
         model=replace(model, mixture=mixture),
@@ -70,8 +72,8 @@ def _conclude(prepared: Prepared, fit: Fit, path: list[Step], bic_gain: float) -
         questioned=questioned.take(order, axis=1),
         outliers=outliers,
         held_out=None,
-        candidates=None,
-        candidate_of=None,
+        candidates=Candidates._make(np.empty(0) for _ in Candidates._fields),  # no group was weighed
+        candidate_of=np.full(len(table), -1),
         path=path,
         evidence=Evidence(sizes[n_known:], np.full(len(nearest), bic_gain), chance, nearest, distance),
         profile=profile_classes(data.X, posterior[prepared.rows], data.weight, prepared.survey, threads),
