@@ -38,7 +38,7 @@ def rows():
 
 def run_engine(**arrays):
     rules = {"tol": 0, "least_mass": 0, "least_error": 0.01, "most_error": 0.05, "fewest_new": 0}
-    given = SimpleNamespace(**arrays, **rules, plain=False, model_labels=True, error=0.01, nu=5.0)
+    given = SimpleNamespace(**arrays, **rules, model_labels=True, error=0.01, nu=5.0)
     given.rho = np.empty((2, 0))
     engine = _em.Engine(_em.Rows(**rows()), given, given, given, True)
     engine.sweep(0, engine.n_chunks)

@@ -18,6 +18,7 @@ class Rows:
         label: Ints,
         soft: Floats,
         weight: Floats,
+        plain: bool = False,
     ) -> None: ...
 
 class Engine:

@@ -8,10 +8,11 @@ from libc.string cimport memcpy
 from ssmbc._ext.checks cimport are_offsets, require, within
 from ssmbc._ext.em.em_labels cimport Labeling, emission, fit_rates, has_spare, log_of
 from ssmbc._ext.em.em_parents cimport check_parents
-from ssmbc._ext.em.em_sweep cimport (EM_LOG_2PI, em_emission, em_extrapolate, em_larger, em_log, em_maximize,
-                                     em_maximize_plain, em_model, em_move_to, em_outputs, em_parameters, em_point_size,
-                                     em_prepare, em_rows, em_scratch_size, em_step, em_step_size, em_sums, em_sums_at,
-                                     em_sums_size, em_sweep, em_sweep_plain, em_term, fill_choice, log_choose)
+from ssmbc._ext.em.em_sweep cimport (EM_LOG_2PI, em_emission, em_extrapolate, em_fuse, em_fused, em_larger, em_log,
+                                     em_maximize, em_maximize_plain, em_model, em_move_to, em_outputs, em_parameters,
+                                     em_point_size, em_prepare, em_prepare_fused, em_rows, em_scratch_size, em_step,
+                                     em_step_size, em_sums, em_sums_at, em_sums_size, em_sweep, em_sweep_plain, em_term,
+                                     fill_choice, log_choose)
 
 
 cdef enum:
@@ -27,12 +28,14 @@ cdef class Rows:
     """The arrays that a sweep reads, held so that many engines can share them. em_types.h describes each."""
 
     cdef em_rows c
+    cdef em_fused fused  # only if they are for a plain fit
     cdef object arrays
 
     def __cinit__(self, const double[:, ::1] x, const uint8_t[::1] gaps, const double[::1] floor,
                   const int64_t[::1] order, const int64_t[::1] first_parent, const int64_t[::1] parent,
                   const double[::1] slope, const int32_t[:, ::1] levels, const int64_t[::1] first_level,
-                  const int64_t[::1] label, const double[:, ::1] soft, const double[::1] weight):
+                  const int64_t[::1] label, const double[:, ::1] soft, const double[::1] weight,
+                  bint plain=False):
         cdef int64_t i, d, N = x.shape[0], F = x.shape[1], D = levels.shape[1], C = soft.shape[1]
         cdef bint gappy = False, stray = False
         cdef double total_weight = 0
@@ -54,6 +57,11 @@ cdef class Rows:
             order=&order[0], first_parent=&first_parent[0], parent=&parent[0], slope=&slope[0],
             first_level=&first_level[0], floor=&floor[0],
         )
+        if plain and not em_fuse(&self.c, &self.fused):
+            raise MemoryError()
+
+    def __dealloc__(self):
+        free(self.fused.links)
 
 
 cdef class Engine:
@@ -62,12 +70,13 @@ cdef class Engine:
     An iteration is ``maximize``, ``sweep`` over every chunk (from any threads), then ``collect``; ``run`` repeats
     them. To start from posteriors, sweep and collect first. To start from parameters, ``prepare`` comes before that.
 
-    Under ``rules.plain`` it starts from parameters, leaves ``outputs`` alone, and scores by the log-likelihood. After a
+    On ``plain`` rows it starts from parameters, leaves ``outputs`` alone, and scores by the log-likelihood. After a
     first step, its iterations come in rounds of three: a step, an extrapolation, and a step from there. If the
     extrapolation lowers the likelihood, the last is a step from where it set out.
     """
 
     cdef Rows rows
+    cdef const em_rows *swept  # the rows as a sweep reads them
     cdef em_model model
     cdef em_outputs out
     cdef em_sums sums
@@ -105,7 +114,8 @@ cdef class Engine:
         require(log_level.shape[1] == rows.c.L and own.shape[1] == F + D, "each level's share and each column's switch")
         require(not thesis or (rho.shape[0] == K and rho.shape[1] == F and not D and not rows.c.gappy),
                 "K x F values of rho, and complete numeric columns, for the thesis's model")
-        m.plain = rules.plain
+        m.plain = rows.fused.links != NULL
+        self.swept = &rows.fused.rows if m.plain else &rows.c
         require(not m.plain or not (thesis or rules.model_labels or rows.c.first_parent[F] or mixture.nu < INFINITY),
                 "independent normal columns, and labels that are not modeled, for a plain fit")
         self.rows, self.simd, self.weight = rows, simd, weight
@@ -118,14 +128,16 @@ cdef class Engine:
         self.labeling = Labeling(K=K, C=C, modeled=rules.model_labels, owner=&owner[0], rate=&rate[0],
                                  error=mixture.error, least_error=rules.least_error, most_error=rules.most_error,
                                  labels=self.doubles(C), unlabeled=self.doubles(C))
-        self.buffer_size = em_sums_size(&rows.c, m) + 8  # the gap keeps threads off each other's cache lines
-        self.chunk_rows = max(N // MOST_CHUNKS, CELLS_PER_SUM * self.buffer_size // (F + D + K))
+        self.buffer_size = em_sums_size(self.swept, m) + 8  # the gap keeps threads off each other's cache lines
+        self.chunk_rows = max(N // MOST_CHUNKS, CELLS_PER_SUM * self.buffer_size // (F + self.swept.D + K))
         self.chunk_rows = max(<int64_t> CHUNK_ROWS, 32 * (self.chunk_rows // 32 + 1))
         self.n_chunks = max(1, (N + self.chunk_rows - 1) // self.chunk_rows)
         self.buffers = self.doubles(self.n_chunks * self.buffer_size)
-        self.sums = em_sums_at(self.buffers, &rows.c, m)
+        self.sums = em_sums_at(self.buffers, self.swept, m)
         if m.plain:
             own[:, :] = 1
+            m.fused_table = self.doubles((K + 3) // 4 * 4 * (1 + self.swept.L))
+            m.counts = self.doubles((K + 3) // 4 * 4 * (1 + rows.c.L))
             self.path, self.longest_jump = self.doubles(3 * em_point_size(&rows.c, K)), STRETCH
         else:
             self.step.choice, self.step.scratch = self.doubles(K + 1), self.doubles(em_step_size(&rows.c, K))
@@ -234,7 +246,7 @@ cdef class Engine:
             start, stop = chunk * self.chunk_rows, min((chunk + 1) * self.chunk_rows, self.rows.c.N)
             buffer = self.buffers + chunk * self.buffer_size
             if self.model.plain:
-                em_sweep_plain(self.simd, &self.rows.c, &self.model, start, stop, buffer, scratch)
+                em_sweep_plain(self.simd, self.swept, &self.model, start, stop, buffer, scratch)
             else:
                 em_sweep(self.simd, &self.rows.c, &self.model, &self.out, start, stop, self.fitted, buffer, scratch)
         free(scratch)
@@ -303,7 +315,7 @@ cdef class Engine:
             memcpy(point, self.path + 2 * size, size * sizeof(double))
             self.longest_jump = em_larger(self.longest_jump / STRETCH, STRETCH)
         else:
-            em_maximize_plain(&self.rows.c, &self.model, &self.sums, point)
+            em_maximize_plain(self.simd, &self.rows.c, &self.rows.fused, &self.model, &self.sums, point)
         if place == 2:
             point, self.before_jump = self.path, self.loglik
             if em_extrapolate(size, self.path, self.longest_jump) == self.longest_jump < LONGEST_JUMP:
@@ -321,3 +333,5 @@ cdef class Engine:
             m.log_weight[k], m.emit[k] = log(self.weight[k]), emission(&self.labeling, m.owner[k])
             m.log_emit[k] = log_of(m.emit[k])
         em_prepare(self.simd, &self.rows.c, m)
+        if m.plain:
+            em_prepare_fused(self.simd, &self.rows.c, &self.rows.fused, m)

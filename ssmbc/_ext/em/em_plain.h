@@ -4,6 +4,7 @@
 #define SSMBC_EM_PLAIN_H
 
 #include "em_sweep.h"
+#include "em_fused.h"
 
 #define EM_TRACE 1e-12 /* of a row, at each level: the log of a probability of 0 stays finite */
 
@@ -43,6 +44,7 @@ SSMBC_INLINE void sum_levels(const em_rows *rows, int64_t K, const em_sums *sums
     }
 }
 
+/* As em_sweep, for `rows` that are fused. */
 SSMBC_INLINE void em_sweep_plain_body(const em_rows *rows, const em_model *m, int64_t start, int64_t stop,
                                       double *buffer, double *scratch) {
     const int64_t K = m->K;
@@ -58,7 +60,7 @@ SSMBC_INLINE void em_sweep_plain_body(const em_rows *rows, const em_model *m, in
         else
             for (int64_t k = 0; k < K; k++) EM_EACH(EM_TILE) t.resp[k * EM_TILE + i] = m->log_weight[k];
         if (rows->C) add_labels(rows, m, &t, t.resp);
-        if (rows->D) add_levels(rows, m, &t, t.resp);
+        if (rows->D) add_levels(rows, K, m->fused_table, &t, t.resp);
         normalize(K, t.resp, density);
 
         if (t.n == EM_TILE)
@@ -86,11 +88,13 @@ SSMBC_DISPATCH(em_sweep_plain,
 static inline int64_t em_point_size(const em_rows *rows, int64_t K) { return K * (1 + rows->L + 2 * rows->F); }
 
 /* The M-step, from the sums to the point `to`. A component with no value in a column keeps its distribution there. */
-static inline void em_maximize_plain(const em_rows *rows, const em_model *m, const em_sums *s, double *to) {
+SSMBC_INLINE void em_maximize_plain_body(const em_rows *rows, const em_fused *fused, const em_model *m, const em_sums *s,
+                                         double *to) {
     const int64_t K = m->K, F = rows->F, L = rows->L;
     double *root = to + K, *mean = root + K * L, *sd = mean + K * F;
+    em_relink(fused, L, K, 1, s->levels, m->counts);
     for (int64_t k = 0; k < K; k++) {
-        const double *counts = s->levels + (k / 4 * (1 + L) + 1) * 4 + k % 4;
+        const double *counts = m->counts + (k / 4 * (1 + L) + 1) * 4 + k % 4;
         to[k] = (s->mass[k] + EM_TRACE) / rows->total_weight;
         for (int64_t d = 0; d < rows->D; d++) {
             const int64_t first = rows->first_level[d], last = rows->first_level[d + 1];
@@ -108,6 +112,16 @@ static inline void em_maximize_plain(const em_rows *rows, const em_model *m, con
     }
     for (int64_t cell = 0; cell < K * (1 + L); cell++) to[cell] = sqrt(to[cell]);
 }
+
+SSMBC_DISPATCH(em_maximize_plain,
+               (const em_rows *rows, const em_fused *fused, const em_model *m, const em_sums *s, double *to),
+               (rows, fused, m, s, to))
+
+SSMBC_INLINE void em_prepare_fused_body(const em_rows *rows, const em_fused *fused, em_model *m) {
+    em_relink(fused, rows->L, m->K, 0, m->level_table, m->fused_table);
+}
+
+SSMBC_DISPATCH(em_prepare_fused, (const em_rows *rows, const em_fused *fused, em_model *m), (rows, fused, m))
 
 /* n probabilities, in proportion to the squares of `root`. */
 SSMBC_INLINE void square_shares(const double *root, int64_t n, double *shares) {

@@ -170,19 +170,20 @@ SSMBC_INLINE void add_labels(const em_rows *rows, const em_model *m, const em_ti
 }
 
 /* And its discrete columns, for four rows and four components at a time. */
-SSMBC_INLINE void add_levels(const em_rows *rows, const em_model *m, const em_tile *t, double *restrict log_p) {
+SSMBC_INLINE void add_levels(const em_rows *rows, int64_t K, const double *level_table, const em_tile *t,
+                             double *restrict log_p) {
     const int64_t D = rows->D;
     for (int64_t first = 0; first < t->n; first += 4) {
         const int32_t *level[4];
         for (int64_t at = 0; at < 4; at++) level[at] = rows->levels + (t->row + (first + at < t->n ? first + at : 0)) * D;
-        for (int64_t k = 0; k < m->K; k += 4) {
-            const double *table = m->level_table + k * (1 + rows->L) + 4;
+        for (int64_t k = 0; k < K; k += 4) {
+            const double *table = level_table + k * (1 + rows->L) + 4;
             double a[4] = {0}, b[4] = {0}, c[4] = {0}, e[4] = {0};
             for (int64_t d = 0; d < D; d++) {
                 add_quad(a, table + 4 * (int64_t)level[0][d]), add_quad(b, table + 4 * (int64_t)level[1][d]);
                 add_quad(c, table + 4 * (int64_t)level[2][d]), add_quad(e, table + 4 * (int64_t)level[3][d]);
             }
-            for (int64_t at = 0; at < 4 && k + at < m->K; at++) {
+            for (int64_t at = 0; at < 4 && k + at < K; at++) {
                 double *cell = log_p + (k + at) * EM_TILE + first;
                 cell[0] += a[at], cell[1] += b[at], cell[2] += c[at], cell[3] += e[at];
             }
@@ -241,7 +242,7 @@ SSMBC_INLINE void expect_tile(const em_rows *rows, const em_model *m, const em_o
         numeric_densities(rows, m, t, observed);
     }
     add_labels(rows, m, t, resp);
-    if (rows->D) add_levels(rows, m, t, resp);
+    if (rows->D) add_levels(rows, K, m->level_table, t, resp);
     normalize(K, resp, density);
     average(K, resp, u, mean_distance);
     if (nu > 0.0) {

@@ -60,6 +60,8 @@ cdef extern from "em_sweep.h" nogil:
         double *offset
         double *half_log_det
         double *level_table
+        double *fused_table
+        double *counts
 
     ctypedef struct em_sums:
         double *loglik
@@ -105,9 +107,16 @@ cdef extern from "em_maximize.h" nogil:
 
 
 cdef extern from "em_plain.h" nogil:
+    ctypedef struct em_fused:
+        em_rows rows
+        int32_t *links
+
+    bint em_fuse(const em_rows *rows, em_fused *fused)
+    void em_prepare_fused(bint simd, const em_rows *rows, const em_fused *fused, em_model *m)
     int64_t em_point_size(const em_rows *rows, int64_t K)
     void em_sweep_plain(bint simd, const em_rows *rows, const em_model *m, int64_t start, int64_t stop, double *buffer,
                         double *scratch)
-    void em_maximize_plain(const em_rows *rows, const em_model *m, const em_sums *sums, double *to)
+    void em_maximize_plain(bint simd, const em_rows *rows, const em_fused *fused, const em_model *m,
+                           const em_sums *sums, double *to)
     void em_move_to(bint simd, const em_rows *rows, em_model *m, const double *point, double *weight)
     double em_extrapolate(int64_t n, double *path, double longest)

@@ -63,6 +63,7 @@ typedef struct {
     em_term *terms;
     double *offset, *half_log_det; /* K: for a row without gaps, the sums of the constant parts */
     double *level_table;           /* log_level again, for each four components: (1 + L) x 4, with zeros for level -1 */
+    double *fused_table, *counts;  /* if plain: that table for the fused columns, and room for the unfused sums */
 } em_model;
 
 /* Sums over rows, as offsets into one flat buffer. r is a row's weight in a component, and u its t precision. */
@@ -70,7 +71,7 @@ typedef struct {
     double *loglik, *precision;      /* 1 each; precision is the sum of r u */
     double *mass, *mass_u;           /* K: r and r u */
     double *votes;                   /* K x (C + 1): rows with no label, then with each */
-    double *levels;                  /* K x L; if plain, laid out as level_table */
+    double *levels;                  /* K x L; if plain, laid out as fused_table */
     double *first, *second;          /* K x F: r u x and r u x^2 */
     double *part, *part_a, *part_b;  /* K x F: what gaps add to r and r u; or the thesis's sums 0, 1, 2 of theta */
 } em_sums;

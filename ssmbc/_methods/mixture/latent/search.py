@@ -49,14 +49,16 @@ def maximize(problem: Problem, most: int, effort: Effort, rng: np.random.Generat
     labels, n_starts, n_splits = problem.labels, effort.n_starts, int(SPLIT_SHARE * effort.n_starts)
     unlabeled = problem.but(labels=LabelCodes.none(len(labels.code))) if labels.n_classes else problem
     one = replace(unlabeled.blank(np.array([NEW])), weight=np.ones(1), error=0)
-    best = Race(unlabeled, effort).run([one])._replace(n_at_best=n_starts)  # any start would give it in one step
+    race = Race(unlabeled, effort)
+    best = race.run([one])._replace(n_at_best=n_starts)  # any start would give it in one step
     starts = Starts(best.fit, labels)
     if labels.n_classes:
-        best = Race(problem, effort).run(starts.afresh(n_starts, labels.n_classes, rng))
+        race = Race(problem, effort)
+        best = race.run(starts.afresh(n_starts, labels.n_classes, rng))
     yield best
     while (smaller := best.fit).size < most:
         fresh = starts.afresh(n_starts - n_splits, smaller.size + 1, rng)
-        best = Race(problem, effort, smaller.loglik).run(fresh + starts.by_splitting(n_splits, smaller, rng))
+        best = race.run(fresh + starts.by_splitting(n_splits, smaller, rng), smaller.loglik)
         if best.fit.loglik < smaller.loglik - ROUGH_GAIN:
             padded = problem.resume(_with_empty_class(smaller.mixture), 0)
             best = Maximum(replace(padded, converged=smaller.converged), 0)
@@ -72,14 +74,12 @@ def at_floor(mixture: Mixture, floor: Floats) -> Bools:
 class Race:
     """Successive halving: the worse half of the starts drop out, the others run twice as long, and so on."""
 
-    def __init__(self, problem: Problem, effort: Effort, least: float = -np.inf) -> None:
-        """A run that reaches the ``least`` log-likelihood goes before any that does not."""
+    def __init__(self, problem: Problem, effort: Effort) -> None:
         rough = replace(problem.rules, plain=True, tol=max(effort.tol, ROUGH_GAIN) / problem.total_weight)
         self.problem, self.plain, self.effort = problem, problem.but(rules=rough), effort
-        self.least = least - problem.jacobian
 
-    def run(self, starts: list[Mixture]) -> Maximum:
-        """The best fit from these starts, which it overwrites."""
+    def run(self, starts: list[Mixture], least: float = -np.inf) -> Maximum:
+        """The best fit from these starts, which it overwrites. Those that reach the ``least`` likelihood go first."""
         plain, effort = self.plain, self.effort
         out = plain.outputs(np.empty((len(plain.x), len(starts[0].owner))), None)  # no plain sweep touches them
         runs = plain.threads.map(lambda start: Run(start, plain.engine(start, out, fitted=True)), starts)
@@ -87,24 +87,26 @@ class Race:
         racing, rounds = runs, 0
         while rounds < effort.max_iter and not all(run.engine.converged for run in racing):
             rounds = min(max(2 * rounds, FIRST_ROUNDS), effort.max_iter)
-            racing = self._advance(racing, rounds)
+            racing = self._advance(racing, rounds, least)
             n_safe, near = max(len(racing) // 2, FINALISTS), racing[0].engine.loglik - NEAR
             racing[n_safe:] = [run for run in racing[n_safe:] if run.engine.loglik > near]
         for run in racing[:FINALISTS]:
             if run.engine.n_iter < 3 * effort.max_iter:
                 run.engine.tighten(effort.tol / plain.total_weight)
-        mixture, engine = self._advance(racing[:FINALISTS], effort.max_iter)[0]
+        mixture, engine = self._advance(racing[:FINALISTS], effort.max_iter, least)[0]
 
         fit = replace(self.problem.resume(mixture, 0), n_iter=engine.n_iter // 3, converged=engine.converged)
         return Maximum(fit, sum(abs(run.engine.loglik - engine.loglik) < SAME_LOGLIK for run in runs))
 
-    def _advance(self, runs: list[Run], rounds: int) -> list[Run]:
+    def _advance(self, runs: list[Run], rounds: int, least: float) -> list[Run]:
         """The runs from the best down, once each has converged or made so many rounds in all."""
         self.plain.threads.map(lambda run: self.plain.iterate(run.engine, run.mixture, 1 + 3 * rounds), runs)
-        return sorted(runs, key=self._merit, reverse=True)
 
-    def _merit(self, run: Run) -> tuple[bool, bool, float]:
-        return run.engine.loglik >= self.least, not _is_spurious(run.mixture, self.problem), run.engine.loglik
+        def merit(run: Run) -> tuple[bool, bool, float]:
+            loglik = run.engine.loglik + self.problem.jacobian
+            return loglik >= least, not _is_spurious(run.mixture, self.problem), loglik
+
+        return sorted(runs, key=merit, reverse=True)
 
 
 def _is_spurious(mixture: Mixture, problem: Problem) -> bool:

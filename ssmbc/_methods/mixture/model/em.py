@@ -132,6 +132,7 @@ class Problem:
             label=labels.code,
             soft=labels.soft,
             weight=weight,
+            plain=rules.plain,
         )
 
     def but(self, **changes: Any) -> "Problem":
