@@ -28,9 +28,11 @@ class Design(NamedTuple):
     categories: int
     numbers: int
     gaps: float = 0.0
+    is_clear: bool = False  # whether each flag's chances are 0.15 or 0.85, so that EM needs few steps
 
 
 DESIGNS = [Design("Flags", 10, 0, 0), Design("Categories", 0, 8, 0), Design("Mixed, 10% gaps", 4, 3, 3, 0.1)]
+CLEAR = Design("20 clear flags", 20, 0, 0, is_clear=True)
 SIZES = [(500, 2, 2), (1000, 3, 3), (1000, 3, 4), (10_000, 4, 4)]  # rows, true classes and fitted classes
 
 
@@ -39,7 +41,8 @@ def draw(design: Design, n_rows: int, n_classes: int, rng: np.random.Generator) 
     shares = rng.dirichlet(np.full(n_classes, 8))
     classes, columns = rng.choice(n_classes, n_rows, p=shares), {}
     for j in range(design.flags):
-        columns[f"flag{j}"] = 1.0 * (rng.random(n_rows) < rng.uniform(0.1, 0.9, n_classes)[classes])
+        chance = rng.choice([0.15, 0.85], n_classes) if design.is_clear else rng.uniform(0.1, 0.9, n_classes)
+        columns[f"flag{j}"] = 1.0 * (rng.random(n_rows) < chance[classes])
     for j in range(design.categories):
         below = rng.dirichlet(np.full(len(ANSWERS), 1.5), n_classes).cumsum(axis=1)[classes, :-1]
         columns[f"category{j}"] = ANSWERS[(rng.random((n_rows, 1)) > below).sum(axis=1)]
@@ -71,7 +74,7 @@ def fit_stepmix(table: pd.DataFrame, n_classes: int, n_starts: int, seed: int) -
 
 def compare(n_starts: int, seed: int) -> Iterator[list[str]]:
     """A line for each design and size."""
-    for design in DESIGNS:
+    for design in [*DESIGNS, CLEAR]:
         for n_rows, n_true, n_fitted in SIZES:
             table = draw(design, n_rows, n_true, np.random.default_rng([seed, n_rows]))
             peer, peer_loglik = fit_stepmix(table, n_fitted, n_starts, seed)

@@ -21,6 +21,7 @@ cdef enum:
     CELLS_PER_SUM = 16  # and at least this many values and posteriors for each sum in its buffer
     MOST_BLOCKS = 32
     LONGEST_JUMP = 4096
+    FIRST_STEP = 10     # a round is taken to gain up to so many times what its first step does
     STRETCH = 4         # the limit on an extrapolation grows so much when one reaches it, and shrinks when one fails
 
 
@@ -253,7 +254,7 @@ cdef class Engine:
         return False
 
     cdef void c_collect(self) noexcept nogil:
-        cdef int64_t chunk, i, k, size = self.buffer_size
+        cdef int64_t chunk, i, k, place, size = self.buffer_size
         cdef double *buffers = self.buffers
         cdef double previous = self.score, step = self.tol * self.rows.c.total_weight
         for chunk in range(1, self.n_chunks):
@@ -263,8 +264,10 @@ cdef class Engine:
             return
         self.loglik = self.sums.loglik[0]
         if self.model.plain:
-            self.converged = self.n_iter % 3 == 1 and fabs(self.loglik - previous) < step
-            self.score = self.loglik if self.n_iter % 3 == 1 else previous
+            # The score is that at the last round's end. A first step that gains very little saves the rest of its round.
+            place = self.n_iter % 3
+            self.converged = place != 0 and fabs(self.loglik - previous) < (step if place == 1 else step / FIRST_STEP)
+            self.score = self.loglik if place == 1 else previous
             return
         self.score = self.loglik - self.penalty()
         # The prior follows the fit, so the score can wobble: three sweeps without a new best also end the run.
