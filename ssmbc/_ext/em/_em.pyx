@@ -264,7 +264,7 @@ cdef class Engine:
             return
         self.loglik = self.sums.loglik[0]
         if self.model.plain:
-            # The score is that at the last round's end. A first step that gains very little saves the rest of its round.
+            # The score is that at the last round's end. A first step that gains very little ends the run too.
             place = self.n_iter % 3
             self.converged = place != 0 and fabs(self.loglik - previous) < (step if place == 1 else step / FIRST_STEP)
             self.score = self.loglik if place == 1 else previous
