@@ -3,13 +3,16 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY, M_PI, fabs, lgamma, log
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
 
 from ssmbc._ext.checks cimport are_offsets, require, within
 from ssmbc._ext.em.em_labels cimport Labeling, emission, fit_rates, has_spare, log_of
 from ssmbc._ext.em.em_parents cimport check_parents
-from ssmbc._ext.em.em_sweep cimport (EM_LOG_2PI, em_emission, em_larger, em_log, em_maximize, em_model, em_outputs,
-                                     em_parameters, em_prepare, em_rows, em_scratch_size, em_step, em_step_size,
-                                     em_sums, em_sums_at, em_sums_size, em_sweep, em_term, fill_choice, log_choose)
+from ssmbc._ext.em.em_sweep cimport (EM_LOG_2PI, em_emission, em_extrapolate, em_fuse, em_fused, em_larger, em_log,
+                                     em_maximize, em_maximize_plain, em_model, em_move_to, em_outputs, em_parameters,
+                                     em_point_size, em_prepare, em_prepare_fused, em_rows, em_scratch_size, em_step,
+                                     em_step_size, em_sums, em_sums_at, em_sums_size, em_sweep, em_sweep_plain, em_term,
+                                     fill_choice, log_choose)
 
 
 cdef enum:
@@ -17,18 +20,23 @@ cdef enum:
     MOST_CHUNKS = 64
     CELLS_PER_SUM = 16  # and at least this many values and posteriors for each sum in its buffer
     MOST_BLOCKS = 32
+    LONGEST_JUMP = 4096
+    FIRST_STEP = 10     # a round is taken to gain up to so many times what its first step does
+    STRETCH = 4         # the limit on an extrapolation grows so much when one reaches it, and shrinks when one fails
 
 
 cdef class Rows:
     """The arrays that a sweep reads, held so that many engines can share them. em_types.h describes each."""
 
     cdef em_rows c
+    cdef em_fused fused  # only if they are for a plain fit
     cdef object arrays
 
     def __cinit__(self, const double[:, ::1] x, const uint8_t[::1] gaps, const double[::1] floor,
                   const int64_t[::1] order, const int64_t[::1] first_parent, const int64_t[::1] parent,
                   const double[::1] slope, const int32_t[:, ::1] levels, const int64_t[::1] first_level,
-                  const int64_t[::1] label, const double[:, ::1] soft, const double[::1] weight):
+                  const int64_t[::1] label, const double[:, ::1] soft, const double[::1] weight,
+                  bint plain=False):
         cdef int64_t i, d, N = x.shape[0], F = x.shape[1], D = levels.shape[1], C = soft.shape[1]
         cdef bint gappy = False, stray = False
         cdef double total_weight = 0
@@ -50,6 +58,11 @@ cdef class Rows:
             order=&order[0], first_parent=&first_parent[0], parent=&parent[0], slope=&slope[0],
             first_level=&first_level[0], floor=&floor[0],
         )
+        if plain and not em_fuse(&self.c, &self.fused):
+            raise MemoryError()
+
+    def __dealloc__(self):
+        free(self.fused.links)
 
 
 cdef class Engine:
@@ -57,9 +70,14 @@ cdef class Engine:
 
     An iteration is ``maximize``, ``sweep`` over every chunk (from any threads), then ``collect``; ``run`` repeats
     them. To start from posteriors, sweep and collect first. To start from parameters, ``prepare`` comes before that.
+
+    On ``plain`` rows it starts from parameters, leaves ``outputs`` alone, and scores by the log-likelihood. After a
+    first step, its iterations come in rounds of three: a step, an extrapolation, and a step from there. If the
+    extrapolation lowers the likelihood, the last is a step from where it set out.
     """
 
     cdef Rows rows
+    cdef const em_rows *swept  # the rows as a sweep reads them
     cdef em_model model
     cdef em_outputs out
     cdef em_sums sums
@@ -69,9 +87,10 @@ cdef class Engine:
     cdef object arrays
     cdef void *blocks[MOST_BLOCKS]
     cdef double *buffers
+    cdef double *path  # the three points of a round
     cdef int64_t n_blocks, chunk_rows, buffer_size, fewest_new, stalls
     cdef bint simd, fitted
-    cdef double tol, least_mass, best_score
+    cdef double tol, least_mass, best_score, before_jump, longest_jump
     cdef readonly int64_t n_chunks, n_iter, df, dying
     cdef readonly double loglik, score
     cdef readonly bint converged
@@ -96,6 +115,10 @@ cdef class Engine:
         require(log_level.shape[1] == rows.c.L and own.shape[1] == F + D, "each level's share and each column's switch")
         require(not thesis or (rho.shape[0] == K and rho.shape[1] == F and not D and not rows.c.gappy),
                 "K x F values of rho, and complete numeric columns, for the thesis's model")
+        m.plain = rows.fused.links != NULL
+        self.swept = &rows.fused.rows if m.plain else &rows.c
+        require(not m.plain or not (thesis or rules.model_labels or rows.c.first_parent[F] or mixture.nu < INFINITY),
+                "independent normal columns, and labels that are not modeled, for a plain fit")
         self.rows, self.simd, self.weight = rows, simd, weight
         self.arrays = resp, density, distance, precision, rate, owner, mean, var, rho, log_level, own
         m.K, m.thesis, m.nu = K, thesis, 0 if mixture.nu == INFINITY else mixture.nu
@@ -106,14 +129,20 @@ cdef class Engine:
         self.labeling = Labeling(K=K, C=C, modeled=rules.model_labels, owner=&owner[0], rate=&rate[0],
                                  error=mixture.error, least_error=rules.least_error, most_error=rules.most_error,
                                  labels=self.doubles(C), unlabeled=self.doubles(C))
-        self.buffer_size = em_sums_size(&rows.c, m) + 8  # the gap keeps threads off each other's cache lines
-        self.chunk_rows = max(N // MOST_CHUNKS, CELLS_PER_SUM * self.buffer_size // (F + D + K))
+        self.buffer_size = em_sums_size(self.swept, m) + 8  # the gap keeps threads off each other's cache lines
+        self.chunk_rows = max(N // MOST_CHUNKS, CELLS_PER_SUM * self.buffer_size // (F + self.swept.D + K))
         self.chunk_rows = max(<int64_t> CHUNK_ROWS, 32 * (self.chunk_rows // 32 + 1))
         self.n_chunks = max(1, (N + self.chunk_rows - 1) // self.chunk_rows)
         self.buffers = self.doubles(self.n_chunks * self.buffer_size)
-        self.sums = em_sums_at(self.buffers, &rows.c, m)
-        self.step.choice, self.step.scratch = self.doubles(K + 1), self.doubles(em_step_size(&rows.c, K))
-        fill_choice(K, self.step.choice)
+        self.sums = em_sums_at(self.buffers, self.swept, m)
+        if m.plain:
+            own[:, :] = 1
+            m.fused_table = self.doubles((K + 3) // 4 * 4 * (1 + self.swept.L))
+            m.counts = self.doubles((K + 3) // 4 * 4 * (1 + rows.c.L))
+            self.path, self.longest_jump = self.doubles(3 * em_point_size(&rows.c, K)), STRETCH
+        else:
+            self.step.choice, self.step.scratch = self.doubles(K + 1), self.doubles(em_step_size(&rows.c, K))
+            fill_choice(K, self.step.choice)
         self.score = self.best_score = -INFINITY
         self.dying = -1
         self.build_model()
@@ -180,6 +209,10 @@ cdef class Engine:
         if failed:
             raise MemoryError()
 
+    def tighten(self, double tol):
+        """Let the run go on under another tolerance."""
+        self.tol, self.converged = tol, False
+
     def maximize(self):
         """Fit the parameters to the collected sums."""
         with nogil:
@@ -206,18 +239,22 @@ cdef class Engine:
 
     cdef bint c_sweep(self, int64_t first_chunk, int64_t last_chunk) noexcept nogil:
         cdef double *scratch = <double *> malloc(em_scratch_size(&self.rows.c, self.model.K) * sizeof(double))
-        cdef int64_t chunk
+        cdef int64_t chunk, start, stop
+        cdef double *buffer
         if scratch == NULL:
             return True
         for chunk in range(first_chunk, last_chunk):
-            em_sweep(self.simd, &self.rows.c, &self.model, &self.out, chunk * self.chunk_rows,
-                     min((chunk + 1) * self.chunk_rows, self.rows.c.N), self.fitted,
-                     self.buffers + chunk * self.buffer_size, scratch)
+            start, stop = chunk * self.chunk_rows, min((chunk + 1) * self.chunk_rows, self.rows.c.N)
+            buffer = self.buffers + chunk * self.buffer_size
+            if self.model.plain:
+                em_sweep_plain(self.simd, self.swept, &self.model, start, stop, buffer, scratch)
+            else:
+                em_sweep(self.simd, &self.rows.c, &self.model, &self.out, start, stop, self.fitted, buffer, scratch)
         free(scratch)
         return False
 
     cdef void c_collect(self) noexcept nogil:
-        cdef int64_t chunk, i, k, size = self.buffer_size
+        cdef int64_t chunk, i, k, place, size = self.buffer_size
         cdef double *buffers = self.buffers
         cdef double previous = self.score, step = self.tol * self.rows.c.total_weight
         for chunk in range(1, self.n_chunks):
@@ -226,6 +263,12 @@ cdef class Engine:
         if not self.fitted:
             return
         self.loglik = self.sums.loglik[0]
+        if self.model.plain:
+            # The score is that at the last round's end. A first step that gains very little ends the run too.
+            place = self.n_iter % 3
+            self.converged = place != 0 and fabs(self.loglik - previous) < (step if place == 1 else step / FIRST_STEP)
+            self.score = self.loglik if place == 1 else previous
+            return
         self.score = self.loglik - self.penalty()
         # The prior follows the fit, so the score can wobble: three sweeps without a new best also end the run.
         self.stalls = 0 if self.score > self.best_score + step else self.stalls + 1
@@ -254,6 +297,9 @@ cdef class Engine:
     cdef void c_maximize(self) noexcept nogil:
         cdef int64_t k
         cdef double mass = 0
+        if self.model.plain:
+            self.maximize_plain()
+            return
         for k in range(self.model.K):
             mass += self.sums.mass[k] + 1e-9
         for k in range(self.model.K):
@@ -262,6 +308,22 @@ cdef class Engine:
             fit_rates(&self.labeling, self.sums.votes)
         self.step.fitted, self.step.thorough = self.fitted, self.n_iter % 4 == 0
         em_maximize(self.simd, &self.rows.c, &self.model, &self.sums, &self.step)
+        self.n_iter += 1
+        self.c_prepare()
+
+    cdef void maximize_plain(self) noexcept nogil:
+        cdef int64_t size = em_point_size(&self.rows.c, self.model.K), place = self.n_iter % 3
+        cdef double *point = self.path + place * size
+        if place == 0 and self.n_iter and not self.loglik >= self.before_jump:
+            memcpy(point, self.path + 2 * size, size * sizeof(double))
+            self.longest_jump = em_larger(self.longest_jump / STRETCH, STRETCH)
+        else:
+            em_maximize_plain(self.simd, &self.rows.c, &self.rows.fused, &self.model, &self.sums, point)
+        if place == 2:
+            point, self.before_jump = self.path, self.loglik
+            if em_extrapolate(size, self.path, self.longest_jump) == self.longest_jump < LONGEST_JUMP:
+                self.longest_jump *= STRETCH
+        em_move_to(self.simd, &self.rows.c, &self.model, point, &self.weight[0])
         self.n_iter += 1
         self.c_prepare()
 
@@ -274,3 +336,5 @@ cdef class Engine:
             m.log_weight[k], m.emit[k] = log(self.weight[k]), emission(&self.labeling, m.owner[k])
             m.log_emit[k] = log_of(m.emit[k])
         em_prepare(self.simd, &self.rows.c, m)
+        if m.plain:
+            em_prepare_fused(self.simd, &self.rows.c, &self.rows.fused, m)

@@ -8,8 +8,7 @@ import pandas as pd
 from ssmbc._data import as_pandas
 from ssmbc._data.filling import fill_table
 from ssmbc._data.inverse import restore_table
-from ssmbc._describe.impute import Imputer
-from ssmbc._describe.normals import Normals
+from ssmbc._describe.impute import Filler
 from ssmbc._methods.common import by_row, predicting
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.common.rows import RowsInMemory
@@ -35,7 +34,7 @@ class LikelihoodResults(Results):
 
     @property
     def bic(self) -> float:
-        """The criterion that chose the model. Lower is better; mclust's has the other sign."""
+        """The Bayesian information criterion. Lower is better; mclust's has the other sign."""
         return float(self.estimator.bic_)
 
     @property
@@ -98,8 +97,8 @@ class LikelihoodResults(Results):
         return fill_table(data, model.design, X)
 
     @cached_property
-    def _imputer(self) -> Imputer | Normals:
-        """The normal distributions under which a gap's expectation is taken."""
+    def _imputer(self) -> Filler:
+        """The model under which a gap's expectation is taken."""
         raise NotImplementedError
 
     def _model_facts(self) -> dict[str, object]:
@@ -113,6 +112,8 @@ class LikelihoodResults(Results):
             "BIC": f"{self.bic:.1f}",
             "ICL": f"{self.icl:.1f}",
         }
+        if not self._rows.tally.n_labeled.any() and not np.isnan(self.entropy):
+            scores["Entropy"] = f"{self.entropy:.3f}"
         return super()._facts() | self._model_facts() | scores
 
     def _describe_outliers(self) -> list[str]:
@@ -123,7 +124,7 @@ class LikelihoodResults(Results):
         return [f"Rows that fit no class, and count with their best one (see .outliers): {rows}."]
 
 
-def _impute_fitted(rows: RowsInMemory, imputer: Imputer | Normals | None) -> pd.DataFrame:
+def _impute_fitted(rows: RowsInMemory, imputer: Filler | None) -> pd.DataFrame:
     """The features of the fitted rows, with no gap. A table that has none needs no ``imputer``."""
     data = rows.data
     X = data.unadjusted

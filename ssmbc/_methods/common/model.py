@@ -9,9 +9,8 @@ from sklearn.base import clone
 
 from ssmbc._data import ModelData
 from ssmbc._data.model_data import require_complete
-from ssmbc._describe.impute import Imputer
+from ssmbc._describe.impute import Filler
 from ssmbc._describe.misfit import measure_misfit
-from ssmbc._describe.normals import Normals
 from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._methods.common.names import ClassNames
 from ssmbc._methods.common.resample import Refit, refit_repeated
@@ -40,6 +39,7 @@ class FittedModel:
     refit: Refit = staticmethod(refit_repeated)
     follows_test = True  # whether the test of a new class, where one was made, decided which there are
     has_probabilities = False  # whether its posterior is more than 0 and 1
+    drops_wild = False  # whether a value far from all others of its feature counts as missing
     sampler: Sampler | None = None  # draws rows, if the model has a density
     outliers: Bools | bool = False  # whether each fitted row fits no class
 
@@ -80,7 +80,7 @@ class FittedModel:
         return X
 
     def fill(
-        self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
+        self, X: Floats, imputer: Filler, covariates: Floats | None = None, is_labeled: Bools | None = None
     ) -> Floats:
         """``X`` with each gap at its expectation. Only fitted rows come with ``is_labeled``."""
         with single_blas_thread():
@@ -138,7 +138,11 @@ class FittedModel:
 
     def profile(self, data: ModelData) -> ClassProfile:
         """The description of each class on each feature."""
-        return describe_classes(data.X, self.posterior())
+        return describe_classes(data.X, self.posterior(), data.weights)
+
+    def levels(self) -> dict[int, Floats]:
+        """The values of each feature that the model takes for a flag, an ordinal scale or a category."""
+        return {}
 
     def measure_baseline_distance(self, data: ModelData) -> float | None:
         """How far the rows lie from rows drawn from the model, for a method that can annotate a query without them."""

@@ -10,8 +10,7 @@ import pandas as pd
 
 from ssmbc._data import Labels, ModelData
 from ssmbc._data.levels import recode
-from ssmbc._describe.impute import Imputer
-from ssmbc._describe.normals import Normals
+from ssmbc._describe.impute import Filler
 from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._methods.common.model import FittedModel, Training
 from ssmbc._methods.common.rows import RowsInMemory, RowSource
@@ -29,6 +28,7 @@ class CuratedModel(FittedModel):
         self.estimator, self.design, self.names = fitted.estimator, fitted.design, curation.names
         self.refit, self.outliers = fitted.refit, fitted.outliers
         self.follows_test, self.has_probabilities = fitted.follows_test, fitted.has_probabilities
+        self.drops_wild = fitted.drops_wild
         self.sampler = fitted.sampler and self._sample
 
         # Each part of a split is one component.
@@ -71,7 +71,7 @@ class CuratedModel(FittedModel):
         return rows, misfit
 
     def fill(
-        self, X: Floats, imputer: Imputer | Normals, covariates: Floats | None = None, is_labeled: Bools | None = None
+        self, X: Floats, imputer: Filler, covariates: Floats | None = None, is_labeled: Bools | None = None
     ) -> Floats:
         return self.fitted.fill(X, imputer, covariates, is_labeled)
 
@@ -110,6 +110,9 @@ class CuratedModel(FittedModel):
 
     def profile(self, data: ModelData) -> ClassProfile:
         return self.curation.description.profile
+
+    def levels(self) -> dict[int, Floats]:
+        return self.fitted.levels()
 
     def held_out(self) -> Ints | None:
         found = None if self.curation.splits else self.fitted.held_out()
@@ -202,4 +205,4 @@ def describe(curation: Curation, fitted: RowsInMemory) -> Description:
         profile = fitted.profile.take(curation.origins)
     else:
         profile = describe_classes(data.X, rows.model.posterior(), data.weights, data.families)
-    return Description(rows.tally, profile, rows.expected_accuracy)
+    return Description.of(rows, profile)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._discovery.report import Candidates
@@ -30,6 +31,7 @@ class Outcome:
     converged: bool
     detectable_size: float = np.inf  # the fewest rows that their lack of labels alone would have named
     labels_are_random: bool = False
+    enumeration: pd.DataFrame | None = None  # of the latent model
 
 
 def order_by_size(outcome: Outcome) -> Outcome:
