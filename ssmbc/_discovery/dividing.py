@@ -15,9 +15,9 @@ from ssmbc._discovery.measurement import Measurements, draw_unseen
 from ssmbc._discovery.population import Population
 from ssmbc._discovery.touching import chance_of_blob, cut_in_two, partition, sharpen
 from ssmbc._numerics.embedding import MOST_AXES, Embedding, embed
-from ssmbc._numerics.moments import column_moments
+from ssmbc._numerics.moments import column_moments, standardize
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import Agglomeration, chance_of_shoulder, separate
+from ssmbc._numerics.separation import Agglomeration, chance_of_shoulder, chance_of_valley, held_out_positions, separate
 from ssmbc._typing import Bools, Floats, Ints
 
 BRANCHES = 4  # of the tree of a group's cells, where its cuts are proposed: more are each tested at a higher price
@@ -89,12 +89,7 @@ class Division:
         shoulder = chance_of_shoulder(self.on_numbers, rows[~is_second], rows[is_second])
         center, scale = column_moments(self.numbers[rows])
         best = np.abs((self.numbers[rows[is_second]].mean(axis=0) - center) / scale).argmax()
-        is_seen = ~np.isnan(self.uncensored[rows, best])
-        values, is_second = self.uncensored[rows[is_seen], best, None], is_second[is_seen]
-        if not len(values):
-            return 2 * shoulder
-        column = embed(values / column_moments(values)[1])[0]
-        return 2 * min(shoulder, separate(column, np.flatnonzero(~is_second), np.flatnonzero(is_second)).p_value)
+        return 2 * min(shoulder, _test_column(self.uncensored[rows, best], is_second))
 
     def _test_shape(self, rows: Ints) -> tuple[list[Ints], float]:
         """Return the rows of each component, and the p-value that together they are one blob.
@@ -106,6 +101,19 @@ class Division:
             return parts, 1.0
         rows, part_of = np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         return parts, chance_of_blob(self.numbers[rows], self.sharp.take(rows), part_of)
+
+
+def _test_column(values: Floats, is_second: Bools) -> float:
+    """Return the p-value of one mode in a column with gaps. A small group's peak is all of it."""
+    is_seen = ~np.isnan(values)
+    values, is_second = values[is_seen, None], is_second[is_seen]
+    first, second = np.flatnonzero(~is_second), np.flatnonzero(is_second)
+    if min(len(first), len(second)) < FEWEST_ROWS:
+        return 1.0
+    position = held_out_positions(embed(standardize(values, *column_moments(values), np.inf))[0], first, second)
+    low, high = np.sort(position[: len(first)]), np.sort(position[len(first) :])
+    reach = [(1 + 1e-6) * np.abs(side - np.median(side)).max() for side in (low, high)]
+    return chance_of_valley(low, high, np.array(reach))
 
 
 def _propose_cuts(embedding: Embedding, cells: Ints) -> list[Bools]:

@@ -44,14 +44,14 @@ def separate(embedding: Embedding, first: Ints, second: Ints) -> Separation:
     position = held_out_positions(embedding, first, second)
     low, high = np.sort(position[: len(first)]), np.sort(position[len(first) :])
     sizes = np.array([len(low), len(high)])
-    means = np.array([low.sum(), high.sum()]) / sizes
-    gap = means[1] - means[0]
+    means: Floats = np.array([low.sum(), high.sum()]) / sizes
+    gap = float(means[1] - means[0])
     if gap <= 0:
         return Separation(0.0, 1.0, 0.0)
     offsets = low - means[0], high - means[1]
     variances = np.array([side @ side for side in offsets]) / sizes + 1e-9 * gap**2
     distance = gap / np.sqrt(variances.sum() / 2)
-    p_value = _test_valley(low, high, np.sqrt(variances))
+    p_value = chance_of_valley(low, high, PEAK_REACH * np.sqrt(variances))
     return Separation(distance, p_value, _gain_of_two_normals(position, sizes, means, variances))
 
 
@@ -106,8 +106,9 @@ def _gain_of_two_normals(position: Floats, sizes: Ints, means: Floats, variances
     return np.logaddexp(low, high).sum() + n * (np.log(position.var()) + 1) / 2
 
 
-def _test_valley(low: Floats, high: Floats, sd: Floats) -> float:
-    """Return the p-value of one mode, against a valley between two sets of sorted positions.
+def chance_of_valley(low: Floats, high: Floats, reach: Floats) -> float:
+    """Return the p-value of one mode, against a valley between two sets of sorted positions, whose peaks ``reach`` so
+    far from their medians.
 
     With one mode, no stretch between two peaks is sparser than both. So of the rows in the stretch and in one of the
     peaks, the stretch holds at least a binomial share, that of its length. The sparsest stretch counts, and its p-value
@@ -120,7 +121,7 @@ def _test_valley(low: Floats, high: Floats, sd: Floats) -> float:
     def count_below(edges: Floats) -> Ints:
         return low.searchsorted(edges) + high.searchsorted(edges)
 
-    reach = np.minimum(PEAK_REACH * sd, gap / 4)  # the middle half of the gap is left for the valley
+    reach = np.minimum(reach, gap / 4)  # the middle half of the gap is left for the valley
     in_peak = count_below(medians + reach) - count_below(medians - reach)
     cell = (gap - reach.sum()) / CELLS
     below = count_below(medians[0] + reach[0] + cell * np.arange(CELLS + 1))

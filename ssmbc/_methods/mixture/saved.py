@@ -74,6 +74,8 @@ def _covers(factors: Factors, model: Model) -> bool:
 
 
 def _upgrade(estimator: SubspaceMixture, data: ModelData, digest: Digest | None) -> None:
+    if estimator.model_.is_thesis is not None:  # format 3 says so, and lacks nothing
+        return
     _name_kinds(estimator, data)
     if digest is None:
         _add_factors(estimator, data, use_rows=data.n_missing.max() < len(data.X))
