@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from ssmbc._data.numeric.columns import FEW_VALUES
 from ssmbc._numerics.embedding import principal_axes
 from ssmbc._numerics.moments import column_moments
 from ssmbc._numerics.neighbors import nearest_others
@@ -87,7 +88,7 @@ def _find_copies(X: Floats, labels: Ints) -> Iterator[Ints]:
     if has_equal_rows:
         counts = np.bincount(first)[distinct]
         p_values: Floats = np.ones(len(distinct))
-        p_values[counts > 1] = spacing.chance_of_equal(np.flatnonzero(counts > 1))
+        p_values[counts > 1] = spacing.chance_of_equal(np.flatnonzero(counts > 1), counts)
         is_copy = np.isin(first, distinct[_discoveries(p_values)])
         yield np.stack([rows, first])[:, is_copy]
 
@@ -131,8 +132,15 @@ def _standardize(X: Floats) -> tuple[Floats, float]:
 
 def _hashes(z: Floats) -> Ints:
     """Return a number for each row, equal for rows that are equal to single precision."""
-    mixers = np.random.default_rng(0).integers(2**63, size=z.shape[1])
-    return np.einsum("ij,j->i", np.add(z, 0.0, dtype=np.float32).view(np.int32), mixers)  # adding 0 turns -0 into 0
+    return np.einsum("ij,j->i", _bits(z), _mixers(z.shape[1]))
+
+
+def _bits(z: Floats) -> Ints:
+    return np.add(z, 0.0, dtype=np.float32).view(np.int32)  # adding 0 turns -0 into 0
+
+
+def _mixers(width: int) -> Ints:
+    return np.random.default_rng(0).integers(2**63, size=width)
 
 
 @dataclass(frozen=True)
@@ -156,18 +164,24 @@ class _Spacing:
         dimension = 2 * np.log(count / half) / max(log_growth, 1 / width)
         return cls(z, tie_distance, probed, min(dimension, width))
 
-    def chance_of_equal(self, rows: Ints) -> Floats:
-        """Return how many rows would equal each of ``rows``, were the columns worth ``dimension`` independent ones."""
-        log_share = np.zeros(len(rows))
-        n_varied = 0
-        for column in self.z.T:
+    def chance_of_equal(self, rows: Ints, counts: Ints) -> Floats:
+        """Return how many rows would equal each of ``rows``, were the columns worth ``dimension`` independent ones.
+
+        Where answers go together, some patterns are far commoner than that. So as many are expected as the patterns
+        have, on average, that differ in one answer. ``counts`` says how often each distinct row occurs."""
+        log_share, n_adjacent = np.zeros((2, len(rows)))
+        n_varied, whole = 0, _hashes(self.z)
+        for column, mixer in zip(self.z.T, _mixers(self.z.shape[1]), strict=True):
             codes, values = pd.factorize(column)
             log_share += np.log(np.bincount(codes)[codes[rows]] / len(codes))
             if len(values) == len(codes):  # no ties to count, so see how many values would fit between two neighbors
                 steps = np.diff(np.sort(values))
                 log_share += np.log(steps.min() / np.median(steps))
+            elif 1 < len(values) <= FEW_VALUES:
+                others = pd.factorize(whole - mixer * _bits(column))[0]
+                n_adjacent += np.bincount(others, counts)[others[rows]] - counts[rows]
             n_varied += len(values) > 1
-        return len(self.z) * np.exp(log_share * min(self.dimension / n_varied, 1))
+        return np.maximum(len(self.z) * np.exp(log_share * min(self.dimension / n_varied, 1)), n_adjacent / n_varied)
 
     def close_sets(self, distances: Floats) -> tuple[Ints, Floats]:
         """Return how many of each row's neighbors come before the least likely gap, and the p-value of that gap."""

@@ -12,16 +12,16 @@ from scipy.special import factorial, ndtr, ndtri
 from scipy.stats import norm, rankdata
 
 from ssmbc._numerics.moments import column_moments, group_means, indicators
-from ssmbc._numerics.separation import held_out_regression
 from ssmbc._typing import Bools, Floats, Ints
 
 MOST_COLUMNS = 60  # that the population is fitted to: more gather weak signs, and cost time as their square
 DRAWS_PER_ROW, FEWEST_DRAWS = 8, 4000  # more add less noise to the test, and take longer
 TERMS = 16  # of the series for a correlation: the rest matter only near 1 and -1
 HALVINGS = 11  # of the interval that holds a latent correlation
+RIDGE = 30  # rows for each column, by which an axis is shrunk toward the groups' difference: fewer fit noise
 BAND = 0.25  # of the distance between two groups, for the band between them: less is noisy, more takes in the groups
 HALVES = 2 * np.sqrt(2 / np.pi)  # the distance between the halves of a standard normal
-MISFIT = 0.015  # of the rows in that band, which another link than the probit can take from it
+MISFIT = 0.02  # of the rows in that band, which another link than the probit can take from it
 LEAST_VARIANCE = 0.002  # of a row's weight in the band: a parabola fits three levels exactly, and proves nothing by it
 
 
@@ -47,10 +47,13 @@ class Population(NamedTuple):
     def chance_of_dip(self, is_second: Bools) -> float:
         """Return the p-value of so few rows between two groups, on the axis that parts them.
 
-        A row's weight is a bell curve around their boundary. The draws share the rows' mean and variance, so only the
-        part of that weight which no parabola explains can vary by chance."""
-        position, axis = held_out_regression(self.rows, is_second, np.zeros(()))
-        position, drawn = _standardized(position), _standardized(self.draws @ axis)
+        A row's weight is a bell curve around their boundary, less the parabola that fits it best among the draws. So
+        the draws weigh 0 on average, and the rows, whose mean and variance they share, should too."""
+        n, width = self.rows.shape
+        ridge = RIDGE * width * np.eye(width)
+        axis = np.linalg.solve(self.rows.T @ self.rows + ridge, self.rows.T @ is_second)
+        axis /= np.std(self.rows @ axis) + 1e-30
+        position, drawn = self.rows @ axis, self.draws @ axis
         first, second = position[~is_second], position[is_second]
         gap = second.mean() - first.mean()
         if gap <= 0:
@@ -58,15 +61,14 @@ class Population(NamedTuple):
         spreads = np.array([first.std(), second.std()]) + gap / 10
         boundary = first.mean() + gap * spreads[0] / spreads.sum()
         seen, expected = (np.exp(-(((x - boundary) / (BAND * max(gap, HALVES))) ** 2) / 2) for x in (position, drawn))
-        powers = np.vander(drawn, 3)
-        variance = np.var(expected - powers @ np.linalg.lstsq(powers, expected, rcond=None)[0]) + LEAST_VARIANCE
-        error = np.sqrt(variance / len(seen) + variance / len(expected) + (MISFIT * expected.mean()) ** 2)
-        return float(ndtr((seen.mean() - expected.mean()) / error))
+        parabola = np.linalg.lstsq(np.vander(drawn, 3), expected, rcond=None)[0]
+        variance = np.var(expected - np.polyval(parabola, drawn)) + LEAST_VARIANCE
 
-
-def _standardized(position: Floats) -> Floats:
-    center, scale = column_moments(position[:, None])
-    return (position - center) / scale
+        # An axis that was fitted to the rows empties the band a little, and a population fits worst in its tails.
+        optimism = expected.mean() * width / (2 * n)
+        misfit = expected.mean() * MISFIT / (4 * is_second.var()) ** 1.5
+        error = np.sqrt(variance / n + variance / len(drawn) + misfit**2)
+        return float(ndtr((np.mean(seen - np.polyval(parabola, position)) + optimism) / error))
 
 
 def _order_categories(values: Floats, column: Ints) -> Floats:

@@ -10,7 +10,7 @@ from ssmbc._numerics.discriminant import SHRINK_PER_AXIS, class_moments, whiteni
 from ssmbc._numerics.embedding import Embedding
 from ssmbc._numerics.neighbors import nearest
 from ssmbc._numerics.sampling import GOLDEN
-from ssmbc._typing import Bools, Floats, Ints
+from ssmbc._typing import Floats, Ints
 
 # Two halves of a uniform distribution lie sqrt(12) standard deviations apart, so less than that proves nothing.
 SEPARATE = np.sqrt(12)
@@ -61,31 +61,27 @@ def price_of_normal(n_rows: int) -> float:
 
 
 def held_out_positions(embedding: Embedding, first: Ints, second: Ints) -> Floats:
-    """Return each row's place on Fisher's axis, fitted without that row, so that many axes make no gap of their own."""
+    """Return each row's place on Fisher's axis, fitted without that row, so that many axes make no gap of their own.
+
+    The axis is a ridge regression of the set on the points. A row's leave-one-out residual is its residual over
+    1 - leverage (Allen 1974)."""
     points = embedding.points[np.concatenate([first, second])]
     points -= points.mean(axis=0)
-    position, axis = held_out_regression(points, np.arange(len(points)) >= len(first), embedding.rounding)
-
-    # Rounding leaves gaps that are no valleys, so the rows are spread evenly over its step.
-    step = np.sqrt(12 * max(axis @ embedding.rounding @ axis, 0))
-    return position + step * (np.arange(len(points)) * GOLDEN % 1)
-
-
-def held_out_regression(centered: Floats, is_second: Bools, rounding: Floats) -> tuple[Floats, Floats]:
-    """Return each row's prediction by a ridge regression of its set on the other rows, and the slopes from all.
-
-    A row's leave-one-out residual is its residual over 1 - leverage (Allen 1974)."""
-    n, width = centered.shape
-    target = is_second - np.count_nonzero(is_second) / n
-    scatter = centered.T @ centered
-    cross = centered.T @ target
+    n, width = points.shape
+    target = (np.arange(n) >= len(first)) - len(second) / n
+    scatter = points.T @ points
+    cross = points.T @ target
     total_ss = scatter.trace()
     within_ss = max(total_ss - cross @ cross / (target @ target), 1e-12 * total_ss)
     ridge = SHRINK_PER_AXIS * within_ss / n + 1e-30  # the same shrinkage as in guess_classes
-    inverse = np.linalg.inv(scatter + n * rounding + ridge * np.eye(width))
+    inverse = np.linalg.inv(scatter + n * embedding.rounding + ridge * np.eye(width))
     axis = inverse @ cross
-    leverage = np.einsum("ij,ij->i", centered @ inverse, centered) + 1 / n
-    return target - (target - centered @ axis) / np.maximum(1 - leverage, 1e-9), axis
+    leverage = np.einsum("ij,ij->i", points @ inverse, points) + 1 / n
+    position = target - (target - points @ axis) / np.maximum(1 - leverage, 1e-9)
+
+    # Rounding leaves gaps that are no valleys, so the rows are spread evenly over its step.
+    step = np.sqrt(12 * max(axis @ embedding.rounding @ axis, 0))
+    return position + step * (np.arange(n) * GOLDEN % 1)
 
 
 def _distance_beyond(embedding: Embedding, one: Ints, others: Ints) -> float:

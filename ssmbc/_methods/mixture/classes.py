@@ -74,9 +74,9 @@ def add_pseudo_labels(labels: LabelCodes, members: list[Ints], known: Ints | tup
 
 
 def as_known(mixture: Mixture) -> Mixture:
-    """The mixture as if its new classes had labels too, at the others' median rate."""
+    """The mixture as if its new classes had labels too, at the others' median rate, or at 1/2 if there are none."""
     owner = classes_of(mixture)
-    rate = np.full(owner.max() + 1, np.median(mixture.rate))
+    rate = np.full(owner.max() + 1, np.median(mixture.rate) if len(mixture.rate) else 0.5)
     rate[: len(mixture.rate)] = mixture.rate
     return replace(mixture, owner=owner, rate=rate)
 

@@ -74,14 +74,13 @@ def _covers(factors: Factors, model: Model) -> bool:
 
 
 def _upgrade(estimator: SubspaceMixture, data: ModelData, digest: Digest | None) -> None:
-    if estimator.model_.is_thesis is not None:  # format 3 says so, and lacks nothing
-        return
+    is_old = estimator.model_.is_thesis is None
     _name_kinds(estimator, data)
+    if is_old:
+        _add_factors(estimator, data, use_rows=digest is None and data.n_missing.max() < len(data.X))
     if digest is None:
-        _add_factors(estimator, data, use_rows=data.n_missing.max() < len(data.X))
         _add_detectable_size(estimator, len(data.X), int(np.count_nonzero(data.labels.codes >= 0)))
     else:
-        _add_factors(estimator, data, use_rows=False)
         _add_detectable_size(estimator, digest.tally.sizes.sum(), digest.tally.n_labeled.sum())
 
 
