@@ -5,6 +5,7 @@ mode, and an item's has free thresholds. Numbers contradict that by a valley, a 
 dip. These tests share ``alpha``, and a part of the table has the share of its rows (Meinshausen 2008)."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -59,28 +60,28 @@ class Division:
 
     def _divide(self, group: Candidate) -> list[Candidate]:
         """Return the group's parts. A test sees all of its rows, since two slices of a population need not be one."""
-        rows = group.rows
-        if len(rows) < 2 * FEWEST_ROWS:
-            return [group]
-        price = self.n_tests * len(self.cells) / len(rows)
-        for is_second, p_value in self._test_cuts(rows):
-            if price * p_value <= self.alpha:
-                halves = (Candidate(rows[side], price * p_value, "shape", True) for side in (~is_second, is_second))
-                return [part for half in halves for part in self._divide(half)]
-        parts, p_value = self._test_shape(rows) if self.has_numbers else ([rows], 1.0)
-        if price * p_value <= self.alpha:
-            return [Candidate(part, price * p_value, "shape", accepted=True) for part in parts]
+        if len(group.rows) >= 2 * FEWEST_ROWS:
+            price = self.n_tests * len(self.cells) / len(group.rows)
+            for parts, p_value in self._test(group.rows):
+                if price * p_value <= self.alpha:
+                    groups = (Candidate(part, price * p_value, "shape", accepted=True) for part in parts)
+                    return [part for one in groups for part in self._divide(one)]
         return [group]
 
-    def _test_cuts(self, rows: Ints) -> Iterator[tuple[Bools, float]]:
-        """Yield cuts of the rows, the widest first, each with a p-value that allows for the others."""
-        cuts = _propose_cuts(self.embedding.take(rows), self.cells[rows])
-        tests = [lambda cut: self.n_axes * self._test_numbers(rows, cut)] if self.has_numbers else []
-        if cuts and self.has_items:
+    def _test(self, rows: Ints) -> Iterator[tuple[list[Ints], float]]:
+        """Yield partitions of the rows, each with a p-value that allows for the others of its test.
+
+        The shape comes before the cuts of the numbers, since a cut goes through two classes that cross."""
+        propose = cache(lambda: _propose_cuts(self.embedding.take(rows), self.cells[rows]))
+        if self.has_items and (cuts := propose()):
             cells = 2 * self.cells[rows] + cuts[0]
-            tests.append(Population.fit(self.measured.values[rows], self.measured.column, cells).chance_of_dip)
-        for cut in cuts:
-            yield cut, len(cuts) * min(test(cut) for test in tests)
+            population = Population.fit(self.measured.values[rows], self.measured.column, cells)
+            for cut in cuts:
+                yield [rows[~cut], rows[cut]], len(cuts) * population.chance_of_dip(cut)
+        if self.has_numbers:
+            yield self._test_shape(rows)
+            for cut in (cuts := propose()):
+                yield [rows[~cut], rows[cut]], len(cuts) * self.n_axes * self._test_numbers(rows, cut)
 
     def _test_numbers(self, rows: Ints, is_second: Bools) -> float:
         """Return the p-value of a shoulder between two groups, or of a valley in the column that parts them best.

@@ -22,13 +22,15 @@ RIDGE = 30  # rows for each column, by which an axis is shrunk toward the groups
 BAND = 0.25  # of the distance between two groups, for the band between them: less is noisy, more takes in the groups
 HALVES = 2 * np.sqrt(2 / np.pi)  # the distance between the halves of a standard normal
 MISFIT = 0.02  # of the rows in that band, which another link than the probit can take from it
+MOST_MISFIT = 0.08  # the same at most, for a cut in a tail, where it is larger
+SD_ERROR = 0.03  # of the draws' standard deviation, which their number explains
 LEAST_VARIANCE = 0.002  # of a row's weight in the band: a parabola fits three levels exactly, and proves nothing by it
 
 
 class Population(NamedTuple):
     """Some rows, and draws from the one population that fits them. Both are standardized ranks, with 0 for a gap."""
 
-    rows: Floats
+    rows: Floats  # with the columns that the draws have first
     draws: Floats
 
     @classmethod
@@ -41,23 +43,25 @@ class Population(NamedTuple):
         ranks = (ranks - center) / scale
         members = indicators(cells)
         between = members.sum(axis=0) @ group_means(np.nan_to_num(ranks), members) ** 2
-        ranks = ranks[:, np.argsort(-between, kind="stable")[:MOST_COLUMNS]]
-        return cls(np.nan_to_num(ranks), np.nan_to_num(_draw(ranks, max(DRAWS_PER_ROW * len(ranks), FEWEST_DRAWS))))
+        ranks = ranks[:, np.argsort(-between, kind="stable")]
+        draws = _draw(ranks[:, :MOST_COLUMNS], max(DRAWS_PER_ROW * len(ranks), FEWEST_DRAWS))
+        return cls(np.nan_to_num(ranks), np.nan_to_num(draws))
 
     def chance_of_dip(self, is_second: Bools) -> float:
         """Return the p-value of so few rows between two groups, on the axis that parts them.
 
         A row's weight is a bell curve around their boundary, less the parabola that fits it best among the draws. So
         the draws weigh 0 on average, and the rows, whose mean and variance they share, should too."""
-        n, width = self.rows.shape
-        ridge = RIDGE * width * np.eye(width)
-        axis = np.linalg.solve(self.rows.T @ self.rows + ridge, self.rows.T @ is_second)
-        axis /= np.std(self.rows @ axis) + 1e-30
-        position, drawn = self.rows @ axis, self.draws @ axis
+        if not self._stands_out(is_second):
+            return 1.0
+        n, width = len(self.rows), self.draws.shape[1]
+        rows = self.rows[:, :width]
+        axis = np.linalg.solve(rows.T @ rows + RIDGE * width * np.eye(width), rows.T @ is_second)
+        axis /= np.std(rows @ axis)
+        position, drawn = rows @ axis, self.draws @ axis
+        drawn /= min(drawn.std() + SD_ERROR, 1)  # they fall short where no normal has all the latent correlations
         first, second = position[~is_second], position[is_second]
         gap = second.mean() - first.mean()
-        if gap <= 0:
-            return 1.0
         spreads = np.array([first.std(), second.std()]) + gap / 10
         boundary = first.mean() + gap * spreads[0] / spreads.sum()
         seen, expected = (np.exp(-(((x - boundary) / (BAND * max(gap, HALVES))) ** 2) / 2) for x in (position, drawn))
@@ -65,10 +69,20 @@ class Population(NamedTuple):
         variance = np.var(expected - np.polyval(parabola, drawn)) + LEAST_VARIANCE
 
         # An axis that was fitted to the rows empties the band a little, and a population fits worst in its tails.
-        optimism = expected.mean() * width / (2 * n)
-        misfit = expected.mean() * MISFIT / (4 * is_second.var()) ** 1.5
+        optimism = expected.mean() * width / (2 * n + 3 * width)
+        misfit = expected.mean() * min(MISFIT / (4 * is_second.var()) ** 1.5, MOST_MISFIT)
         error = np.sqrt(variance / n + variance / len(drawn) + misfit**2)
         return float(ndtr((np.mean(seen - np.polyval(parabola, position)) + optimism) / error))
+
+    def _stands_out(self, is_second: Bools) -> bool:
+        """Return whether the rows spread further along two groups' difference than unrelated columns do on any axis.
+
+        That is (1 + √(columns / rows))^2 (Marchenko and Pastur 1967). Below it, a search finds some dip by chance."""
+        is_varied = self.rows.any(axis=0)
+        difference = is_second @ self.rows
+        noise = self.rows[:, is_varied].var(axis=0).sum() / max(is_varied.sum(), 1)
+        edge = noise * (1 + np.sqrt(is_varied.sum() / len(self.rows))) ** 2
+        return bool(np.var(self.rows @ difference) > edge * (difference @ difference) + 1e-9)
 
 
 def _order_categories(values: Floats, column: Ints) -> Floats:
