@@ -93,7 +93,7 @@ class Columns:
         is_inflated = self.family[self.discrete] == "inflated"
         is_graded = self._is_graded()
         facts = np.zeros((6, len(self.discrete)))
-        facts[:, is_inflated] = self._facts()[:, ~np.isnan(self.point)]
+        facts[:, is_inflated] = self._facts()[:, self.family[self.numeric] == "inflated"]
         facts[2:4, is_graded] = self._level_fences(np.flatnonzero(is_graded))
         rule = np.where(is_inflated, _BY_POINT, np.where(is_graded, _BY_NEAREST, _BY_MATCH))
         X = np.ascontiguousarray(X)
