@@ -53,6 +53,12 @@ def draw_shape(shape, hidden_share, seed, n_rows=600, n_features=12, shift=4.0, 
 
 LABELINGS = ("the most typical fifth", "70%, 20% and 2%", "high on one feature", "clear cases only", "loose replicates")
 BLOBS = ("normal", "correlated", "log-normal", "t, 3 df", "uniform")
+QUESTIONNAIRES = {  # the thresholds between the answers
+    "yes or no": [0],
+    "five answers": [-1.3, -0.5, 0.5, 1.3],
+    "a floor": [0.2, 0.9, 1.5],
+    "a ceiling, and gaps": [-1.8, -1.1, -0.4, 0.1],
+}
 
 
 def draw_labeling(labeling, seed, n_rows=600, shift=4.0):
@@ -77,6 +83,16 @@ def draw_labeling(labeling, seed, n_rows=600, shift=4.0):
         X, labels, truth = (np.repeat(values[: n_rows // 4], 5, axis=0) for values in (X, labels, truth))
         X += 0.3 * rng.normal(size=X.shape)
     return X, labels, truth
+
+
+def draw_questionnaire(answers, seed):
+    """100 to 1,000 people's answers to 5 to 20 items, with one normal trait behind them all."""
+    rng = np.random.default_rng(seed)
+    size = (100, 300, 1000)[seed % 3], (5, 8, 12, 20)[seed % 4]
+    loadings = rng.uniform(0.5, 0.85, size[1])
+    leaning = loadings * rng.normal(size=(size[0], 1)) + np.sqrt(1 - loadings**2) * rng.normal(size=size)
+    X = np.digitize(leaning + rng.normal(0, 0.3, size[1]), QUESTIONNAIRES[answers]).astype(float)
+    return np.where(rng.random(size) < 0.1 * answers.endswith("gaps"), np.nan, X)
 
 
 def draw_blob(shape, seed):

@@ -40,6 +40,7 @@ STAGES = {
     "splits": ("_methods.mixture.search.rounds:_split", "lambda *_: []"),
     "near splits": ("_methods.mixture.search.rounds:NEAR", "0"),
     "merges": ("_methods.mixture.search.rounds:_merge", "lambda *_: None"),
+    "start of two components": ("_methods.mixture.variants:Adaptive.starts", "Diagonal.starts"),
     "confirming rows": ("_methods.mixture.classes:confirm_rows", "lambda _, classes: classes"),
     "firm edges": ("_methods.mixture.classes:has_firm_edges", "lambda *_: False"),
     # Discovery
@@ -59,6 +60,11 @@ STAGES = {
     "islands": ("_discovery.rule:_weigh_islands", "lambda *_: []"),
     "parting new classes": ("_discovery.rule:_regroup", "lambda known, found, _: found"),
     "touching classes": ("_discovery.touching:chance_of_blob", "lambda *_: 1.0"),
+    "dip of items": ("_discovery.population:Population.chance_of_dip", "lambda *_: 1.0"),
+    "shoulder": ("_numerics.separation:chance_of_shoulder", "lambda *_: 1.0"),
+    "valley in a column": ("_discovery.dividing:_test_column", "lambda *_: 1.0"),
+    "drawing unseen values": ("_discovery.measurement:draw_unseen", "lambda z, *_: z"),
+    "joining linked classes": ("_discovery.clusters:_join_linked", "lambda _, found, __: found"),
     "sharpening": ("_discovery.touching:sharpen", "lambda embedding: embedding.first(AXES)"),
     "normal scores": ("_discovery.touching:_normal_scores", "lambda z: z"),
     # Classifying

@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import ssmbc
 from ssmbc import metrics, neurons
+from ssmbc._methods.common.results import PLOTS
 from ssmbc.selection import FeatureSelector
 
 FORMULA = "label ~ ."
@@ -89,7 +90,7 @@ def select(criterion: object, search: str, case: Case) -> object:
 
 CALLS: dict[str, Call] = {
     **{f"fit, {method}": on_case(partial(Case.fit, method=method)) for method in ESTIMATORS},
-    **{f"fit, {model}": on_case(partial(Case.fit, model=model)) for model in ("diagonal", "thesis")},
+    **{f"fit, {model}": on_case(partial(Case.fit, model=model)) for model in ("diagonal", "thesis", "latent")},
     "fit, no labels": on_case(lambda case: ssmbc.fit("~ .", case.features, **QUIET)),
     **{f"estimator fit, {method}": on_case(partial(Case.estimate, method=method)) for method in ESTIMATORS},
     "estimator predict": lambda case: partial(case.estimate("3smbc").predict, case.X),
@@ -99,6 +100,7 @@ CALLS: dict[str, Call] = {
     "simulate": on_results(lambda results, case: results.simulate(len(case.X))),
     "summary": on_results(lambda results, _: str(results.summary())),
     "contrast": on_results(lambda results, _: results.contrast(results.classes[0])),
+    "profiles": on_results(lambda results, _: results.profiles),
     "directions": on_results(lambda results, _: results.directions()),
     "held_out_accuracy": on_results(lambda results, _: results.held_out_accuracy),
     "suggest_labels": on_results(lambda results, _: results.suggest_labels()),
@@ -108,16 +110,14 @@ CALLS: dict[str, Call] = {
     "update": on_results(lambda results, case: results.update(case.labeled["label"][::20][:9])),
     "fit, hierarchy": on_case(partial(Case.fit, hierarchy={"parent": ["c0", "c1"]})),
     "to_frame": on_results(lambda results, _: results.to_frame()),
-    **{
-        f"plot, {what}": on_results(partial(draw, what))
-        for what in ("classification", "uncertainty", "directions", "relevance", "density", "bic")
-    },
+    **{f"plot, {what}": on_results(partial(draw, what)) for what in (*PLOTS, "bic")},
     "report": on_results(lambda results, case: results.report(case.folder / "report.html")),
     "save": on_results(lambda results, case: results.save(case.folder / "again.ssmbc")),
     "load": lambda case: partial(ssmbc.load, case.saved),
     "bootstrap, 5 refits": on_results(lambda results, _: results.bootstrap(5, n_jobs=1, random_state=0)),
     "evaluate, 2 repeats": on_case(lambda case: ssmbc.evaluate(FORMULA, case.labeled, n_hidden=1, repeats=2, **QUIET)),
     "lrt, 19 draws": on_case(lambda case: ssmbc.lrt("~ .", case.features, "VVI", 3, 19, n_jobs=1, random_state=0)),
+    "lrt, latent": on_case(lambda case: ssmbc.lrt("~ .", case.features, "latent", 3, 19, n_jobs=1, random_state=0)),
     "neurons.classify": on_case(lambda case: neurons.classify(FORMULA, case.labeled, **QUIET)),
     "neurons.discover": on_case(lambda case: neurons.discover(FORMULA, case.labeled, "c0", **QUIET)),
     "external_indices": on_case(lambda case: metrics.external_indices(case.truth, case.y)),

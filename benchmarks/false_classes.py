@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from _shapes import BLOBS, LABELINGS, SHAPES, draw_blob, draw_labeling, draw_shape
+from _shapes import BLOBS, LABELINGS, QUESTIONNAIRES, SHAPES, draw_blob, draw_labeling, draw_questionnaire, draw_shape
 from _thesis_data import print_table
 from joblib import Parallel, delayed
 
@@ -30,6 +30,10 @@ def splits_blob(shape: str, seed: int) -> bool:
     return count_classes(draw_blob(shape, seed)) > 1
 
 
+def splits_questionnaire(answers: str, seed: int) -> bool:
+    return count_classes(draw_questionnaire(answers, seed)) > 1
+
+
 def finds(hidden_share: float, shape: str, seed: int) -> bool:
     """Whether there is one new class, and it matches the hidden one with a Jaccard index over 0.5."""
     X, labels, truth = draw_shape(shape, hidden_share, seed)
@@ -41,6 +45,7 @@ PARTS: dict[str, tuple[tuple[str, ...], dict[str, Outcome]]] = {
     "shapes": (SHAPES, {"Invented": invents_in_shape}),
     "labelings": (LABELINGS, {"Invented": invents_in_labeling}),
     "blobs": (BLOBS, {"Split": splits_blob}),
+    "questionnaires": (tuple(QUESTIONNAIRES), {"Split": splits_questionnaire}),
     "hidden": (SHAPES, {f"{share:.0%} hidden: found": partial(finds, share) for share in (0.02, 0.05, 0.2)}),
 }
 

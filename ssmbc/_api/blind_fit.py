@@ -55,7 +55,7 @@ class BlindFit:
         estimator = self.method.estimator(**{name: options[name] for name in options.keys() & self.method.options})
         with inner_fits():
             self.method.fit(estimator, data)
-        return self.method.results(data, estimator)
+        return self.method.present(data, estimator)
 
 
 def read_truth(formula: str, data: pd.DataFrame, **reading: Any) -> ModelData:

@@ -23,6 +23,7 @@ from ssmbc._methods.kmf.estimator import KMF
 from ssmbc._methods.kmf.results import KMFResults
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.latent.patterns import check_families
+from ssmbc._methods.mixture.latent.results import LatentResults
 from ssmbc._methods.mixture.long.results import PartitionedResults, fit_in_parts
 from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._runtime.seeding import make_rng
@@ -72,15 +73,20 @@ class Method(NamedTuple):
     fit: Callable[[Any, ModelData], None] = _fit_to_complete_numbers
     data_options: tuple[str, ...] = ("groups",)
 
+    def present(self, data: ModelData, estimator: Any, *rows_and_curation: Any) -> Results:
+        """The results of a fitted estimator."""
+        is_latent = self.results is MixtureResults and estimator.model == "latent"
+        return (LatentResults if is_latent else self.results)(data, estimator, *rows_and_curation)
+
     def fit_curated(self, estimator: Any, data: ModelData, earlier: Earlier) -> Results:
         """The results of a fit under a hierarchy, or under the decisions on an ``earlier`` fit."""
 
         def fit_rows(estimator: Any, data: ModelData) -> RowsInMemory:
             self.fit(estimator, data)
-            return self.results(data, estimator)._rows.whole()
+            return self.present(data, estimator)._rows.whole()
 
         rows, curation = fit_curated(fit_rows, estimator, data, earlier)
-        return self.results(rows.data, rows.model.estimator, rows, curation)
+        return self.present(rows.data, rows.model.estimator, rows, curation)
 
     @property
     def options(self) -> set[str]:
@@ -195,7 +201,7 @@ def fit(
         tree = read_hierarchy(hierarchy, model_data.labels.classes)
         return chosen.fit_curated(estimator, model_data, Earlier.none(tree, len(model_data.X)))
     chosen.fit(estimator, model_data)
-    return chosen.results(model_data, estimator)
+    return chosen.present(model_data, estimator)
 
 
 def find_method(method: str, options: Mapping[str, Any]) -> Method:

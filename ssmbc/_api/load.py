@@ -21,8 +21,8 @@ def load(path: str | os.PathLike[str]) -> Results:
         If the file is cut off or damaged, or has a newer format than this version of ssmbc reads.
     """
     contents = read_file(path)
-    parts = {kind.__name__: kind for kind in (FeatureSelector, *(method.estimator for method in METHODS.values()))}
-    results = METHODS[contents.method].results
+    parts = {kind.__name__: kind for kind in (FeatureSelector, *(each.estimator for each in METHODS.values()))}
+    method = METHODS[contents.method]
     with reading(path):
-        data, estimator, digest = results._saved.read(contents, parts)
-        return results(data, estimator, digest, read_curation(contents.values))
+        data, estimator, digest = method.results._saved.read(contents, parts)
+        return method.present(data, estimator, digest, read_curation(contents.values))

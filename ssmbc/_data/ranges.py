@@ -19,7 +19,7 @@ STRAYS = 0.2  # of the converted rows may still fit no class: more refuses a new
 
 
 class Ranges(NamedTuple):
-    """For each feature, over its values but 0, which is the same in any unit. NaN where there are none."""
+    """For each feature, over its values but 0, which is the same in any unit. NaN where too few units have any."""
 
     low: Floats  # 99% of the values lie between low and high
     high: Floats
@@ -31,7 +31,7 @@ def measure_ranges(X: Floats, units: Ints) -> Ranges:
     """Return means over parts of the table that share no unit, so that no figure gives an individual away."""
     part = deal_folds(units, np.zeros_like(units), SEVERAL, np.random.default_rng(0))
     figures = np.ma.masked_invalid([_measure(X[part == number]) for number in np.unique(part)])
-    return Ranges(*figures.mean(axis=0).filled(np.nan))
+    return Ranges(*np.where(figures.count(axis=0) > 1, figures.mean(axis=0).filled(np.nan), np.nan))
 
 
 def _measure(X: Floats) -> Ranges:

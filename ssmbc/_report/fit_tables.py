@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import Design, ModelData
+from ssmbc._describe.directions import MOST_LEVELS, rank_features
 from ssmbc._describe.marginals import Marginals
-from ssmbc._describe.profile import RELEVANT_FROM
-from ssmbc._report.table import Table, count_of, format_by_spread, join_remarks, list_names
+from ssmbc._describe.profile import RELEVANT_FROM, ClassProfile
+from ssmbc._report.table import Table, count_of, format_by_spread, format_value, join_remarks, list_names
 from ssmbc._runtime.options import check_count
 from ssmbc._typing import Floats, Ints
 
 MAX_DOUBTFUL_ROWS = 5
+PROFILES = "Profiles"  # the title of their table
 _MOMENT_HEADERS = {"mean": "Mean", "sd": "SD", "background_mean": "Bg. mean", "background_sd": "Bg. SD"}
 
 
@@ -81,6 +83,31 @@ def tabulate_relevant_features(
         grouped=True,
         topic="features",
     )
+
+
+def tabulate_profiles(profiles: pd.DataFrame, profile: ClassProfile, limit: int | None) -> Table:
+    """The ``profiles`` of up to ``limit`` most telling features, in the table's order, with their commonest levels."""
+    rows, n_shown = [], 0
+    for j in np.sort(rank_features(profile)[:limit]):
+        lines = profiles[profiles.index.codes[0] == j]
+        lines = lines.iloc[np.sort(np.argsort(-lines.sum(axis=1).to_numpy(), kind="stable")[:MOST_LEVELS])]
+        n_shown += len(lines)
+        if lines.index.get_level_values("level").tolist() == ["mean", "sd"]:
+            cells = [
+                f"{format_by_spread(mean, sd)} ({format_by_spread(sd, sd)})" if sd >= 0 else ""
+                for mean, sd in lines.to_numpy().T
+            ]
+            rows.append([str(lines.index[0][0]), "mean (SD)", *cells])
+        else:
+            for (feature, level), chances in lines.iterrows():
+                rows.append([str(feature), str(level), *(format_value(chance, ".2f") for chance in chances)])
+    classes = list(map(str, profiles.columns))
+    remarks = {
+        "Each row counts for a class by its probability of that class.": True,
+        f"Not shown: {len(profiles) - n_shown} more lines (see .profiles).": n_shown < len(profiles),
+    }
+    frame = pd.DataFrame(rows, columns=["Feature", "Level", *classes])
+    return Table(PROFILES, frame, dict.fromkeys(classes, "s"), join_remarks(remarks), grouped=True, topic="features")
 
 
 def tabulate_doubtful_labels(doubtful: pd.DataFrame, limit: int = MAX_DOUBTFUL_ROWS) -> Table:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report import page_tables
-from ssmbc._report.fit_tables import tabulate_doubtful_labels
+from ssmbc._report.fit_tables import PROFILES, tabulate_doubtful_labels, tabulate_profiles
 from ssmbc._report.page_candidates import describe_contrasts
 from ssmbc._report.page_figures import draw_figures, shows_profiles
 from ssmbc._report.plots.style import color_of
@@ -20,6 +20,7 @@ TITLE, HEAD = b"<title>Classification report: ", 1024  # a report has its title 
 LARGE_TABLE = 1_000_000  # values; past that, the held-out accuracy is not worth several more fits unasked
 MANY_CLASSES = 12  # with more, each shows three features instead of five
 MOST_DOUBTFUL_ROWS = 30
+MOST_PROFILED = 20  # features
 RETOLD = ("candidates", "labels")  # the topics on which the page says more than the summary's tables
 _POINTER = re.compile(r" \(see \.[\w.() ]+?\)(?!\))")  # to an attribute of the results
 
@@ -51,8 +52,9 @@ def render_page(results: Any) -> str:
     row_tables = _tabulate_rows(results) if results._rows.has_sample else []
     summary = results.summary(3 if len(results.classes) > MANY_CLASSES else 5)
     tables = [table for table in summary.tables if table.topic not in RETOLD] + row_tables
-    if shows_profiles(results) and len(results.classes) <= MANY_CLASSES:
-        tables.append(page_tables.tabulate_profiles(results.profiles, results._rows.profile))
+    has_profiles = any(table.title == PROFILES for table in tables)
+    if shows_profiles(results) and len(results.classes) <= MANY_CLASSES and not has_profiles:
+        tables.append(tabulate_profiles(results.profiles, results._rows.profile, MOST_PROFILED))
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ssmbc._report", ""),

@@ -1,4 +1,4 @@
-"""What the report tabulates beyond the summary: profiles, accuracy by class, rows to label, options and versions."""
+"""What the report tabulates beyond the summary: accuracy by class, rows to label, options and versions."""
 
 import platform
 from importlib.metadata import version
@@ -8,38 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmbc._describe.directions import MOST_LEVELS, rank_features
-from ssmbc._describe.profile import ClassProfile
-from ssmbc._report.table import Table, format_by_spread, format_value, join_remarks, printable
+from ssmbc._report.table import Table, printable
 
 LIBRARIES = ("ssmbc", "numpy", "scipy", "pandas", "scikit-learn")  # those that a result depends on
 MAX_OPTION_WIDTH = 80
-MOST_PROFILED = 20  # features
-
-
-def tabulate_profiles(profiles: pd.DataFrame, profile: ClassProfile) -> Table:
-    """The ``profiles`` of the most telling features, in the table's order, each with its commonest levels."""
-    rows, n_shown = [], 0
-    for j in np.sort(rank_features(profile)[:MOST_PROFILED]):
-        lines = profiles[profiles.index.codes[0] == j]
-        lines = lines.iloc[np.sort(np.argsort(-lines.sum(axis=1).to_numpy(), kind="stable")[:MOST_LEVELS])]
-        n_shown += len(lines)
-        if lines.index.get_level_values("level").tolist() == ["mean", "sd"]:
-            cells = [
-                f"{format_by_spread(mean, sd)} ({format_by_spread(sd, sd)})" if sd >= 0 else ""
-                for mean, sd in lines.to_numpy().T
-            ]
-            rows.append([str(lines.index[0][0]), "mean (SD)", *cells])
-        else:
-            for (feature, level), chances in lines.iterrows():
-                rows.append([str(feature), str(level), *(format_value(chance, ".2f") for chance in chances)])
-    classes = list(map(str, profiles.columns))
-    remarks = {
-        "Each row counts for a class by its probability of that class.": True,
-        f"Not shown: {len(profiles) - n_shown} more lines (see .profiles).": n_shown < len(profiles),
-    }
-    frame = pd.DataFrame(rows, columns=["Feature", "Level", *classes])
-    return Table("Profiles", frame, dict.fromkeys(classes, "s"), join_remarks(remarks), grouped=True, topic="features")
 
 
 def tabulate_accuracy(confusion: pd.DataFrame) -> Table:

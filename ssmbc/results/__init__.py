@@ -5,6 +5,7 @@ from ssmbc._methods.common.results import Results
 from ssmbc._methods.constrained.results import CLWCResults, MPCKMResults
 from ssmbc._methods.gaussian.results import GaussianResults
 from ssmbc._methods.kmf.results import KMFResults
+from ssmbc._methods.mixture.latent.results import LatentResults
 from ssmbc._methods.mixture.long.results import PartitionedResults
 from ssmbc._methods.mixture.results import MixtureResults
 
@@ -13,6 +14,7 @@ __all__ = [
     "CLWCResults",
     "GaussianResults",
     "KMFResults",
+    "LatentResults",
     "MPCKMResults",
     "MixtureResults",
     "PartitionedResults",

@@ -116,3 +116,11 @@ def test_the_size_of_the_values_plays_no_part(factor):
     X = np.random.default_rng(0).normal(size=(60, 8)).repeat(3, axis=0)
 
     np.testing.assert_array_equal(find_units(X * factor), np.arange(180) // 3)
+
+
+def test_the_common_patterns_of_a_questionnaire_each_count():
+    rng = np.random.default_rng(0)
+    answers = 1.0 * (rng.random((1000, 10)) < np.where(rng.random((1000, 1)) < 0.5, 0.9, 0.1))
+
+    assert np.sum(answers.all(axis=1)) > 100
+    assert len(set(find_units(answers))) == 1000

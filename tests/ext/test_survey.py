@@ -56,7 +56,11 @@ def twin(column):
         family, reach = "binary" if len(values) == 2 else "ordinal", 5 * np.ptp(x)
     family = family or ("count" if step and x[0] >= 0 and (x % 1 == 0).all() else "continuous")
     lower, center, upper = x[(np.array([0.25, 0.5, 0.75]) * (len(x) - 1) + 0.5).astype(int)]
-    origin = center - x[0] + max(x[(1 if step else np.sum(x == x[0])) + len(x) // 50] - x[0], 2 * step) if len(values) > 12 else np.nan
+    origin = (
+        center - x[0] + max(x[(1 if step else np.sum(x == x[0])) + len(x) // 50] - x[0], 2 * step)
+        if len(values) > 12
+        else np.nan
+    )
     scale = max((upper - lower) / 1.349, step) or 1
     reach = min(reach, 0.5e50 * scale)
     facts = center, scale, x[0], origin, step, x[0] - reach, x[-1] + reach, point

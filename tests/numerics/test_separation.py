@@ -75,3 +75,25 @@ def test_two_normals_gain_over_one_and_slices_of_one_lose():
 
     assert apart(points, side).gain > 20
     assert apart(points[~side], points[~side, 0] > 0.5).gain < 0
+
+
+def chance_of_shoulder(x, cut):
+    return separation.chance_of_shoulder(exact(x[:, None]), np.flatnonzero(x < cut), np.flatnonzero(x >= cut))
+
+
+@pytest.mark.parametrize("shape", [stats.uniform, stats.norm, stats.t(3), stats.lognorm(0.7), stats.expon])
+def test_a_smooth_mode_has_no_shoulder_wherever_it_is_cut(shape):
+    p_values = [
+        chance_of_shoulder(shape.rvs(size=3000, random_state=seed), shape.ppf(share))
+        for seed in range(20)
+        for share in (0.1, 0.3, 0.5, 0.7, 0.9)
+    ]
+
+    assert np.mean(np.less(p_values, 0.05)) <= 0.05
+
+
+def test_a_shoulder_shows_where_no_valley_does():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=10_000) + 3 * (rng.random(10_000) < 0.25)
+
+    assert chance_of_shoulder(x, 1.9) < 0.01 < apart(x[:, None], x > 1.9).p_value

@@ -151,3 +151,19 @@ def test_an_annotation_is_held_to_its_references_rows(path):
 def test_an_annotation_of_one_patient_is_refused(path):
     with pytest.raises(FileError, match="the query rests on fewer than 3"):
         fit(batch()).annotate(repeated(batch(seed=1)[:1], 0.002)).save(path, rows=False)
+
+
+@pytest.mark.parametrize("form", ["auto", "latent", "annotation"])
+def test_a_level_that_is_one_persons_number_is_withheld(form, path):
+    table = batch().assign(kids=np.resize([0.0, 1, 2, 3, 1], 240), dose=0.0)
+    table.loc[7, ["kids", "dose"]], table.loc[8, "kids"] = (7.25, 13.75), 1.125
+    options = {"model": "latent", "n_starts": 4} if form == "latent" else {"families": {"kids": "ordinal"}}
+    res, others = fit(table, **options), table.drop(index=[7, 8])
+    res = res.annotate(others) if form == "annotation" else res
+
+    model = reloaded(res, path, rows=False)
+
+    assert not any(np.float64(secret).tobytes() in b"".join(read_members(path).values()) for secret in (7.25, 13.75))
+    assert set(model.simulate(20_000, 0)["kids"]) == {0, 1, 1.5, 2, 3, 3.75}
+    assert model.profiles.loc["kids"].index.tolist() == [0, 1, 2, 3]
+    pd.testing.assert_frame_equal(model.predict_proba(others), res.predict_proba(others))

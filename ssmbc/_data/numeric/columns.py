@@ -75,7 +75,7 @@ class Columns:
         jacobian = np.empty(len(X))
         wild = np.empty(len(X), dtype=bool)
         _encode.scale(X, self.numeric, self._facts(), self.farthest, keep_wild, z, jacobian, wild.view(np.uint8))
-        graded = np.flatnonzero(self._is_graded())
+        graded = np.flatnonzero(self.is_graded)
         if len(graded):
             values = X.take(self.discrete[graded], axis=1)
             lower, upper = self._level_fences(graded)
@@ -91,7 +91,7 @@ class Columns:
         if not out.size:
             return out
         is_inflated = self.family[self.discrete] == "inflated"
-        is_graded = self._is_graded()
+        is_graded = self.is_graded
         facts = np.zeros((6, len(self.discrete)))
         facts[:, is_inflated] = self._facts()[:, self.family[self.numeric] == "inflated"]
         facts[2:4, is_graded] = self._level_fences(np.flatnonzero(is_graded))
@@ -108,8 +108,9 @@ class Columns:
         near = near.clip(ARITHMETIC_ERROR, SINGLE_ERROR**0.5)
         return np.array([self.center, self.scale, *self.fences, self.point, near])
 
-    def _is_graded(self) -> Bools:
-        """Return which discrete columns have levels that are numbers."""
+    @property
+    def is_graded(self) -> Bools:
+        """Which discrete columns have levels that are numbers."""
         family = self.family[self.discrete]
         return (family == "binary") | (family == "ordinal")
 
@@ -158,6 +159,11 @@ def column_blocks(n_rows: int, width: int) -> list[slice]:
     """Return ranges of columns that fit in the cache, and are wide enough to read whole cache lines."""
     step = max(4 * CACHE_LINE, BLOCK_CELLS // 4 // max(n_rows, 1))
     return [slice(start, start + step) for start in range(0, width, step)]
+
+
+def is_empty(X: Floats) -> Bools:
+    """Return which rows have no value at all."""
+    return np.isnan(np.fmax.reduce(X, axis=1))
 
 
 def sorted_columns(X: Floats) -> Floats:

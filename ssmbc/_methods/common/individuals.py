@@ -41,6 +41,15 @@ class Individuals:
         counts[spread.index[spread <= NEAR_COPY].to_numpy(np.int64)] = 1
         return counts
 
+    def count_at(self, features: Ints, values: Floats) -> Ints:
+        """For each feature and its value, how many individuals have it: 0, 1, or 2 for more."""
+        first, last = np.full(len(values), len(self.units)), np.full(len(values), -1)  # of the units that do
+        for rows in row_blocks(len(self.X), len(values)):
+            is_at, units = self.X[rows, features] == values, self.units[rows, None]
+            first = np.minimum(first, np.where(is_at, units, first).min(axis=0))
+            last = np.maximum(last, np.where(is_at, units, last).max(axis=0))
+        return 1 + np.sign(last - first)
+
 
 def refuse(cause: str) -> NoReturn:
     """Raise for a model that would give an individual away. The ``cause`` ends with its remedy."""
@@ -62,19 +71,19 @@ def refuse_small_classes(model: FittedModel, per_component: Ints) -> None:
         refuse_too_few(per_component[model.class_of_component == code].max(), f"the class {name!r}")
 
 
-def without_rare_levels(marginals: Marginals, design: Design, individuals: Individuals, per_class: Ints) -> Marginals:
+def without_rare_levels(
+    marginals: Marginals, model: FittedModel, individuals: Individuals, per_class: Ints
+) -> Marginals:
     """The marginals less each level of one individual, and with NaN for each class that has too few of them.
 
-    The ``design`` is without its rare categories."""
+    The ``model`` is without its rare levels. It says which to keep of those that no row here has."""
+    design, levels = model.design, model.levels()
     is_kept = np.array([level is not None for level in design.read_levels(marginals.feature, marginals.value)], bool)
     numbers = np.flatnonzero(~design.is_categorical[marginals.feature])
-    first, last = np.full(len(numbers), len(individuals.units)), np.full(len(numbers), -1)  # of each level's units
-    for rows in row_blocks(len(individuals.X), len(numbers)):
-        is_at = individuals.X[rows, marginals.feature[numbers]] == marginals.value[numbers]
-        units = individuals.units[rows, None]
-        first = np.minimum(first, np.where(is_at, units, first).min(axis=0))
-        last = np.maximum(last, np.where(is_at, units, last).max(axis=0))
-    is_kept[numbers] = first != last
+    features, values = marginals.feature[numbers], marginals.value[numbers]
+    is_in_model = [value in levels.get(j, ()) for j, value in zip(features.tolist(), values, strict=True)]
+    counts = individuals.count_at(features, values)
+    is_kept[numbers] = np.where(counts, counts > 1, is_in_model)
     return marginals.only_levels(is_kept).pool(np.diag(per_class >= SEVERAL))
 
 

@@ -167,7 +167,8 @@ class Results:
     def entropy(self) -> float:
         """1 − the posterior's mean entropy over log K: 1 if every row's class is certain, and 0 if it is a toss-up.
 
-        The mean is weighted as the fit was. It is NaN for one class, and 1 for a method that gives no probabilities.
+        The mean is weighted as the fit was, and leaves out a row with no value and no label. It is NaN for one class,
+        and 1 for a method that gives no probabilities.
         """
         entropy = self._rows.entropy
         return np.nan if entropy is None else float(entropy)
@@ -476,7 +477,7 @@ class Results:
                 for name, count in zip(self.classes, counts, strict=True):
                     refuse_too_few(count, f"the class {name!r}")
             data = replace(data, design=design)
-            marginals = without_rare_levels(self._marginals, design, individuals, counts)
+            marginals = without_rare_levels(self._marginals, self._model_type(estimator, data), individuals, counts)
         digest, curation = Digest.of(self._fitted_rows), self._curation
         if curation is None:
             digest = replace(digest, entropy=self._rows.entropy, marginals=marginals)
@@ -605,21 +606,20 @@ class Results:
 
     def _tables(self, max_features: int | None) -> list[Table]:
         """The class table first, then what describes the classes."""
-        sizes, n_labeled = self._rows.tally
-        total_uncertainty = None
-        of_rows = []
+        tables = [*self._tabulate_classes(), self._tabulate_candidates(), self._tabulate_features(max_features)]
+        return tables + ([fit_tables.tabulate_doubtful_labels(self.doubtful_labels())] if self._rows.has_rows else [])
+
+    def _tabulate_classes(self) -> list[Table]:
+        (sizes, n_labeled), names, total_uncertainty = self._rows.tally, self._model.names, None
         if self._rows.has_rows:
             total_uncertainty = np.bincount(self._rows.whole().assigned, self.uncertainty, len(sizes))
-            of_rows = [fit_tables.tabulate_doubtful_labels(self.doubtful_labels())]
-        names, design = self._model.names, self._model.design
+        classes = fit_tables.tabulate_classes(self.relevance, names.status, sizes, n_labeled, total_uncertainty)
+        return [classes, tabulate_decisions(names.decisions)] if names.decisions else [classes]
+
+    def _tabulate_features(self, max_features: int | None) -> Table:
+        design, sizes = self._model.design, self._rows.tally.sizes
         marginals = self._marginals if design.is_categorical.any() else None
-        return [
-            fit_tables.tabulate_classes(self.relevance, names.status, sizes, n_labeled, total_uncertainty),
-            *([tabulate_decisions(names.decisions)] if names.decisions else []),
-            self._tabulate_candidates(),
-            fit_tables.tabulate_relevant_features(design, marginals, sizes, self.params, max_features),
-            *of_rows,
-        ]
+        return fit_tables.tabulate_relevant_features(design, marginals, sizes, self.params, max_features)
 
     def _tabulate_candidates(self) -> Table:
         return findings.tabulate_candidates(self._weighed.explained, self._weighed.search)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ssmbc._data import ModelData
-from ssmbc._data.numeric.columns import Survey
+from ssmbc._data.numeric.columns import Survey, is_empty
 from ssmbc._data.ranges import Ranges, measure_ranges
 from ssmbc._data.units import find_units
 from ssmbc._describe.directions import Discriminants
@@ -101,7 +101,10 @@ class RowsInMemory(_Source):
 
     @cached_property
     def entropy(self) -> float:
-        return relative_entropy(self.model.posterior(), self.data.weights)
+        counts = self.is_labeled | ~is_empty(self.data.X)
+        return relative_entropy(
+            self.model.posterior(), counts * (1 if self.data.weights is None else self.data.weights)
+        )
 
     @cached_property
     def ranges(self) -> Ranges:

@@ -1,10 +1,13 @@
 """The parts of a mixture that could give an individual away, once it is saved without its rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ssmbc._adjust.adjustment import find_batches
 from ssmbc._classify.ensemble import Ensemble
 from ssmbc._data import ModelData
+from ssmbc._data.numeric.columns import Columns
 from ssmbc._data.units import SEVERAL
 from ssmbc._methods.common.individuals import Individuals, refuse
 from ssmbc._methods.mixture.model.fitted import Model
@@ -14,6 +17,23 @@ from ssmbc._typing import Ints
 def without_small_components(model: Model, counts: Ints) -> Model:
     """The model less each component of too few individuals. A count of 0 says that it is not of these rows."""
     return model.take(np.flatnonzero((counts == 0) | (counts >= SEVERAL)))
+
+
+def without_rare_values(columns: Columns, individuals: Individuals) -> Columns:
+    """The columns, where a flag's or a scale's level of one individual has a value that follows from the others.
+
+    That is between its neighbors, or a usual step past the last one. So the levels keep their order."""
+    values = columns.level_value.copy()
+    for d in np.flatnonzero(columns.is_graded):
+        levels = values[columns.first_level[d] : columns.first_level[d + 1]]
+        shared = np.flatnonzero(individuals.count_at(np.full(len(levels), columns.discrete[d]), levels) > 1)
+        place = np.arange(len(levels))
+        if not len(shared):
+            levels[:] = place
+        else:
+            step = np.ptp(levels[shared]) / np.ptp(shared) if len(shared) > 1 else max(abs(levels[shared[0]]), 1)
+            levels[:] = np.interp(place, shared, levels[shared]) + step * (place - place.clip(shared[0], shared[-1]))
+    return replace(columns, level_value=values)
 
 
 def refuse_unsafe_anchors(ensemble: Ensemble | None, individuals: Individuals) -> None:

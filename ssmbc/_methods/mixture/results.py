@@ -1,6 +1,7 @@
 """The results of the subspace mixture."""
 
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import Design, as_pandas
+from ssmbc._data.numeric.columns import Columns
 from ssmbc._describe.impute import Filler, fit_imputer
 from ssmbc._methods.common.individuals import (
     Individuals,
@@ -21,10 +23,12 @@ from ssmbc._methods.curation.carrying import carry_to_query
 from ssmbc._methods.curation.state import Curation
 from ssmbc._methods.mixture import tables as mixture_tables
 from ssmbc._methods.mixture.fitted_model import MixtureModel
-from ssmbc._methods.mixture.individuals import refuse_rare_conditions, refuse_unsafe_anchors, without_small_components
-from ssmbc._methods.mixture.latent import statements as latent
-from ssmbc._methods.mixture.latent.impute import LatentImputer
-from ssmbc._methods.mixture.latent.search import N_STARTS
+from ssmbc._methods.mixture.individuals import (
+    refuse_rare_conditions,
+    refuse_unsafe_anchors,
+    without_rare_values,
+    without_small_components,
+)
 from ssmbc._methods.mixture.query import results as queries
 from ssmbc._methods.mixture.saved import SAVED
 from ssmbc._report import Table, findings, list_names
@@ -58,21 +62,11 @@ class MixtureResults(LikelihoodResults):
 
     @cached_property
     def enumeration(self) -> pd.DataFrame:
-        """For ``model="latent"``, the best fit with each number of classes that was tried.
-
-        The columns are ``loglik``, ``df``, the criteria ``aic``, ``bic``, ``sabic`` and ``icl``, the ``entropy``, the
-        ``smallest`` share of a class, and ``n_at_best``: how many starts reached that likelihood.
-        """
-        if not self._is_latent:
-            raise OptionError(
-                f'model="{self.estimator.model}" does not fit each number of classes, so it has no enumeration. See '
-                '.bic_path, or use model="latent" or method="gaussian".'
-            )
-        return self.estimator.enumeration_.set_index("n_classes")
-
-    @property
-    def _is_latent(self) -> bool:
-        return self.estimator.model == "latent"
+        """Only ``model="latent"`` fits each number of classes. The other models raise an ``OptionError``."""
+        raise OptionError(
+            f'model="{self.estimator.model}" does not fit each number of classes, so it has no enumeration. See '
+            '.bic_path, or use model="latent" or method="gaussian".'
+        )
 
     @cached_property
     def evidence(self) -> pd.DataFrame:
@@ -153,8 +147,6 @@ class MixtureResults(LikelihoodResults):
     @cached_property
     def _imputer(self) -> Filler:
         """The fit keeps only the correlations that classifying needs, so each component gets all of them here."""
-        if self._is_latent:
-            return LatentImputer(self.estimator.model_)
         rows = self._rows.sample()
         return fit_imputer(rows.data.X, rows.component_ranks[rows.component], rows.data.design.is_categorical)
 
@@ -171,19 +163,20 @@ class MixtureResults(LikelihoodResults):
 
     def _without_individuals(self, individuals: Individuals) -> tuple[Design, Any]:
         """A component of too few individuals is left out, if its class has another."""
-        design, counts = self._check_individuals(individuals)
+        design, counts, columns = self._check_individuals(individuals)
         refuse_small_classes(self._fitted_model, counts)
         estimator = copy(self.estimator)
-        estimator.model_ = without_small_components(estimator.model_, counts)
+        estimator.model_ = replace(without_small_components(estimator.model_, counts), columns=columns)
         return design, estimator
 
-    def _check_individuals(self, individuals: Individuals) -> tuple[Design, Ints]:
-        """The design without its rare categories, and the individuals behind each component: 0 if nobody knows."""
-        counts = individuals.per_component.copy()
+    def _check_individuals(self, individuals: Individuals) -> tuple[Design, Ints, Columns]:
+        """The design and the columns less their rare levels, and each component's individuals: 0 if nobody knows."""
+        counts, columns = individuals.per_component.copy(), self.estimator.model_.columns
         if not self._fitted_model.is_annotation:
             refuse_unsafe_anchors(self.estimator.model_.ensemble, individuals)
             refuse_rare_conditions(self._rows.sample().data, individuals)
-            return without_rare_categories(self._model.design, individuals), counts
+            design = without_rare_categories(self._model.design, individuals)
+            return design, counts, without_rare_values(columns, individuals)
 
         reference = self._reference
         if reference is None:
@@ -192,16 +185,15 @@ class MixtureResults(LikelihoodResults):
         design = reference._model.design
         inherited = np.zeros_like(reference._fitted_model.class_of_component)
         if reference._rows.has_sample:
-            design, inherited = reference._check_individuals(Individuals(reference._fitted_rows.sample()))
+            design, inherited, checked = reference._check_individuals(Individuals(reference._fitted_rows.sample()))
+            columns = replace(columns, level_value=checked.level_value)
         counts[: len(inherited)] = inherited
-        return design, counts
+        return design, counts, columns
 
     def _plot_search(self, ax: "Axes | None") -> "Axes":
         return plot_search(self.bic_path, ax)
 
     def _describe_search(self) -> list[str]:
-        if self._is_latent:
-            return [latent.describe_choice(self.estimator)]
         headline, *others = super()._describe_search()
         return [
             headline,
@@ -211,8 +203,6 @@ class MixtureResults(LikelihoodResults):
         ]
 
     def _model_facts(self) -> dict[str, object]:
-        if self._is_latent:
-            return {"Model": "latent", "Starts": self.estimator.n_starts or N_STARTS}
         tail_df = self.estimator.tail_df_
         return {"Model": self.estimator.model, "Tails": "normal" if np.isinf(tail_df) else f"t, {tail_df:.3g} df"}
 
@@ -220,15 +210,14 @@ class MixtureResults(LikelihoodResults):
         return super()._facts() | ({"Outliers": int(self.outliers.sum())} if self._rows.has_rows else {})
 
     def _tabulate_candidates(self) -> Table:
-        if self._is_latent:
-            return latent.tabulate_enumeration(self.estimator)
         return findings.tabulate_candidates(self._weighed.explained, self._weighed.search, self.evidence["bic_gain"])
 
     def _tables(self, max_features: int | None) -> list[Table]:
-        tables = [*super()._tables(max_features), mixture_tables.tabulate_families(self.features)]
-        if not self._is_latent:
-            tables.append(mixture_tables.tabulate_search(self.bic_path, self.estimator.model))
-        return tables
+        return super()._tables(max_features) + self._tabulate_model()
+
+    def _tabulate_model(self) -> list[Table]:
+        search = mixture_tables.tabulate_search(self.bic_path, self.estimator.model)
+        return [mixture_tables.tabulate_families(self.features), search]
 
     def _explain_stop(self) -> str:
         if self.estimator.n_iter_ >= self.estimator.max_iter:
@@ -236,14 +225,10 @@ class MixtureResults(LikelihoodResults):
         return "The search stopped at its limit on components while the BIC was still falling."
 
     def _notes(self) -> list[str]:
-        notes = super()._notes()
-        if self._is_latent:
-            cautions = latent.list_cautions(self.estimator, self._model.design, self._fitted_classes)
-            if self._rows.has_rows and self.model_data.weights is not None:
-                cautions.append(
-                    "The weights are scaled to sum to the number of rows. For frequencies, repeat the rows."
-                )
-            return [*notes, *cautions, *self._describe_outliers()]
+        return super()._notes() + self._describe_model()
+
+    def _describe_model(self) -> list[str]:
+        notes = []
         covariates = self._model.design.covariates
         if covariates is not None:
             notes.append(

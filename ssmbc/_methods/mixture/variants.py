@@ -210,13 +210,11 @@ class Adaptive(Diagonal):
         """Ask the rule which groups are classes, and give those components of their own."""
         data = self.data
         (candidates, is_random), representatives, classes = assign_groups(data, fit, self.settings.wanted)
-        if not data.labels.n_classes:
-            free, kept = (
-                self._fit_freely(fit, classes, candidates) if classes.max() > 0 else (self.finish(fit), candidates)
-            )
-            return FoundClasses(free, kept, representatives, labels_are_random=is_random)
-        if classes.max() < 0:
+        if classes.max() < (0 if data.labels.n_classes else 1):  # there is none, or it is the whole table
             return FoundClasses(self.finish(fit), candidates, representatives, data.labels, is_random)
+        if not data.labels.n_classes:
+            free, kept = self._fit_freely(fit, classes, candidates)
+            return FoundClasses(free, kept, representatives, labels_are_random=is_random)
 
         pinned = self._pin_classes(fit, classes, representatives)
         new_components = np.flatnonzero(np.isin(pinned.mixture.owner, classes)).tolist()
@@ -249,9 +247,8 @@ class Adaptive(Diagonal):
         copied = fit.problem.fit(*copy_components(fit, classes), START_SWEEPS, fit.out.precision)
         starts = [self.settle(start) for start in (plain.resume(first_step.mixture, Diagonal.sweeps), copied)]
         best = max(starts, key=by_score)
-        finished = self.finish(
-            max([best, *search(best, self.data.standardized, self, list(range(best.size)))], key=by_score)
-        )
+        refined = search(best, self.data.standardized, self, list(range(best.size)))
+        finished = self.finish(max([best, *refined], key=by_score))
 
         is_held = are_held(finished, classes)
         if is_held.all():

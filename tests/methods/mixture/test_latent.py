@@ -154,7 +154,7 @@ def test_the_criterion_chooses():
 
     for name, res in chosen.items():
         assert len(res.classes) == res.enumeration[name].idxmin()
-        assert f"lowest {name.upper()} of 1 to 6" in res.findings[0]
+        assert f"lowest {name.upper()} of the models with 1 to 6 classes" in res.findings[0]
     assert len(chosen["aic"].classes) > len(chosen["bic"].classes)
 
 
@@ -227,6 +227,30 @@ def test_the_summary_doubts_a_lone_maximum_and_the_largest_count_and_claims_no_t
     assert "SABIC" in str(sure.summary())
     assert "chance" not in str(sure.summary())
     assert sure.candidates["p_value"].isna().all()
+
+
+def test_the_summary_gives_the_estimated_shares_and_the_profiles(values, tmp_path):
+    res = fit(values, n_classes=2)
+    res.report(tmp_path / "report.html")
+
+    tables = {table.title: table.frame for table in res.summary().tables}
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert_allclose(tables["Estimated shares"]["Share"], [0.7208, 0.2792], atol=5e-4)  # 145 of 216 are assigned
+    assert_allclose(tables["Profiles"][res.classes].astype(float), res.profiles, atol=0.005)
+    assert page.count("<h3>Profiles</h3>") == 1
+    assert "subspace" not in page.lower()
+    assert "p-value is" not in page
+
+
+def test_a_row_with_no_answer_changes_no_criterion(values):
+    padded = values.reindex(range(300))
+
+    res, other = fit(values, n_classes=[1, 2]), fit(padded, n_classes=[1, 2])
+
+    assert_allclose(other.enumeration, res.enumeration, rtol=1e-5)
+    assert other.entropy == pytest.approx(res.entropy, rel=1e-5)
+    assert_allclose(other.posterior.iloc[-1], [0.7208, 0.2792], atol=5e-4)
+    assert "n = 216" in notes(other)
 
 
 def test_gaps_get_the_models_own_expectations():
@@ -319,7 +343,7 @@ def test_the_command(values, tmp_path, capsys):
     main(["fit", str(path), "--from", str(saved)])
 
     printed = " ".join(capsys.readouterr().out.split())
-    assert printed.count("lowest AIC of 1 to 3") == printed.count("of 7 starts") == 2
+    assert printed.count("lowest AIC of the models with 1 to 3") == printed.count("of 7 starts") == 2
 
 
 @pytest.mark.parametrize(

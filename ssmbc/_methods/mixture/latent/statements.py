@@ -36,6 +36,13 @@ def tabulate_enumeration(estimator: Any) -> Table:
     return Table("Number of classes", frame, dict(_COLUMNS.values()), note, topic="classes")
 
 
+def tabulate_shares(model: Model, classes: pd.Index) -> Table:
+    """The mixing proportions."""
+    frame = pd.DataFrame({"Class": classes.astype(str), "Share": model.mixture.weight, "Expected rows": model.sizes})
+    note = "The model's estimates. Where classes overlap, the assigned rows have other shares."
+    return Table("Estimated shares", frame, {"Share": ".1%", "Expected rows": ".1f"}, note, topic="classes")
+
+
 def describe_choice(estimator: Any) -> str:
     """A paragraph on what set the number of classes."""
     counts, chosen = estimator.enumeration_["n_classes"].tolist(), len(estimator.classes_)
@@ -49,9 +56,9 @@ def describe_choice(estimator: Any) -> str:
     rival = values.drop(chosen).idxmin()
     tried = f"{counts[0]} to {counts[-1]}" if counts[-1] - counts[0] == len(counts) - 1 else list_names(counts)
     return (
-        f"{text}. That has the lowest {name} of {tried}, by {values[rival] - values[chosen]:.1f} from {rival}. No test "
-        "was made (see ssmbc.lrt). The features are taken to be independent within a class, so correlated features, or "
-        "one trait that varies by degrees, also make classes."
+        f"{text}. It has the lowest {name} of the models with {tried} classes: {values[rival] - values[chosen]:.1f} "
+        f"below the next best, which has {rival}. No test was made (see ssmbc.lrt). The features are taken to be "
+        "independent within a class, so correlated features, or one trait that varies by degrees, also make classes."
     )
 
 

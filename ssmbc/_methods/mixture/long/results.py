@@ -122,7 +122,7 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
     sizes = np.append(fit.totals.sizes[:n_known], new_sizes)
     order = np.arange(len(sizes))  # the totals were added up before the new classes were put in order of size
     order[n_known:] = n_known + np.argsort(-fit.totals.sizes[n_known:], kind="stable")
-    mean_entropy = fit.totals.posterior_entropy / fit.totals.weight
+    mean_entropy = fit.totals.posterior_entropy / fit.totals.informed_weight
     no_rows = {name: getattr(fit.outcome, name)[:0].copy() for name in BY_ROW}
     outcome = replace(fit.outcome, held_out=None, **no_rows)
     rows = RowsInParts(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._data.encoded import Encoded
-from ssmbc._data.numeric.columns import Survey, encode
+from ssmbc._data.numeric.columns import Survey, encode, is_empty
 from ssmbc._describe.sums import Members, Sums, effects, in_user_units, sum_classes
 from ssmbc._methods.mixture.evidence import chance_unlabeled
 from ssmbc._methods.mixture.long.extend import HeldFit
@@ -44,6 +44,7 @@ class Totals(NamedTuple):
     loglik: float
     entropy: float
     posterior_entropy: float  # Shannon's, weighted, where the ICL's has only each row's top probability
+    informed_weight: float  # of the rows that count for it: those with a value or a label
     n_unlabeled: int
     expected_right: float  # of those: the sum of their top probabilities
     n_outliers: int
@@ -104,11 +105,13 @@ class ChunkScorer:
         loglik, entropy = self._loglik_and_entropy(rows, fit.problem)
         members = Members(results.posterior, classes, rows.weight)
         has_gap = np.isnan(X.min())
+        informed = rows.weight * (rows.labeled | ~is_empty(X)) if has_gap else rows.weight
         totals = Totals(
             weight=rows.weight.sum(),
             loglik=loglik,
             entropy=entropy,
-            posterior_entropy=-np.einsum("i,ik,ik", rows.weight, results.posterior, np.log(results.posterior + 1e-300)),
+            posterior_entropy=-np.einsum("i,ik,ik", informed, results.posterior, np.log(results.posterior + 1e-300)),
+            informed_weight=informed.sum(),
             n_unlabeled=int(np.count_nonzero(~rows.labeled)),
             expected_right=results.posterior.max(axis=1)[~rows.labeled].sum(),
             n_outliers=int(results.outliers.sum()),
