@@ -20,7 +20,8 @@ def propose_cuts(residuals: Floats, points: Floats, misfit: Floats) -> Iterator[
     Each is placed where a normal for each side gains most over one for both. The column is the one that gains most."""
     z = points - points.mean(axis=0)
     z /= np.sqrt(np.einsum("ij,ij->j", z, z)) + np.float32(LEAST_LENGTH)
-    directions = [*_principal_scores(z), z @ z[misfit.argmax()], misfit]
+    toward_worst = np.einsum("ij,j->i", z, z[misfit.argmax()])  # on five columns, OpenBLAS can signal a false NaN
+    directions = [*_principal_scores(z), toward_worst, misfit]
     values = np.column_stack([*directions, residuals])
     gain, threshold = np.empty((2, values.shape[1]))
     _structure.best_cuts(sorted_columns(values), gain, threshold)
