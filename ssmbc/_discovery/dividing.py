@@ -15,10 +15,10 @@ from ssmbc._discovery.islands import find_islands
 from ssmbc._discovery.measurement import Measurements, draw_unseen
 from ssmbc._discovery.population import Population
 from ssmbc._discovery.touching import chance_of_blob, cut_in_two, partition, sharpen
-from ssmbc._numerics.embedding import MOST_AXES, Embedding, embed
+from ssmbc._numerics.embedding import MOST_AXES, Embedding, embed, rounding_variances
 from ssmbc._numerics.moments import column_moments, standardize
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import Agglomeration, chance_of_shoulder, chance_of_valley, held_out_positions, separate
+from ssmbc._numerics.separation import Agglomeration, chance_of_shoulder, chance_of_valley, separate, unround
 from ssmbc._typing import Bools, Floats, Ints
 
 BRANCHES = 4  # of the tree of a group's cells, where its cuts are proposed: more are each tested at a higher price
@@ -108,11 +108,11 @@ def _test_column(values: Floats, is_second: Bools) -> float:
     """Return the p-value of one mode in a column with gaps. A small group's peak is all of it."""
     is_seen = ~np.isnan(values)
     values, is_second = values[is_seen, None], is_second[is_seen]
-    first, second = np.flatnonzero(~is_second), np.flatnonzero(is_second)
-    if min(len(first), len(second)) < FEWEST_ROWS:
+    if not FEWEST_ROWS <= is_second.sum() <= len(values) - FEWEST_ROWS:
         return 1.0
-    position = held_out_positions(embed(standardize(values, *column_moments(values), np.inf))[0], first, second)
-    low, high = np.sort(position[: len(first)]), np.sort(position[len(first) :])
+    z = standardize(values, *column_moments(values), np.inf)
+    position = unround(z[:, 0], rounding_variances(z)[0])
+    low, high = sorted((np.sort(position[~is_second]), np.sort(position[is_second])), key=np.median)
     reach = [(1 + 1e-6) * np.abs(side - np.median(side)).max() for side in (low, high)]
     return chance_of_valley(low, high, np.array(reach))
 

@@ -78,10 +78,12 @@ def held_out_positions(embedding: Embedding, first: Ints, second: Ints) -> Float
     axis = inverse @ cross
     leverage = np.einsum("ij,ij->i", points @ inverse, points) + 1 / n
     position = target - (target - points @ axis) / np.maximum(1 - leverage, 1e-9)
+    return unround(position, axis @ embedding.rounding @ axis)
 
-    # Rounding leaves gaps that are no valleys, so the rows are spread evenly over its step.
-    step = np.sqrt(12 * max(axis @ embedding.rounding @ axis, 0))
-    return position + step * (np.arange(n) * GOLDEN % 1)
+
+def unround(position: Floats, variance: float) -> Floats:
+    """Return the positions spread evenly over a rounding step of this variance. Its gaps are no valleys."""
+    return position + np.sqrt(12 * max(variance, 0)) * (np.arange(len(position)) * GOLDEN % 1)
 
 
 def _distance_beyond(embedding: Embedding, one: Ints, others: Ints) -> float:

@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from operator import attrgetter
 from typing import ClassVar
 
 import numpy as np
 
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.encoded import Encoded
 from ssmbc._discovery.candidate import Candidate
 from ssmbc._discovery.rule import Wanted
@@ -30,12 +32,13 @@ from ssmbc._methods.mixture.model.em import (
     Fit,
     Problem,
     Rules,
+    classes_of,
     number_new_components,
 )
 from ssmbc._methods.mixture.model.transformation import plain_transformation, residualize
 from ssmbc._methods.mixture.search.moves import make_splits, weigh_split
 from ssmbc._methods.mixture.search.resuming import resume_components
-from ssmbc._methods.mixture.search.rounds import count_new, search
+from ssmbc._methods.mixture.search.rounds import count_new, merit, search
 from ssmbc._methods.mixture.search.thesis import search_as_published
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
@@ -214,6 +217,8 @@ class Adaptive(Diagonal):
             return FoundClasses(self.finish(fit), candidates, representatives, data.labels, is_random)
         if not data.labels.n_classes:
             free, kept = self._fit_freely(fit, classes, candidates)
+            if any(one.ground == "asked" for one in kept):
+                free, kept = self._meet_count(free, kept)
             return FoundClasses(free, kept, representatives, labels_are_random=is_random)
 
         pinned = self._pin_classes(fit, classes, representatives)
@@ -260,6 +265,18 @@ class Adaptive(Diagonal):
             return self.finish(fit), [Candidate(np.arange(len(classes)), np.nan, "whole", accepted=True)]
         kept = [*compress(candidates, is_held), *candidates[len(codes) :]]
         return self._fit_freely(fit, np.append(np.where(is_held, is_held.cumsum() - 1, -1), -1)[classes], kept)
+
+    def _meet_count(self, fit: Fit, candidates: list[Candidate]) -> tuple[Fit, list[Candidate]]:
+        """The better of this fit and one with a component for each class. Where no test has chosen, the BIC does."""
+        count = sum(one.accepted for one in candidates)
+        diagonal = Diagonal(self.data, replace(self.settings, wanted=Wanted(np.nan, count, count), search="auto"))
+        best = max(diagonal.steps(), key=partial(merit, model=diagonal))
+        rival = self.finish(self.settle(number_new_components(best)))
+        sizes = np.bincount(rival.component)
+        if rival.score <= fit.score or np.sum(sizes >= FEWEST_ROWS) < count:
+            return fit, candidates
+        classes = classes_of(rival.mixture)[rival.component]
+        return rival, [Candidate(np.flatnonzero(classes == code), np.nan, "asked", True) for code in range(count)]
 
 
 def _start_from(plain: Problem, owner: Ints, resp: Floats) -> Fit:
