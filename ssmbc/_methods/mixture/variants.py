@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
 from operator import attrgetter
 from typing import ClassVar
@@ -25,6 +24,7 @@ from ssmbc._methods.mixture.classes import (
     without_pseudo_labels,
 )
 from ssmbc._methods.mixture.discovering import assign_groups
+from ssmbc._methods.mixture.latent.search import Effort, maximize_afresh
 from ssmbc._methods.mixture.model.adapt import choose_owners, choose_tails, choose_transformations
 from ssmbc._methods.mixture.model.em import (
     NEW,
@@ -38,7 +38,7 @@ from ssmbc._methods.mixture.model.em import (
 from ssmbc._methods.mixture.model.transformation import plain_transformation, residualize
 from ssmbc._methods.mixture.search.moves import make_splits, weigh_split
 from ssmbc._methods.mixture.search.resuming import resume_components
-from ssmbc._methods.mixture.search.rounds import count_new, merit, search
+from ssmbc._methods.mixture.search.rounds import count_new, search
 from ssmbc._methods.mixture.search.thesis import search_as_published
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Floats, Ints
@@ -47,6 +47,7 @@ ROUGH_TOL = 1e-3  # per row, for EM within the search: less settles each step fu
 THESIS_SLACK = 100  # times the tolerance: that model's theta and lambda creep along a ridge after the classes settle
 MOST_ROUNDS = 3  # of choosing a transformation: more settle a start from few labels further, and cost time
 SETTLED = 0.02  # of the rows: if more change their class in such a round, another follows. Less suits few labels
+COUNT_EFFORT = Effort(n_starts=6, max_iter=8, tol=1e-3)  # for a forced count: less often misses a class
 
 by_score = attrgetter("score")
 
@@ -269,9 +270,9 @@ class Adaptive(Diagonal):
     def _meet_count(self, fit: Fit, candidates: list[Candidate]) -> tuple[Fit, list[Candidate]]:
         """The better of this fit and one with a component for each class. Where no test has chosen, the BIC does."""
         count = sum(one.accepted for one in candidates)
-        diagonal = Diagonal(self.data, replace(self.settings, wanted=Wanted(np.nan, count, count), search="auto"))
-        best = max(diagonal.steps(), key=partial(merit, model=diagonal))
-        rival = self.finish(self.settle(number_new_components(best)))
+        plain = self._plain_problem(ROUGH_TOL)
+        resp = maximize_afresh(plain, count, COUNT_EFFORT, np.random.default_rng(0)).out.resp
+        rival = self.finish(self.settle(plain.fit(plain.blank(NEW - np.arange(count)), resp, Diagonal.sweeps)))
         sizes = np.bincount(rival.component)
         if rival.score <= fit.score or np.sum(sizes >= FEWEST_ROWS) < count:
             return fit, candidates

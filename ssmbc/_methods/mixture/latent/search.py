@@ -47,13 +47,9 @@ class Run(NamedTuple):
 def maximize(problem: Problem, most: int, effort: Effort, rng: np.random.Generator) -> Iterator[Maximum]:
     """The maximum for each number of classes, from the known ones, or 1, to ``most``. The likelihood never falls."""
     labels, n_starts, n_splits = problem.labels, effort.n_starts, int(SPLIT_SHARE * effort.n_starts)
-    unlabeled = problem.but(labels=LabelCodes.none(len(labels.code))) if labels.n_classes else problem
-    one = replace(unlabeled.blank(np.array([NEW])), weight=np.ones(1), error=0)
-    race = Race(unlabeled, effort)
-    best = race.run([one])._replace(n_at_best=n_starts)  # any start would give it in one step
-    starts = Starts(best.fit, labels)
+    best = Maximum(_fit_one_class(problem, effort), n_starts)  # any start would give it in one step
+    race, starts = Race(problem, effort), Starts(best.fit, labels)
     if labels.n_classes:
-        race = Race(problem, effort)
         best = race.run(starts.afresh(n_starts, labels.n_classes, rng))
     yield best
     while (smaller := best.fit).size < most:
@@ -64,6 +60,18 @@ def maximize(problem: Problem, most: int, effort: Effort, rng: np.random.Generat
             best = Maximum(replace(padded, converged=smaller.converged), 0)
         # Where a further class adds nothing, the two likelihoods differ only by where their runs stopped.
         yield (best := best._replace(fit=replace(best.fit, loglik=max(best.fit.loglik, smaller.loglik))))
+
+
+def maximize_afresh(problem: Problem, count: int, effort: Effort, rng: np.random.Generator) -> Fit:
+    """The best fit with this number of classes, from starts that owe nothing to a fit with fewer."""
+    starts = Starts(_fit_one_class(problem, effort), problem.labels)
+    return Race(problem, effort).run(starts.afresh(effort.n_starts, count, rng)).fit
+
+
+def _fit_one_class(problem: Problem, effort: Effort) -> Fit:
+    if problem.labels.n_classes:
+        problem = problem.but(labels=LabelCodes.none(len(problem.x)))
+    return Race(problem, effort).run([replace(problem.blank(np.array([NEW])), weight=np.ones(1), error=0)]).fit
 
 
 def at_floor(mixture: Mixture, floor: Floats) -> Bools:
