@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from ssmbc._discovery.dividing import _test_column
 from ssmbc._discovery.measurement import Measurements, draw_unseen
 from ssmbc._discovery.population import Population, _latent_correlations
 
@@ -58,6 +59,14 @@ def test_two_latent_classes_leave_a_dip():
     is_high = items.sum(axis=1) > 4
 
     assert population_of(items, is_high).chance_of_dip(is_high) < 1e-4
+
+
+def test_a_thin_slice_from_the_middle_of_a_column_leaves_no_valley():
+    columns = np.random.default_rng(0).normal(size=(200, 800))
+
+    p_values = [_test_column(x, np.abs(x - 0.7) < 0.04) for x in columns]
+
+    assert np.mean(np.less(p_values, 0.05)) <= 0.05
 
 
 def test_scales_and_heavily_censored_columns_are_items():

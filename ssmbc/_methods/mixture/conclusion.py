@@ -92,10 +92,16 @@ def _hold_out(validation: Validation, sample_rows: Ints, table: Dataset, posteri
 
 
 def _keep_classes(posterior: Floats, sample_rows: Ints, candidates: list[Candidate], n_known: int) -> None:
-    """A class that was asked for against the evidence may be no row's best. Then it keeps the rows that it had."""
-    for new in np.setdiff1d(np.arange(n_known, posterior.shape[1]), posterior.argmax(axis=1)):
-        rows = sample_rows[candidates[new - n_known].rows]
-        posterior[rows] = (posterior[rows] + np.eye(posterior.shape[1])[new]) / 2
+    """A class that was asked for against the evidence may be no row's best. Then it keeps the rows that it had.
+
+    That can leave another class with none."""
+    codes = np.arange(n_known, posterior.shape[1])
+    for _ in codes:
+        if not len(empty := np.setdiff1d(codes, posterior.argmax(axis=1))):
+            return
+        for new in empty:
+            rows = sample_rows[candidates[new - n_known].rows]
+            posterior[rows] = (posterior[rows] + np.eye(posterior.shape[1])[new]) / 2
 
 
 def _detectable_size(prepared: Prepared, found: FoundClasses, classes: Ints, searched: Ints) -> float:

@@ -66,6 +66,8 @@ def discover_classes(data: Encoded, fit: Fit, wanted: Wanted, reach: float = CLI
     used = relevant_coordinates(data, fit)
     transform = fit.problem.transformation.transform
     z = complete(data.points(transform, used), fit.component, reach)
+    if wanted.fewest > 2 and len(np.unique(z, axis=0)) < wanted.fewest:  # a flag or two cannot make so many classes
+        z = complete(data.points(transform, used := data.coordinates()), fit.component, reach)
 
     rows, representative_of = choose_representatives(data.blocks.units, fit.component, data.labeled)
     blocks = data.blocks.take(rows)._replace(n_replicates=np.bincount(representative_of))

@@ -75,12 +75,31 @@ def test_a_forced_count_gives_nearly_the_true_posterior():
     assert 1 - res.uncertainty.mean() == pytest.approx(np.mean(res.classification.cat.codes == truth), abs=0.03)
 
 
+def test_a_count_beyond_what_the_test_finds_is_met_by_likelihood():
+    for rng in map(np.random.default_rng, range(25)):
+        X, truth, posterior = latent_classes(rng, high=0.73)
+
+        error = ssmbc.metrics.class_error(truth, fit(X, n_classes=3).classification)
+
+        assert error < np.mean(posterior.argmax(axis=1) != truth) + 0.08
+
+
 @pytest.mark.parametrize("n_classes", [2, 3, 5, 8])
 @pytest.mark.parametrize("kind", ["yes or no", "numbers with gaps", "words"])
 def test_a_forced_count_is_met_where_nothing_supports_it(kind, n_classes):
     res = fit(ONE_POPULATION[kind](np.random.default_rng(0)), n_classes=n_classes)
 
     assert res.classification.nunique() == n_classes
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_forced_count_is_met_on_a_few_coarse_columns(seed):
+    rng = np.random.default_rng(seed)
+    trait = rng.normal(size=(120, 1))
+    flags = np.column_stack([3 * trait + rng.normal(size=(120, 2)), rng.normal(size=120)]) > 0
+
+    assert fit(flags, n_classes=6).classification.nunique() == 6
+    assert fit(np.column_stack([flags[:, 0], (3 * trait).round()]), n_classes=6).classification.nunique() == 6
 
 
 def test_the_evidence_is_about_the_classes_that_the_fit_has():
