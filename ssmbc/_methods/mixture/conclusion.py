@@ -94,14 +94,15 @@ def _hold_out(validation: Validation, sample_rows: Ints, table: Dataset, posteri
 def _keep_classes(posterior: Floats, sample_rows: Ints, candidates: list[Candidate], n_known: int) -> None:
     """A class that was asked for against the evidence may be no row's best. Then it keeps the rows that it had.
 
-    That can leave another class with none."""
+    That can leave another class with none. A tie counts for neither, since the classes have yet to be put in order."""
     codes = np.arange(n_known, posterior.shape[1])
     for _ in codes:
-        if not len(empty := np.setdiff1d(codes, posterior.argmax(axis=1))):
+        best, last = posterior.argmax(axis=1), posterior.shape[1] - 1 - posterior[:, ::-1].argmax(axis=1)
+        if not len(empty := np.setdiff1d(codes, best[best == last])):
             return
         for new in empty:
             rows = sample_rows[candidates[new - n_known].rows]
-            posterior[rows] = (posterior[rows] + np.eye(posterior.shape[1])[new]) / 2
+            posterior[rows] = 0.49 * posterior[rows] + 0.51 * np.eye(posterior.shape[1])[new]  # a bare majority
 
 
 def _detectable_size(prepared: Prepared, found: FoundClasses, classes: Ints, searched: Ints) -> float:

@@ -1,4 +1,4 @@
-"""The three values of ``model=``. Each starts a fit, settles it after a move, and names the classes of the best one."""
+"""The models that search. Each starts a fit, settles it after a move, and names the classes of the best one."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
