@@ -18,7 +18,14 @@ from ssmbc._discovery.touching import chance_of_blob, cut_in_two, partition, sha
 from ssmbc._numerics.embedding import MOST_AXES, Embedding, embed, rounding_variances
 from ssmbc._numerics.moments import column_moments, standardize
 from ssmbc._numerics.sampling import split_by
-from ssmbc._numerics.separation import Agglomeration, chance_of_shoulder, chance_of_valley, separate, unround
+from ssmbc._numerics.separation import (
+    Agglomeration,
+    Separations,
+    chance_of_shoulder,
+    chance_of_valley,
+    separate,
+    unround,
+)
 from ssmbc._typing import Bools, Floats, Ints
 
 BRANCHES = 4  # of the tree of a group's cells, where its cuts are proposed: more are each tested at a higher price
@@ -34,6 +41,7 @@ class Division:
         self.n_tests = 3 * self.has_numbers + self.has_items
         self.n_axes = min(measured.n_columns, MOST_AXES)  # among which a search has chosen the one that it tests
         self.cells = pieces
+        self.separations: Separations = {}  # a group's parts join most of the same cells again
         if self.has_numbers:
             values, censoring = measured.values[:, is_number], measured.censoring()[:, is_number]
             self.uncensored = np.where(censoring, np.nan, values)
@@ -72,7 +80,7 @@ class Division:
         """Yield partitions of the rows, each with a p-value that allows for the others of its test.
 
         The shape comes before the cuts of the numbers, since a cut goes through two classes that cross."""
-        propose = cache(lambda: _propose_cuts(self.embedding.take(rows), self.cells[rows]))
+        propose = cache(lambda: self._propose_cuts(rows))
         if self.has_items and (cuts := propose()):
             cells = 2 * self.cells[rows] + cuts[0]
             population = Population.fit(self.measured.values[rows], self.measured.column, cells)
@@ -82,6 +90,18 @@ class Division:
             yield self._test_shape(rows)
             for cut in (cuts := propose()):
                 yield [rows[~cut], rows[cut]], len(cuts) * self.n_axes * self._test_numbers(rows, cut)
+
+    def _propose_cuts(self, rows: Ints) -> list[Bools]:
+        """Return one side of each cut, the widest first: the top branches of the cells' tree, and a mixture of two."""
+        groups = Agglomeration(self.embedding, split_by(self.cells, rows), self.separations)
+        groups.join(lambda apart, size: size < FEWEST_ROWS)
+        branches: dict[int, Ints] = {}
+        for count in range(BRANCHES, 1, -1):
+            branches |= groups.join(lambda apart, size: True, count).members
+        *distinct, _ = branches.values()  # the last is the complement of another
+        cuts = [*(np.isin(rows, branch) for branch in distinct), cut_in_two(self.embedding.take(rows))]
+        cuts = [cut for cut in cuts if FEWEST_ROWS <= cut.sum() <= len(cut) - FEWEST_ROWS]
+        return sorted(cuts, key=lambda cut: -separate(self.embedding, rows[~cut], rows[cut]).distance)
 
     def _test_numbers(self, rows: Ints, is_second: Bools) -> float:
         """Return the p-value of a shoulder between two groups, or of a valley in the column that parts them best.
@@ -115,16 +135,3 @@ def _test_column(values: Floats, is_second: Bools) -> float:
     low, high = sorted((np.sort(position[~is_second]), np.sort(position[is_second])), key=np.median)
     reach = [(1 + 1e-6) * np.abs(side - np.median(side)).max() for side in (low, high)]
     return chance_of_valley(low, high, np.array(reach))
-
-
-def _propose_cuts(embedding: Embedding, cells: Ints) -> list[Bools]:
-    """Return one side of each cut, the widest first: the top branches of the cells' tree, and a mixture of two."""
-    rows = np.arange(len(cells))
-    groups = Agglomeration(embedding, split_by(cells, rows)).join(lambda apart, size: size < FEWEST_ROWS)
-    branches: dict[int, Ints] = {}
-    for count in range(BRANCHES, 1, -1):
-        branches |= groups.join(lambda apart, size: True, count).members
-    *distinct, _ = branches.values()  # the last is the complement of another
-    cuts = [*(np.isin(rows, branch) for branch in distinct), cut_in_two(embedding)]
-    cuts = [cut for cut in cuts if FEWEST_ROWS <= cut.sum() <= len(cut) - FEWEST_ROWS]
-    return sorted(cuts, key=lambda cut: -separate(embedding, rows[~cut], rows[cut]).distance)

@@ -155,15 +155,20 @@ def chance_of_shoulder(embedding: Embedding, first: Ints, second: Ints) -> float
     return float(min(np.sqrt(len(s)) * ndtr(-deficit.min(axis=0).max()), 1))  # the windows overlap
 
 
+Separations = dict[tuple[bytes, bytes], Separation]  # by the rows of the two sets
+
+
 class Agglomeration:
     """Agglomerative clustering of sets of rows by their separation. Only neighbors are compared, and no pair twice.
 
-    ``members`` has the rows of each set under its name: its place in the list, or a further number once joined."""
+    ``members`` has the rows of each set under its name: its place in the list, or a further number once joined.
+    Several clusterings of one embedding can share their ``known`` separations."""
 
-    def __init__(self, embedding: Embedding, members: list[Ints]) -> None:
+    def __init__(self, embedding: Embedding, members: list[Ints], known: Separations | None = None) -> None:
         self.embedding = embedding
         self.members = dict(enumerate(members))
-        self._separations: dict[tuple[int, int], Separation] = {}
+        self._keys = [rows.tobytes() for rows in members]
+        self._separations = {} if known is None else known
         points = embedding.points[np.concatenate(members)]
         shares = np.repeat(np.eye(len(members)), [len(rows) for rows in members], axis=0)
         means, covariance = class_moments(Embedding(points, embedding.rounding), shares)
@@ -192,6 +197,7 @@ class Agglomeration:
             center = np.average([self._centers[a], self._centers[b]], axis=0, weights=[len(first), len(second)])
             self.members[len(self._centers)] = np.concatenate([first, second])
             self._centers.append(center)
+            self._keys.append(first.tobytes() + second.tobytes())
         return self
 
     def _neighboring_pairs(self) -> list[tuple[int, int]]:
@@ -202,7 +208,8 @@ class Agglomeration:
         return sorted(pairs)
 
     def _between(self, a: int, b: int) -> Separation:
-        pair = min(a, b), max(a, b)
+        a, b = sorted((a, b))
+        pair = self._keys[a], self._keys[b]
         if pair not in self._separations:
-            self._separations[pair] = separate(self.embedding, self.members[pair[0]], self.members[pair[1]])
+            self._separations[pair] = separate(self.embedding, self.members[a], self.members[b])
         return self._separations[pair]
