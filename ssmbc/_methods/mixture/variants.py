@@ -214,13 +214,14 @@ class Adaptive(Diagonal):
         """Ask the rule which groups are classes, and give those components of their own."""
         data = self.data
         (candidates, is_random), representatives, classes = assign_groups(data, fit, self.settings.wanted)
-        if classes.max() < (0 if data.labels.n_classes else 1):  # there is none, or it is the whole table
-            return FoundClasses(self.finish(fit), candidates, representatives, data.labels, is_random)
         if not data.labels.n_classes:
-            free, kept = self._fit_freely(fit, classes, candidates)
-            if any(one.ground == "asked" for one in kept):
+            is_whole = classes.max() < 1
+            free, kept = (self.finish(fit), candidates) if is_whole else self._fit_freely(fit, classes, candidates)
+            if not is_whole and any(one.ground == "asked" for one in kept):
                 free, kept = self._meet_count(free, kept)
             return FoundClasses(free, kept, representatives, labels_are_random=is_random)
+        if classes.max() < 0:
+            return FoundClasses(self.finish(fit), candidates, representatives, data.labels, is_random)
 
         pinned = self._pin_classes(fit, classes, representatives)
         new_components = np.flatnonzero(np.isin(pinned.mixture.owner, classes)).tolist()
