@@ -41,6 +41,7 @@ STAGES = {
     "near splits": ("_methods.mixture.search.rounds:NEAR", "0"),
     "merges": ("_methods.mixture.search.rounds:_merge", "lambda *_: None"),
     "start of two components": ("_methods.mixture.variants:Adaptive.starts", "Diagonal.starts"),
+    "starts for a forced count": ("_methods.mixture.variants:Adaptive._meet_count", "lambda _, *given: given"),
     "confirming rows": ("_methods.mixture.classes:confirm_rows", "lambda _, classes: classes"),
     "firm edges": ("_methods.mixture.classes:has_firm_edges", "lambda *_: False"),
     # Discovery

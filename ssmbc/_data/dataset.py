@@ -104,3 +104,8 @@ class Dataset:
         """Some of the rows."""
         taken = {name: values[rows] for name in self.by_row if (values := getattr(self, name)) is not None}
         return replace(self, labels=self.labels.take(rows), **taken)
+
+
+def is_informed(X: Floats, labeled: Bools) -> Bools:
+    """Which rows have a value or a label. The others say nothing of any class."""
+    return labeled | ~np.isnan(X).all(axis=1)

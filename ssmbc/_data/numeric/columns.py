@@ -161,11 +161,6 @@ def column_blocks(n_rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, width, step)]
 
 
-def is_empty(X: Floats) -> Bools:
-    """Return which rows have no value at all."""
-    return np.isnan(np.fmax.reduce(X, axis=1))
-
-
 def sorted_columns(X: Floats) -> Floats:
     """Return the columns of ``X`` as sorted rows, with NaN last."""
     ordered = np.empty(X.shape[::-1])

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ssmbc._data import ModelData
-from ssmbc._data.numeric.columns import Survey, is_empty
+from ssmbc._data.dataset import is_informed
+from ssmbc._data.numeric.columns import Survey
 from ssmbc._data.ranges import Ranges, measure_ranges
 from ssmbc._data.units import find_units
 from ssmbc._describe.directions import Discriminants
@@ -101,10 +102,8 @@ class RowsInMemory(_Source):
 
     @cached_property
     def entropy(self) -> float:
-        counts = self.is_labeled | ~is_empty(self.data.X)
-        return relative_entropy(
-            self.model.posterior(), counts * (1 if self.data.weights is None else self.data.weights)
-        )
+        weight = 1.0 if self.data.weights is None else self.data.weights
+        return relative_entropy(self.model.posterior(), weight * is_informed(self.data.X, self.is_labeled))
 
     @cached_property
     def ranges(self) -> Ranges:

@@ -24,7 +24,7 @@ from ssmbc._methods.mixture.classes import (
     without_pseudo_labels,
 )
 from ssmbc._methods.mixture.discovering import assign_groups
-from ssmbc._methods.mixture.latent.search import Effort, maximize_afresh
+from ssmbc._methods.mixture.latent.search import FIRST_ROUNDS, ROUGH_GAIN, Effort, maximize_afresh
 from ssmbc._methods.mixture.model.adapt import choose_owners, choose_tails, choose_transformations
 from ssmbc._methods.mixture.model.em import (
     NEW,
@@ -32,7 +32,6 @@ from ssmbc._methods.mixture.model.em import (
     Fit,
     Problem,
     Rules,
-    classes_of,
     number_new_components,
 )
 from ssmbc._methods.mixture.model.transformation import plain_transformation, residualize
@@ -47,7 +46,7 @@ ROUGH_TOL = 1e-3  # per row, for EM within the search: less settles each step fu
 THESIS_SLACK = 100  # times the tolerance: that model's theta and lambda creep along a ridge after the classes settle
 MOST_ROUNDS = 3  # of choosing a transformation: more settle a start from few labels further, and cost time
 SETTLED = 0.02  # of the rows: if more change their class in such a round, another follows. Less suits few labels
-COUNT_EFFORT = Effort(n_starts=6, max_iter=8, tol=1e-3)  # for a forced count: less often misses a class
+COUNT_EFFORT = Effort(6, FIRST_ROUNDS, ROUGH_GAIN)  # for a forced count: fewer starts miss a class more often
 
 by_score = attrgetter("score")
 
@@ -215,9 +214,10 @@ class Adaptive(Diagonal):
         data = self.data
         (candidates, is_random), representatives, classes = assign_groups(data, fit, self.settings.wanted)
         if not data.labels.n_classes:
-            is_whole = classes.max() < 1
-            free, kept = (self.finish(fit), candidates) if is_whole else self._fit_freely(fit, classes, candidates)
-            if not is_whole and any(one.ground == "asked" for one in kept):
+            if classes.max() < 1:  # the whole table is one class
+                return FoundClasses(self.finish(fit), candidates, representatives, labels_are_random=is_random)
+            free, kept = self._fit_freely(fit, classes, candidates)
+            if any(one.ground == "asked" for one in kept):
                 free, kept = self._meet_count(free, kept)
             return FoundClasses(free, kept, representatives, labels_are_random=is_random)
         if classes.max() < 0:
@@ -277,8 +277,7 @@ class Adaptive(Diagonal):
         sizes = np.bincount(rival.component)
         if rival.score <= fit.score or np.sum(sizes >= FEWEST_ROWS) < count:
             return fit, candidates
-        classes = classes_of(rival.mixture)[rival.component]
-        return rival, [Candidate(np.flatnonzero(classes == code), np.nan, "asked", True) for code in range(count)]
+        return rival, [Candidate(np.flatnonzero(rival.component == k), np.nan, "asked", True) for k in range(count)]
 
 
 def _start_from(plain: Problem, owner: Ints, resp: Floats) -> Fit:

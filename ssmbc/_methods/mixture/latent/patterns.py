@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ssmbc._data.dataset import Dataset
+from ssmbc._data.dataset import Dataset, is_informed
 from ssmbc._data.encoded import Encoded
-from ssmbc._data.numeric.columns import is_empty, sorted_columns
+from ssmbc._data.numeric.columns import sorted_columns
 from ssmbc._data.preparing import Prepared, prepare
 from ssmbc._methods.mixture.model.em import Fit, Problem, Rules
 from ssmbc._methods.mixture.model.fitted import Model
@@ -36,7 +36,7 @@ def check_families(declared: Mapping[int, str], names: Sequence[Hashable] | pd.I
 
 def prepare_items(table: Dataset, declared: Mapping[int, str], threads: Threads) -> Prepared:
     """The table, in which every column that varies counts, and every row of some weight with a value or a label."""
-    table = replace(table, weight=table.weight * (table.labeled | ~is_empty(table.X)))
+    table = replace(table, weight=table.weight * is_informed(table.X, table.labeled))
     ordered = sorted_columns(table.X if table.weight.all() else table.X[table.weight > 0])
     n_values = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
     n_seen = (ordered == ordered).sum(axis=1)

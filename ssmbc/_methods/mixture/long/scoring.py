@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._data.dataset import is_informed
 from ssmbc._data.encoded import Encoded
-from ssmbc._data.numeric.columns import Survey, encode, is_empty
+from ssmbc._data.numeric.columns import Survey, encode
 from ssmbc._describe.sums import Members, Sums, effects, in_user_units, sum_classes
 from ssmbc._methods.mixture.evidence import chance_unlabeled
 from ssmbc._methods.mixture.long.extend import HeldFit
@@ -105,7 +106,7 @@ class ChunkScorer:
         loglik, entropy = self._loglik_and_entropy(rows, fit.problem)
         members = Members(results.posterior, classes, rows.weight)
         has_gap = np.isnan(X.min())
-        informed = rows.weight * (rows.labeled | ~is_empty(X)) if has_gap else rows.weight
+        informed = rows.weight * is_informed(X, rows.labeled) if has_gap else rows.weight
         totals = Totals(
             weight=rows.weight.sum(),
             loglik=loglik,
