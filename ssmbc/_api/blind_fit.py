@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from ssmbc._api.fit import Method, find_method
 from ssmbc._data import Labels, Markers, ModelData, did_you_mean, read_model_data
@@ -29,9 +28,7 @@ class BlindFit:
     data: ModelData
 
     @classmethod
-    def read(
-        cls, formula: str, data: pd.DataFrame, method: str, reading: Mapping[str, Any], options: Mapping[str, Any]
-    ) -> Self:
+    def read(cls, formula: str, data: Any, method: str, reading: Mapping[str, Any], options: Mapping[str, Any]) -> Self:
         """The arguments are those of ``ssmbc.fit``. ``reading`` holds the options that the whole study shares."""
         for name in reading.keys() & options.keys():
             raise OptionError(f"{name}= is the same for all methods. Pass it to evaluate itself.")
@@ -58,7 +55,7 @@ class BlindFit:
         return self.method.present(data, estimator)
 
 
-def read_truth(formula: str, data: pd.DataFrame, **reading: Any) -> ModelData:
+def read_truth(formula: str, data: Any, **reading: Any) -> ModelData:
     """``read_model_data``, for a study, whose table must have classes and no feature that gives them away."""
     model_data = read_model_data(formula, data, strict=True, **reading)
     if len(model_data.labels.classes) < 2:
@@ -67,7 +64,7 @@ def read_truth(formula: str, data: pd.DataFrame, **reading: Any) -> ModelData:
             f"{len(model_data.labels.classes)}. Put the column of known classes left of the ~. To look for classes "
             "that nobody labeled, use ssmbc.fit."
         )
-    return model_data
+    return replace(model_data, variables=None)
 
 
 def find_classes(names: Markers, classes: list[Hashable]) -> list[int]:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, overload
 
-import pandas as pd
-
 from ssmbc._data import Markers, Missing, ModelData, did_you_mean, read_model_data
 from ssmbc._data.hierarchy import read_hierarchy
 from ssmbc._methods.common.results import Results
@@ -50,7 +48,7 @@ def _ready_mixture(estimator: Any, data: ModelData) -> None:
         data.require_continuous(f'model="{estimator.model}"')
     if estimator.model == "latent":
         check_families(data.families, data.design.names)
-    estimator.set_params(families=data.families or None)
+    estimator.set_params(families=data.families or None, depth=data.design.reads is not None)
 
 
 def _fit_partitions(formula: str, table: Any, estimator: Any, **options: Any) -> PartitionedResults:
@@ -71,7 +69,7 @@ class Method(NamedTuple):
     estimator: type
     results: type[Results]
     fit: Callable[[Any, ModelData], None] = _fit_to_complete_numbers
-    data_options: tuple[str, ...] = ("groups",)
+    data_options: tuple[str, ...] = ("groups", "depth")
 
     def present(self, data: ModelData, estimator: Any, *rows_and_curation: Any) -> Results:
         """The results of a fitted estimator."""
@@ -90,7 +88,7 @@ class Method(NamedTuple):
 
     @property
     def options(self) -> set[str]:
-        """The names that this method takes beside ``unlabeled``, ``missing`` and ``hierarchy``."""
+        """The names that this method takes beside ``unlabeled``, ``missing``, ``hierarchy`` and ``layer``."""
         return {*inspect.signature(self.estimator).parameters, *self.data_options}
 
 
@@ -99,9 +97,9 @@ METHODS: dict[str, Method] = {
         SubspaceMixture,
         MixtureResults,
         _fit_mixture,
-        ("groups", "weights", "adjust", "families", "label_probabilities"),
+        ("groups", "depth", "weights", "adjust", "families", "label_probabilities"),
     ),
-    "gaussian": Method(ParsimoniousMixture, GaussianResults, data_options=("groups", "weights")),
+    "gaussian": Method(ParsimoniousMixture, GaussianResults, data_options=("groups", "depth", "weights")),
     "kmf": Method(KMF, KMFResults),
     "mpckm": Method(MPCKMeans, MPCKMResults),
     "clwc": Method(CLWC, CLWCResults),
@@ -111,33 +109,36 @@ METHODS: dict[str, Method] = {
 @overload
 def fit(
     formula: str,
-    data: pd.DataFrame,
+    data: Any,
     method: Literal["3smbc"] = ...,
     *,
     unlabeled: Markers = ...,
     missing: Missing = ...,
     hierarchy: Mapping[Any, Any] | None = ...,
+    layer: str | None = ...,
     **options: Any,
 ) -> MixtureResults: ...
 @overload
 def fit(
     formula: str,
-    data: pd.DataFrame,
+    data: Any,
     method: str,
     *,
     unlabeled: Markers = ...,
     missing: Missing = ...,
     hierarchy: Mapping[Any, Any] | None = ...,
+    layer: str | None = ...,
     **options: Any,
 ) -> Results: ...
 def fit(
     formula: str,
-    data: pd.DataFrame,
+    data: Any,
     method: str = "3smbc",
     *,
     unlabeled: Markers = None,
     missing: Missing = None,
     hierarchy: Mapping[Any, Any] | None = None,
+    layer: str | None = None,
     **options: Any,
 ) -> Results:
     """Classify every row of a partly labeled table, find the classes that nobody labeled, and describe each class.
@@ -148,8 +149,9 @@ def fit(
         The label column, ``~``, and the features, as in ``"type ~ . - cell_id"``. ``.`` is every other column, names
         with signs in them go in backticks, and expressions such as ``log(x)`` work. ``"~ ."`` uses no labels. A
         formula is code: never pass one from a source that you do not trust.
-    data : DataFrame
-        From pandas, polars or Dask, or an Arrow table. It is not changed, and no row is dropped or reordered.
+    data : DataFrame or AnnData
+        From pandas, polars or Dask, or an Arrow table. It is not changed, and no row is dropped or reordered. In an
+        AnnData, ``.`` is the variables, and the label and any other columns are those of ``obs``.
     method : {"3smbc", "gaussian", "kmf", "mpckm", "clwc"}
         Only the default takes missing values and categories.
     unlabeled : value or list of values, optional
@@ -160,9 +162,15 @@ def fit(
     hierarchy : dict, optional
         Parents and their children, to any depth, as in ``{"MGE": ["Pvalb", "Sst"]}``. A parent's label means one of its
         descendants, known or new. The classes are the leaves that have a label.
+    layer : str, optional
+        The key of an AnnData's ``layers`` or ``obsm`` that holds the variables, in place of ``X``.
     **options
         Parameters of the method's estimator, such as ``random_state``, and ``groups``: a column whose values name the
         rows that belong together, as those of one animal do. A group is the unit of each test, fold and resample.
+
+        ``depth`` says whether the table holds reads, which are modeled relative to their row's total. ``"auto"``, the
+        default, takes a wide table of counts whose totals vary for that. ``True`` and ``False`` decide it, and a
+        column's name gives the totals.
 
         ``labeling`` says how the labeled rows were chosen, for every method but ``"clwc"``, which tests no class.
         ``"auto"``, the default, is safe however that was. ``"random"`` declares a random sample of each class, and
@@ -190,13 +198,14 @@ def fit(
     chosen = find_method(method, options)
     data_options = {name: options.pop(name) for name in chosen.data_options if name in options}
     estimator = chosen.estimator(**options)
+    data_options |= {"unlabeled": unlabeled, "missing": missing, "layer": layer}
     if is_partitioned(data):
         if hierarchy is not None:
             raise OptionError(
                 "A hierarchy does not work with a Dask DataFrame: it needs the rows. Call the table's compute() first."
             )
-        return _fit_partitions(formula, data, estimator, unlabeled=unlabeled, missing=missing, **data_options)
-    model_data = read_model_data(formula, data, unlabeled=unlabeled, missing=missing, **data_options)
+        return _fit_partitions(formula, data, estimator, **data_options)
+    model_data = read_model_data(formula, data, **data_options)
     if hierarchy is not None:
         tree = read_hierarchy(hierarchy, model_data.labels.classes)
         return chosen.fit_curated(estimator, model_data, Earlier.none(tree, len(model_data.X)))
@@ -215,7 +224,7 @@ def find_method(method: str, options: Mapping[str, Any]) -> Method:
             hint = (
                 f" It belongs to {owners}."
                 if owners
-                else did_you_mean(name, [*valid, "unlabeled", "missing", "hierarchy", "method"])
+                else did_you_mean(name, [*valid, "unlabeled", "missing", "hierarchy", "layer", "method"])
             )
             raise OptionError(
                 f'method="{method}" has no option {name!r}.{hint} Its options are {", ".join(sorted(valid))}.'

@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from ssmbc.exceptions import InputError
 
 _REMEDIES = {"Series": "For one row, use data.loc[[row]].", "LazyFrame": "Call its collect() first."}
+_REMEDIES["AnnData"] = "This call takes none, as fit, predict, annotate and evaluate do. Give it to_df().join(obs)."
+_OF_SPARSE = "Wrap it in an anndata.AnnData, or fit ssmbc.SubspaceMixture to it."
 _OF_DASK = "Only ssmbc.fit and the predictions of its results take a Dask DataFrame. Call its compute() first."
 
 
@@ -23,7 +26,7 @@ def as_pandas(data: Any) -> pd.DataFrame:
     elif library == "dask":
         raise InputError(_OF_DASK)
     else:
-        remedy = _REMEDIES.get(kind, "Convert it with pandas.DataFrame(data).")
+        remedy = _REMEDIES.get(kind, _OF_SPARSE if issparse(data) else "Convert it with pandas.DataFrame(data).")
         raise InputError(f"The data must be an Arrow table, or a pandas or polars DataFrame, not {kind}. {remedy}")
     return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(names, axis=1)
 

@@ -23,12 +23,20 @@ class Blocks(NamedTuple):
     baseline_distance: float = 0.0  # between batches that have no effect, as simulated rows lie from real ones
     n_replicates: Ints | None = None  # how many replicates each row represents
     is_shifted: bool = True  # whether the batches have had a shift taken out, or else lay in place
+    spread: Floats | None = None  # the factor on each row's variances that its depth gives it
 
     def take(self, rows: Ints | slice) -> "Blocks":
         """Return the blocks of some rows."""
-        by_row = self.groups, self.batches, self.n_replicates
-        groups, batches, n_replicates = (None if codes is None else codes[rows] for codes in by_row)
-        return self._replace(units=self.units[rows], groups=groups, batches=batches, n_replicates=n_replicates)
+        by_row = {name: getattr(self, name) for name in ("units", "groups", "batches", "n_replicates", "spread")}
+        return self._replace(**{name: values[rows] for name, values in by_row.items() if values is not None})
+
+    def label_strata(self) -> Ints:
+        """Return codes for the rows that are alike in what earns a label: each doubling of replicates or of spread.
+
+        People label the deep cells, or the sample that was sequenced best."""
+        sizes = [np.ones(len(self.units)) if size is None else size for size in (self.n_replicates, self.spread)]
+        by_replicates, by_spread = np.log2(sizes).round().astype(np.int64)
+        return by_replicates * (np.ptp(by_spread) + 1) + by_spread - by_spread.min()
 
 
 def choose_representatives(units: Ints, kinds: Ints, labeled: Bools) -> tuple[Ints, Ints]:

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ssmbc._data.cells import read_cells
 from ssmbc._data.compute import Feature
+from ssmbc._data.convert import as_pandas
+from ssmbc._data.counts.reads import TOTAL, Reads
+from ssmbc._data.counts.variables import Variables
 from ssmbc._data.covariates import Covariates
 from ssmbc._data.factors import Term
 from ssmbc._data.frame import Frame
@@ -50,6 +54,12 @@ class Design:
         The features that ``.`` brought in and that give each class a value of its own in the labeled rows.
     booleans : tuple of column names
         The features that hold False and True, which are 0 and 1 in the matrix.
+    reads : Reads or None
+        The counts that the matrix has at a common depth.
+    layer : str or None
+        Where an AnnData holds the variables, if not in ``X``.
+    n_unchosen : int
+        How many columns of a very wide table the formula took in, and are no features.
     """
 
     formula: str
@@ -60,6 +70,9 @@ class Design:
     covariates: Covariates | None = None
     label_matches: tuple[Hashable, ...] = ()
     booleans: tuple[Hashable, ...] = ()
+    reads: Reads | None = None
+    layer: str | None = None
+    n_unchosen: int = 0
 
     @property
     def left_out(self) -> dict[Hashable, str]:
@@ -97,6 +110,20 @@ class Design:
         levels = zip(features, self.read_levels(features, values), strict=True)
         return [f"{self.features[j].term.name} = {level}" for j, level in levels]
 
+    def as_table(self, data: Any) -> tuple[pd.DataFrame, Variables | None]:
+        """Return new rows as a DataFrame. Of an AnnData it has only what is needed, and the reads come beside it."""
+        cells = read_cells(data, self.layer)
+        if cells is None:
+            return as_pandas(data), None
+        covariates = () if self.covariates is None else self.covariates.factors
+        in_obs = {self.label, *(name for factor in covariates for name in factor.term.columns)}
+        table = cells.to_frame({name for feature in self.features for name in feature.term.columns} - in_obs)
+        if self.reads is None:
+            return table, None
+        variables = self.reads.gather(Frame(cells.obs, self.missing), cells)
+        table.insert(0, TOTAL, variables.totals)
+        return table, variables
+
     def transform(self, data: pd.DataFrame) -> Floats:
         """Return the matrix for new rows. Columns are found by name, and an unseen category counts as missing."""
         frame = Frame(data, self.missing)
@@ -107,6 +134,8 @@ class Design:
         X = build_matrix(frame, terms, categorical, lambda position: self.features[position].replay(frame))
         low, high, _ = scan_columns(X)
         refuse_infinite(X, low, high, terms, frame.data.index)
+        if self.reads is not None:
+            self.reads.equalize(frame, X, self.names)
         return X
 
     def transform_covariates(self, data: pd.DataFrame) -> Floats | None:

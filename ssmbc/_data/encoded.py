@@ -11,7 +11,7 @@ import pandas as pd
 
 from ssmbc._data.dataset import Dataset
 from ssmbc._data.dependence import Blocks
-from ssmbc._data.numeric.columns import Columns, Scaled
+from ssmbc._data.numeric.columns import SPREAD, Columns, Scaled
 from ssmbc._data.numeric.transforms import apply_transforms, choose_transforms
 from ssmbc._numerics.discriminant import guess_classes
 from ssmbc._numerics.embedding import Embedding, embed
@@ -39,7 +39,7 @@ class Encoded(Dataset):
     @property
     def blocks(self) -> Blocks:
         """Which rows depend on each other."""
-        return super().blocks._replace(is_shifted=self.is_shifted)
+        return super().blocks._replace(is_shifted=self.is_shifted, spread=self.spread)
 
     @cached_property
     def scaled(self) -> Scaled:
@@ -50,6 +50,12 @@ class Encoded(Dataset):
     def levels(self) -> np.ndarray:
         """The discrete columns' levels."""
         return self.columns.levels(self.X)
+
+    @cached_property
+    def spread(self) -> Floats | None:
+        """The factor on each row's variances, if the table has a column for it."""
+        column = np.flatnonzero(self.columns.family == SPREAD)
+        return self.X[:, column[0]].copy() if len(column) else None
 
     @cached_property
     def standardized(self) -> Floats:

@@ -15,7 +15,7 @@ from ssmbc.exceptions import FeatureError
 def fill_table(data: pd.DataFrame, design: Design, X: Floats) -> pd.DataFrame:
     """A copy of ``data`` in which each gap in a column of the features holds its value from ``X``."""
     frame = Frame(data, design.missing)
-    restored = restore_table(design, X)
+    restored = restore_table(design, X, None if design.reads is None else design.reads.measure(frame))
     features = [*design.features, *(constant.feature for constant in design.constants if not np.isnan(constant.value))]
     filled = data.copy()
     positions = {str(name): at for at, name in enumerate(data.columns)}

@@ -56,13 +56,13 @@ class Frame:
         """The values that mean "not measured" in a column."""
         return self.missing.get(str(name), self.missing.get(None, ()))
 
-    def copy_plain(self, names: Mapping[int, Hashable], X: Floats) -> set[int]:
+    def copy_plain(self, names: Mapping[int, Hashable], X: Floats, kinds: str = "fiub") -> set[int]:
         """Copy into ``X`` those columns, given by their place in it, that are NumPy numbers. Returns their places.
 
         Making a Series of each would take longer than fitting a wide, short table. Those with codes of their own
         are skipped.
         """
-        is_plain = [isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in self.data.dtypes.tolist()]
+        is_plain = [isinstance(dtype, np.dtype) and dtype.kind in kinds for dtype in self.data.dtypes.tolist()]
         for text in self.missing:
             if text is not None and text in self._positions:
                 is_plain[self._positions[text]] = False

@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ssmbc._data.cells import read_cells
+from ssmbc._data.counts.narrowing import narrow, read_depth
+from ssmbc._data.counts.variables import Variables
 from ssmbc._data.covariates import learn_covariates, read_adjust, refuse_confounded
 from ssmbc._data.design import Design
 from ssmbc._data.factors import Term
 from ssmbc._data.features import learn_design
 from ssmbc._data.frame import Frame
 from ssmbc._data.labels import Labels, Markers, read_labels
+from ssmbc._data.matrix import scan_columns
 from ssmbc._data.missing import Missing, read_missing
-from ssmbc._data.numeric.columns import FAMILIES
+from ssmbc._data.numeric.columns import FAMILIES, READS
 from ssmbc._data.sampling import code_groups, find_row_values, read_weights
 from ssmbc._data.terms import read_label, resolve_formula
 from ssmbc._data.uncertain_labels import add_uncertain_labels
@@ -39,7 +43,7 @@ class ModelData:
     design : Design
         Names the columns of ``X``, and makes the same columns from new rows.
     families : dict
-        The family of each column of ``X`` that is categorical or that the user declared, by position.
+        The family of each column of ``X`` that is categorical, holds reads or that the user declared, by position.
     n_missing : ndarray of shape (n_features,)
     groups : ndarray of shape (n_samples,), or None
         Codes 0, 1, ... for the rows that belong together.
@@ -51,6 +55,8 @@ class ModelData:
         The values as they were given, where a fit has taken covariates or a batch out of ``X``.
     label_sets : ndarray of shape (n_samples, n_classes), or None
         What a parent's label says of an unlabeled row: see ``SubspaceMixture.fit``.
+    variables : Variables or None
+        Every column that was offered, where the table holds reads or only some of its columns were chosen.
     """
 
     X: Floats
@@ -64,6 +70,7 @@ class ModelData:
     covariates: Floats | None = None
     measured: Floats | None = None
     label_sets: Bools | None = None
+    variables: Variables | None = None
 
     @property
     def unadjusted(self) -> Floats:
@@ -106,7 +113,7 @@ class ModelData:
         """Raise if a feature is anything but complete and continuous."""
         self.require_complete_numbers(method)
         for position, family in self.families.items():
-            if family != "continuous":
+            if family not in ("continuous", READS):
                 raise OptionError(
                     f"families calls {self.design.features[position].term.name!r} {family}, and {method} takes no "
                     f"such features. {USE_THE_DEFAULT}"
@@ -126,7 +133,7 @@ def require_complete(design: Design, X: Floats, index: pd.Index, method: str, re
 
 def read_model_data(
     formula: str,
-    data: pd.DataFrame,
+    data: Any,
     *,
     unlabeled: Markers = None,
     missing: Missing = None,
@@ -136,6 +143,8 @@ def read_model_data(
     strict: bool = False,
     families: Mapping[Hashable, str] | None = None,
     label_probabilities: pd.DataFrame | None = None,
+    depth: Any = "auto",
+    layer: str | None = None,
 ) -> ModelData:
     """Read ``data`` through ``formula``. The arguments are those of ``ssmbc.fit``; ``data`` is not changed.
 
@@ -144,24 +153,39 @@ def read_model_data(
     """
     if not isinstance(formula, str):
         raise FormulaError(f"The formula comes first, as text such as 'label ~ .', not as {type(formula).__name__}.")
-    frame = Frame(data)
+    cells = read_cells(data, layer)
+    if cells is None and layer is not None:
+        raise OptionError(f"layer={layer!r} names a part of an AnnData, and the data is none. Leave it out.")
+    frame = Frame(data if cells is None else cells.obs)
     index = frame.data.index
     label = read_label(formula, frame.names)
-    frame.missing = read_missing(missing, frame.names, label)
+    offered = {} if cells is None else {name: name for name in cells.names}
+    frame.missing = read_missing(missing, frame.names | offered, label)
+    has_reads, total = read_depth(depth, frame, label)
     group_values = None if groups is None else find_row_values("groups", groups, frame, label)
     weight_values = None if weights is None else find_row_values("weights", weights, frame, label)
     products = [] if adjust is None else read_adjust(adjust, frame.names, label)
     adjusted = [name for product in products for term in product for name in term.columns]
     set_aside = [*adjusted, *(values.name for values in (group_values, weight_values) if values is not None)]
-    resolved = resolve_formula(formula, frame.names.values(), set_aside)
-    frame.require(name for term in resolved.terms for name in term.columns)
+    set_aside += [total, *(name for name in frame.names.values() if cells is not None and name not in offered)]
+    resolved = resolve_formula(formula, (offered | frame.names).values(), set_aside)
+    frame.require(name for term in resolved.terms for name in term.columns if name not in offered)
     _refuse_covariates_as_features(adjusted, resolved.terms)
     if len(index) < 2:
         raise InputError(f"A fit needs at least 2 rows, and the data has {len(index)}.")
     declared = _read_families(families, resolved.terms)
     labels = _read_all_labels(frame, label, unlabeled, label_probabilities)
 
-    design, X, n_missing = learn_design(resolved, frame, labels, declared, adjusted, strict)
+    narrowed, reads, variables = narrow(resolved, frame, cells, declared, has_reads, total)
+    if cells is not None:
+        read = {name for term in narrowed.terms for name in term.columns}
+        frame = Frame(cells.to_frame(read.difference(adjusted)), frame.missing)
+    design, X, n_missing = learn_design(narrowed, frame, labels, declared, adjusted, strict)
+    assigned = _assign_families(design, declared, X, index)
+    if reads is not None and variables is not None and variables.totals is not None:
+        counted = reads.find(design.names)
+        reads.depth.equalize(X, counted, variables.totals)
+        assigned, n_missing = assigned | dict.fromkeys(counted.tolist(), READS), scan_columns(X)[2]
     recipe, covariates = learn_covariates(adjust or "", products, frame)
     if recipe is not None and covariates is not None:
         refuse_confounded(recipe, covariates, labels.codes)
@@ -169,12 +193,19 @@ def read_model_data(
         X=X,
         labels=labels,
         index=index,
-        design=replace(design, covariates=recipe),
-        families=_assign_families(design, declared, X, index),
+        design=replace(
+            design,
+            covariates=recipe,
+            reads=reads,
+            layer=None if cells is None else cells.layer,
+            n_unchosen=len(resolved.terms) - len(narrowed.terms),
+        ),
+        families=assigned,
         n_missing=n_missing,
         groups=None if group_values is None else code_groups(group_values, labels.codes >= 0 if strict else None),
         weights=None if weight_values is None else read_weights(weight_values),
         covariates=covariates,
+        variables=variables,
     )
 
 

@@ -8,7 +8,17 @@ import pandas as pd
 
 from ssmbc._data.dataset import Dataset, LabelCodes
 from ssmbc._data.encoded import Encoded
-from ssmbc._data.numeric.columns import FAMILIES, SCALE, STEP, Columns, Survey, encode, row_blocks, survey_columns
+from ssmbc._data.numeric.columns import (
+    FAMILIES,
+    SCALE,
+    SPREAD,
+    STEP,
+    Columns,
+    Survey,
+    encode,
+    row_blocks,
+    survey_columns,
+)
 from ssmbc._data.numeric.relations import Relations, find_relations
 from ssmbc._data.screen import screen_columns
 from ssmbc._data.units import find_units
@@ -77,7 +87,7 @@ def prepare(
 
 def declared_families(family: np.ndarray) -> dict[int, str]:
     """The families that a survey found, for another survey to keep."""
-    return {column: name for column, name in enumerate(family.tolist()) if name in FAMILIES}
+    return {column: name for column, name in enumerate(family.tolist()) if name in (*FAMILIES, SPREAD)}
 
 
 def order_rows(X: Floats, columns: Columns, label: Ints, threads: Threads) -> Ints:

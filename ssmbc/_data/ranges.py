@@ -16,6 +16,11 @@ OUTSIDE = 0.9  # of its values must lie outside the fitted range
 FACTOR = 9.0  # ten, less what a sample's center can be off by
 AGREEMENT = 4.0  # a single class may be so much tighter than the whole table
 STRAYS = 0.2  # of the converted rows may still fit no class: more refuses a new class, and less passes a mistake
+LARGEST_LOG = 25.0  # of a count, to the base 2
+BEYOND, BEYOND_SHARE = (
+    2.0,
+    0.001,
+)  # times its range's top, which more than this share of counts exceed, and no logarithm
 
 
 class Ranges(NamedTuple):
@@ -25,6 +30,7 @@ class Ranges(NamedTuple):
     high: Floats
     size: Floats  # the median distance from 0
     spread: Floats  # the interdecile range
+    whole: Floats | None  # the share that are whole numbers; None in a file of format 2
 
 
 def measure_ranges(X: Floats, units: Ints) -> Ranges:
@@ -37,7 +43,30 @@ def measure_ranges(X: Floats, units: Ints) -> Ranges:
 def _measure(X: Floats) -> Ranges:
     values = np.where(X == 0, np.nan, X)
     low, first_decile, last_decile, high = quantiles(values, [0.005, 0.1, 0.9, 0.995])
-    return Ranges(low, high, size=quantiles(np.abs(values), [0.5])[0], spread=last_decile - first_decile)
+    with np.errstate(invalid="ignore"):
+        whole = (np.floor(values) == values).sum(axis=0) / (values == values).sum(axis=0)
+    return Ranges(low, high, quantiles(np.abs(values), [0.5])[0], last_decile - first_decile, whole)
+
+
+def refuse_counts_for_logs(X: Floats, fitted: Ranges, design: Design) -> None:
+    """Raise if columns that were fitted as small fractions now hold whole numbers, many of them beyond their range."""
+    if fitted.whole is None:
+        return
+    X = X[:: len(X) // MOST_VALUES + 1]
+    is_log = (fitted.whole < 1 / 2) & (fitted.low > 0) & (fitted.high < LARGEST_LOG)
+    is_log[[bool(feature.term.factors) for feature in design.features]] = False
+    is_log[[] if design.reads is None else design.reads.find(design.names)] = False
+    columns = np.flatnonzero(is_log & ~((X < 0) | (np.floor(X) < X)).any(axis=0))
+    values = X.take(columns, axis=1)
+    is_beyond = values > BEYOND * fitted.high[columns]
+    is_most = len(columns) > np.count_nonzero(is_log) / 2 and np.count_nonzero(values > 0) >= FEWEST_VALUES
+    if is_most and np.count_nonzero(is_beyond) > BEYOND_SHARE * np.count_nonzero(values > 0):
+        at = columns[is_beyond.sum(axis=0).argmax()]
+        raise FeatureError(
+            f"These rows seem to hold raw counts, and the fit was to logarithms: {design.names[at]!r} reaches "
+            f"{np.nanmax(X[:, at]):.0f}, and lay below {fitted.high[at]:.3g} in the fit. Take the same logarithms, "
+            "or fit the reference to its raw counts."
+        )
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
@@ -45,6 +74,7 @@ def refuse_other_units(X: Floats, fitted: Ranges, design: Design, is_unknown: Ca
     """Raise for a column that lies outside its range by about one large factor, if converting makes the rows fit.
 
     ``is_unknown`` tells which of these rows, once they are converted, fit no class."""
+    refuse_counts_for_logs(X, fitted, design)
     is_value = (X != 0) & ~np.isnan(X)
     n_values = is_value.sum(axis=0)
     n_outside = np.sum(is_value & ((fitted.low > X) | (fitted.high < X)), axis=0)

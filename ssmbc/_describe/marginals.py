@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ssmbc._data.matrix import scan_columns
-from ssmbc._data.numeric.columns import CENTER, SCALE, Survey, encode, row_blocks, survey_columns
+from ssmbc._data.numeric.columns import CENTER, READS, SCALE, Survey, encode, row_blocks, survey_columns
 from ssmbc._describe.sums import LEAST_WEIGHT, Members, Sums, sum_classes
 from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
-NUMERIC_FAMILIES = ("continuous", "count", "inflated")
+NUMERIC_FAMILIES = ("continuous", "count", "inflated", READS)
 FEWEST_ROWS = 0.5  # expected in a class: with fewer, it would be described by the faint shares of others' rows
 
 

@@ -36,10 +36,14 @@ class ClassProfile:
 
 
 def describe_classes(
-    X: Floats, posterior: Floats, weight: Floats | Ints | None = None, families: Mapping[int, str] | None = None
+    X: Floats,
+    posterior: Floats,
+    weight: Floats | Ints | None = None,
+    families: Mapping[int, str] | None = None,
+    threads: Threads | None = None,
 ) -> ClassProfile:
     """Return the profile of any partition of the rows. Only the proportions of their weights count."""
-    threads = Threads()
+    threads = threads or Threads()
     scaled = np.ones(len(X)) if weight is None else weight * (np.count_nonzero(weight) / weight.sum())
     return profile_classes(X, posterior, scaled, survey_columns(X, families or {}, True, threads), threads)
 

@@ -72,11 +72,10 @@ def discover(
     guess = guess_classes(embedding, shares)
     classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
     graphs = link_rows(embedding, classes, threads)
-    n_replicates = np.ones_like(pieces) if blocks is None or blocks.n_replicates is None else blocks.n_replicates
-    by_replicates = np.log2(n_replicates).round().astype(np.int64)  # each doubling is a stratum
+    by_design = np.zeros_like(pieces) if blocks is None else blocks.label_strata()
     valley_level = (1 - GAP_SHARE) * alpha
     known = Known(
-        z, embedding, graphs.walks[0], shares, guess, classes, by_replicates, pieces, wanted.labeling, valley_level
+        z, embedding, graphs.walks[0], shares, guess, classes, by_design, pieces, wanted.labeling, valley_level
     )
     if wanted.most == 0:
         return Discovery([], known.labels_are_random())

@@ -65,9 +65,9 @@ def scan(known: Known, regions: Regions, level: float, fewest: int) -> tuple[lis
 
 def _test_gaps(known: Known, regions: Regions, is_open: Bools) -> GapTest:
     """Return the test under the rates of labels that show outside the region that is strongest under a single rate."""
-    test = GapTest(regions, known.labeled, known.counted, known.by_replicates)
+    test = GapTest(regions, known.labeled, known.counted, known.by_design)
     strata = known.strata(_strongest(regions, test, is_open)[0])
-    return test if (strata == known.by_replicates).all() else GapTest(regions, known.labeled, known.counted, strata)
+    return test if (strata == known.by_design).all() else GapTest(regions, known.labeled, known.counted, strata)
 
 
 def _test_within(known: Known, regions: Regions) -> GapTest:
@@ -75,7 +75,7 @@ def _test_within(known: Known, regions: Regions) -> GapTest:
 
     A class can have too few labels for the shared rate, and yet too many to show its own. Any soft region in it then
     lacks labels beside the other classes, but only a new class lacks them beside the rest of its own."""
-    return GapTest(regions, known.labeled, known.counted, known.with_replicates(known.guess.argmax(axis=1)))
+    return GapTest(regions, known.labeled, known.counted, known.with_design(known.guess.argmax(axis=1)))
 
 
 def _has_rows_left(regions: Regions, free: Bools, labeled: Bools) -> Bools:

@@ -45,7 +45,7 @@ class Known:
     shares: Floats  # the labels
     guess: Floats  # each row's probabilities of the known classes
     classes: Ints  # each row's, by its label or the guess. A group that has passed has a further number
-    by_replicates: Ints  # strata of rows that stand for about as many, and so have about the same chance of a label
+    by_design: Ints  # strata of rows with about as many replicates and reads, and so about the same chance of a label
     pieces: Ints  # a method's own clusters
     labeling: str
     valley_level: float  # at which a valley parts two islands
@@ -106,11 +106,11 @@ class Known:
     def strata(self, region: Floats) -> Ints:
         """Return the sets of rows that share a rate of labels, as it shows outside a soft region."""
         outside = np.maximum(1 - region, 0) * self.counted
-        return self.with_replicates(find_strata(self.guess.argmax(axis=1), self.shares, outside))
+        return self.with_design(find_strata(self.guess.argmax(axis=1), self.shares, outside))
 
-    def with_replicates(self, by_class: Ints) -> Ints:
-        """Return these strata, each cut into those of the replicates."""
-        return by_class * (self.by_replicates.max() + 1) + self.by_replicates
+    def with_design(self, by_class: Ints) -> Ints:
+        """Return these strata, each cut into those of the design."""
+        return by_class * (self.by_design.max() + 1) + self.by_design
 
     def gap(self, rows: Ints) -> float:
         """Return the log likelihood ratio for these rows getting no label, against random labels."""

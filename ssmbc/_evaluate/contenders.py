@@ -13,6 +13,7 @@ from sklearn.utils import get_tags
 from ssmbc._api.blind_fit import BlindFit
 from ssmbc._api.fit import METHODS
 from ssmbc._data import ModelData
+from ssmbc._data.numeric.columns import READS
 from ssmbc._runtime.seeding import seeded_clone
 from ssmbc._typing import Bools, Ints
 from ssmbc.exceptions import OptionError
@@ -70,11 +71,15 @@ def read_contender(name: str, given: Any, truth: ModelData, read_fit: Callable[.
         return read_fit(options.pop("method", name if name in METHODS else "3smbc"), options=options)
     if own:
         options = {key: value for key, value in given.get_params(deep=False).items() if value is not None}
+        if (depth := options.pop("depth", "auto")) != "auto":
+            truth = read_fit("3smbc", options={"depth": depth}).data
         families = truth.families | dict(options.pop("families", {}))  # an estimator names its columns by position
         return BlindFit(own[0]._replace(estimator=type(given)), options, replace(truth, families=families))
     if isinstance(given, BaseEstimator) and (is_classifier(given) or hasattr(given, "fit_predict")):
         # Category codes would pass for numbers. A pipeline may hold an imputer, which its tags do not show.
-        if truth.families or not (isinstance(given, Pipeline) or get_tags(given).input_tags.allow_nan):
+        if set(truth.families.values()) - {READS} or not (
+            isinstance(given, Pipeline) or get_tags(given).input_tags.allow_nan
+        ):
             truth.require_complete_numbers(name)
         return given
     raise OptionError(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ssmbc._api.blind_fit import BlindFit, draw_shown, read_truth
 from ssmbc._data import Markers, Missing, ModelData, as_pandas
+from ssmbc._data.cells import read_cells
 from ssmbc._data.units import find_units
 from ssmbc._evaluate.contenders import Contender, lacks_count, read_contender, run_contender
 from ssmbc._evaluate.evaluation import RECOVERY_COLUMNS, UNLABELED, Evaluation
@@ -24,7 +25,7 @@ Record = dict[str, Any]
 
 def evaluate(
     formula: str,
-    data: pd.DataFrame,
+    data: Any,
     methods: Any = "3smbc",
     fraction: float | Sequence[float] = 0.2,
     n_hidden: int | Sequence[int] | None = None,
@@ -35,6 +36,7 @@ def evaluate(
     groups: Any = None,
     unlabeled: Markers = None,
     missing: Missing = None,
+    layer: str | None = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Evaluation:
@@ -42,12 +44,13 @@ def evaluate(
 
     Parameters
     ----------
-    formula, data, unlabeled, missing
+    formula, data, unlabeled, missing, layer
         As for ``ssmbc.fit``. The labels are the truth. Rows without one take part in the fits, and are not scored.
     methods : one method, a list, or a mapping from a name to each
         A method is "3smbc", "kmf", "mpckm" or "clwc"; a dict of ``ssmbc.fit``'s options, such as
         ``{"method": "mpckm", "metric": "full"}``; or a scikit-learn classifier or clusterer. CLWC cannot choose the
-        number of classes, so it is given the true one unless its options say otherwise.
+        number of classes, so it is given the true one unless its options say otherwise. scikit-learn's estimators get
+        any reads as ``ssmbc.fit`` does: the chosen columns, at a common depth.
     fraction : float, or a list of them
         The share of each visible class that keeps its labels.
     n_hidden : int, or a list of them
@@ -68,7 +71,8 @@ def evaluate(
         Whether a long run shows a progress bar.
     """
     named = by_name([methods] if isinstance(methods, Mapping) and "method" in methods else methods, "methods")
-    data, reading = as_pandas(data), {"unlabeled": unlabeled, "missing": missing, "groups": groups}
+    data = read_cells(data, layer) or as_pandas(data)
+    reading = {"unlabeled": unlabeled, "missing": missing, "groups": groups, "layer": layer}
     truth = read_truth(formula, data, **reading)
     read_fit = partial(BlindFit.read, formula, data, reading=reading)
     contenders = {name: read_contender(name, given, truth, read_fit) for name, given in named.items()}

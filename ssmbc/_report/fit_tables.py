@@ -129,6 +129,18 @@ def describe_data(data: ModelData, n_rows: int) -> list[str]:
     for reason in sorted(set(data.design.left_out.values())):
         names = (name for name, why in data.design.left_out.items() if why == reason)
         notes.append(f"Left out as {reason}: {list_names(names)}.")
+    if (reads := data.design.reads) is not None:
+        total = "total" if reads.total is None else f"{reads.total!r}"
+        notes.append(
+            f"Depth: {count_of(len(reads.names), 'column')} of counts are modeled relative to each row's {total}, "
+            f"which is about {reads.depth.usual:,g} in the median. Their means and SDs are on a scale like log(1 + x), "
+            f"at a common depth of {reads.depth.common:,.3g}. depth=False takes counts as they are."
+        )
+    if n_unchosen := data.design.n_unchosen:
+        notes.append(
+            f"The table is very wide, so {n_unchosen:,} columns that vary no more than others of their mean are no "
+            "features. Each can still be a marker (see .markers())."
+        )
     if matches := data.design.label_matches:
         notes.append(
             f"Matches the labels in every labeled row: {list_names(matches)}. If that is the label under another "

@@ -10,7 +10,7 @@ from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report import page_tables
 from ssmbc._report.fit_tables import PROFILES, tabulate_doubtful_labels, tabulate_profiles
 from ssmbc._report.page_candidates import describe_contrasts
-from ssmbc._report.page_figures import draw_figures, shows_profiles
+from ssmbc._report.page_figures import draw_figures, shows_markers, shows_profiles
 from ssmbc._report.plots.style import color_of
 from ssmbc._report.table import Table, count_of, format_value, list_names, printable
 from ssmbc._runtime.files import check_target, drafting
@@ -21,15 +21,16 @@ LARGE_TABLE = 1_000_000  # values; past that, the held-out accuracy is not worth
 MANY_CLASSES = 12  # with more, each shows three features instead of five
 MOST_DOUBTFUL_ROWS = 30
 MOST_PROFILED = 20  # features
+MOST_MARKERS = 5  # of a class
 RETOLD = ("candidates", "labels")  # the topics on which the page says more than the summary's tables
 _POINTER = re.compile(r" \(see \.[\w.() ]+?\)(?!\))")  # to an attribute of the results
 
 
-def write_report(results: Any, path: str | os.PathLike[str]) -> None:
+def write_report(results: Any, path: str | os.PathLike[str], embedding: Any = None) -> None:
     """Write the report on the ``Results`` of any method."""
     path = Path(path).expanduser()
     check_report_target(path)
-    page = render_page(results)
+    page = render_page(results, embedding)
     with drafting(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
@@ -44,7 +45,7 @@ def check_report_target(path: Path) -> None:
             raise FileError(f"{path} exists, and is not a report. Give another name, or delete that file first.")
 
 
-def render_page(results: Any) -> str:
+def render_page(results: Any, embedding: Any = None) -> str:
     """The whole page. It has no script, and refers to no other file."""
     import jinja2
 
@@ -71,7 +72,7 @@ def render_page(results: Any) -> str:
         has_error_rate=results._weighed.search.has_error_rate,
         plain_classes=list_names(results.relevance.index[results.relevance.max(axis=1) < RELEVANT_FROM]),
         tables=[table for table in tables if len(table.frame)],
-        images=draw_figures(results),
+        images=draw_figures(results, embedding),
         contrasts=describe_contrasts(results),
         colors={printable(name): color_of(code) for code, name in enumerate(results.classes)},
         records={
@@ -88,6 +89,8 @@ def _tabulate_rows(results: Any) -> list[Table]:
         tabulate_doubtful_labels(results.doubtful_labels(), MOST_DOUBTFUL_ROWS),
         page_tables.tabulate_suggestions(results.suggest_labels()),
     ]
+    if shows_markers(results):
+        tables.append(page_tables.tabulate_markers(results.markers(MOST_MARKERS)))
     if len(results.classes) > 1 and (results._is_cross_validated or results._rows.sample().data.X.size <= LARGE_TABLE):
         with suppress(OptionError):  # a loaded fit that had code for an option cannot be refitted
             tables.append(page_tables.tabulate_accuracy(results.held_out_confusion))

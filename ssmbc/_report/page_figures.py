@@ -21,6 +21,11 @@ PLOTS = {
         "differ in other directions.",
     ),
     "relevance": ("features", "Where each class stands apart from the others."),
+    "markers": (
+        "features",
+        "The features that are highest in each class. A larger dot means that more of its rows have any, and a darker "
+        "one a higher mean.",
+    ),
     "profiles": (
         "features",
         "Each class's probability of each answer or category, and its mean on each number.",
@@ -28,6 +33,7 @@ PLOTS = {
     "density": ("features", "The most telling features: the values of all rows, and each class's part of them."),
     "bic": ("method", "The fits that were compared. The criterion weighs how well a model fits against its size."),
 }
+ON_EMBEDDING = "Each point is a row, on the coordinates that came with the data. The classes do not depend on those."
 MOST_PANELS = 6
 POINTS_DPI = 150  # of a scatter's points, which are pixels: a shape for each would take a megabyte
 # Text stays text, so that the browser sets any script in a font that has it. The salt fixes the ids in the file.
@@ -35,7 +41,7 @@ STYLE = {"svg.fonttype": "none", "svg.hashsalt": "ssmbc", "font.sans-serif": ["D
 _settings_lock = threading.Lock()  # matplotlib's settings and the warning filters belong to the whole process
 
 
-def draw_figures(results: Any) -> defaultdict[str, list[tuple[str, float, str]]]:
+def draw_figures(results: Any, embedding: Any = None) -> defaultdict[str, list[tuple[str, float, str]]]:
     """By topic, the data URL, the width in inches and the caption of each plot that the fit has.
 
     They look the same whatever style the user has set."""
@@ -43,11 +49,15 @@ def draw_figures(results: Any) -> defaultdict[str, list[tuple[str, float, str]]]
 
     images = defaultdict(list)
     is_one_step = hasattr(results, "bic_path") and len(results.bic_path) == 1
+    skipped = {"density" if shows_markers(results) else "markers", None if shows_profiles(results) else "profiles"}
     with _settings_lock, matplotlib.style.context(["default", STYLE]), detached_figures(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from|Matplotlib currently does not support")
         for what, (topic, caption) in PLOTS.items():
             is_drawn = not is_one_step if what == "bic" else results._rows.has_sample
-            if is_drawn and (what != "profiles" or shows_profiles(results)):
+            if what == "classification" and embedding is not None:
+                figure = results.plot(what, embedding=embedding).figure
+                images[topic].append((_as_url(figure), figure.get_figwidth(), ON_EMBEDDING))
+            elif is_drawn and what not in skipped:
                 with suppress(OptionError):  # a method with no likelihood has no BIC
                     figure = results.plot(what, features=_choose_features(results, what)).figure
                     images[topic].append((_as_url(figure), figure.get_figwidth(), caption))
@@ -56,7 +66,14 @@ def draw_figures(results: Any) -> defaultdict[str, list[tuple[str, float, str]]]
 
 def shows_profiles(results: Any) -> bool:
     """Whether a reader would look for them: in a table with categories, or in a fit with no labels."""
-    return bool(results.model_data.design.is_categorical.any() or not results._rows.tally.n_labeled.any())
+    is_wanted = results.model_data.design.is_categorical.any() or not results._rows.tally.n_labeled.any()
+    return bool(is_wanted) and not shows_markers(results)
+
+
+def shows_markers(results: Any) -> bool:
+    """Whether the table holds reads or is sparse, so that a density would show little but its zeros."""
+    design = results.model_data.design
+    return design.reads is not None or design.n_unchosen > 0
 
 
 def _choose_features(results: Any, what: str) -> list[Hashable] | None:

@@ -26,6 +26,14 @@ def tabulate_accuracy(confusion: pd.DataFrame) -> Table:
     return Table("By known class", frame, {"Accuracy": ".0%"}, topic="accuracy")
 
 
+def tabulate_markers(markers: pd.DataFrame) -> Table:
+    """The rows of ``markers()``."""
+    formats = {"Log2 fold change": "+.1f", "Not 0 in the class": ".0%", "Not 0 elsewhere": ".0%", "AUC": ".2f"}
+    frame = markers.reset_index().astype({"class": str, "feature": str}).set_axis(["Class", "Marker", *formats], axis=1)
+    note = "The AUC is the chance that a row of the class has more of the marker than a row outside it."
+    return Table("Markers, best first", frame, formats, note, grouped=True, topic="features")
+
+
 def tabulate_suggestions(suggested: pd.DataFrame) -> Table:
     """The rows of ``suggest_labels()``."""
     columns = {
@@ -45,6 +53,10 @@ def list_options(results: Any) -> dict[str, str]:
         options["missing"] = design.missing.get(None, design.missing)
     if design.covariates:
         options["adjust"] = design.covariates.formula
+    if design.reads:
+        options["depth"] = True if design.reads.total is None else design.reads.total
+    if design.layer:
+        options["layer"] = design.layer
     options = {"Seed (random_state)": options.pop("random_state", None)} | options
     return {name: _describe(value) for name, value in options.items()}
 

@@ -108,8 +108,9 @@ def _unpack(header: dict[str, Any], read_array: Callable[[str], np.ndarray]) -> 
     values: dict[str, Any] = dict.fromkeys(entries) | dict.fromkeys(header["left_out"], NO_ROWS)
     values |= {name: read_array(name) for name in header["arrays"]}
     values |= {name: decode(value, joins) for name, value in header["values"].items()}
-    fill_defaults(entries, values, header["sizes"], header["format_version"])
-    check_values(entries, values, header["sizes"])
+    sizes = {"modeled": header["sizes"]["features"]} | header["sizes"]  # the same, in format 2
+    fill_defaults(entries, values, sizes, header["format_version"])
+    check_values(entries, values, sizes)
     return Contents(header["method"], decode(header["options"], joins), values, has_rows=not header["left_out"])
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from ssmbc._saving.placeholders import NO_ROWS
 
-DTYPES: dict[type, str] = {float: "float64", int: "int64", bool: "bool", np.uint8: "uint8", str: "str"}
+DTYPES: dict[type, str] = {float: "float64", int: "int64", bool: "bool", str: "str"}
+DTYPES |= {np.uint8: "uint8", np.int32: "int32", np.float32: "float32"}
 RULES: dict[str, Callable[[np.ndarray, float, float], Any]] = {
     "distinct": lambda values, low, high: len(np.unique(values)) == values.size,
     "ascending": lambda values, low, high: (np.diff(values) > 0).all(),

@@ -88,8 +88,24 @@ _CURATION: Entries = {
     "curation.rows.posterior": Entry(float, "rows parts", per_row=True),
 }
 
+# Of a table that holds reads, or some of whose columns were chosen.
+_COUNTS: Entries = {
+    "design.layer": Entry(object),
+    "design.reads.names": Entry(tuple, "counted"),
+    "design.reads.total": Entry(object),
+    "design.reads.depth.shares": Entry(float, "counted"),
+    "design.reads.depth.common": Entry(float),
+    "design.reads.depth.usual": Entry(float),
+    "design.reads.depth.is_whole": Entry(bool),
+    "data.variables.names": Entry(list, "variables", per_row=True),
+    "data.variables.values": Entry(np.float32, "nonzero", per_row=True),
+    "data.variables.columns": Entry(np.int32, "nonzero", "0:variables", per_row=True),
+    "data.variables.first": Entry(int, "rows+1", "0:nonzero+1", "offsets", per_row=True),
+    "data.variables.totals": Entry(float, "rows", per_row=True),
+}
+
 EVERY_METHOD: Entries = {
-    **{name: entry._replace(optional=True, since=3) for name, entry in _CURATION.items()},
+    **{name: entry._replace(optional=True, since=3) for name, entry in (_CURATION | _COUNTS).items()},
     "data.X": Entry(float, "rows features", per_row=True),
     "data.measured": Entry(float, "rows features", optional=True, per_row=True),
     "data.index": Entry(pd.Index, "rows", per_row=True),
@@ -108,6 +124,7 @@ EVERY_METHOD: Entries = {
     "design.missing": Entry(dict, default={}),
     "design.label_matches": Entry(tuple, default=()),
     "design.booleans": Entry(tuple, since=3, default=()),
+    "design.n_unchosen": Entry(int, "", "0:", since=3, default=0),
     **_terms("design.features", "features"),
     **_terms("design.constants.feature", "constants"),
     "design.constants.position": Entry(int, "constants", "0:features+constants", "ascending"),
@@ -131,6 +148,7 @@ EVERY_METHOD: Entries = {
     "tally.n_labeled": Entry(int, "classes", "0:rows+1", optional=True),
     **_profile(optional=True),
     **{f"ranges.{field}": Entry(float, "features", optional=True) for field in ("low", "high", "size", "spread")},
+    "ranges.whole": Entry(float, "features", optional=True, since=3),
     "digest.most_misfit": Entry(float, optional=True),
     "digest.expected_accuracy": Entry(float, optional=True, since=3),
     "digest.entropy": Entry(float, optional=True, since=3),
@@ -138,10 +156,24 @@ EVERY_METHOD: Entries = {
     "digest.unlike": Entry(float, optional=True),
 }
 
-_FAMILIES = ("continuous", "count", "inflated", "binary", "ordinal", "categorical", "constant", "redundant", "screened")
+_FAMILIES = (
+    *("continuous", "count", "inflated", "binary", "ordinal", "categorical"),
+    *("constant", "redundant", "screened", "spread"),
+)
+# The modeled columns are the features, unless principal axes and a spread stand in for some.
+_AXES: Entries = {
+    "model.axes.others": Entry(int, "beside_reads", "0:", "ascending"),
+    "model.axes.reads": Entry(int, "reads", "0:", "ascending"),
+    "model.axes.center": Entry(float, "reads"),
+    "model.axes.scale": Entry(float, "reads"),
+    "model.axes.loadings": Entry(float, "reads loadings"),
+    "model.axes.noise": Entry(float),
+    "model.axes.ratio": Entry(float),
+}
 _MIXTURE: Entries = {
-    "model.columns.family": Entry(str, "features", _FAMILIES),
-    "model.columns.numeric": Entry(int, "numeric", "0:features", "ascending"),
+    **{name: entry._replace(optional=True, since=3) for name, entry in _AXES.items()},
+    "model.columns.family": Entry(str, "modeled", _FAMILIES),
+    "model.columns.numeric": Entry(int, "numeric", "0:modeled", "ascending"),
     "model.columns.center": Entry(float, "numeric"),
     "model.columns.scale": Entry(float, "numeric"),
     "model.columns.low": Entry(float, "numeric"),
@@ -149,16 +181,16 @@ _MIXTURE: Entries = {
     "model.columns.step": Entry(float, "numeric"),
     "model.columns.fences": Entry(float, "2 numeric"),
     "model.columns.point": Entry(float, "numeric"),
-    "model.columns.discrete": Entry(int, "discrete", "0:features", "ascending"),
+    "model.columns.discrete": Entry(int, "discrete", "0:modeled", "ascending"),
     "model.columns.first_level": Entry(int, "discrete+1", "0:levels+1", "offsets"),
     "model.columns.level_value": Entry(float, "levels"),
     "model.columns.bend": Entry(float, default=1.5),
     "model.columns.farthest": Entry(float, default=1e50),
-    "model.relations.constant": Entry(float, "features"),
-    "model.relations.target": Entry(int, "relations", "0:features"),
-    "model.relations.source": Entry(int, "relations", "0:features"),
+    "model.relations.constant": Entry(float, "modeled"),
+    "model.relations.target": Entry(int, "relations", "0:modeled"),
+    "model.relations.source": Entry(int, "relations", "0:modeled"),
     "model.relations.slope": Entry(float, "relations"),
-    "model.relations.noise": Entry(float, "features", optional=True),
+    "model.relations.noise": Entry(float, "modeled", optional=True),
     "model.relations.knots": Entry(float, "curves 2 knots", optional=True),
     "model.view.transform": Entry(int, "numeric", "0:5"),  # none, square root, log, asinh, square
     "model.view.floor": Entry(float, "numeric"),
@@ -184,7 +216,7 @@ _MIXTURE: Entries = {
     "model.chance_misplaced": Entry(float, since=3, default=0.0),
     "model.outlier_chance": Entry(float, default=0.01),
     "model.lightest_tails": Entry(float, default=15.0),
-    "model.adjustment.columns": Entry(int, "moved", "0:features", "ascending", optional=True),
+    "model.adjustment.columns": Entry(int, "moved", "0:modeled", "ascending", optional=True),
     "model.adjustment.center": Entry(float, "moved", optional=True),
     "model.adjustment.point": Entry(float, "moved", optional=True),
     "model.adjustment.shift": Entry(float, "conditions+1 moved", optional=True),

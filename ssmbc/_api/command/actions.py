@@ -15,14 +15,17 @@ from ssmbc._api.command.arguments import FIT_FLAGS, number_or_text
 from ssmbc._api.command.decisions import decide, list_links
 from ssmbc._api.command.earlier import list_features, read_as_fitted, saved_options, with_saved_flags
 from ssmbc._api.command.folder import as_sheets, as_values, connect, read_folder
+from ssmbc._api.command.h5ad import check_h5ad_flags
 from ssmbc._api.command.hierarchy import read_children
 from ssmbc._api.command.messages import hierarchy_as_flag
-from ssmbc._api.command.reading import EXCEL, PREFIX, Sheet, as_cells, read_sheet, refuse_errors
+from ssmbc._api.command.reading import EXCEL, Sheet, as_cells, read_sheet, refuse_errors
 from ssmbc._api.command.targets import check_targets, refuse_lost_labels
 from ssmbc._api.command.writing import write_table
 from ssmbc._api.fit import fit
 from ssmbc._api.fit_after import fit_after
 from ssmbc._api.load import load
+from ssmbc._data import did_you_mean
+from ssmbc._data.cells import PREFIX
 from ssmbc._data.covariates import read_adjust
 from ssmbc._data.terms import Resolved, resolve_formula
 from ssmbc._methods.common.results import Results
@@ -32,14 +35,19 @@ from ssmbc.exceptions import FormulaError, OptionError
 
 def fit_table(args: Namespace) -> None:
     """Fit, write the files that were asked for, and print the summary."""
+    check_h5ad_flags(args)
     check_targets({"--out": args.out, "--report": args.report, "--save": args.save}, [args.table, args.hierarchy])
     check_targets({"--out": args.out}, [args.earlier])  # --save may replace it, and --report replaces only a report
     with connect(args), ExitStack() as drafts:
-        res, parts = (_fit_folder if args.table.is_dir() else _fit_file)(args)
+        sheet = None if args.table.is_dir() else read_sheet(args)
+        adata = None if sheet is None else sheet.adata
+        embedding = None if args.embedding is None else _find_embedding(adata, args.embedding)
+        res, parts = _fit_folder(args) if sheet is None else _fit_file(sheet, args)
         if args.out:
-            write_table(drafts.enter_context(drafting(args.out)), _with_suggestions(parts, res, args.suggest), args)
+            parts = _with_suggestions(parts, res, args.suggest)
+            write_table(drafts.enter_context(drafting(args.out)), parts, args, adata)
         if args.report:
-            res.report(drafts.enter_context(drafting(args.report)))
+            res.report(drafts.enter_context(drafting(args.report)), embedding=embedding)
         summary = res.summary()
         text = str(replace(summary, findings=list(map(hierarchy_as_flag, summary.findings))))
         if args.save:
@@ -50,29 +58,32 @@ def fit_table(args: Namespace) -> None:
 
 def predict_table(args: Namespace) -> None:
     """Classify the table's rows with a saved fit."""
+    check_h5ad_flags(args)
     check_targets({"--out": args.out}, [args.table, args.file])
     res = load(args.file)
     label, links = res.model_data.design.label, list_links(args, res)
     sheets: Iterable[Sheet]
+    adata = None
     if args.table.is_dir():
         table = read_folder(args)
         refuse_lost_labels(args, label, table.columns, as_sheets(table, args), links)
         sheets = as_sheets(table, args)
     else:
         sheet = read_sheet(args)
-        sheets = [sheet]
+        sheets, adata = [sheet], sheet.adata
         refuse_lost_labels(args, label, sheet.values.columns, sheets, links)
     with drafting(args.out) as draft:
         parts = (_beside(sheet.cells, _predict(res, sheet, args)) for sheet in sheets)
-        write_table(draft, parts, args)
+        write_table(draft, parts, args, adata)
 
 
-def _fit_file(args: Namespace) -> tuple[Results, Iterable[pd.DataFrame]]:
+def _fit_file(sheet: Sheet, args: Namespace) -> tuple[Results, Iterable[pd.DataFrame]]:
     """The fit, and the parts of the table for ``--out``."""
     earlier = decide(load(args.earlier), args) if args.earlier else None
     args = with_saved_flags(args, earlier) if earlier else args
-    sheet = read_sheet(args)
-    formula = _read_formula(args, sheet.values.columns)
+    whole = sheet.with_variables(sheet.values, args.layer)
+    columns = sheet.values.columns.append(pd.Index([] if sheet.adata is None else whole.names, dtype=object))
+    formula = _read_formula(args, columns)
     options = _read_options(args)
     if earlier:
         data, options = read_as_fitted(sheet, args, earlier, formula.label), saved_options(args, earlier) | options
@@ -86,8 +97,10 @@ def _fit_file(args: Namespace) -> tuple[Results, Iterable[pd.DataFrame]]:
     refuse_errors(data, [formula.label], "--unlabeled", args.unlabeled)
     products = read_adjust(args.adjust, {name: name for name in data}, formula.label) if args.adjust else []
     read = [name for term in chain(formula.terms, *products) for name in term.columns]
-    refuse_errors(data, [*read, args.groups], "--missing", args.missing)
-    options["missing"] = _missing(args, data.columns, formula.label, earlier)
+    swept_in = set() if sheet.adata is None else formula.swept_in  # there, no column of obs is a part of .
+    refuse_errors(data, [*(name for name in read if name not in swept_in), args.groups], "--missing", args.missing)
+    options["missing"] = _missing(args, columns, formula.label, earlier)
+    data = sheet.with_variables(data, args.layer)
     if earlier:
         res = fit_after(earlier, args.formula, data, **options)
     else:
@@ -128,6 +141,7 @@ def _predict(res: Results, sheet: Sheet, args: Namespace) -> pd.DataFrame:
     read = [str(name) for each in list_features(design) for name in each.term.columns]
     refuse_errors(data, read, "--missing", [*(args.missing or ()), *chain(*design.missing.values())])
     data = data.mask(data.isin(args.missing)) if args.missing else data
+    data = sheet.with_variables(data, args.layer or design.layer)
     classes, posterior = res.predict(data, args.reject), res.predict_proba(data, args.reject)
     codes, chances = posterior.columns.get_indexer(pd.Index(classes)), posterior.to_numpy()
     own = np.where(codes >= 0, chances[np.arange(len(codes)), codes], chances.max(axis=1))
@@ -138,6 +152,13 @@ def _predict(res: Results, sheet: Sheet, args: Namespace) -> pd.DataFrame:
         "outlier": codes < 0,
     }
     return pd.concat([pd.DataFrame(columns), posterior.add_prefix("p_")], axis=1)
+
+
+def _find_embedding(adata: Any, key: str) -> Any:
+    if key not in adata.obsm:
+        keys = list(adata.obsm)
+        raise OptionError(f"--embedding {key} is no key of obsm, which has {keys}.{did_you_mean(key, keys)}")
+    return np.asarray(adata.obsm[key])
 
 
 def _read_options(args: Namespace) -> dict[str, Any]:

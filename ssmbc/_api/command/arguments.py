@@ -24,6 +24,10 @@ def _counts(text: str) -> int | range:
     return range(int(first), int(last) + 1) if dash else int(first)
 
 
+def _depth(text: str) -> bool | str:
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
 # By the name that ``ssmbc.fit`` gives each.
 FIT_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "method": ("--method", {"help": "3smbc (the default), gaussian, kmf, mpckm or clwc"}),
@@ -43,6 +47,13 @@ FIT_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "groups": ("--groups", {"metavar": "COLUMN", "help": "says which rows belong together, as one animal's do"}),
     "weights": ("--weights", {"metavar": "COLUMN", "help": "holds sampling weights"}),
     "adjust": ("--adjust", {"metavar": "TERMS", "help": "covariates, as in 'age + C(lab)'"}),
+    "depth": (
+        "--depth",
+        {
+            "type": _depth,
+            "help": "whether counts are relative to their total: auto (the default), true, false or COLUMN",
+        },
+    ),
     "random_state": ("--seed", {"type": int, "metavar": "N", "help": "makes the fit repeatable"}),
     "n_jobs": ("--jobs", {"type": int, "metavar": "N", "help": "threads (default: one for each core)"}),
 }
@@ -65,6 +76,7 @@ def read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_table(fit, must_write=False)
     fit.add_argument("--formula", help="the label column, ~, and the features; . is every other column")
     fit.add_argument("--report", type=Path, metavar="HTML", help="write a report, to read in a browser or to send")
+    fit.add_argument("--embedding", metavar="KEY", help="of an h5ad file's obsm, on which the report shows the rows")
     fit.add_argument("--save", type=Path, metavar="FILE", help="save the fit, with its rows, for predict or --from")
     fit.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, for a folder (default: this machine)")
     about = "as --missing, for one column; with no value, says that the column has no such values"
@@ -82,7 +94,7 @@ def read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
     about = "classify new rows with a saved fit"
     predict = actions.add_parser("predict", help=about, description=about)
-    predict.set_defaults(rename=[], split=[], groups=None)
+    predict.set_defaults(rename=[], split=[], groups=None, embedding=None)
     predict.add_argument("file", type=Path, metavar="FILE", help="written by ssmbc fit --save, or by res.save()")
     _add_table(predict, must_write=True)
     about = "give every row its best class, even if it fits none or a column seems to be in other units"
@@ -94,9 +106,15 @@ def read_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _add_table(parser: argparse.ArgumentParser, must_write: bool) -> None:
-    parser.add_argument("table", type=Path, metavar="TABLE", help="CSV, TSV, Excel or Parquet, or a folder of Parquet")
     parser.add_argument(
-        "--out", type=Path, required=must_write, metavar="CSV", help="write the table with each row's class beside it"
+        "table", type=Path, metavar="TABLE", help="CSV, TSV, Excel, Parquet or h5ad, or a folder of Parquet"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=must_write,
+        metavar="FILE",
+        help="write the table with each row's class: CSV, or h5ad",
     )
     add = parser.add_argument_group("how the table is written").add_argument
     add("--sep", type=_separator, metavar="MARK", help="between cells, as in ';' or tab (default: , or a tab in .tsv)")
@@ -106,6 +124,7 @@ def _add_table(parser: argparse.ArgumentParser, must_write: bool) -> None:
     add("--no-quotes", dest="quotes", action="store_false", help='read " as an ordinary character')
     add("--skip-rows", type=int, default=0, metavar="N", help="lines above the column names")
     add("--sheet", default=0, metavar="NAME", help="of an Excel file (default: the first)")
+    add("--layer", metavar="KEY", help="of an h5ad file's layers or obsm, which holds the variables (default: X)")
     add("--id", metavar="COLUMN", help="names the rows in the report and in messages (default: their numbers)")
     add("--missing", **_SEVERAL, type=number_or_text, help="values that mean not measured, as a blank and NA do")
     add("--categorical", **_SEVERAL, metavar="COLUMN", default=[], help="columns that hold categories")

@@ -10,6 +10,7 @@ import pandas as pd
 from ssmbc._api.command.reading import BLANKS, Sheet
 from ssmbc._data import Design, Feature
 from ssmbc._data.levels import level_key
+from ssmbc._data.numeric.columns import READS
 from ssmbc._methods.common.results import Results
 from ssmbc._methods.curation.training import with_more_classes
 from ssmbc.exceptions import OptionError
@@ -30,6 +31,8 @@ def with_saved_flags(args: Namespace, earlier: Results) -> Namespace:
         "formula": earlier.formula,
         "method": earlier._saved.method,
         "adjust": design.covariates and design.covariates.formula,
+        "depth": design.reads is not None if design.reads is None or design.reads.total is None else design.reads.total,
+        "layer": design.layer,
         "missing": design.missing.get(None),
         "unlabeled": None if is_usual else sorted({"?", *markers} - classes),
     }
@@ -44,11 +47,17 @@ def saved_options(args: Namespace, earlier: Results) -> dict[str, Any]:
     if hasattr(estimator, "n_classes"):  # a refit of the same rows may hold the number that was chosen
         estimator.set_params(n_classes=earlier.estimator.n_classes)
     options = with_more_classes(estimator, earlier._decided.n_added).get_params(deep=False)
-    options = {name: value for name, value in options.items() if name not in ("n_jobs", "progress", "families")}
+    options = {
+        name: value for name, value in options.items() if name not in ("n_jobs", "progress", "families", "depth")
+    }
     if isinstance(earlier.estimator.random_state, int):
         options["random_state"] = earlier.estimator.random_state
     features, families = earlier.model_data.design.features, earlier.model_data.families
-    declared = {features[at].term.name: family for at, family in families.items() if features[at].levels is None}
+    declared = {
+        features[at].term.name: family
+        for at, family in families.items()
+        if features[at].levels is None and family != READS
+    }
     return options | ({"families": declared} if declared and args.formula == earlier.formula else {})
 
 

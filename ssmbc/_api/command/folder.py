@@ -14,7 +14,8 @@ from typing import Any
 import pandas as pd
 
 from ssmbc._api.command.escaping import unescape
-from ssmbc._api.command.reading import PARQUET, Sheet, as_cells, is_result, require_columns, without_blanks
+from ssmbc._api.command.reading import PARQUET, Sheet, as_cells, require_columns, without_blanks
+from ssmbc._data.cells import is_result
 from ssmbc._data.levels import level_key
 from ssmbc._stream.partitions.passes import map_partitions
 from ssmbc.exceptions import FileError, OptionError

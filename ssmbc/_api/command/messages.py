@@ -10,6 +10,7 @@ from ssmbc._api.command.arguments import FIT_FLAGS
 _FLAGS = {name: flag for name, (flag, _) in FIT_FLAGS.items()} | {
     "missing": "--missing",
     "na_values": "--missing",
+    "layer": "--layer",
     "sep": "--sep",
     "decimal": "--decimal",
     "thousands": "--thousands",
@@ -24,6 +25,8 @@ _PHRASES: dict[str, Any] = {
     r", as with data(\.\w+\(.*?\)|\[.*?])(?=\.)": "",
     rf"read_csv\(\.\.\., ((?:{_TEXT}|[^)])*)\)": r"\1",
     r"\breject=False": "--no-reject",
+    r"\bdepth=(True|False)": lambda found: f"--depth {found[1].lower()}",
+    r"\bGive layer= one": "Give --layer one",
     r"\bas groups= if": "as --groups if",
     r"\b(Give|Raise) n_clusters": r"\1 --n-clusters",
     r"\bn_classes=range\((\d+), (\d+)\)": lambda found: f"--n-classes {found[1]}-{int(found[2]) - 1}",

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._api.command.escaping import unescape
+from ssmbc._api.command.h5ad import H5AD, is_h5ad, read_h5ad
 from ssmbc._api.command.quotes import NO_QUOTES, between_dittos, refuse_swallowed_rows
 from ssmbc._api.command.workbook import ERRORS, load_workbook
 from ssmbc._data import did_you_mean
+from ssmbc._data.cells import is_result, read_cells
 from ssmbc.exceptions import FileError, InputError
 
-PREFIX = "ssmbc_"  # of the columns of results
 EXCEL, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".parq", ".pq")
 UNREAD = (".xls", ".xlsb", ".ods")
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
@@ -33,6 +34,7 @@ class Sheet(NamedTuple):
     cells: pd.DataFrame
     values: pd.DataFrame
     results: pd.DataFrame | None = None  # the cells of an earlier run's columns, which the other two lack
+    adata: Any = None  # the AnnData whose obs these are
 
     @classmethod
     def of(cls, cells: pd.DataFrame, values: pd.DataFrame, args: Namespace) -> Self:
@@ -45,6 +47,11 @@ class Sheet(NamedTuple):
             text = unescape(written, args)
             values.isetitem(position, column if text is written else text.where(column.notna().to_numpy()))
         return cls(cells, values)
+
+    def with_variables(self, values: pd.DataFrame, layer: str | None) -> Any:
+        """What the library is given for these ``values`` of the sheet's rows."""
+        cells = None if self.adata is None else read_cells(self.adata, layer)
+        return values if cells is None else cells._replace(obs=values)
 
     def with_names(self, args: Namespace, columns: Iterable[Hashable], literal: Collection[Hashable]) -> pd.DataFrame:
         """``values``, but for the ``columns`` and categories that hold names, in which ``007`` is not 7.
@@ -69,15 +76,20 @@ def read_sheet(args: Namespace) -> Sheet:
         raise FileError(f"There is no file {path}.")
     if path.suffix.lower() in UNREAD:
         raise FileError(f"Cannot read {path}. Save it as .xlsx or .csv.")
+    adata = None
     try:
-        cells, values = _read_parquet(path) if path.suffix.lower() in PARQUET else _read_grid(path, args)
+        if is_h5ad(path):
+            values, adata = read_h5ad(path)
+            cells = as_cells(values)
+        else:
+            cells, values = _read_parquet(path) if path.suffix.lower() in PARQUET else _read_grid(path, args)
     except MemoryError:
         raise
     except Exception as error:  # each reader has its own kinds
         raise FileError(f"Cannot read {path}: {_explain(error, args)}") from error
     values.columns = name_columns(cells.columns, args)
-    is_filled = (cells != "").any(axis=1).to_numpy()
-    index: pd.Index = pd.RangeIndex(1, is_filled.sum() + 1)
+    is_filled = (cells != "").any(axis=1).to_numpy() | (adata is not None)
+    index: pd.Index = pd.RangeIndex(1, is_filled.sum() + 1) if adata is None else adata.obs_names
     if args.id is not None:
         require_columns("--id", [args.id], values.columns)
         index = pd.Index(cells.iloc[is_filled, list(values).index(args.id)].tolist())
@@ -85,7 +97,7 @@ def read_sheet(args: Namespace) -> Sheet:
     sheet = Sheet.of(cells.loc[is_filled, is_own].set_axis(index), values.loc[is_filled, is_own].set_axis(index), args)
     if args.decimal == "," and args.thousands is None:
         _refuse_points(sheet.values)
-    return sheet._replace(results=cells.loc[is_filled, ~is_own].set_axis(index))
+    return sheet._replace(results=cells.loc[is_filled, ~is_own].set_axis(index), adata=adata)
 
 
 def separator_of(path: Path) -> str:
@@ -120,11 +132,6 @@ def refuse_errors(data: pd.DataFrame, columns: Iterable[Hashable], flag: str, al
                 f"Column {name!r} has the spreadsheet error {error} in row {row}. Correct the cell, or add "
                 f"{flag} '{error}' to read it as a blank."
             )
-
-
-def is_result(name: str) -> bool:
-    """Whether a column is from an earlier run. It would give the classes away, and be written twice."""
-    return bool(re.fullmatch(f"{PREFIX}(class|labeled|uncertainty|outlier|label_next|p_.*)", name))
 
 
 def require_columns(flag: str, names: Iterable[str], columns: pd.Index) -> None:
@@ -206,7 +213,8 @@ def _refuse_points(values: pd.DataFrame) -> None:
 
 
 def _explain(error: Exception, args: Namespace) -> str:
-    reader = (dict.fromkeys(EXCEL, "openpyxl") | dict.fromkeys(PARQUET, "pyarrow")).get(args.table.suffix.lower())
+    readers = dict.fromkeys(EXCEL, "openpyxl") | dict.fromkeys(PARQUET, "pyarrow") | {H5AD: "anndata"}
+    reader = readers.get(args.table.suffix.lower())
     if isinstance(error, ImportError) and reader:
         return f"its reader is not installed. Install it with: pip install {reader}"
     if isinstance(error, UnicodeError):

@@ -11,17 +11,18 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._api.command.escaping import unescape
+from ssmbc._api.command.h5ad import is_h5ad, read_h5ad
 from ssmbc._api.command.reading import (
     BLANKS,
     EXCEL,
     PARQUET,
-    PREFIX,
     UNREAD,
     Sheet,
-    is_result,
+    as_cells,
     name_columns,
     separator_of,
 )
+from ssmbc._data.cells import PREFIX, is_result
 from ssmbc._report.page import check_report_target
 from ssmbc._runtime.files import check_target
 from ssmbc._saving.archive import check_save_target
@@ -98,6 +99,9 @@ def refuse_lost_labels(
 def _read_output(args: Namespace) -> Generator[pd.DataFrame, None, None]:
     layout: dict[str, Any] = {"header": None, "dtype": str, "keep_default_na": False, "encoding_errors": "replace"}
     try:
+        if is_h5ad(args.out):
+            yield _by_name(as_cells(read_h5ad(args.out, only_obs=True)[0]), args)
+            return
         with pd.read_csv(args.out.absolute(), sep=separator_of(args.out), chunksize=CHUNK_ROWS, **layout) as chunks:
             first = next(chunks)
             for chunk in chain([first.iloc[1:]], chunks):

@@ -3,16 +3,20 @@
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pandas.io.common import get_handle
 
 from ssmbc._api.command.escaping import escape
+from ssmbc._api.command.h5ad import is_h5ad, write_h5ad
 from ssmbc._api.command.reading import separator_of
 
 
-def write_table(path: Path, parts: Iterable[pd.DataFrame], args: Namespace) -> None:
-    """Write one table, with the separator and the compression that the name's endings stand for."""
+def write_table(path: Path, parts: Iterable[pd.DataFrame], args: Namespace, adata: Any = None) -> None:
+    """Write one table in the form that the name's endings stand for. An h5ad file is the input's ``adata``."""
+    if is_h5ad(path):
+        return write_h5ad(path, adata, *parts)
     # One handle for all parts, since a ZIP or TAR file would take each as a member of its own.
     with get_handle(path, "w", encoding="utf-8", compression="infer") as file:
         for number, table in enumerate(parts):

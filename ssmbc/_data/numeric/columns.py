@@ -12,6 +12,8 @@ from ssmbc._runtime.threads import Threads
 from ssmbc._typing import Bools, Floats, Ints
 
 FAMILIES = ("continuous", "count", "inflated", "binary", "ordinal", "categorical")  # the kernel numbers them so
+READS = "reads"  # the family of counts at a common depth, which a survey takes for continuous
+SPREAD = "spread"  # the family of a column that is no feature, and holds a factor on each row's variances
 
 # So many values or rows show no shape. With more, short scales lose their transforms; with fewer, they overfit them.
 FEW_VALUES = 12
@@ -176,7 +178,8 @@ def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads:
     The center is the median, and the scale is the interquartile range over a normal's, or the step if that is more."""
     n_columns = X.shape[1]
     family = np.full(n_columns, -1 if mixed else FAMILIES.index("continuous"))
-    family[list(declared)] = [FAMILIES.index(name) for name in declared.values()]
+    spread = [column for column, name in declared.items() if name == SPREAD]
+    family[list(declared)] = [FAMILIES.index(name if name in FAMILIES else "continuous") for name in declared.values()]
     facts = np.empty((n_columns, POINT + 1))
     n_levels = np.empty(n_columns, dtype=np.int64)
     rules = {
@@ -202,7 +205,9 @@ def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads:
         return ordered[:, :most][np.arange(most) < n_levels[block, None]]
 
     level_value = np.concatenate([np.empty(0), *threads.map(survey, range(0, n_columns, width))])
-    return Survey(np.array([*FAMILIES, "constant"])[family], facts.T.copy(), n_levels, level_value)
+    names = np.array([*FAMILIES, "constant"])[family]
+    names[spread] = SPREAD
+    return Survey(names, facts.T.copy(), n_levels, level_value)
 
 
 @np.errstate(over="ignore")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from ssmbc._data.numeric.columns import CENTER, FEW_VALUES, SCALE, Survey, row_blocks
+from ssmbc._data.numeric.columns import CENTER, FEW_VALUES, SCALE, SPREAD, Survey, row_blocks
 from ssmbc._data.numeric.curves import find_curves
 from ssmbc._typing import Floats, Ints
 
@@ -60,7 +60,7 @@ class Slopes(NamedTuple):
 def find_relations(X: Floats, survey: Survey, wanted: bool) -> Relations:
     """Return the columns that are another in other units or on another scale, or an exact linear combination."""
     center, scale = survey.facts[[CENTER, SCALE]]
-    usable = np.flatnonzero((survey.family != "constant") & (survey.family != "categorical"))
+    usable = np.flatnonzero(~np.isin(survey.family, ("constant", "categorical", SPREAD)))
     if not wanted or len(usable) < 2 or len(X) < FEW_VALUES:
         return Relations(center, usable[:0], usable[:0], np.empty(0))
     prints = _take_fingerprints(X, survey)

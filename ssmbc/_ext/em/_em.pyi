@@ -19,6 +19,7 @@ class Rows:
         soft: Floats,
         weight: Floats,
         plain: bool = False,
+        spread: Floats | None = None,
     ) -> None: ...
 
 class Engine:

@@ -36,11 +36,12 @@ cdef class Rows:
                   const int64_t[::1] order, const int64_t[::1] first_parent, const int64_t[::1] parent,
                   const double[::1] slope, const int32_t[:, ::1] levels, const int64_t[::1] first_level,
                   const int64_t[::1] label, const double[:, ::1] soft, const double[::1] weight,
-                  bint plain=False):
+                  bint plain=False, const double[::1] spread=None):
         cdef int64_t i, d, N = x.shape[0], F = x.shape[1], D = levels.shape[1], C = soft.shape[1]
         cdef bint gappy = False, stray = False
         cdef double total_weight = 0
         require(gaps.shape[0] == levels.shape[0] == label.shape[0] == weight.shape[0] == N, "the same rows throughout")
+        require(spread is None or (spread.shape[0] == N and not plain), "a spread for each row, and no plain fit")
         require(floor.shape[0] == F, "a floor for each numeric column")
         require(first_level.shape[0] == D + 1 and are_offsets(first_level, D, first_level[D]), "offsets of the levels")
         require(within(label, -1, C + soft.shape[0]), "labels that are -1, a class, or C plus a row of soft")
@@ -51,13 +52,16 @@ cdef class Rows:
             for d in range(D):
                 stray |= (levels[i, d] != -1) & ((levels[i, d] < first_level[d]) | (levels[i, d] >= first_level[d + 1]))
         require(not stray, "levels that belong to their column")
-        self.arrays = x, gaps, floor, order, first_parent, parent, slope, levels, first_level, label, soft, weight
+        self.arrays = (x, gaps, floor, order, first_parent, parent, slope, levels, first_level, label, soft, weight,
+                       spread)
         self.c = em_rows(
             N=N, F=F, D=D, L=first_level[D], C=C, gappy=gappy, total_weight=total_weight,
             x=&x[0, 0], levels=&levels[0, 0], weight=&weight[0], label=&label[0], soft=&soft[0, 0], gaps=&gaps[0],
             order=&order[0], first_parent=&first_parent[0], parent=&parent[0], slope=&slope[0],
-            first_level=&first_level[0], floor=&floor[0],
+            first_level=&first_level[0], floor=&floor[0], spread=NULL,
         )
+        if spread is not None:
+            self.c.spread = &spread[0]
         if plain and not em_fuse(&self.c, &self.fused):
             raise MemoryError()
 

@@ -154,6 +154,11 @@ SSMBC_INLINE void sum_tile(const em_rows *rows, const em_model *m, const em_sums
             q->x[n] = t->x[i], q->r[n] = r, q->ru[n] = damped ? r * u[i] : r;
             unlabeled += resp[i] * t->unlabeled[i];
         }
+        for (uint32_t left = rows->spread ? active : 0, at = (uint32_t)q->n; left; left &= left - 1, at++) {
+            const double ru = q->ru[at];
+            q->ru[at] /= rows->spread[t->row + lowest_bit(left)];
+            *sums->precision += ru - q->ru[at]; /* drain adds the rest */
+        }
         q->n = n, votes[0] += unlabeled;
         for (uint32_t left = active & t->sure; left; left &= left - 1) {
             const int64_t i = lowest_bit(left);

@@ -151,6 +151,11 @@ SSMBC_INLINE void numeric_densities(const em_rows *rows, const em_model *m, em_t
     } else {
         tile_distances(rows, m, t, t->u, t->resp);
     }
+    for (int64_t i = 0; rows->spread && i < t->n; i++) {
+        const double spread = rows->spread[t->row + i];
+        log_norm[i] -= 0.5 * observed[i] * em_log(spread);
+        for (int64_t k = 0; k < m->K; k++) t->u[k * EM_TILE + i] /= spread;
+    }
     tile_densities(m, t->u, observed, log_norm, t->resp);
 }
 

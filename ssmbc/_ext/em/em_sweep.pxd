@@ -16,6 +16,7 @@ cdef extern from "em_sweep.h" nogil:
         const double *x
         const int32_t *levels
         const double *weight
+        const double *spread
         const int64_t *label
         const double *soft
         const uint8_t *gaps

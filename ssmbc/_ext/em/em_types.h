@@ -17,6 +17,7 @@ typedef struct {
     const double *x;       /* N x F residuals, NaN where missing */
     const int32_t *levels; /* N x D, each below L, or -1 where missing */
     const double *weight;  /* N */
+    const double *spread;  /* N, or NULL for all 1: the factor on every variance that is known of each row */
     const int64_t *label;  /* N: -1 for none, a class, or C + a row of `soft` */
     const double *soft;    /* rows x C: how well each class agrees with an uncertain label */
     const uint8_t *gaps;   /* N: EM_MISSING and EM_ORPHAN, if they hold of any column in the row */
@@ -68,7 +69,7 @@ typedef struct {
 
 /* Sums over rows, as offsets into one flat buffer. r is a row's weight in a component, and u its t precision. */
 typedef struct {
-    double *loglik, *precision;      /* 1 each; precision is the sum of r u */
+    double *loglik, *precision;      /* 1 each; precision is the sum of r u, before u is divided by the row's spread */
     double *mass, *mass_u;           /* K: r and r u */
     double *votes;                   /* K x (C + 1): rows with no label, then with each */
     double *levels;                  /* K x L; if plain, laid out as fused_table */

@@ -148,7 +148,7 @@ def make_resampler(rows: RowsInMemory) -> Resampler:
     """What a refit needs of a fit. Rows that depend on each other are drawn as one."""
     model, names = rows.model, rows.model.names
     estimator, data, class_of = model.training(rows.data)
-    data = replace(data, X=data.unadjusted, measured=None, index=pd.RangeIndex(len(rows.assigned)))
+    data = replace(data, X=data.unadjusted, measured=None, variables=None, index=pd.RangeIndex(len(rows.assigned)))
     units = find_units(data.X, data.groups, rows.data.labels.codes)
     return Resampler(
         estimator, model.refit, data, units, rows.assigned, len(names.known), len(names.all), class_of, rows.data.X

@@ -4,11 +4,13 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from ssmbc._data import Design
 from ssmbc._describe.contrast import contrast_rows
 from ssmbc._describe.directions import name_column
 from ssmbc._describe.marginals import Marginals, measure_marginals
+from ssmbc._describe.markers import Contrasts, contrast_classes
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._methods.common.model import FittedModel
 from ssmbc._methods.common.rows import RowsInMemory, RowSource
@@ -49,6 +51,26 @@ def recall_marginals(design: Design, rows: RowSource) -> Marginals:
     profile, sizes = rows.profile, rows.tally.sizes[:, None]
     counts, weight = np.zeros((len(sizes), len(feature))), np.where(np.isnan(profile.mean), 0.0, sizes)
     return Marginals(design.is_categorical, feature, np.concatenate(codes), counts, weight, profile.mean, profile.sd)
+
+
+def contrast_markers(rows: RowsInMemory) -> tuple[list[Hashable], Contrasts]:
+    """The names of all columns that could be a marker, and how each class compares on them."""
+    data = rows.data
+    if data.variables is None:
+        numeric = np.flatnonzero(~data.design.is_categorical)
+        names, matrix, totals = data.design.names[numeric].tolist(), csr_array(data.X[:, numeric]), None
+    else:
+        names, matrix, totals = data.variables.names, data.variables.matrix, data.variables.totals
+    return names, contrast_classes(matrix, totals, rows.assigned, len(rows.model.names.all), data.weights)
+
+
+def markers(names: list[Hashable], contrasts: Contrasts, classes: pd.Index, n: int) -> pd.DataFrame:
+    best = [contrasts.best(code, n) for code in range(len(classes))]
+    codes, features = np.repeat(np.arange(len(classes)), list(map(len, best))), np.concatenate(best)
+    shown, place = np.unique(features, return_inverse=True)
+    levels = [classes, pd.Index([names[at] for at in shown], tupleize_cols=False)]
+    index = pd.MultiIndex(levels, [codes, place], names=["class", "feature"])
+    return pd.DataFrame({name: getattr(contrasts, name)[codes, features] for name in Contrasts._fields[1:]}, index)
 
 
 def directions(rows: RowsInMemory, n: int) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """What a likelihood adds to the results of a classification."""
 
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,11 +48,11 @@ class LikelihoodResults(Results):
         """Whether each row fits no class. Such a row still has its best class in ``classification``."""
         return self._rows.map(by_row.outliers)
 
-    def score_samples(self, newdata: pd.DataFrame) -> pd.Series:
+    def score_samples(self, newdata: Any) -> pd.Series:
         """The log density of each new row, in the user's units. A method that takes missing values integrates them."""
         return self._apply(predicting.score_samples, newdata)
 
-    def predict_outliers(self, newdata: pd.DataFrame) -> pd.Series:
+    def predict_outliers(self, newdata: Any) -> pd.Series:
         """Whether each new row fits no class, judged as in ``outliers``."""
         return self._apply(predicting.predict_outliers, newdata)
 
@@ -130,4 +131,11 @@ def _impute_fitted(rows: RowsInMemory, imputer: Filler | None) -> pd.DataFrame:
     X = data.unadjusted
     if imputer is not None and np.isnan(X).any():
         X = rows.model.fill(X, imputer, data.covariates, rows.is_labeled)
-    return restore_table(data.design, X).set_axis(data.index)
+    variables = data.variables
+    table = restore_table(data.design, X, variables and variables.totals).set_axis(data.index)
+    if variables is None or variables.totals is None:
+        return table
+    names = pd.Index(variables.names, tupleize_cols=False)
+    is_shown = names.isin(table.columns)
+    table.update(pd.DataFrame(variables.matrix[:, is_shown].toarray().astype(float), data.index, names[is_shown]))
+    return table

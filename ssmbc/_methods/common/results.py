@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import Design, Markers, ModelData, as_pandas, did_you_mean
+from ssmbc._data import Design, Markers, ModelData, did_you_mean
+from ssmbc._data.cells import write_results
 from ssmbc._describe.marginals import Marginals
+from ssmbc._describe.markers import Contrasts
 from ssmbc._describe.spread import find_spread_labels
 from ssmbc._methods.common import by_feature, by_row, held_out, predicting
 from ssmbc._methods.common.bootstrap import Bootstrap, run_bootstrap
@@ -35,8 +37,9 @@ from ssmbc._report import Summary, Table, findings, fit_tables
 from ssmbc._report.decisions import describe_decisions, tabulate_decisions
 from ssmbc._report.page import write_report
 from ssmbc._report.plots.density import plot_density
-from ssmbc._report.plots.fitted import Fitted
+from ssmbc._report.plots.fitted import Fitted, read_embedding
 from ssmbc._report.plots.heat import plot_relevance
+from ssmbc._report.plots.markers import plot_markers
 from ssmbc._report.plots.pairs import plot_contours, plot_pairs
 from ssmbc._report.plots.profiles import plot_profiles
 from ssmbc._report.plots.scatter import plot_classification, plot_directions, plot_uncertainty
@@ -56,6 +59,7 @@ PLOTS: dict[str, Callable[..., "Axes | Figure"]] = {
     "uncertainty": plot_uncertainty,
     "directions": plot_directions,
     "relevance": plot_relevance,
+    "markers": plot_markers,
     "density": plot_density,
     "profiles": plot_profiles,
     "pairs": plot_pairs,
@@ -181,6 +185,13 @@ class Results:
         """
         return self._rows.map(by_row.to_frame)
 
+    def write_to(self, adata: Any) -> None:
+        """Add the columns of ``to_frame`` to an AnnData's ``obs``, and ``posterior`` to its ``obsm``.
+
+        Each name has ``ssmbc_`` in front, and ``|`` for any ``/``, which an h5ad file cannot hold there. The results
+        of an earlier fit are replaced. Cells are matched by name, so they may be some of the fitted ones."""
+        write_results(adata, self._rows.collect(by_row.to_frame))
+
     def doubtful_labels(self) -> pd.DataFrame:
         """The labeled rows that the fit would put in another class, worst first, on those rows' index.
 
@@ -203,22 +214,22 @@ class Results:
 
     # New rows
 
-    def predict(self, newdata: pd.DataFrame, reject: bool = True) -> pd.Series:
-        """The class of each new row. Columns are matched by name, and any labels in ``newdata`` are ignored.
+    def predict(self, newdata: Any, reject: bool = True) -> pd.Series:
+        """The class of each new row. Columns and ``var_names`` are matched by name, and any labels are ignored.
 
         A row that fits no class is ``"unknown"``, or ``"unknown_1"`` if a class has that name, and a column in other
         units is an error. With ``reject=False``, every row gets its best class.
         """
         return self._apply(predicting.predict, newdata, reject=reject, is_partition=is_partitioned(newdata))
 
-    def predict_proba(self, newdata: pd.DataFrame, reject: bool = True) -> pd.DataFrame:
+    def predict_proba(self, newdata: Any, reject: bool = True) -> pd.DataFrame:
         """Each new row's probability of each class. A column in other units is an error, unless ``reject=False``."""
         return self._apply(predicting.predict_proba, newdata, reject=reject)
 
     def _apply(self, function: Callable[..., Any], newdata: Any, **options: bool) -> Any:
         """A function of ``predicting``, for a table. Dask's workers get no fitted row, and one thread each."""
         if not is_partitioned(newdata):
-            return function(self._model, self._rows, as_pandas(newdata), **options)
+            return function(self._model, self._rows, self._model.design.as_table(newdata)[0], **options)
         data, estimator = self._saved.without_rows(self._fitted_data, self.estimator)
         model, digest = self._model_type(estimator.set_params(n_jobs=1), data), Digest.of(self._fitted_rows)
         if self._curation is not None:
@@ -277,6 +288,26 @@ class Results:
         """
         check_choice("by_level", by_level, (False, True))
         return self._weighed.contrast(a, b, by_level)
+
+    def markers(self, n: int = 10) -> pd.DataFrame:
+        """Up to ``n`` features that are highest in each class, by (``class``, ``feature``), best first.
+
+        Every numeric column takes part, also one that was not chosen for the model. Reads count as shares of their
+        row's total. There is no p-value, since the classes were drawn from these features.
+
+        Returns
+        -------
+        DataFrame
+            The ``log2_fold_change`` of the class's mean over that of the other rows (NaN if a value is negative); the
+            ``share_nonzero`` of its rows and the ``other_share_nonzero``; and the ``auc``, by which they are ranked:
+            the chance that a row of the class is higher than one outside it.
+        """
+        check_count("n", n, 0)
+        return by_feature.markers(*self._markers, self._model.names.index, n)
+
+    @cached_property
+    def _markers(self) -> tuple[list[Hashable], Contrasts]:
+        return by_feature.contrast_markers(self._rows.sample())
 
     def directions(self, n: int = 2) -> pd.DataFrame:
         """Features × directions: up to ``n`` axes that best part the classes (Fisher's), in the features' units.
@@ -499,7 +530,7 @@ class Results:
     # Plots, the report and the summary
 
     def plot(
-        self, what: str = "classification", ax: "Axes | None" = None, *, features: Markers = None
+        self, what: str = "classification", ax: "Axes | None" = None, *, features: Markers = None, embedding: Any = None
     ) -> "Axes | Figure":
         """Draw the fit with matplotlib. Each class has the same color in every plot.
 
@@ -507,19 +538,24 @@ class Results:
         ----------
         what : str
             "classification", "uncertainty" and "directions" are the rows by class; sized by their uncertainty; and on
-            the ``directions``, with an arrow for each leading feature. "relevance" is a heat map, "density" the fitted
-            density over the data, "profiles" a line for each class, and "pairs" a scatter matrix with its ellipses. A
-            mixture also has "contours", the fitted density of two features, and "bic", the criterion of its search.
+            the ``directions``, with an arrow for each leading feature. "relevance" is a heat map, "markers" a dot plot,
+            "density" the fitted density over the data, "profiles" a line for each class, and "pairs" a scatter matrix
+            with its ellipses. A mixture also has "contours", the fitted density of two features, and "bic", the
+            criterion of its search.
         ax : Axes, optional
             Where to draw. On given Axes, "density" shows one feature, and "pairs" two.
         features : name or list of names, optional
             The features to show instead of the most telling ones. The first two plots take one or two,
             "contours" two, and "directions" draws their arrows.
+        embedding : array or DataFrame of rows × 2, optional
+            Your own coordinates for the first two plots, such as a UMAP.
 
         Returns
         -------
         Axes, or the Figure if there are several
         """
+        if embedding is not None and (features is not None or what not in ("classification", "uncertainty")):
+            raise OptionError('embedding= belongs to the plots "classification" and "uncertainty", with no features=.')
         if what == "bic":
             if features is not None:
                 raise OptionError('The plot "bic" shows no features. Leave out features=.')
@@ -531,12 +567,13 @@ class Results:
         # No decision changes the density, and it is smoothed best in the estimator's own classes.
         sampler = (rows.model.fitted if what == "contours" else rows.model).sampler
         fitted = rows.data, self.classes, rows.assigned, rows.model.posterior(), rows.profile, sampler
-        fit = Fitted(*fitted, marginals=lambda: self._marginals)
+        places = None if embedding is None else read_embedding(embedding, rows.data.index)
+        fit = Fitted(*fitted, marginals=lambda: self._marginals, markers=lambda: self._markers, embedding=places)
         return PLOTS[what](fit, ax, features)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the findings, tables and plots to one HTML file that needs no network."""
-        write_report(self, path)
+    def report(self, path: str | os.PathLike[str], *, embedding: Any = None) -> None:
+        """Write the findings, tables and plots to one HTML file that needs no network. ``plot`` explains the rest."""
+        write_report(self, path, embedding)
 
     @property
     def findings(self) -> list[str]:

@@ -9,6 +9,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from ssmbc._data import Constant, Covariates, Design, Feature, Labels, ModelData, Term
+from ssmbc._data.counts.depth import Depth
+from ssmbc._data.counts.reads import Reads
+from ssmbc._data.counts.variables import Variables
 from ssmbc._data.ranges import Ranges
 from ssmbc._data.safety import require_safe_terms
 from ssmbc._describe.marginals import Marginals
@@ -28,8 +31,9 @@ _DESIGN = Record(
     features=Each(_feature("design.features")),
     constants=Each(Record(Constant, "design.constants", feature=_feature("design.constants.feature"))),
     covariates=Record(Covariates, "design.covariates", factors=Each(_feature("design.covariates.factors"))),
+    reads=Record(Reads, "design.reads", depth=Depth),
 )
-DATA = Record(ModelData, "data", labels=Labels, design=_DESIGN)
+DATA = Record(ModelData, "data", labels=Labels, design=_DESIGN, variables=Variables)
 PROFILE = Record(ClassProfile, "profile")
 DIGEST = Record(
     Digest,

@@ -107,7 +107,9 @@ def _fit_parts(
     X, no_labels = whole.X[is_member], Labels(np.full(is_member.sum(), -1), [], {})
     data = ModelData(X, no_labels, whole.index[is_member], whole.design, whole.families, whole.n_missing, **study)
     n_jobs = fitted.model.estimator.n_jobs
-    estimator = SubspaceMixture(n_classes=n, families=data.families, n_jobs=n_jobs, random_state=0, progress=False)
+    estimator = SubspaceMixture(
+        n_classes=n, families=data.families, depth=False, n_jobs=n_jobs, random_state=0, progress=False
+    )
     try:
         estimator.fit(X, **data.study)
     except ValueError as error:

@@ -72,7 +72,7 @@ def read_curation(values: Values) -> Curation | None:
 def _is_sound(curation: Curation, n_parts: int, n_features: int) -> bool:
     """Whether the parts are the estimator's and then each split's, and every class has some."""
     for split in curation.splits:
-        is_whole = is_sound_model(split.model) and len(split.model.columns.family) == n_features
+        is_whole = is_sound_model(split.model) and split.model.width == n_features
         if not (is_whole and set(split.sources) <= set(range(n_parts))):
             return False
         n_parts += split.model.n_classes

@@ -39,7 +39,7 @@ class Split(NamedTuple):
     def shares(self, X: Floats) -> Floats:
         """Each adjusted row's probability of each of the parts, if it is of the class."""
         with single_blas_thread():
-            return self.model.judge(X, Threads()).probabilities
+            return self.model.judge(self.model.place(X), Threads()).probabilities
 
 
 class PartRows(NamedTuple):

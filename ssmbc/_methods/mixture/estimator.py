@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ssmbc._data.counts.choosing import Choice, choose_in_array
 from ssmbc._data.dataset import Dataset, LabelCodes
-from ssmbc._data.numeric.columns import FAMILIES
+from ssmbc._data.numeric.columns import FAMILIES, READS
 from ssmbc._data.numeric.transforms import NAMES as TRANSFORM_NAMES
 from ssmbc._discovery.rule import LABELINGS, Wanted
 from ssmbc._methods.common.enumeration import CRITERIA
@@ -32,6 +34,7 @@ from ssmbc._methods.mixture.long.fit import fit_long_table
 from ssmbc._methods.mixture.long.search import LONG_TABLE
 from ssmbc._methods.mixture.model.fitted import Prediction
 from ssmbc._methods.mixture.model.simulate import simulate
+from ssmbc._methods.mixture.on_axes import fit_on_axes
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.search.path import Step
 from ssmbc._methods.mixture.variants import Adaptive, Diagonal, Settings, Thesis
@@ -86,7 +89,11 @@ class SubspaceMixture(SemiSupervisedClusterer):
         With ``search="thesis"``, how many of the worst-fitting rows seed a component: the thesis's CTh.
     families : dict, optional
         Column positions, mapped to "continuous", "count", "inflated", "binary", "ordinal" or "categorical". Other
-        columns are recognized from their values, and never as categorical.
+        columns are recognized from their values, and never as categorical. "reads" are counts that are at a common
+        depth already, as ``ssmbc.fit`` passes them.
+    depth : "auto" or bool
+        Whether ``X`` holds reads, which are modeled relative to their row's total. ``"auto"`` takes a wide table of
+        counts whose totals vary for that.
     n_jobs : int, optional
         Threads. None uses every core, or one inside a worker process. The result does not depend on it.
     random_state : int, Generator or RandomState, optional
@@ -101,6 +108,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         Each row's class. Known classes keep their codes, and new ones follow, largest first.
     classes_ : ndarray of shape (n_classes,)
         The codes, in the order of the columns of ``posterior_``. The first ``n_known_classes_`` have labels.
+    columns_ : ndarray
+        The columns of ``X`` that were kept: all, unless it is very wide, and is sparse or holds reads. ``profile_``,
+        ``families_``, ``sample`` and the like speak of these, with reads at the common depth.
     posterior_, label_posterior_ : ndarray of shape (n_samples, n_classes)
         Class probabilities given the labels as they stand, and allowing that a label may be wrong.
     outliers_ : ndarray of shape (n_samples,)
@@ -133,6 +143,8 @@ class SubspaceMixture(SemiSupervisedClusterer):
         False if that run stopped at its limit.
     """
 
+    _choice: Choice | None = None  # of the columns of a table that is sparse or holds reads
+
     def __init__(
         self,
         model: str = "auto",
@@ -148,6 +160,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         tol: float = 1e-5,
         n_candidates: int = 5,
         families: Mapping[int, str] | None = None,
+        depth: bool | str = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         progress: bool = True,
@@ -164,6 +177,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self.tol = tol
         self.n_candidates = n_candidates
         self.families = families
+        self.depth = depth
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.progress = progress
@@ -184,7 +198,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
 
         Parameters
         ----------
-        X : array of shape (n_samples, n_features)
+        X : array or sparse array of shape (n_samples, n_features)
             The default and the latent model take NaN for a missing value.
         y : array of shape (n_samples,), optional
             Classes from 0, and -1 for an unlabeled row.
@@ -210,7 +224,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         table = Dataset(X, labels, weight, read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
         table = replace(table, components=read_groups(components, len(X)), label_sets=_read_sets(label_sets, labels))
         recipe = self._enumerate if self.model == "latent" else fit_mixture if len(X) <= LONG_TABLE else fit_long_table
-        self._keep(self._search(partial(recipe, table), table), known, labels)
+        self._keep(self._search(partial(fit_on_axes, recipe, table), table), known, labels)
         return self
 
     def _keep(self, outcome: Outcome, known: Ints, labels: LabelCodes) -> None:
@@ -245,9 +259,16 @@ class SubspaceMixture(SemiSupervisedClusterer):
         self._questioned = values
 
     @property
+    def columns_(self) -> Ints:
+        """The columns of ``X`` that were kept."""
+        return np.arange(self.n_features_in_) if self._choice is None else self._choice.kept
+
+    @property
     def families_(self) -> list[str]:
         """Each column's family, or why it is left out: "constant", "redundant" (others determine it) or "screened"."""
-        return self.model_.columns.family.tolist()
+        families, own = np.full(self.model_.width, READS, dtype=object), self.model_.table_columns
+        families[own] = self.model_.columns.family[: len(own)]
+        return families.tolist()
 
     @property
     def transforms_(self) -> list[str]:
@@ -290,29 +311,32 @@ class SubspaceMixture(SemiSupervisedClusterer):
         return self._judge(X, covariates).outlier
 
     def score_samples(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Floats:
-        """Each row's log density, in the units of ``X``."""
+        """Each row's log density, in the units of ``X``. Reads have that of their principal axes."""
         X, model = self._validate(X, reset=False), self.model_
         with single_blas_thread(), Threads(self.n_jobs) as threads:
+            X = model.place(X)
             given = model.conditions(X, _read_covariates(covariates, len(X), False))
             if model.adjustment is None:
                 return model.log_density(X, threads)
             return model.log_density(model.adjustment.remove(X, given), threads) + model.adjustment.jacobian(X, given)
 
     def _judge(self, X: ArrayLike, covariates: ArrayLike | None) -> Prediction:
-        X = self._validate(X, reset=False)
+        X, model = self._validate(X, reset=False), self.model_
         with single_blas_thread(), Threads(self.n_jobs) as threads:
-            return self.model_.judge(self.model_.adjusted(X, _read_covariates(covariates, len(X), False)), threads)
+            return model.judge(model.adjusted(model.place(X), _read_covariates(covariates, len(X), False)), threads)
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Floats, Ints]:
         """Rows drawn from the fitted mixture, and their classes."""
         check_is_fitted(self)
         check_count("n_samples", n_samples, 0)
-        X, classes = simulate(self.model_, n_samples, np.random.default_rng(random_state))
-        return X, self.classes_[classes]
+        rng, axes = np.random.default_rng(random_state), self.model_.axes
+        X, classes = simulate(self.model_, n_samples, rng)
+        return X if axes is None else axes.draw(X, rng), self.classes_[classes]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.model in MIXED_MODELS
+        tags.input_tags.sparse = True
         return tags
 
     def _search(self, recipe: Callable[[Settings], Outcome], table: Dataset) -> Outcome:
@@ -327,7 +351,6 @@ class SubspaceMixture(SemiSupervisedClusterer):
 
     def _run(self, recipe: Callable[[Settings], Outcome], table: Dataset, counts: list[int]) -> Outcome:
         """The fit with a number of classes from the least to the greatest of ``counts``, or any number for none."""
-        self._check_parameters(table.X.shape[1])
         n_unlabeled = int(np.count_nonzero(table.weight[~table.labeled]))
         fewest, most = self._count_new_classes(table.labels.n_classes, n_unlabeled, counts)
         with single_blas_thread(), Threads(self.n_jobs) as threads, progress_bar(self.progress, "Searching") as bar:
@@ -338,7 +361,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
                 max_iter=self.max_iter,
                 tol=self.tol,
                 n_candidates=self.n_candidates,
-                families=dict(self.families or {}),
+                families=self._declare_families(),
                 threads=threads,
                 tick=bar.update,
                 rng=make_rng(self.random_state),
@@ -365,30 +388,43 @@ class SubspaceMixture(SemiSupervisedClusterer):
             check_is_fitted(self)
         finite = "allow-nan" if self.model in MIXED_MODELS else True
         fewest = 2 if reset else 1
-        return validate_data(
-            self, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=finite, ensure_min_samples=fewest
-        )
+        layout: dict[str, Any] = {"accept_sparse": "csr"} if issparse(X) else {"dtype": np.float64, "order": "C"}
+        X = validate_data(self, X, reset=reset, ensure_all_finite=finite, ensure_min_samples=fewest, **layout)
+        if reset:
+            self._check_parameters(self.n_features_in_)
+            self._choice = choose_in_array(X, dict(self.families or {}), self.depth)
+        return cast(Floats, X) if self._choice is None else self._choice.transform(X)
+
+    def _declare_families(self) -> dict[int, str]:
+        """Those of the kept columns."""
+        declared = dict(self.families or {})
+        if self._choice is None:
+            return declared
+        kept = {at: declared[j] for at, j in enumerate(self._choice.kept.tolist()) if j in declared}
+        return kept | dict.fromkeys(self._choice.reads.tolist(), READS)
 
     def _per_column(self, values: Floats | Ints, default: float) -> Floats:
-        out = np.full((*values.shape[:-1], self.n_features_in_), default)
-        out[..., self.model_.columns.numeric] = values
+        model, numeric = self.model_, self.model_.columns.numeric
+        out, is_own = np.full((*values.shape[:-1], model.width), default), numeric < len(model.table_columns)
+        out[..., model.table_columns[numeric[is_own]]] = values[..., is_own]
         return out
 
     def _check_parameters(self, n_features: int) -> None:
         check_choice("model", self.model, tuple(VARIANTS))
         check_choice("labeling", self.labeling, LABELINGS)
         check_choice("search", self.search, SEARCHES)
+        check_choice("depth", self.depth, ("auto", True, False))
         check_count("max_iter", self.max_iter, 1)
         check_count("n_candidates", self.n_candidates, 2)
         check_amount("tol", self.tol)
         check_share("alpha", self.alpha)
         self._check_latent_options()
         for column, family in dict(self.families or {}).items():
-            if family not in FAMILIES or column not in range(n_features):
+            if family not in (*FAMILIES, READS) or column not in range(n_features):
                 raise OptionError(
                     f"families holds {column!r}: {family!r}. Map column positions to one of {list(FAMILIES)}."
                 )
-            if family != "continuous" and self.model not in MIXED_MODELS:
+            if family not in ("continuous", READS) and self.model not in MIXED_MODELS:
                 raise FeatureError(f'Column {column} is {family}, which only model="auto" takes.')
 
     def _check_latent_options(self) -> None:

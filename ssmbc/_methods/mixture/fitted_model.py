@@ -1,6 +1,7 @@
 """A fitted ``SubspaceMixture``, as the results read it. It may adjust for covariates, or be a query's annotation."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -58,7 +59,7 @@ class MixtureModel(LikelihoodModel):
         return judged.probabilities, judged.misfit
 
     def remove_effects(self, X: Floats, covariates: Floats | None) -> Floats:
-        return self.estimator.model_.adjusted(X, covariates)
+        return self.estimator.model_.remove_effects(X, covariates)
 
     def fill(
         self, X: Floats, imputer: Filler, covariates: Floats | None = None, is_labeled: Bools | None = None
@@ -67,16 +68,16 @@ class MixtureModel(LikelihoodModel):
         model = self.estimator.model_
         if model.adjustment is None:
             return super().fill(X, imputer)
-        conditions = model.conditions(X, covariates, is_labeled)
-        filled = super().fill(model.adjustment.remove(X, conditions), imputer)
-        return np.where(np.isnan(X), model.adjustment.restore(filled, conditions), X)
+        given = model.conditions(model.place(X), covariates, is_labeled)
+        filled = super().fill(model.through(X, partial(model.adjustment.remove, covariates=given)), imputer)
+        return np.where(np.isnan(X), model.through(filled, partial(model.adjustment.restore, covariates=given)), X)
 
     def adjust(self, data: ModelData, is_labeled: Bools) -> ModelData:
         """The rows less their covariates' and batches' effects. Those of a saved fit are adjusted already."""
         model = self.estimator.model_
         if model.adjustment is None or data.measured is not None:
             return data
-        return replace(data, X=model.adjusted(data.X, data.covariates, is_labeled), measured=data.X)
+        return replace(data, X=model.remove_effects(data.X, data.covariates, is_labeled), measured=data.X)
 
     def label_posterior(self, data: ModelData) -> Floats:
         return self.estimator.label_posterior_
@@ -91,7 +92,7 @@ class MixtureModel(LikelihoodModel):
         if not len(data.X):
             return classes
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
-            return self.estimator.model_.components(data.X, classes, threads)
+            return self.estimator.model_.components(self.estimator.model_.place(data.X), classes, threads)
 
     def profile(self, data: ModelData) -> ClassProfile:
         return self.estimator.profile_
@@ -99,15 +100,15 @@ class MixtureModel(LikelihoodModel):
     def levels(self) -> dict[int, Floats]:
         columns = self.estimator.model_.columns
         levels = zip(columns.discrete.tolist(), np.split(columns.level_value, columns.first_level[1:]), strict=False)
-        return {j: values for j, values in levels if columns.family[j] != "inflated"}
+        in_table = self.estimator.model_.table_columns.tolist()
+        return {in_table[j]: values for j, values in levels if columns.family[j] != "inflated"}
 
     def measure_baseline_distance(self, data: ModelData) -> float | None:
         if self.estimator.model != "auto":
             return None
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
-            return measure_baseline_distance(
-                Reference(self.estimator.model_, self.estimator.profile_, None), data.X, threads
-            )
+            reference = Reference.of(self.estimator.model_, self.estimator.profile_)
+            return measure_baseline_distance(reference, reference.model.place(data.X), threads)
 
     def warm_start(self, data: ModelData, classes: Ints) -> dict[str, Ints]:
         return {"components": self.component_of_row(data, classes)} if self.estimator.model == "auto" else {}

@@ -19,14 +19,15 @@ def without_small_components(model: Model, counts: Ints) -> Model:
     return model.take(np.flatnonzero((counts == 0) | (counts >= SEVERAL)))
 
 
-def without_rare_values(columns: Columns, individuals: Individuals) -> Columns:
+def without_rare_values(model: Model, individuals: Individuals) -> Columns:
     """The columns, where a flag's or a scale's level of one individual has a value that follows from the others.
 
     That is between its neighbors, or a usual step past the last one. So the levels keep their order."""
-    values = columns.level_value.copy()
+    columns, values = model.columns, model.columns.level_value.copy()
     for d in np.flatnonzero(columns.is_graded):
         levels = values[columns.first_level[d] : columns.first_level[d + 1]]
-        shared = np.flatnonzero(individuals.count_at(np.full(len(levels), columns.discrete[d]), levels) > 1)
+        features = np.full(len(levels), model.table_columns[columns.discrete[d]])
+        shared = np.flatnonzero(individuals.count_at(features, levels) > 1)
         place = np.arange(len(levels))
         if not len(shared):
             levels[:] = place

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ssmbc._data import Design, as_pandas
+from ssmbc._data import Design
 from ssmbc._data.numeric.columns import Columns
+from ssmbc._data.ranges import refuse_counts_for_logs
 from ssmbc._describe.impute import Filler, fit_imputer
 from ssmbc._methods.common.individuals import (
     Individuals,
@@ -115,12 +116,12 @@ class MixtureResults(LikelihoodResults):
         _, scale = queries.tabulate_effects(self._fitted_model)
         return scale
 
-    def annotate(self, query: pd.DataFrame, groups: Any = None) -> "MixtureResults":
+    def annotate(self, query: Any, groups: Any = None) -> "MixtureResults":
         """Classify unlabeled rows from another batch, and look in them for new classes. This fit is not changed.
 
         Parameters
         ----------
-        query : DataFrame
+        query : DataFrame or AnnData
             Its shift and scale are estimated. A column that it lacks counts as missing, and any labels are ignored.
         groups : column name, or one value per row, optional
             The query's rows that belong together. A new class must span several groups.
@@ -132,7 +133,8 @@ class MixtureResults(LikelihoodResults):
         """
         if self.estimator.model != "auto":
             raise OptionError(f'annotate needs the default model, and this fit has model="{self.estimator.model}".')
-        data = queries.read_query(self._fitted_model, as_pandas(query), groups, self.model_data.families)
+        data = queries.read_query(self._fitted_model, query, groups, self.model_data.families)
+        refuse_counts_for_logs(data.X, self._fitted_rows.ranges, data.design)
         annotation = MixtureResults(data, queries.fit_query(self._fitted_model, self._fitted_rows, data))
         annotation._reference = self
         if self._curation is None:
@@ -176,7 +178,7 @@ class MixtureResults(LikelihoodResults):
             refuse_unsafe_anchors(self.estimator.model_.ensemble, individuals)
             refuse_rare_conditions(self._rows.sample().data, individuals)
             design = without_rare_categories(self._model.design, individuals)
-            return design, counts, without_rare_values(columns, individuals)
+            return design, counts, without_rare_values(self.estimator.model_, individuals)
 
         reference = self._reference
         if reference is None:
@@ -256,6 +258,11 @@ class MixtureResults(LikelihoodResults):
             notes.append(
                 f"The table is very wide, so the {n_screened} features that show the least structure are left out of "
                 "the likelihood. They are still given a relevance."
+            )
+        if (axes := self.estimator.model_.axes) is not None:
+            notes.append(
+                f"The likelihood is that of the counts' first {axes.loadings.shape[1]} principal axes. A shallow row "
+                "has more variance there, and may have another chance of a label."
             )
         if self.estimator.model_.ensemble is not None:
             notes.append(

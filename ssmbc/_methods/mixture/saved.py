@@ -7,9 +7,10 @@ import numpy as np
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._classify.ensemble import Ensemble
 from ssmbc._data import ModelData
+from ssmbc._data.counts.axes import Axes
 from ssmbc._data.dataset import Dataset
 from ssmbc._data.encoded import Encoded
-from ssmbc._data.numeric.columns import Columns
+from ssmbc._data.numeric.columns import SPREAD, Columns
 from ssmbc._data.numeric.relations import Relations
 from ssmbc._discovery.rule import detectable_size
 from ssmbc._methods.common.enumeration import Enumerated
@@ -34,7 +35,8 @@ def _is_sound(estimator: SubspaceMixture) -> bool:
     has_its_tables = estimator.bic_path_["selected"].any() and (
         estimator.model != "latent" or _is_enumerated(estimator)
     )
-    return bool(has_its_blocks and is_sound_model(estimator.model_) and has_its_tables)
+    has_its_columns = estimator.model_.width == estimator.n_features_in_
+    return bool(has_its_blocks and has_its_columns and is_sound_model(estimator.model_) and has_its_tables)
 
 
 def _is_enumerated(estimator: SubspaceMixture) -> bool:
@@ -60,7 +62,14 @@ def is_sound_model(model: Model) -> bool:
         and model.core.any()
         and (model.ensemble is None or len(model.ensemble.intercept) <= model.n_classes)
         and (model.factors is None or _covers(model.factors, model))
+        and (model.axes is None or _spans(model.axes, family))
     )
+
+
+def _spans(axes: Axes, family: np.ndarray) -> bool:
+    """Whether the axes read each of a table's columns once, and give the modeled ones."""
+    is_each_once = np.array_equal(np.union1d(axes.others, axes.reads), np.arange(axes.n_columns))
+    return is_each_once and len(family) == len(axes.others) + axes.loadings.shape[1] + 1 and family[-1] == SPREAD
 
 
 def _covers(factors: Factors, model: Model) -> bool:
@@ -76,6 +85,7 @@ def _covers(factors: Factors, model: Model) -> bool:
 def _upgrade(estimator: SubspaceMixture, data: ModelData, digest: Digest | None) -> None:
     is_old = estimator.model_.is_thesis is None
     _name_kinds(estimator, data)
+    estimator.set_params(depth=data.design.reads is not None)
     if is_old:
         _add_factors(estimator, data, use_rows=digest is None and data.n_missing.max() < len(data.X))
     if digest is None:
@@ -134,6 +144,7 @@ MODEL = Record(
     ensemble=Record(Ensemble, "model.boundary"),
     adjustment=Adjustment,
     factors=Factors,
+    axes=Axes,
 )
 SAVED = Saved(
     "3smbc",

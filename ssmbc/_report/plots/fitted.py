@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ssmbc._data import ModelData, did_you_mean
 from ssmbc._data.labels import Markers, as_list
 from ssmbc._describe.marginals import Marginals
+from ssmbc._describe.markers import Contrasts
 from ssmbc._describe.profile import ClassProfile
 from ssmbc._report.plots.style import names_of
 from ssmbc._typing import Floats, Ints, Seed
@@ -28,6 +31,8 @@ class Fitted:
     profile: ClassProfile
     sample: Sampler | None  # for a method that has a density
     marginals: Callable[[], Marginals]  # it may take a pass over the rows
+    markers: Callable[[], tuple[list[Hashable], Contrasts]]  # so may this
+    embedding: Floats | None = None  # the user's own two coordinates of each row
 
     def is_new(self, code: int) -> bool:
         """Whether nobody labeled this class."""
@@ -64,3 +69,21 @@ class Fitted:
         if not 1 <= len(wanted) <= (most or len(wanted)):
             raise OptionError(f"features names {len(wanted)} features. Give {f'1 to {most}' if most else 'some'}.")
         return np.array([positions[str(name)] for name in wanted])
+
+
+def read_embedding(given: Any, index: pd.Index) -> Floats:
+    """The first two of the user's coordinates, for each fitted row. A DataFrame is matched by its index."""
+    if isinstance(given, pd.DataFrame) and not given.index.equals(index):
+        if not (given.index.is_unique and index.isin(given.index).all()):
+            raise OptionError("The index of embedding is not the data's. Give it that index, or pass its to_numpy().")
+        given = given.reindex(index)
+    values = np.asarray(given)
+    if values.ndim != 2 or len(values) != len(index) or values.shape[1] < 2:
+        raise OptionError(
+            f"embedding has the shape {values.shape}, and needs two coordinates for each of the {len(index):,} rows, "
+            'as adata.obsm["X_umap"] has.'
+        )
+    try:
+        return pd.DataFrame(values[:, :2]).astype("Float64").to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise OptionError("The first two columns of embedding must hold numbers.") from None

@@ -100,8 +100,10 @@ def _size_of(uncertainty: Any) -> Any:
 
 
 def _place(fit: Fitted, features: Markers) -> tuple[Ints, list[Coordinate]]:
-    """The rows to draw, on one or two features or on the first two discriminant directions."""
+    """The rows to draw: on the user's embedding, on one or two features, or on two discriminant directions."""
     n_features = fit.data.X.shape[1]
+    if fit.embedding is not None:
+        return np.arange(len(fit.embedding)), [Coordinate(fit.embedding[:, at], f"Embedding {at + 1}") for at in (0, 1)]
     if features is None and n_features > 2:
         found = _discriminate(fit)
         return found.rows, _along(fit, found)

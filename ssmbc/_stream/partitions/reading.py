@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data.columns import read_numbers
+from ssmbc._data.counts.narrowing import read_depth
 from ssmbc._data.covariates import read_adjust
 from ssmbc._data.design import Design
 from ssmbc._data.frame import Frame
@@ -115,6 +116,8 @@ def _list_columns(
         if not (pd.api.types.is_scalar(name) and name in frame):
             raise OptionError(f"With a Dask DataFrame, {option} must be the name of one of its columns.")
         aside.append(frame.names[str(name)])
+    total = read_depth(options.get("depth", "auto"), frame, label)[1]
+    aside += [] if total is None else [total]
     resolved = resolve_formula(formula, frame.names.values(), aside)
     needed = [*aside, *(name for term in resolved.terms for name in term.columns), *([] if label is None else [label])]
     frame.require(needed)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data import ModelData
+from ssmbc._data.counts.axes import Axes
 from ssmbc._data.dataset import LabelCodes
 from ssmbc._runtime.threads import Threads, single_blas_thread
 from ssmbc._stream.partitions.passes import Partitions, read_in_place
@@ -21,13 +22,14 @@ class DaskTable:
 
     partitions: Partitions
     reader: Reader
+    axes: Axes | None  # on which the chunks come
 
     def __len__(self) -> int:
         return len(self.partitions)
 
     def fold(self, task: Task[Result], combine: Combine[Result], threads: Threads) -> Result:
         """As ``Table.fold``."""
-        return self.partitions.fold(partial(_fold_partition, self.reader, task, combine), combine)
+        return self.partitions.fold(partial(_fold_partition, self.reader, self.axes, task, combine), combine)
 
     def collect(
         self, task: Task[tuple[Result, Arrays]], combine: Combine[Result], threads: Threads
@@ -36,13 +38,12 @@ class DaskTable:
         return self.fold(lambda chunk: task(chunk)[0], combine, threads), None
 
 
-def as_rows(data: ModelData, position: Ints | range) -> TableRows:
-    """Return the rows that were read at these positions of their table."""
+def as_rows(data: ModelData, position: Ints | range, axes: Axes | None = None) -> TableRows:
+    """Return the rows that were read at these positions of their table, on any ``axes``."""
     labels = LabelCodes(data.labels.codes, np.empty((0, len(data.labels.classes))))
     weight = np.ones(len(data.X)) if data.weights is None else data.weights.copy()
-    return TableRows(
-        data.X, labels, weight, data.groups, data.covariates, position=pd.Index(position), index=data.index
-    )
+    X = data.X if axes is None else axes.place(data.X)
+    return TableRows(X, labels, weight, data.groups, data.covariates, position=pd.Index(position), index=data.index)
 
 
 def as_model_data(rows: TableRows, like: ModelData) -> ModelData:
@@ -59,8 +60,13 @@ def as_model_data(rows: TableRows, like: ModelData) -> ModelData:
 
 
 def _fold_partition(
-    reader: Reader, task: Task[Result], combine: Combine[Result], frame: pd.DataFrame, positions: range
+    reader: Reader,
+    axes: Axes | None,
+    task: Task[Result],
+    combine: Combine[Result],
+    frame: pd.DataFrame,
+    positions: range,
 ) -> Result:
     with single_blas_thread():
-        rows = as_rows(read_in_place(reader.read, frame, positions), positions)
+        rows = as_rows(read_in_place(reader.read, frame, positions), positions, axes)
         return rows.fold(task, combine, Threads())

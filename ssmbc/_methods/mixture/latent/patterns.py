@@ -8,7 +8,7 @@ import pandas as pd
 
 from ssmbc._data.dataset import Dataset, is_informed
 from ssmbc._data.encoded import Encoded
-from ssmbc._data.numeric.columns import sorted_columns
+from ssmbc._data.numeric.columns import READS, sorted_columns
 from ssmbc._data.preparing import Prepared, prepare
 from ssmbc._methods.mixture.model.em import Fit, Problem, Rules
 from ssmbc._methods.mixture.model.fitted import Model
@@ -27,7 +27,7 @@ ROWS_PER_ANSWER = 3  # with fewer, a column has few values only because the tabl
 def check_families(declared: Mapping[int, str], names: Sequence[Hashable] | pd.Index) -> None:
     """Refuse a family that the model lacks, and that a normal would stand in for unseen."""
     for column, family in declared.items():
-        if family not in FAMILIES:
+        if family not in (*FAMILIES, READS):
             raise FeatureError(
                 f'families calls column {names[column]!r} {family}, which model="latent" has no distribution for. '
                 'Call it "categorical" or "continuous".'

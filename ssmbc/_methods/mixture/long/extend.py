@@ -91,6 +91,7 @@ def _residualize(data: Encoded, transformation: Transformation, threads: Threads
         levels=np.empty((n_rows, len(columns.discrete)), dtype=np.int32),
         first_level=columns.first_level,
         jacobian=np.empty(n_rows),
+        spread=data.spread,
     )
 
     def fill(rows: slice) -> None:

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ssmbc._data.counts.axes import Axes
 from ssmbc._describe.marginals import Marginals
 from ssmbc._methods.common.rows import Digest, RowsInMemory, Tally
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.fitted_model import MixtureModel
 from ssmbc._methods.mixture.long.fit import LongFit, fit_table
+from ssmbc._methods.mixture.on_axes import describe_table, learn_axes
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.results import MixtureResults
 from ssmbc._methods.mixture.saved import SAVED
@@ -24,6 +26,7 @@ from ssmbc._stream.partitions.passes import Partitions
 from ssmbc._stream.partitions.reading import PartitionedData, Reader
 from ssmbc._stream.partitions.table import DaskTable, as_model_data, as_rows
 from ssmbc._stream.sample import StratifiedSample
+from ssmbc._stream.table import TableRows
 from ssmbc._typing import Ints
 from ssmbc.exceptions import LabelError, OptionError
 
@@ -43,10 +46,10 @@ class PartitionClassifier:
     def apply(self, function: Callable[[RowsInMemory], Any], frame: pd.DataFrame) -> Any:
         """The ``function``'s table for this partition."""
         data = self.reader.read(frame)
-        rows = as_rows(data, range(len(frame)))
         chunks = [self.outcome]
-        if len(rows):
-            with single_blas_thread():
+        with single_blas_thread():
+            rows = as_rows(data, range(len(frame)), self.outcome.model.axes)
+            if len(rows):
                 chunks += rows.fold(lambda chunk: [self.classify_chunk(chunk)], add, Threads())
         joined: dict[str, Any] = {name: np.concatenate([getattr(one, name) for one in chunks]) for name in BY_ROW}
         estimator = clone(self.estimator)
@@ -115,7 +118,9 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
         )
     fit = _fit(estimator, data)
     assert fit.totals is not None
-    held_data = replace(as_model_data(fit.held, data.held), n_missing=fit.totals.n_missing)
+    has_axes = fit.outcome.model.axes is not None  # the totals then speak of those, and the held rows of the features
+    n_missing = np.isnan(fit.held.X).sum(axis=0) if has_axes else fit.totals.n_missing
+    held_data = replace(as_model_data(fit.held, data.held), n_missing=n_missing)
     held = RowsInMemory(MixtureModel(estimator, held_data), held_data)
     new_sizes = fit.outcome.evidence.size
     n_known = len(data.n_labeled)
@@ -125,6 +130,7 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
     mean_entropy = fit.totals.posterior_entropy / fit.totals.informed_weight
     no_rows = {name: getattr(fit.outcome, name)[:0].copy() for name in BY_ROW}
     outcome = replace(fit.outcome, held_out=None, **no_rows)
+    marginals = Marginals.of(fit.totals.sums, fit.scorer.survey).pool(np.eye(len(sizes), dtype=bool)[order])
     rows = RowsInParts(
         tally=Tally(sizes, np.pad(data.n_labeled, (0, len(new_sizes)))),
         profile=held.profile,
@@ -133,7 +139,7 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
         baseline_distance=held.baseline_distance,
         expected_accuracy=fit.totals.expected_right / fit.totals.n_unlabeled if fit.totals.n_unlabeled else None,
         entropy=1 - mean_entropy / np.log(len(sizes)) if len(sizes) > 1 else np.nan,
-        marginals=Marginals.of(fit.totals.sums, fit.scorer.survey).pool(np.eye(len(sizes), dtype=bool)[order]),
+        marginals=held.marginals if has_axes else marginals,
         held=held,
         position=fit.held.position.to_numpy(),
         n_outliers=fit.totals.n_outliers,
@@ -148,9 +154,7 @@ def fit_in_parts(estimator: SubspaceMixture, data: PartitionedData) -> Partition
 
 def _fit(estimator: SubspaceMixture, data: PartitionedData) -> LongFit:
     """Fit the estimator. Where it has a value for each row, it speaks of the held ones."""
-    table = DaskTable(data.partitions, data.reader)
     rows = as_rows(data.held, data.position)
-    sample = StratifiedSample(rows, data.plan.weights(rows.labels.code), data.plan.seed)
     is_unweighted = rows.labels.take(rows.weight > 0).totals() == 0
     if is_unweighted.any():
         name = data.reader.classes[is_unweighted.argmax()]
@@ -158,10 +162,22 @@ def _fit(estimator: SubspaceMixture, data: PartitionedData) -> LongFit:
     fits = []
 
     def recipe(settings: Settings) -> Outcome:
-        fits.append(fit_table(table, sample, settings))
+        axes, placed = learn_axes(rows, settings)
+        sample = as_rows(data.held, data.position, axes), data.plan.weights(rows.labels.code), data.plan.seed
+        fit = fit_table(DaskTable(data.partitions, data.reader, axes), StratifiedSample(*sample), placed)
+        fits.append(fit if axes is None else _with_reads(fit, axes, rows, settings))
         return fits[-1].outcome
 
+    estimator._check_parameters(rows.X.shape[1])
     outcome = estimator._search(recipe, rows)
     estimator.n_features_in_ = rows.X.shape[1]
     estimator._keep(outcome, np.arange(rows.labels.n_classes), fits[-1].held.labels)
     return fits[-1]
+
+
+def _with_reads(fit: LongFit, axes: Axes, drawn: TableRows, settings: Settings) -> LongFit:
+    """A fit on axes, in the table's columns. A row that joined the ``drawn`` ones later has its expected reads."""
+    X, place = axes.expect(fit.held.X), drawn.position.get_indexer(fit.held.position)
+    X[place >= 0] = drawn.X[place[place >= 0]]
+    held = replace(fit.held, X=X)
+    return fit._replace(held=held, outcome=describe_table(fit.outcome, axes, held, settings))

@@ -47,7 +47,8 @@ class Mixture:
     f_kj is the component's own distribution if the switch own[k, j] is 1. If not, it is the column's background, which
     all such components share. With a finite nu, the numeric columns are a t distribution (Peel and McLachlan 2000).
     Where labels are modeled, L is 1 - rate_c for no label, rate_c (1 - error) for the right one, and an even share of
-    rate_c error for each wrong one. A new class is labeled only by mistake."""
+    rate_c error for each wrong one. A new class is labeled only by mistake. A row with a known
+    spread has all its variances multiplied by that."""
 
     owner: Ints  # K: a known class, or NEW; once new classes are told apart, they are NEW, NEW - 1, ...
     weight: Floats  # K
@@ -133,6 +134,7 @@ class Problem:
             soft=labels.soft,
             weight=weight,
             plain=rules.plain,
+            spread=residuals.spread,
         )
 
     def but(self, **changes: Any) -> "Problem":

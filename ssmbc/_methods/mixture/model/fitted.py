@@ -1,5 +1,6 @@
 """A fitted mixture, and what it says about any rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._classify.ensemble import Ensemble
+from ssmbc._data.counts.axes import Axes
 from ssmbc._data.dataset import FEWEST_ROWS, Dataset, LabelCodes
 from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import Columns
@@ -38,7 +40,9 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """Everything needed to classify, score and simulate rows. It holds only arrays and numbers."""
+    """Everything needed to classify, score and simulate rows. It holds only arrays and numbers.
+
+    ``place``, ``through`` and ``remove_effects`` take rows of the table. The others take what ``place`` gives."""
 
     columns: Columns
     relations: Relations
@@ -54,6 +58,7 @@ class Model:
     chance_misplaced: float = 0.0  # that a query's shift has laid its rows on a class that is not theirs
     outlier_chance: float = OUTLIER_CHANCE
     lightest_tails: float = LIGHTEST_TAILS
+    axes: Axes | None = None  # that stand in for the table's reads
 
     @property
     def n_classes(self) -> int:
@@ -75,6 +80,35 @@ class Model:
         factors = self.factors and self.factors.take(components[components < len(self.factors.sizes)])
         class_of, core = self.class_of[components], self.core[components]
         return replace(self, mixture=self.mixture.take(components), class_of=class_of, core=core, factors=factors)
+
+    @property
+    def table_columns(self) -> Ints:
+        """The table's column behind each modeled one. Any axes come after these."""
+        return np.arange(len(self.columns.family)) if self.axes is None else self.axes.others
+
+    @property
+    def width(self) -> int:
+        """The number of the table's columns."""
+        return len(self.columns.family) if self.axes is None else self.axes.n_columns
+
+    def place(self, X: Floats) -> Floats:
+        """The modeled columns of some rows of the table."""
+        return X if self.axes is None else self.axes.place(X)
+
+    def through(self, X: Floats, move: Callable[[Floats], Floats]) -> Floats:
+        """Rows of the table, after a ``move`` of their modeled columns."""
+        if self.axes is None:
+            return move(X)
+        placed = self.axes.place(X)
+        moved = self.axes.lift(move(placed) - placed)
+        moved += X
+        return moved
+
+    def remove_effects(self, X: Floats, covariates: Floats | None = None, labeled: Bools | None = None) -> Floats:
+        """As ``adjusted``, for rows of the table."""
+        if self.adjustment is None:
+            return X
+        return self.through(X, lambda placed: self.adjusted(placed, covariates, labeled))
 
     def adjusted(self, X: Floats, covariates: Floats | None = None, labeled: Bools | None = None) -> Floats:
         """The rows as they would be under the reference's conditions. Only fitted rows say which are ``labeled``."""

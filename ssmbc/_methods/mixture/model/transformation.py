@@ -50,11 +50,13 @@ class Residuals(NamedTuple):
     levels: NDArray[np.int32]
     first_level: Ints
     jacobian: Floats  # per row: what turns a log density of x into one in the user's units
+    spread: Floats | None = None  # per row: the factor on every variance
 
     def take(self, rows: Ints) -> "Residuals":
         """Some of the rows."""
         x, gaps, levels, jacobian = self.x[rows], self.gaps[rows], self.levels[rows], self.jacobian[rows]
-        return Residuals(self.transformation, x, gaps, levels, self.first_level, jacobian)
+        spread = None if self.spread is None else self.spread[rows]
+        return Residuals(self.transformation, x, gaps, levels, self.first_level, jacobian, spread)
 
     def count_observed(self) -> Ints:
         """How many values each row of x holds."""
@@ -72,7 +74,7 @@ def residualize(data: Encoded, transformation: Transformation) -> Residuals:
     _structure.subtract_parents(
         x, transformation.order, transformation.first_parent, transformation.parent, transformation.slope, gaps
     )
-    return Residuals(transformation, x, gaps, data.levels, data.columns.first_level, jacobian)
+    return Residuals(transformation, x, gaps, data.levels, data.columns.first_level, jacobian, data.spread)
 
 
 def plain_transformation(columns: Columns) -> Transformation:

@@ -44,9 +44,14 @@ class Reference(NamedTuple):
     """A fitted model, with its adjusted rows and their classes if it has kept some of each class."""
 
     model: Model
-    profile: ClassProfile
+    profile: ClassProfile | None  # of the modeled columns, which is not kept where those are axes
     rows: tuple[Floats, Ints] | None
     baseline_distance: float = 0.0  # if rows must be drawn from the model: how far the real ones lay from those
+
+    @classmethod
+    def of(cls, model: Model, profile: ClassProfile, rows: tuple[Floats, Ints] | None = None) -> "Reference":
+        """Return it in the modeled columns, given the profile and the rows in the table's."""
+        return cls(model, profile if model.axes is None else None, rows and (model.place(rows[0]), rows[1]))
 
 
 def annotate(
@@ -71,7 +76,7 @@ def annotate(
     points, z = _shared_points(stack, fit)
     embedding = embed(z)[0]
     baseline = 0.0 if reference.rows else max(reference.baseline_distance, LEAST_MISFIT)
-    blocks = stack.blocks._replace(baseline_distance=baseline, is_shifted=shift is not None)
+    blocks = stack.blocks._replace(baseline_distance=baseline, is_shifted=shift is not None, spread=None)
     pieces = find_groups(embedding.points, stack.labels.shares()).argmax(axis=1)
     found, labels_are_random = discover(z, stack.labels.shares(), pieces, wanted, threads, blocks)
     found = [one._replace(rows=one.rows[in_query[one.rows]]) for one in found]  # a lead may reach into the reference
@@ -102,9 +107,10 @@ def annotate(
     labeled = np.arange(len(classes)) < n_reference
     candidates, candidate_of = report(points, stack_rows, found, classes, labeled, known.n_classes)
     profile = reference.profile
-    if model.n_classes > known.n_classes:
+    if profile is None or model.n_classes > known.n_classes:
         shares = np.vstack([np.eye(model.n_classes)[reference_classes], posterior[searched]])
-        profile = _extend(profile, profile_classes(stack.X, shares, stack.weight, survey, threads))
+        wider = profile_classes(stack.X, shares, stack.weight, survey, threads)
+        profile = wider if profile is None else extend_profile(profile, wider)
     step, evidence = _score(model, known, X, posterior, candidates, threads)
     return Outcome(
         model=model,
@@ -135,14 +141,16 @@ def measure_baseline_distance(reference: Reference, X: Floats, threads: Threads)
     return max((apart.distance for _, apart in find_nearest(embedding, drawn, clusters)), default=0.0)
 
 
-def draw_rows(model: Model, profile: ClassProfile, size: int) -> tuple[Floats, Ints]:
+def draw_rows(model: Model, profile: ClassProfile | None, size: int) -> tuple[Floats, Ints]:
     """Return rows that are drawn from the model, and their classes, each by the square root of its proportion.
 
-    The model's tails and shared means give way to each class's own mean and standard deviation."""
+    The model's tails and shared means give way to each class's own mean and standard deviation, if those are known."""
     proportion = np.bincount(model.class_of, model.mixture.weight)
     mixture = replace(model.mixture, weight=model.mixture.weight / np.sqrt(proportion)[model.class_of])
     size = max(size, DRAWN_PER_CLASS * model.n_classes)
     X, classes = simulate(replace(model, mixture=mixture), size, np.random.default_rng(0))
+    if profile is None:
+        return X, classes
 
     plain = np.flatnonzero(np.isin(model.columns.family, ("continuous", "count")))
     floor = X[:, plain].min(axis=0)
@@ -225,7 +233,7 @@ def _add_classes(model: Model, fit: Fit, members: list[Ints]) -> Model:
     return replace(model, mixture=replace(both, rate=old.rate, error=old.error), class_of=class_of, core=core)
 
 
-def _extend(profile: ClassProfile, wider: ClassProfile) -> ClassProfile:
+def extend_profile(profile: ClassProfile, wider: ClassProfile) -> ClassProfile:
     """Return the reference's description of its own classes, and then that of the new ones."""
     pairs = zip(astuple(profile), astuple(wider), strict=True)
     return ClassProfile(*(np.vstack([old, new[len(old) :]]) for old, new in pairs))

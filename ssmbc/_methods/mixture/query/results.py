@@ -1,5 +1,6 @@
 """The annotation of a query as a table, and what the results say of covariates and batches."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from ssmbc._data import Labels, ModelData
 from ssmbc._data.dataset import LabelCodes
 from ssmbc._data.frame import Frame
 from ssmbc._data.sampling import code_groups, find_row_values
+from ssmbc._describe.profile import ClassProfile, describe_classes
 from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.rows import RowSource
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.fitted_model import MixtureModel
-from ssmbc._methods.mixture.query.annotate import Reference, annotate
+from ssmbc._methods.mixture.outcome import Outcome
+from ssmbc._methods.mixture.query.annotate import Reference, annotate, extend_profile
 from ssmbc._report import list_names
 from ssmbc._report.findings import MOST_FEATURES
 from ssmbc._runtime.threads import Threads, single_blas_thread
@@ -23,9 +26,10 @@ from ssmbc.exceptions import FeatureError, InputError
 NOTABLE_CHANCE = 0.1  # that a query is misplaced: the findings speak of a larger one
 
 
-def read_query(model: MixtureModel, query: pd.DataFrame, groups: Any, families: dict[int, str]) -> ModelData:
+def read_query(model: MixtureModel, query: Any, groups: Any, families: dict[int, str]) -> ModelData:
     """The query as unlabeled rows under the reference's design. Every class of the reference is a known one."""
     design = model.design
+    query, variables = design.as_table(query)
     n_rows = len(query)
     if not n_rows:
         raise InputError("The query has no rows.")
@@ -38,41 +42,58 @@ def read_query(model: MixtureModel, query: pd.DataFrame, groups: Any, families: 
     if groups is not None:
         groups = code_groups(find_row_values("groups", groups, Frame(query), design.label))
     covariates = design.transform_covariates(filled)
-    return ModelData(X, labels, query.index, design, families, n_missing, groups=groups, covariates=covariates)
+    if variables is None and design.reads is not None:
+        variables = design.reads.gather(Frame(query, design.missing))
+    study = {"groups": groups, "covariates": covariates, "variables": variables}
+    return ModelData(X, labels, query.index, design, families, n_missing, **study)
 
 
 def fit_query(model: MixtureModel, rows: RowSource, query: ModelData) -> SubspaceMixture:
     """A new estimator that holds what the reference, which is this model with these rows, says of the query."""
     fitted = model.estimator
     if rows.has_sample and rows.sample().tally.sizes.all():
-        reference = Reference(fitted.model_, rows.profile, (rows.sample().data.X, rows.sample().assigned))
+        reference = Reference.of(fitted.model_, rows.profile, (rows.sample().data.X, rows.sample().assigned))
     else:
-        reference = Reference(fitted.model_, rows.profile, None, rows.baseline_distance or 0.0)
+        reference = Reference.of(fitted.model_, rows.profile)._replace(baseline_distance=rows.baseline_distance or 0.0)
     n_rows, n_features = query.X.shape
     # That the reference's labels were a random sample of its own rows does not make it one of the query's.
     labeling = "picked" if fitted.labeling == "picked" else "auto"
     wanted = Wanted(fitted.alpha, 0, n_rows if fitted.max_new_classes is None else fitted.max_new_classes, labeling)
     with single_blas_thread(), Threads(fitted.n_jobs) as threads:
-        outcome = annotate(reference, query.X, query.covariates, query.groups, wanted, threads)
+        outcome = annotate(reference, fitted.model_.place(query.X), query.covariates, query.groups, wanted, threads)
+        if reference.profile is None:
+            outcome = replace(outcome, profile=_describe_reads(rows.profile, outcome, query, threads))
     estimator = clone(fitted).set_params(n_classes=None, labeling=labeling)
     estimator.n_features_in_ = n_features
     estimator._keep(outcome, np.arange(len(model.names.all)), LabelCodes.none(n_rows))
     return estimator
 
 
+def _describe_reads(known: ClassProfile, outcome: Outcome, query: ModelData, threads: Threads) -> ClassProfile:
+    """The reference's profile of its ``known`` classes, and the query's of its new ones."""
+    if outcome.model.n_classes == len(known.mean):
+        return known
+    X = outcome.model.remove_effects(query.X, query.covariates, np.zeros(len(query.X), dtype=bool))
+    return extend_profile(known, describe_classes(X, outcome.posterior, None, query.families, threads))
+
+
 def tabulate_effects(model: MixtureModel) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The shift and the scale, each terms × features. The terms are the covariates, and any batch that was found."""
-    adjustment = model.estimator.model_.adjustment
+    fitted = model.estimator.model_
+    adjustment, own = fitted.adjustment, fitted.table_columns
     terms = [] if model.design.covariates is None else list(model.design.covariates.names)
     if model.found_batch:
         terms.append(model.found_batch)
-    shift = np.zeros((len(terms), len(model.design.features)))
+    shift = np.zeros((len(terms), len(fitted.columns.family)))
     scale = np.ones_like(shift)
     if adjustment is not None:
         scale[:, adjustment.columns] = np.exp(adjustment.log_scale[1:])
         shift[:, adjustment.columns] = adjustment.shift[1:]
+    shift = shift * scale if fitted.axes is None else fitted.axes.lift(shift * scale)
+    stretch = np.ones_like(shift)  # an axis is stretched, and no single column of reads is
+    stretch[:, own] = scale[:, : len(own)]
     index = pd.Index(terms, dtype="str", name="term")
-    return pd.DataFrame(shift * scale, index, model.design.names), pd.DataFrame(scale, index, model.design.names)
+    return pd.DataFrame(shift, index, model.design.names), pd.DataFrame(stretch, index, model.design.names)
 
 
 def describe_batch(model: MixtureModel) -> list[str]:

@@ -1,0 +1,104 @@
+"""The columns to model, of a table that is sparse or holds reads. Nothing here looks at a label."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.sparse import csr_array, issparse
+
+from ssmbc._data.counts.depth import FEWEST_COLUMNS, PROBED_COLUMNS, Depth, add_up, find_reads, may_be_reads
+from ssmbc._data.counts.sparse import compact_copy, list_entries, take_columns
+from ssmbc._data.counts.thinning import thin
+from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.numeric.columns import READS
+from ssmbc._data.screen import KEPT, WIDE
+from ssmbc._numerics.sampling import evenly
+from ssmbc._typing import Bools, Floats, Ints
+from ssmbc.exceptions import OptionError
+
+PEERS = 201  # columns of about the same mean, which show the variance that is usual for it
+
+
+class Choice(NamedTuple):
+    """What is made of a table's columns."""
+
+    kept: Ints  # those that are modeled
+    counted: Ints  # those that hold reads, modeled or not
+    depth: Depth | None
+
+    def transform(self, matrix: Any) -> Floats:
+        """The kept columns of a dense or sparse table, with any reads at the common depth."""
+        matrix = csr_array(matrix)
+        X = take_columns(matrix, self.kept).astype(float).toarray()
+        if self.depth is not None:
+            self.depth.refuse_other_values(X, self.reads, lambda row, j: f"column {self.kept[j]} of row {row}")
+            self.depth.equalize(X, self.reads, add_up(take_columns(matrix, self.counted), self.depth.shares))
+        return X
+
+    @property
+    def reads(self) -> Ints:
+        """The places of the reads among the kept columns."""
+        return np.flatnonzero(np.isin(self.kept, self.counted))
+
+
+def choose_in_array(X: Any, families: Mapping[int, str], depth: bool | str) -> Choice | None:
+    """The choice for an estimator's table, or None for a dense one that stays as it is."""
+    width = X.shape[1]
+    wanted = False if READS in families.values() else None if depth == "auto" else bool(depth)
+    is_open = wanted is None and width >= FEWEST_COLUMNS
+    if not (issparse(X) or wanted or (is_open and may_be_reads(X[:, evenly(width, PROBED_COLUMNS)]))):
+        return None
+    choice, _ = choose_columns(compact_copy(X), ~np.isin(np.arange(width), list(families)), wanted)
+    return choice if issparse(X) or choice.depth is not None else None
+
+
+def choose_columns(
+    matrix: csr_array, is_free: Bools, wanted: bool | None, totals: Floats | None = None
+) -> tuple[Choice, Floats | None]:
+    """The choice, and the totals of any reads. ``wanted`` says whether there are reads, or is None to find out.
+
+    A column that is not free, or that stands beside reads, is always kept."""
+    counted, is_whole = (np.arange(0), False) if wanted is False else find_reads(matrix, is_free, bool(wanted))
+    if wanted and not len(counted):
+        raise OptionError(
+            "depth needs counts, and most of these features have negative values or are no plain columns. Give the "
+            "raw counts, or pass depth=False."
+        )
+    offered = counted if len(counted) else np.flatnonzero(is_free)
+    values, depth, is_kept = take_columns(matrix, offered), None, np.ones(matrix.shape[1], dtype=bool)
+    if len(counted):
+        depth, totals = Depth.of(values, totals, is_whole)
+    if len(offered) > WIDE:
+        excess = _measure_excess(values, None if depth is None or totals is None else depth.ratios(totals))
+        is_kept[offered[np.argsort(-excess, kind="stable")[KEPT:]]] = False
+    return Choice(np.flatnonzero(is_kept), counted, depth), totals
+
+
+@np.errstate(invalid="ignore")
+def _measure_excess(matrix: csr_array, ratios: Floats | None) -> Floats:
+    """How far each column's log variance lies above that of its peers, in their usual distance from it.
+
+    So a marker competes only with genes that are as common. It needs no more than a few rows to stand out, whereas the
+    variance itself would favor common genes and large classes. Deep rows count more, as they are less noisy."""
+    n_rows, width = matrix.shape
+    weight = np.ones(n_rows) if ratios is None else np.minimum(np.median(ratios) / ratios, 2)
+    lost, first, second, n_stored = np.zeros((4, width))
+    for rows, row, column, value in list_entries(matrix):
+        is_gap, own_weight = np.isnan(value), weight[rows][row]
+        value[is_gap] = 0
+        value = value if ratios is None else thin(value, row, ratios[rows])
+        lost += np.bincount(column[is_gap], own_weight[is_gap], width)
+        first += np.bincount(column, own_weight * value, width)
+        second += np.bincount(column, own_weight * value**2, width)
+        n_stored += np.bincount(column[~is_gap], minlength=width)
+    mean, square = np.array([first, second]) / np.maximum(weight.sum() - lost, 1e-9)
+    variance = square - mean**2
+
+    excess = np.where(np.isfinite(variance), -np.inf, np.inf)  # a later check names an infinite value
+    usable = np.flatnonzero((n_stored >= min(FEWEST_ROWS, n_rows // 2)) & (variance > 1e-9 * square))
+    usable = usable[np.lexsort((variance[usable], np.abs(mean[usable])))]
+    dispersion = np.log(variance[usable] / np.maximum(np.abs(mean[usable]), 1e-300))
+    above = dispersion - median_filter(dispersion, PEERS)
+    excess[usable] = above / np.maximum(median_filter(np.abs(above), PEERS), 1e-9)
+    return excess
