@@ -70,6 +70,7 @@ class Dataset:
     batches: Ints | None = None  # a code for each combination of the covariates' categories
     components: Ints | None = None  # of an earlier fit to these rows, for a search to start from
     label_sets: Bools | None = None  # rows x known classes: those that an unlabeled row may be of, unless it is new
+    depths: Floats | None = None  # each row's reads, over those of a usual row
 
     by_row: ClassVar[tuple[str, ...]] = (
         "X",
@@ -80,6 +81,7 @@ class Dataset:
         "batches",
         "components",
         "label_sets",
+        "depths",
     )
 
     @classmethod
@@ -98,7 +100,8 @@ class Dataset:
     @property
     def blocks(self) -> Blocks:
         """Which rows depend on each other."""
-        return Blocks(np.arange(len(self)) if self.units is None else self.units, self.groups, self.batches)
+        units = np.arange(len(self)) if self.units is None else self.units
+        return Blocks(units, self.groups, self.batches, depths=self.depths)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Some of the rows."""

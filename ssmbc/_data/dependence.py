@@ -23,20 +23,24 @@ class Blocks(NamedTuple):
     baseline_distance: float = 0.0  # between batches that have no effect, as simulated rows lie from real ones
     n_replicates: Ints | None = None  # how many replicates each row represents
     is_shifted: bool = True  # whether the batches have had a shift taken out, or else lay in place
-    spread: Floats | None = None  # the factor on each row's variances that its depth gives it
+    depths: Floats | None = None  # each row's reads, over those of a usual row
 
     def take(self, rows: Ints | slice) -> "Blocks":
         """Return the blocks of some rows."""
-        by_row = {name: getattr(self, name) for name in ("units", "groups", "batches", "n_replicates", "spread")}
+        by_row = {name: getattr(self, name) for name in ("units", "groups", "batches", "n_replicates", "depths")}
         return self._replace(**{name: values[rows] for name, values in by_row.items() if values is not None})
 
-    def label_strata(self) -> Ints:
-        """Return codes for the rows that are alike in what earns a label: each doubling of replicates or of spread.
+    def label_strata(self, classes: Ints) -> Ints:
+        """Return codes for the rows that are alike in what earns a label: each doubling of replicates or of reads.
 
-        People label the deep cells, or the sample that was sequenced best."""
-        sizes = [np.ones(len(self.units)) if size is None else size for size in (self.n_replicates, self.spread)]
-        by_replicates, by_spread = np.log2(sizes).round().astype(np.int64)
-        return by_replicates * (np.ptp(by_spread) + 1) + by_spread - by_spread.min()
+        People label the deep cells, or the sample that was sequenced best. Some types have more reads than others in
+        any sample, so a row's reads count beside those of its class."""
+        strata = np.zeros_like(classes) if self.n_replicates is None else np.log2(self.n_replicates).round()
+        if self.depths is not None:
+            depth = np.log2(self.depths)
+            depth = np.floor(depth - np.bincount(classes, depth)[classes] / np.bincount(classes)[classes])
+            strata = strata * (np.ptp(depth) + 1) + depth - depth.min()
+        return strata.astype(np.int64)
 
 
 def choose_representatives(units: Ints, kinds: Ints, labeled: Bools) -> tuple[Ints, Ints]:

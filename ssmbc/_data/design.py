@@ -92,6 +92,12 @@ class Design:
         """Which columns of the matrix hold codes for categories."""
         return np.array([feature.levels is not None for feature in self.features])
 
+    @property
+    def is_read(self) -> Bools:
+        """Which columns of the matrix hold reads."""
+        counted = set(() if self.reads is None else self.reads.names)
+        return np.array([feature.term.name in counted for feature in self.features])
+
     def read_levels(self, features: Ints, values: Floats) -> list[Hashable]:
         """Return what the user wrote for each of these values of the matrix, given the column that each is in."""
         booleans = set(self.booleans)
@@ -135,7 +141,7 @@ class Design:
         low, high, _ = scan_columns(X)
         refuse_infinite(X, low, high, terms, frame.data.index)
         if self.reads is not None:
-            self.reads.equalize(frame, X, self.names)
+            self.reads.equalize(frame, X, np.flatnonzero(self.is_read), self.names)
         return X
 
     def transform_covariates(self, data: pd.DataFrame) -> Floats | None:

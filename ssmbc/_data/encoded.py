@@ -39,7 +39,7 @@ class Encoded(Dataset):
     @property
     def blocks(self) -> Blocks:
         """Which rows depend on each other."""
-        return super().blocks._replace(is_shifted=self.is_shifted, spread=self.spread)
+        return super().blocks._replace(is_shifted=self.is_shifted)
 
     @cached_property
     def scaled(self) -> Scaled:

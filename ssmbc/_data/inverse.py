@@ -34,7 +34,7 @@ def restore_table(design: Design, X: Floats, totals: Floats | None = None) -> pd
     term, stands under its own text. Reads are expected counts at these ``totals``, or whole ones at the usual depth.
     """
     if design.reads is not None:
-        depth, counted = design.reads.depth, design.reads.find(design.names)
+        depth, counted = design.reads.depth, design.is_read
         X = X.copy()
         counts = expect_counts(X[:, counted], depth.ratios(np.zeros(len(X)) if totals is None else totals)[:, None])
         X[:, counted] = counts.round() if totals is None else counts

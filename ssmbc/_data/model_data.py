@@ -181,9 +181,11 @@ def read_model_data(
         read = {name for term in narrowed.terms for name in term.columns}
         frame = Frame(cells.to_frame(read.difference(adjusted)), frame.missing)
     design, X, n_missing = learn_design(narrowed, frame, labels, declared, adjusted, strict)
+    layer, n_unchosen = None if cells is None else cells.layer, len(resolved.terms) - len(narrowed.terms)
+    design = replace(design, reads=reads, layer=layer, n_unchosen=n_unchosen)
     assigned = _assign_families(design, declared, X, index)
     if reads is not None and variables is not None and variables.totals is not None:
-        counted = reads.find(design.names)
+        counted = np.flatnonzero(design.is_read)
         reads.depth.equalize(X, counted, variables.totals)
         assigned, n_missing = assigned | dict.fromkeys(counted.tolist(), READS), scan_columns(X)[2]
     recipe, covariates = learn_covariates(adjust or "", products, frame)
@@ -193,13 +195,7 @@ def read_model_data(
         X=X,
         labels=labels,
         index=index,
-        design=replace(
-            design,
-            covariates=recipe,
-            reads=reads,
-            layer=None if cells is None else cells.layer,
-            n_unchosen=len(resolved.terms) - len(narrowed.terms),
-        ),
+        design=replace(design, covariates=recipe),
         families=assigned,
         n_missing=n_missing,
         groups=None if group_values is None else code_groups(group_values, labels.codes >= 0 if strict else None),

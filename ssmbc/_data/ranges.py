@@ -53,9 +53,8 @@ def refuse_counts_for_logs(X: Floats, fitted: Ranges, design: Design) -> None:
     if fitted.whole is None:
         return
     X = X[:: len(X) // MOST_VALUES + 1]
-    is_log = (fitted.whole < 1 / 2) & (fitted.low > 0) & (fitted.high < LARGEST_LOG)
+    is_log = (fitted.whole < 1 / 2) & (fitted.low > 0) & (fitted.high < LARGEST_LOG) & ~design.is_read
     is_log[[bool(feature.term.factors) for feature in design.features]] = False
-    is_log[[] if design.reads is None else design.reads.find(design.names)] = False
     columns = np.flatnonzero(is_log & ~((X < 0) | (np.floor(X) < X)).any(axis=0))
     values = X.take(columns, axis=1)
     is_beyond = values > BEYOND * fitted.high[columns]
@@ -78,12 +77,13 @@ def refuse_other_units(X: Floats, fitted: Ranges, design: Design, is_unknown: Ca
     is_value = (X != 0) & ~np.isnan(X)
     n_values = is_value.sum(axis=0)
     n_outside = np.sum(is_value & ((fitted.low > X) | (fitted.high < X)), axis=0)
-    is_outside = (n_values >= FEWEST_VALUES) & (n_outside >= OUTSIDE * n_values) & ~design.is_categorical
+    has_units = ~(design.is_categorical | design.is_read)
+    is_outside = (n_values >= FEWEST_VALUES) & (n_outside >= OUTSIDE * n_values) & has_units
     if not is_outside.any():
         return
     # A change of units multiplies the size and the spread alike, as a shift of the classes does not.
     new = _measure(X)
-    factor = np.where(design.is_categorical, np.nan, new.size / fitted.size)
+    factor = np.where(has_units, new.size / fitted.size, np.nan)
     stretch = new.spread / fitted.spread
     disagreement = np.abs(np.log(stretch / factor))
     is_suspect = is_outside & (np.maximum(factor, 1 / factor) >= FACTOR) & (disagreement <= np.log(AGREEMENT))
@@ -94,7 +94,7 @@ def refuse_other_units(X: Floats, fitted: Ranges, design: Design, is_unknown: Ca
     is_rescaled = is_outside & (disagreement < np.abs(np.log(stretch)))
     by_own_factors = np.where(is_suspect | is_rescaled, factor, 1)
     by_powers_of_ten = 10 ** np.round(np.log10(factor))  # for columns that a wide range hides
-    by_one_factor = np.where(design.is_categorical, 1, np.median(factor[is_suspect]))
+    by_one_factor = np.where(has_units, np.median(factor[is_suspect]), 1)
     conversions = by_own_factors, by_powers_of_ten, by_one_factor
     if any(is_unknown(np.where(np.isnan(by), X, X / by)).mean() <= STRAYS for by in conversions):
         at = is_suspect.argmax()

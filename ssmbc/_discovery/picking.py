@@ -1,8 +1,9 @@
 """Whether the labeled rows were picked: do labels follow how clear a row is, or come in clumps, within their classes?
 
-People label the rows that lie furthest from the other classes, the typical ones, or those beyond a gate. Each of these
-is a score, and so is their blend that best predicts a label. In the model of who gets a label, the rows of each class
-that rank below a cut on one score are mostly skipped. Any other way of choosing leaves labeled rows next to each other.
+People label the rows that lie furthest from the other classes, the typical ones, those beyond a gate, or those of
+some depth. Each of these is a score, and so is their blend that best predicts a label. In the model of who gets a
+label, the rows of each class that rank below a cut on one score are mostly skipped. Any other way of choosing leaves
+labeled rows next to each other.
 """
 
 from typing import NamedTuple
@@ -35,13 +36,22 @@ class Picking(NamedTuple):
     is_linked: csr_array  # rows x rows, 1 for neighbors
 
     @classmethod
-    def of(cls, z: Floats, embedding: Embedding, classes: Ints, labeled: Bools, transitions: csr_array) -> "Picking":
+    def of(
+        cls,
+        z: Floats,
+        embedding: Embedding,
+        classes: Ints,
+        labeled: Bools,
+        transitions: csr_array,
+        depths: Floats | None,
+    ) -> "Picking":
         """Return the scores of rows in these ``classes``.
 
         A discriminant of all rows assigns them anew, or the labeled ones would look clear merely for being right."""
         classes = np.unique(guess_classes(embedding, indicators(classes)).argmax(axis=1), return_inverse=True)[1]
         members = indicators(classes)
-        ranks = _rank_within(_score_rows(z, embedding, members, labeled), classes)
+        scores = _score_rows(z, embedding, members, labeled)
+        ranks = _rank_within(scores if depths is None else np.column_stack([scores, depths, -depths]), classes)
         blend = ranks @ nnls(_center(ranks, members), _center(labeled[:, None] * 1.0, members)[:, 0])[0]
         ranks = np.vstack([ranks.T, _rank_within(blend[:, None], classes).T])
         skipped = SKIPPED * expit((CUTS[:, None, None] - ranks) / BLUR).reshape(-1, len(classes))
@@ -49,23 +59,27 @@ class Picking(NamedTuple):
         is_linked.sum_duplicates()
         return cls(labeled, members, Regions(skipped, np.full(len(skipped), -np.log(len(skipped)))), is_linked.sign())
 
-    def trend(self, rows: Bools) -> float:
+    def trend(self, rows: Bools, strata: Ints) -> float:
         """Return the log Bayes factor, among these ``rows``, for labels that avoid the low end of some score.
 
-        It is the evidence of a gap, as for a new class, and each class has its own rate."""
-        test = GapTest(self.skipped, self.labeled, rows, self.members.argmax(axis=1))
+        It is the evidence of a gap, as for a new class, and each class has its own rate in each of the ``strata``."""
+        test = GapTest(self.skipped, self.labeled, rows, self._cells(strata))
         return float(np.logaddexp.reduce(test.evidence))
 
-    def clumping(self, rows: Bools) -> tuple[float, float]:
+    def clumping(self, rows: Bools, strata: Ints) -> tuple[float, float]:
         """Return how many neighbors share a row's lot beyond chance, among these ``rows``, and its standard error.
 
         For residuals s of having a label, that is the sum of s_i s_j over all pairs of neighbors, over the sum of
         s_i^2 (Moran 1950). It is the design effect less 1, and so m - 1 if rows are labeled m at a time."""
-        residuals = _center((self.labeled & rows)[:, None] * 1.0, self.members * rows[:, None])[:, 0]
+        members = indicators(self._cells(strata)) * rows[:, None]
+        residuals = _center((self.labeled & rows)[:, None] * 1.0, members)[:, 0]
         squares = np.square(residuals)
         total = squares.sum() + 1e-9
         error = np.sqrt(2 * squares @ (self.is_linked @ squares))
         return float(residuals @ (self.is_linked @ residuals) / total), float(error / total)
+
+    def _cells(self, strata: Ints) -> Ints:
+        return np.unique(self.members.argmax(axis=1) * (strata.max() + 1) + strata, return_inverse=True)[1]
 
 
 def _score_rows(z: Floats, embedding: Embedding, members: Floats, labeled: Bools) -> Floats:

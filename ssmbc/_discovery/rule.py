@@ -72,10 +72,20 @@ def discover(
     guess = guess_classes(embedding, shares)
     classes = np.where(labeled, shares.argmax(axis=1), guess.argmax(axis=1))
     graphs = link_rows(embedding, classes, threads)
-    by_design = np.zeros_like(pieces) if blocks is None else blocks.label_strata()
+    by_design = np.zeros_like(pieces) if blocks is None else blocks.label_strata(classes)
     valley_level = (1 - GAP_SHARE) * alpha
     known = Known(
-        z, embedding, graphs.walks[0], shares, guess, classes, by_design, pieces, wanted.labeling, valley_level
+        z,
+        embedding,
+        graphs.walks[0],
+        shares,
+        guess,
+        classes,
+        by_design,
+        pieces,
+        wanted.labeling,
+        valley_level,
+        None if blocks is None else blocks.depths,
     )
     if wanted.most == 0:
         return Discovery([], known.labels_are_random())

@@ -49,6 +49,7 @@ class Known:
     pieces: Ints  # a method's own clusters
     labeling: str
     valley_level: float  # at which a valley parts two islands
+    depths: Floats | None = None  # of rows of reads
 
     @cached_property
     def labeled(self) -> Bools:
@@ -100,8 +101,10 @@ class Known:
         """Return whether they were declared a random sample of each class, or else show no sign that they are not."""
         if self.labeling != "auto":
             return self.labeling == "random"
-        clumping, error = self._picking.clumping(self.counted)
-        return max(self._trend, max(clumping / (error + 1e-9), 0) ** 2 / 2) < LOG_ODDS_RANDOM
+        whole = np.zeros_like(self.by_design)  # labels that follow the design are no random sample, but explain no gap
+        trend = self._picking.trend(self.counted, whole) if self.by_design.any() else self._trend
+        clumping, error = self._picking.clumping(self.counted, whole)
+        return max(trend, max(clumping / (error + 1e-9), 0) ** 2 / 2) < LOG_ODDS_RANDOM
 
     def strata(self, region: Floats) -> Ints:
         """Return the sets of rows that share a rate of labels, as it shows outside a soft region."""
@@ -125,9 +128,9 @@ class Known:
         if self.labeling != "auto":
             return max(evidence, 0) if self.labeling == "random" else 0.0
         outside = self._outside(rows)
-        trend = max(self._picking.trend(outside), LOG_ODDS_RANDOM)
+        trend = max(self._picking.trend(outside, self.by_design), LOG_ODDS_RANDOM)
         explained = max(self._trend - trend, 0)
-        clumping, error = self._picking.clumping(outside)
+        clumping, error = self._picking.clumping(outside, self.by_design)
         beyond_noise = clumping - error**2 / clumping if clumping > error else 0.0  # Breiman's garrote
         design_effect = 1 + beyond_noise + PER_TREND * (trend - LOG_ODDS_RANDOM)
         return max((evidence + search - explained) / design_effect - search, 0)
@@ -165,11 +168,11 @@ class Known:
 
     @cached_property
     def _picking(self) -> Picking:
-        return Picking.of(self.z, self.embedding, self.classes, self.labeled, self.transitions)
+        return Picking.of(self.z, self.embedding, self.classes, self.labeled, self.transitions, self.depths)
 
     @cached_property
     def _trend(self) -> float:
-        return self._picking.trend(self.counted)
+        return self._picking.trend(self.counted, self.by_design)
 
     def _outside(self, rows: Ints) -> Bools:
         outside = self.counted.copy()

@@ -167,6 +167,7 @@ _AXES: Entries = {
     "model.axes.center": Entry(float, "reads"),
     "model.axes.scale": Entry(float, "reads"),
     "model.axes.loadings": Entry(float, "reads loadings"),
+    "model.axes.shrinkage": Entry(float, "loadings"),
     "model.axes.noise": Entry(float),
     "model.axes.ratio": Entry(float),
 }

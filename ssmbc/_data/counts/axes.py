@@ -2,10 +2,13 @@
 
 One gene is mostly zeros, and more so in a shallow row. An axis sums many, so it is about normal, and like each of them
 it has a mean that depth does not move. What the axes leave over is the row's sampling noise. Its mean square, over
-that of a usual row, is the row's spread: the model multiplies every variance by it."""
+that of a usual row, is the row's spread: the model multiplies every variance by it.
+
+The last few axes are spare. They point nowhere in particular, so the model learns from them what noise looks like on
+an axis. For a query they are turned to whatever its rows have and the fitted ones lacked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,12 +17,20 @@ from ssmbc._data.counts.thinning import MOST_RATIO, draw_values
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import READS, SPREAD, row_blocks
 from ssmbc._numerics.embedding import MOST_AXES, principal_axes
+from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Floats, Ints
 
-FEWEST_AXES = 10  # so that a class of a query has some room, however few the reference has
+SPARE_AXES = 4  # more tell more new classes of a query apart, and add noise to every fit
+FEWEST_AXES = 2
 LEAST_SPREAD = 1 / 4  # cells differ by more than their sampling, so no depth makes a row tighter than this
 FLOOR = 0.5  # of the median variance, added to each: with less, a gene that a few rows have outweighs a common one
 RIDGE = 1e-3  # holds a row at the center of an axis whose genes it lacks
+STEP = 8  # times the usual block of rows, which is too short for the products here
+GAUGED_ROWS = 200  # show the usual depth
+SINGLE_READS = 0.1  # of a row's counts above 0 are taken to be 1
+QUERY_EDGE = (
+    1.5  # times the edge, for a query's axis: with less, a fluke of its rows sets them apart from the reference
+)
 
 
 @dataclass(frozen=True)
@@ -30,46 +41,46 @@ class Axes:
     reads: Ints  # the next three arrays follow it
     center: Floats
     scale: Floats
-    loadings: Floats  # reads x axes, orthonormal
-    noise: float  # the mean square that the axes leave of a usual row
+    loadings: Floats  # reads x axes, orthonormal. A few reads keep all their axes, and have no spare one
+    shrinkage: Floats  # per axis: how far out new rows lie, beside those that it was drawn through
+    noise: float  # the mean square that the axes leave of a usual row; infinite if they leave nothing
     ratio: float  # the value of one read in a usual row
 
     @classmethod
     def learn(cls, X: Floats, weight: Floats, families: Mapping[int, str]) -> Self | None:
-        """The axes that stand out from noise, if the table has reads. A noisy row counts less."""
+        """The axes that stand out from noise, if the table has reads."""
         is_read = np.array([families.get(j) == READS for j in range(X.shape[1])])
         if not is_read.any():
             return None
         reads = np.flatnonzero(is_read)
-        blocks = row_blocks(len(X), len(reads) // 8)
+        rows, weight = _weigh_rows(X, reads, weight, *_measure_columns(X, reads, weight))
         center, scale = _measure_columns(X, reads, weight)
-
-        def measure(rows: slice) -> Floats:
-            values = X[rows].take(reads, axis=1)
-            squares = np.square(np.nan_to_num((values - center) / scale)).sum(axis=1)
-            return np.array([squares, np.where(values > 0, values, np.inf).min(axis=1)])
-
-        size, one_read = np.hstack([measure(rows) for rows in blocks])
-        fitted = np.flatnonzero((weight > 0) & (size > 0))
-        fitted = fitted[np.argsort(size[fitted], kind="stable")]  # the axes then owe nothing to the table's order
-        usual = np.median(size[fitted])
-        weight = weight * (size > 0) / np.maximum(size / usual, LEAST_SPREAD)
-        center, scale = _measure_columns(X, reads, weight)
-
-        z = np.empty((len(fitted), len(reads)), dtype=np.float32)
-        for rows in blocks:
-            some = fitted[rows]
-            z[rows] = np.nan_to_num((X[some].take(reads, axis=1) - center) / scale) * np.sqrt(weight[some, None])
-        loadings = _leading_axes(z)
-        left = (np.einsum("ij,ij->i", z, z) - np.square(z @ loadings).sum(axis=1)) / weight[fitted]
-        noise = float(np.median(left)) / len(reads) if loadings.shape[1] < len(reads) else np.inf
-        ratio = float(f"{min(np.median(one_read[fitted]), MOST_RATIO):.2g}")
-        return cls(np.flatnonzero(~is_read), reads, center, scale, loadings.astype(float), max(noise, 1e-9), ratio)
+        z = _standardize(X, reads, rows, weight, center, scale)
+        if len(reads) <= MOST_AXES:
+            loadings, shrinkage, noise = _point_to_tails(z, principal_axes(z)), 1.0, np.inf
+        else:
+            leading, shrunk = _leading_axes(z, FEWEST_AXES)
+            anywhere = np.random.default_rng(0).normal(size=(len(reads), SPARE_AXES))[
+                np.lexsort((scale, center)).argsort()
+            ]
+            loadings, shrinkage = _extend(leading, anywhere), np.append(shrunk, np.ones(SPARE_AXES))
+            left = np.einsum("ij,ij->i", z, z) - np.square(z @ loadings.astype(np.float32)).sum(axis=1)
+            noise = max(float(np.median(left / weight[rows])) / len(reads), 1e-9)
+        ratio = float(
+            f"{min(np.median(_measure_ratios(X[rows[evenly(len(rows), GAUGED_ROWS)]], reads)), MOST_RATIO):.2g}"
+        )
+        shrinkage = shrinkage * np.ones(loadings.shape[1])
+        return cls(np.flatnonzero(~is_read), reads, center, scale, loadings, shrinkage, noise, ratio)
 
     @property
     def n_columns(self) -> int:
         """Of the table."""
         return len(self.others) + len(self.reads)
+
+    @property
+    def n_leading(self) -> int:
+        """The axes that are not spare."""
+        return self.loadings.shape[1] - SPARE_AXES * (self.noise < np.inf)
 
     def declare(self, families: Mapping[int, str]) -> dict[int, str]:
         """The families of the modeled columns, given those of the table's."""
@@ -77,19 +88,38 @@ class Axes:
         kept = {at: families[j] for at, j in enumerate(self.others.tolist()) if j in families}
         return kept | dict.fromkeys(range(first, last), "continuous") | {last: SPREAD}
 
-    def place(self, X: Floats) -> Floats:
-        """The modeled columns of some rows."""
+    def turn_to(self, X: Floats) -> Self:
+        """The same with the spare axes along those that stand out in what the others leave of these rows."""
+        leading, spare = np.split(self.loadings, [self.n_leading], axis=1)
+        rows, weight = _weigh_rows(X, self.reads, np.ones(len(X)), self.center, self.scale)
+        if not spare.size or len(rows) < 2 * FEWEST_ROWS:
+            return self
+        z = _standardize(X, self.reads, rows, weight, _measure_columns(X, self.reads, weight)[0], self.scale)
+        z -= (z @ leading.astype(np.float32)) @ leading.T.astype(np.float32)
+        found, shrunk = _leading_axes(z, 0, QUERY_EDGE)
+        loadings = _extend(leading, np.hstack([found, spare])[:, :SPARE_AXES])
+        shrinkage = np.concatenate([np.ones(self.n_leading), shrunk, np.ones(SPARE_AXES)])[: loadings.shape[1]]
+        return replace(self, loadings=loadings, shrinkage=shrinkage)
+
+    def place(self, X: Floats, are_fitted: bool = False) -> Floats:
+        """The modeled columns of some rows. Those that the axes were drawn through are put where new ones would be."""
         placed = np.empty((len(X), len(self.others) + self.loadings.shape[1] + 1))
-        for rows in row_blocks(len(X), len(self.reads) // 8):
-            z = (X[rows].take(self.reads, axis=1) - self.center) / self.scale
-            placed[rows] = np.column_stack([X[rows].take(self.others, axis=1), *self._project(z)])
+        for rows in row_blocks(len(X), len(self.reads) // STEP):
+            scores, spread = self._project((X[rows].take(self.reads, axis=1) - self.center) / self.scale)
+            scores *= self.shrinkage if are_fitted else 1
+            placed[rows] = np.column_stack([X[rows].take(self.others, axis=1), scores, spread])
         return placed
+
+    def measure_depths(self, X: Floats) -> Floats:
+        """Each row's total over that of a usual row."""
+        return self.ratio / _measure_ratios(X, self.reads)
 
     def lift(self, change: Floats) -> Floats:
         """The change in the table's columns that makes this ``change`` in the modeled ones."""
-        lifted = np.empty((len(change), self.n_columns))
+        slopes = np.zeros((self.loadings.shape[1], self.n_columns))
+        slopes[:, self.reads] = self.loadings.T * self.scale
+        lifted = np.nan_to_num(change[:, len(self.others) : -1]) @ slopes
         lifted[:, self.others] = change[:, : len(self.others)]
-        lifted[:, self.reads] = np.nan_to_num(change[:, len(self.others) : -1]) @ (self.loadings.T * self.scale)
         return lifted
 
     def expect(self, placed: Floats) -> Floats:
@@ -116,11 +146,12 @@ class Axes:
         for rows in patterns.values():
             seen = self.loadings[~is_gap[rows[0]]]
             inverse = np.linalg.inv(seen.T @ seen + RIDGE * np.eye(seen.shape[1]))
-            scores[rows], inflation[rows] = sums[rows] @ inverse, inverse.diagonal().mean()
+            scores[rows], inflation[rows] = sums[rows] @ inverse, np.median(inverse.diagonal())
         left = np.einsum("ij,ij->i", z, z) - np.einsum("ij,ij->i", scores, sums)
         n_seen = (~is_gap).sum(axis=1)
         scores[n_seen == 0], inflation[n_seen == 0] = np.nan, 1
-        return scores, inflation * np.maximum(left / np.maximum(n_seen, 1) / self.noise, LEAST_SPREAD)
+        noise = left / np.maximum(n_seen, 1) / self.noise if self.noise < np.inf else 1
+        return scores, inflation * np.maximum(noise, LEAST_SPREAD)
 
 
 def _measure_columns(X: Floats, reads: Ints, weight: Floats) -> tuple[Floats, Floats]:
@@ -137,16 +168,61 @@ def _measure_columns(X: Floats, reads: Ints, weight: Floats) -> tuple[Floats, Fl
     return mean, np.sqrt(variance + FLOOR * np.median(variance) + 1e-12)
 
 
-def _leading_axes(z: Floats) -> Floats:
-    """The axes whose variance is past the edge that noise reaches (Marchenko and Pastur 1967). Each points to its tail.
+def _measure_ratios(X: Floats, reads: Ints) -> Floats:
+    """The value of a single read in each row, which is the common depth over its total. A row with none gets 1."""
+    ratios = np.ones(len(X))
+    for rows in row_blocks(len(X), len(reads) // STEP):
+        values = X[rows].take(reads, axis=1)
+        n_nonzero = np.count_nonzero(values > 0, axis=1)
+        ordered = np.sort(np.where(values > 0, values, np.inf))
+        ratios[rows] = np.where(n_nonzero, ordered[np.arange(len(values)), (SINGLE_READS * n_nonzero).astype(int)], 1)
+    return ratios
 
-    A few columns keep all their axes. No axis rests on fewer than a few rows."""
-    n_rows, width = z.shape
-    axes = principal_axes(z)
-    scores = z @ axes
-    if width > MOST_AXES:
-        variances = np.square(scores).sum(axis=0, dtype=float)
-        noise = (np.einsum("ij,ij->i", z, z).sum(dtype=float) - variances[:FEWEST_AXES].sum()) / width
-        count = max(np.count_nonzero(variances > noise * (1 + np.sqrt(width / n_rows)) ** 2), FEWEST_AXES)
-        axes = axes[:, : min(count, width // 2, max(n_rows // FEWEST_ROWS, 2))]
-    return axes * np.where((scores[:, : axes.shape[1]] ** 3).sum(axis=0) < 0, -1, 1).astype(axes.dtype)
+
+def _weigh_rows(X: Floats, reads: Ints, weight: Floats, center: Floats, scale: Floats) -> tuple[Ints, Floats]:
+    """The rows that count, in an order that owes nothing to the table's; and weights by which noisy ones count less."""
+    size = np.empty(len(X))
+    for block in row_blocks(len(X), len(reads) // STEP):
+        z = (X[block].take(reads, axis=1) - center) / scale
+        size[block] = np.square(z, out=z).sum(axis=1, where=z == z)
+    rows = np.flatnonzero((weight > 0) & (size > 0))
+    usual = np.median(size[rows]) if len(rows) else 1.0
+    return rows[np.argsort(size[rows], kind="stable")], weight * (size > 0) / np.maximum(size / usual, LEAST_SPREAD)
+
+
+def _standardize(X: Floats, reads: Ints, rows: Ints, weight: Floats, center: Floats, scale: Floats) -> Floats:
+    """These rows in single precision, each times the root of its weight. A missing value lies at the center."""
+    z = np.empty((len(rows), len(reads)), dtype=np.float32)
+    for block in row_blocks(len(rows), len(reads) // STEP):
+        values = (X[rows[block]].take(reads, axis=1) - center) / scale
+        z[block] = np.where(values == values, values, 0) * np.sqrt(weight[rows[block], None])
+    return z
+
+
+def _leading_axes(z: Floats, fewest: int, margin: float = 1.0) -> tuple[Floats, Floats]:
+    """The axes whose variance is past the edge that noise reaches, and how much nearer the center new rows lie on each.
+
+    With the ratio g of columns to rows, the edge is (1 + √g)² times the noise's variance (Marchenko and Pastur 1967).
+    An axis of the true variance v shows v + g v / (v - 1), and its shrinkage is (v - 1) / (v - 1 + g) (Lee, Zou and
+    Wright 2010). No axis rests on fewer than a few rows."""
+    (n_rows, width), axes = z.shape, principal_axes(z)
+    shown, g = np.square(z @ axes).sum(axis=0, dtype=float), width / n_rows
+    most = min(width // 2, max(n_rows // FEWEST_ROWS, fewest))
+    total, edge, count = np.einsum("ij,ij->i", z, z).sum(dtype=float), (1 + np.sqrt(g)) ** 2, 0
+    for _ in range(2):  # the noise is what the axes leave
+        noise = max(total - shown[:count].sum(), 1e-9 * total, 1e-300) / width / (1 - count / n_rows)
+        count = min(max(np.count_nonzero(shown > margin * edge * noise), fewest), most, len(shown))
+    middle = (np.maximum(shown[:count] / noise, edge) + 1 - g) / 2
+    excess = middle - 1 + np.sqrt(np.maximum(middle**2 - (2 * middle + g - 1), 0))
+    return _point_to_tails(z, axes[:, :count]), excess / (excess + g)
+
+
+def _point_to_tails(z: Floats, axes: Floats) -> Floats:
+    """The axes, each with the sign that skews the rows to the right."""
+    return axes * np.where(((z @ axes) ** 3).sum(axis=0) < 0, -1.0, 1.0)
+
+
+def _extend(axes: Floats, directions: Floats) -> Floats:
+    """Orthonormal ``axes``, followed by what is new in each of the ``directions``."""
+    basis, triangle = np.linalg.qr(np.hstack([axes, directions]))
+    return basis * np.where(triangle.diagonal() < 0, -1.0, 1.0)

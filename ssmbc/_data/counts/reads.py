@@ -1,6 +1,6 @@
 """The part of a design that brings a table's reads to the common depth."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,11 +26,6 @@ class Reads:
     total: Hashable | None
     depth: Depth
 
-    def find(self, features: Sequence[Hashable] | pd.Index) -> Ints:
-        """The positions of those of these features that are reads."""
-        names = set(self.names)
-        return np.flatnonzero([name in names for name in features])
-
     def gather(self, frame: Frame, cells: Cells | None = None) -> Variables:
         """The reads that new rows have, and their totals."""
         is_present = [name in frame for name in self.names] if cells is None else cells.find(self.names) >= 0
@@ -47,9 +42,9 @@ class Reads:
         assert totals is not None
         return totals
 
-    def equalize(self, frame: Frame, X: Floats, features: pd.Index) -> None:
-        """Bring new rows to the common depth, in place. Raises if they are no counts."""
-        columns, index = self.find(features), frame.data.index
+    def equalize(self, frame: Frame, X: Floats, columns: Ints, features: pd.Index) -> None:
+        """Bring these columns of new rows to the common depth, in place. Raises if they are no counts."""
+        index = frame.data.index
         self.depth.refuse_other_values(X, columns, lambda row, j: f"{features[j]!r} in {name_row(index, row)}")
         self.depth.equalize(X, columns, self.measure(frame))
 

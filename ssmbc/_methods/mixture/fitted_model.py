@@ -92,7 +92,8 @@ class MixtureModel(LikelihoodModel):
         if not len(data.X):
             return classes
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
-            return self.estimator.model_.components(self.estimator.model_.place(data.X), classes, threads)
+            model = self.estimator.model_
+            return model.components(model.place(data.X, are_fitted=True), classes, threads)
 
     def profile(self, data: ModelData) -> ClassProfile:
         return self.estimator.profile_
@@ -108,7 +109,7 @@ class MixtureModel(LikelihoodModel):
             return None
         with single_blas_thread(), Threads(self.estimator.n_jobs) as threads:
             reference = Reference.of(self.estimator.model_, self.estimator.profile_)
-            return measure_baseline_distance(reference, reference.model.place(data.X), threads)
+            return measure_baseline_distance(reference, reference.model.place(data.X, are_fitted=True), threads)
 
     def warm_start(self, data: ModelData, classes: Ints) -> dict[str, Ints]:
         return {"components": self.component_of_row(data, classes)} if self.estimator.model == "auto" else {}

@@ -17,7 +17,10 @@ def fit_on_axes(recipe: Recipe, table: Dataset, settings: Settings) -> Outcome:
     axes, placed = learn_axes(table, settings)
     if axes is None:
         return recipe(table, settings)
-    return describe_table(recipe(replace(table, X=axes.place(table.X)), placed), axes, table, settings)
+    outcome = recipe(
+        replace(table, X=axes.place(table.X, are_fitted=True), depths=axes.measure_depths(table.X)), placed
+    )
+    return describe_table(outcome, axes, table, settings)
 
 
 def learn_axes(table: Dataset, settings: Settings) -> tuple[Axes | None, Settings]:

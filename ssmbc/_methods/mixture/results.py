@@ -261,7 +261,7 @@ class MixtureResults(LikelihoodResults):
             )
         if (axes := self.estimator.model_.axes) is not None:
             notes.append(
-                f"The likelihood is that of the counts' first {axes.loadings.shape[1]} principal axes. A shallow row "
+                f"The likelihood is that of the counts' first {axes.n_leading} principal axes. A shallow row "
                 "has more variance there, and may have another chance of a label."
             )
         if self.estimator.model_.ensemble is not None:

@@ -42,8 +42,10 @@ def as_rows(data: ModelData, position: Ints | range, axes: Axes | None = None) -
     """Return the rows that were read at these positions of their table, on any ``axes``."""
     labels = LabelCodes(data.labels.codes, np.empty((0, len(data.labels.classes))))
     weight = np.ones(len(data.X)) if data.weights is None else data.weights.copy()
-    X = data.X if axes is None else axes.place(data.X)
-    return TableRows(X, labels, weight, data.groups, data.covariates, position=pd.Index(position), index=data.index)
+    rows = TableRows(
+        data.X, labels, weight, data.groups, data.covariates, position=pd.Index(position), index=data.index
+    )
+    return rows if axes is None else replace(rows, X=axes.place(data.X), depths=axes.measure_depths(data.X))
 
 
 def as_model_data(rows: TableRows, like: ModelData) -> ModelData:

@@ -91,9 +91,9 @@ class Model:
         """The number of the table's columns."""
         return len(self.columns.family) if self.axes is None else self.axes.n_columns
 
-    def place(self, X: Floats) -> Floats:
-        """The modeled columns of some rows of the table."""
-        return X if self.axes is None else self.axes.place(X)
+    def place(self, X: Floats, are_fitted: bool = False) -> Floats:
+        """The modeled columns of some new rows, or of fitted ones."""
+        return X if self.axes is None else self.axes.place(X, are_fitted)
 
     def through(self, X: Floats, move: Callable[[Floats], Floats]) -> Floats:
         """Rows of the table, after a ``move`` of their modeled columns."""

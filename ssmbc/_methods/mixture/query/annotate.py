@@ -50,8 +50,8 @@ class Reference(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, profile: ClassProfile, rows: tuple[Floats, Ints] | None = None) -> "Reference":
-        """Return it in the modeled columns, given the profile and the rows in the table's."""
-        return cls(model, profile if model.axes is None else None, rows and (model.place(rows[0]), rows[1]))
+        """Return the reference, given the profile of the table's columns."""
+        return cls(model, profile if model.axes is None else None, rows)
 
 
 def annotate(
@@ -76,7 +76,7 @@ def annotate(
     points, z = _shared_points(stack, fit)
     embedding = embed(z)[0]
     baseline = 0.0 if reference.rows else max(reference.baseline_distance, LEAST_MISFIT)
-    blocks = stack.blocks._replace(baseline_distance=baseline, is_shifted=shift is not None, spread=None)
+    blocks = stack.blocks._replace(baseline_distance=baseline, is_shifted=shift is not None)
     pieces = find_groups(embedding.points, stack.labels.shares()).argmax(axis=1)
     found, labels_are_random = discover(z, stack.labels.shares(), pieces, wanted, threads, blocks)
     found = [one._replace(rows=one.rows[in_query[one.rows]]) for one in found]  # a lead may reach into the reference

@@ -16,11 +16,13 @@ from ssmbc._discovery.rule import Wanted
 from ssmbc._methods.common.rows import RowSource
 from ssmbc._methods.mixture.estimator import SubspaceMixture
 from ssmbc._methods.mixture.fitted_model import MixtureModel
+from ssmbc._methods.mixture.model.fitted import Model
 from ssmbc._methods.mixture.outcome import Outcome
 from ssmbc._methods.mixture.query.annotate import Reference, annotate, extend_profile
 from ssmbc._report import list_names
 from ssmbc._report.findings import MOST_FEATURES
 from ssmbc._runtime.threads import Threads, single_blas_thread
+from ssmbc._typing import Floats
 from ssmbc.exceptions import FeatureError, InputError
 
 NOTABLE_CHANCE = 0.1  # that a query is misplaced: the findings speak of a larger one
@@ -51,22 +53,32 @@ def read_query(model: MixtureModel, query: Any, groups: Any, families: dict[int,
 def fit_query(model: MixtureModel, rows: RowSource, query: ModelData) -> SubspaceMixture:
     """A new estimator that holds what the reference, which is this model with these rows, says of the query."""
     fitted = model.estimator
-    if rows.has_sample and rows.sample().tally.sizes.all():
-        reference = Reference.of(fitted.model_, rows.profile, (rows.sample().data.X, rows.sample().assigned))
-    else:
-        reference = Reference.of(fitted.model_, rows.profile)._replace(baseline_distance=rows.baseline_distance or 0.0)
     n_rows, n_features = query.X.shape
     # That the reference's labels were a random sample of its own rows does not make it one of the query's.
     labeling = "picked" if fitted.labeling == "picked" else "auto"
     wanted = Wanted(fitted.alpha, 0, n_rows if fitted.max_new_classes is None else fitted.max_new_classes, labeling)
     with single_blas_thread(), Threads(fitted.n_jobs) as threads:
-        outcome = annotate(reference, fitted.model_.place(query.X), query.covariates, query.groups, wanted, threads)
+        reference = _refer_to(fitted.model_, rows, query.X)
+        outcome = annotate(
+            reference, reference.model.place(query.X, are_fitted=True), query.covariates, query.groups, wanted, threads
+        )
         if reference.profile is None:
             outcome = replace(outcome, profile=_describe_reads(rows.profile, outcome, query, threads))
     estimator = clone(fitted).set_params(n_classes=None, labeling=labeling)
     estimator.n_features_in_ = n_features
     estimator._keep(outcome, np.arange(len(model.names.all)), LabelCodes.none(n_rows))
     return estimator
+
+
+def _refer_to(model: Model, rows: RowSource, X: Floats) -> Reference:
+    """The reference for the query ``X``."""
+    turned, profile = model, rows.profile
+    if model.axes is not None:
+        axes = model.axes.turn_to(X)
+        model, turned = replace(model, axes=replace(axes, shrinkage=model.axes.shrinkage)), replace(model, axes=axes)
+    if rows.has_sample and rows.sample().tally.sizes.all():
+        return Reference.of(turned, profile, (model.place(rows.sample().data.X, True), rows.sample().assigned))
+    return Reference.of(turned, profile)._replace(baseline_distance=rows.baseline_distance or 0.0)
 
 
 def _describe_reads(known: ClassProfile, outcome: Outcome, query: ModelData, threads: Threads) -> ClassProfile:
