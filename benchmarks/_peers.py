@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from _mclust import mclust_clusters, mclust_ssc
-from _suite import with_labels
+from _suite import log_normalize, with_labels
 from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.neighbors import kneighbors_graph
@@ -77,7 +77,7 @@ def _communities(X: pd.DataFrame, seed: int) -> np.ndarray:
 
 def _filled(X: pd.DataFrame) -> np.ndarray:
     """Indicators for categories, medians for missing values, and no constant column."""
-    table = pd.get_dummies(X, drop_first=True).astype(float)
+    table = pd.get_dummies(log_normalize(X), drop_first=True).astype(float)
     table = table.fillna(table.median())
     return table.loc[:, table.std() > 0].to_numpy()
 

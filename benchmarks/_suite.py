@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 FOLDER = Path(os.environ.get("SSMBC_DATA", ""), "suite")
+GENES = 1000  # a table with so many columns of whole numbers holds single cells
 
 
 def suite_names() -> list[str]:
@@ -15,15 +16,20 @@ def suite_names() -> list[str]:
 
 
 def read_table(name: str, most_rows: int = 3000) -> tuple[pd.DataFrame, np.ndarray]:
-    """Features and class codes, without classes of under 5 rows. Raw single-cell counts are log-normalized."""
+    """Features and class codes, without classes of under 5 rows."""
     table = pd.read_csv(FOLDER / f"{name}.csv.gz").dropna(subset="class")
     if len(table) > most_rows:
         table = table.sample(most_rows, random_state=0)
     table = table[table.groupby("class")["class"].transform("size") >= 5].reset_index(drop=True)
     X = table.drop(columns=["class", "id", "group"], errors="ignore")
-    if name.startswith("scrna") and (X % 1 == 0).all(axis=None):
-        X = np.log1p(1000 * X.div(X.sum(axis=1), axis=0))
     return X, pd.factorize(table["class"], sort=True)[0]
+
+
+def log_normalize(X: pd.DataFrame) -> pd.DataFrame:
+    """A table as a peer gets it. Raw single-cell counts become the logarithms that its users would take."""
+    if X.shape[1] < GENES or (X.to_numpy() % 1).any():
+        return X
+    return np.log1p(1000 * X.div(X.sum(axis=1), axis=0))
 
 
 def draw_task(truth: np.ndarray, task: str, seed: int = 0) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from _suite import log_normalize
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
@@ -67,7 +68,7 @@ def draw_labels(X: pd.DataFrame, truth: np.ndarray, task: Task, seed: int) -> tu
 
 def standardized(X: pd.DataFrame) -> np.ndarray:
     """Indicators for categories, medians for missing values, and no constant column, in standard deviations."""
-    table = pd.get_dummies(X).astype(float)
+    table = pd.get_dummies(log_normalize(X)).astype(float)
     table = table.loc[:, table.std() > 0].fillna(table.median())
     return table.sub(table.mean()).div(table.std()).to_numpy()
 

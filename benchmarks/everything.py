@@ -100,6 +100,7 @@ CALLS: dict[str, Call] = {
     "simulate": on_results(lambda results, case: results.simulate(len(case.X))),
     "summary": on_results(lambda results, _: str(results.summary())),
     "contrast": on_results(lambda results, _: results.contrast(results.classes[0])),
+    "markers": on_results(lambda results, _: results.markers()),
     "profiles": on_results(lambda results, _: results.profiles),
     "directions": on_results(lambda results, _: results.directions()),
     "held_out_accuracy": on_results(lambda results, _: results.held_out_accuracy),

@@ -8,7 +8,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from _suite import read_table
+from _suite import log_normalize, read_table
 from _thesis_data import print_table
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -22,7 +22,7 @@ REMOVED = 0.1
 
 def read(name: str, rng: np.random.Generator) -> pd.DataFrame:
     """The numeric features in random order, standardized so that KNNImputer weighs them alike."""
-    table = read_table(name)[0].select_dtypes("number").dropna()
+    table = log_normalize(read_table(name)[0]).select_dtypes("number").dropna()
     table = table.sample(frac=1, random_state=rng).loc[:, table.std() > 0]
     return (table - table.mean()) / table.std()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from _mclust import has_mclust, mclust_ssc
-from _suite import draw_task, read_table, suite_names, with_labels
+from _suite import draw_task, log_normalize, read_table, suite_names, with_labels
 from _timing import best_time, longest_wait, peak_memory, report
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import adjusted_rand_score
@@ -89,7 +89,7 @@ def suite(tasks: tuple[str, ...] = ("hidden",)) -> None:
         X, truth = read_table(name)
         for task in tasks:
             y = draw_task(truth, task)
-            peer = time_trees(X, y if y.max() >= 0 else draw_task(truth, "hidden"))
+            peer = time_trees(log_normalize(X), y if y.max() >= 0 else draw_task(truth, "hidden"))
             times[f"{name}, {task}"] = time_fit((X, y, truth))[0], peer
     if not times:
         print("Skipping the real tables: there is no suite/ under SSMBC_DATA.")

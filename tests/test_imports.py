@@ -27,7 +27,7 @@ LAYERS = [
     ["exceptions", "_typing"],
 ]
 ON_ARRAYS = {"_discovery", "_classify", "_adjust", "_numerics", "_runtime", "_ext"}
-USERS_EXTRAS = ["neurons", "excel", "parquet", "dask"]
+USERS_EXTRAS = ["neurons", "excel", "parquet", "dask", "anndata"]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 ROOT = Path(ssmbc.__file__).parent
 SOURCES = {".".join(["ssmbc", *path.relative_to(ROOT).with_suffix("").parts]): path for path in ROOT.rglob("*.py")}
@@ -117,4 +117,4 @@ def test_every_public_name_loads_without_matplotlib_or_an_extra():
     loaded = loaded_by("from ssmbc import *; fit, neurons.discover, exceptions.FormulaError, results.Results")
 
     assert "sklearn" in loaded
-    assert loaded & {"matplotlib", "neurom", "morphio", "openpyxl", "dask"} == set()
+    assert loaded & {"matplotlib", "neurom", "morphio", "openpyxl", "dask", "anndata"} == set()

@@ -17,10 +17,7 @@ FACTOR = 9.0  # ten, less what a sample's center can be off by
 AGREEMENT = 4.0  # a single class may be so much tighter than the whole table
 STRAYS = 0.2  # of the converted rows may still fit no class: more refuses a new class, and less passes a mistake
 LARGEST_LOG = 25.0  # of a count, to the base 2
-BEYOND, BEYOND_SHARE = (
-    2.0,
-    0.001,
-)  # times its range's top, which more than this share of counts exceed, and no logarithm
+LONGER_TAIL = 2.0  # a column's top over its usual size is so many times greater for counts than for their logarithms
 
 
 class Ranges(NamedTuple):
@@ -49,18 +46,21 @@ def _measure(X: Floats) -> Ranges:
 
 
 def refuse_counts_for_logs(X: Floats, fitted: Ranges, design: Design) -> None:
-    """Raise if columns that were fitted as small fractions now hold whole numbers, many of them beyond their range."""
+    """Raise if most columns that were fitted as small fractions now hold whole numbers, and several a longer tail.
+
+    Other units would move a column's usual size as much as its top."""
     if fitted.whole is None:
         return
     X = X[:: len(X) // MOST_VALUES + 1]
     is_log = (fitted.whole < 1 / 2) & (fitted.low > 0) & (fitted.high < LARGEST_LOG) & ~design.is_read
     is_log[[bool(feature.term.factors) for feature in design.features]] = False
     columns = np.flatnonzero(is_log & ~((X < 0) | (np.floor(X) < X)).any(axis=0))
-    values = X.take(columns, axis=1)
-    is_beyond = values > BEYOND * fitted.high[columns]
-    is_most = len(columns) > np.count_nonzero(is_log) / 2 and np.count_nonzero(values > 0) >= FEWEST_VALUES
-    if is_most and np.count_nonzero(is_beyond) > BEYOND_SHARE * np.count_nonzero(values > 0):
-        at = columns[is_beyond.sum(axis=0).argmax()]
+    if len(columns) <= np.count_nonzero(is_log) / 2:
+        return
+    new = _measure(X.take(columns, axis=1))
+    tails = new.high / fitted.high[columns] / np.maximum(new.size / fitted.size[columns], 1)
+    if np.count_nonzero(tails > LONGER_TAIL) >= SEVERAL:
+        at = columns[np.nanargmax(tails)]
         raise FeatureError(
             f"These rows seem to hold raw counts, and the fit was to logarithms: {design.names[at]!r} reaches "
             f"{np.nanmax(X[:, at]):.0f}, and lay below {fitted.high[at]:.3g} in the fit. Take the same logarithms, "

@@ -31,20 +31,12 @@ class Picking(NamedTuple):
     """The rows of the known classes, and what could have earned each a label."""
 
     labeled: Bools
-    members: Floats  # rows x classes, by the features alone
+    members: Floats  # rows x the sets that share a rate of labels: the classes, by the features alone
     skipped: Regions  # one for each score and cut
     is_linked: csr_array  # rows x rows, 1 for neighbors
 
     @classmethod
-    def of(
-        cls,
-        z: Floats,
-        embedding: Embedding,
-        classes: Ints,
-        labeled: Bools,
-        transitions: csr_array,
-        depths: Floats | None,
-    ) -> "Picking":
+    def of(cls, z: Floats, embedding: Embedding, classes: Ints, labeled: Bools, transitions: csr_array, depths: Floats | None = None) -> "Picking":
         """Return the scores of rows in these ``classes``.
 
         A discriminant of all rows assigns them anew, or the labeled ones would look clear merely for being right."""
@@ -59,27 +51,27 @@ class Picking(NamedTuple):
         is_linked.sum_duplicates()
         return cls(labeled, members, Regions(skipped, np.full(len(skipped), -np.log(len(skipped)))), is_linked.sign())
 
-    def trend(self, rows: Bools, strata: Ints) -> float:
+    def within(self, strata: Ints) -> "Picking":
+        """Return the same with a rate for each class in each of these strata."""
+        return self._replace(members=indicators(self.members.argmax(axis=1) * (strata.max() + 1) + strata))
+
+    def trend(self, rows: Bools) -> float:
         """Return the log Bayes factor, among these ``rows``, for labels that avoid the low end of some score.
 
-        It is the evidence of a gap, as for a new class, and each class has its own rate in each of the ``strata``."""
-        test = GapTest(self.skipped, self.labeled, rows, self._cells(strata))
+        It is the evidence of a gap, as for a new class, and each class has its own rate."""
+        test = GapTest(self.skipped, self.labeled, rows, self.members.argmax(axis=1))
         return float(np.logaddexp.reduce(test.evidence))
 
-    def clumping(self, rows: Bools, strata: Ints) -> tuple[float, float]:
+    def clumping(self, rows: Bools) -> tuple[float, float]:
         """Return how many neighbors share a row's lot beyond chance, among these ``rows``, and its standard error.
 
         For residuals s of having a label, that is the sum of s_i s_j over all pairs of neighbors, over the sum of
         s_i^2 (Moran 1950). It is the design effect less 1, and so m - 1 if rows are labeled m at a time."""
-        members = indicators(self._cells(strata)) * rows[:, None]
-        residuals = _center((self.labeled & rows)[:, None] * 1.0, members)[:, 0]
+        residuals = _center((self.labeled & rows)[:, None] * 1.0, self.members * rows[:, None])[:, 0]
         squares = np.square(residuals)
         total = squares.sum() + 1e-9
         error = np.sqrt(2 * squares @ (self.is_linked @ squares))
         return float(residuals @ (self.is_linked @ residuals) / total), float(error / total)
-
-    def _cells(self, strata: Ints) -> Ints:
-        return np.unique(self.members.argmax(axis=1) * (strata.max() + 1) + strata, return_inverse=True)[1]
 
 
 def _score_rows(z: Floats, embedding: Embedding, members: Floats, labeled: Bools) -> Floats:

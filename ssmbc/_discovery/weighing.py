@@ -101,9 +101,8 @@ class Known:
         """Return whether they were declared a random sample of each class, or else show no sign that they are not."""
         if self.labeling != "auto":
             return self.labeling == "random"
-        whole = np.zeros_like(self.by_design)  # labels that follow the design are no random sample, but explain no gap
-        trend = self._picking.trend(self.counted, whole) if self.by_design.any() else self._trend
-        clumping, error = self._picking.clumping(self.counted, whole)
+        trend = self._trend if self.depths is None else self._any_picking.trend(self.counted)
+        clumping, error = self._any_picking.clumping(self.counted)
         return max(trend, max(clumping / (error + 1e-9), 0) ** 2 / 2) < LOG_ODDS_RANDOM
 
     def strata(self, region: Floats) -> Ints:
@@ -128,9 +127,9 @@ class Known:
         if self.labeling != "auto":
             return max(evidence, 0) if self.labeling == "random" else 0.0
         outside = self._outside(rows)
-        trend = max(self._picking.trend(outside, self.by_design), LOG_ODDS_RANDOM)
+        trend = max(self._picking.trend(outside), LOG_ODDS_RANDOM)
         explained = max(self._trend - trend, 0)
-        clumping, error = self._picking.clumping(outside, self.by_design)
+        clumping, error = self._picking.clumping(outside)
         beyond_noise = clumping - error**2 / clumping if clumping > error else 0.0  # Breiman's garrote
         design_effect = 1 + beyond_noise + PER_TREND * (trend - LOG_ODDS_RANDOM)
         return max((evidence + search - explained) / design_effect - search, 0)
@@ -167,12 +166,17 @@ class Known:
         return self.weigh(rows, max(np.exp(min(SEARCH - self.gap(rows), np.log(NO_GAP) - 1e-9)), p_whole), level)
 
     @cached_property
-    def _picking(self) -> Picking:
+    def _any_picking(self) -> Picking:
         return Picking.of(self.z, self.embedding, self.classes, self.labeled, self.transitions, self.depths)
 
     @cached_property
+    def _picking(self) -> Picking:
+        """What the gap's test does not allow for already. It gives each depth a rate of its own."""
+        return self._any_picking if self.depths is None else self._any_picking.within(self.by_design)
+
+    @cached_property
     def _trend(self) -> float:
-        return self._picking.trend(self.counted, self.by_design)
+        return self._picking.trend(self.counted)
 
     def _outside(self, rows: Ints) -> Bools:
         outside = self.counted.copy()

@@ -85,4 +85,4 @@ def _choose_features(selected: pd.DataFrame, effect: pd.Series, limit: int | Non
     for frequency, strength in zip(selected.to_numpy(), strengths, strict=True):
         usual = np.flatnonzero(frequency >= SHOWN_FROM)
         chosen.append(usual[np.lexsort((-strength[usual], -frequency[usual]))][:limit])
-    return chosen, int((selected >= SHOWN_FROM).sum(axis=None)) - sum(map(len, chosen))
+    return chosen, int(np.count_nonzero(selected >= SHOWN_FROM)) - sum(map(len, chosen))

@@ -137,7 +137,7 @@ def _count_labels(label: Hashable | None, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _add_counts(counted: list[pd.DataFrame], label: Hashable | None) -> tuple[pd.Series, Ints]:
-    both = stack(counted).groupby("value", dropna=False, sort=False)["count"].sum().reset_index()
+    both = stack(counted).groupby("value", dropna=False, sort=False, observed=True)["count"].sum().reset_index()
     return both["value"].rename(label), both["count"].to_numpy()
 
 

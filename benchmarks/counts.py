@@ -1,0 +1,133 @@
+"""Raw counts: accuracy where the unlabeled rows are shallow, and a whole fit beside scanpy's usual steps.
+
+    python benchmarks/counts.py [depth] [speed] [--cells 20000 200000]
+
+ssmbc gets the raw counts, and each peer the logarithms of the normalized ones. "depth" needs SSMBC_DATA.
+"""
+
+import argparse
+import multiprocessing
+import os
+import tempfile
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from _suite import log_normalize, read_table
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
+
+import ssmbc
+
+GENES, MARKERS, NONZERO = 12_000, 40, 0.08
+SHARES = np.array([0.3, 0.2, 0.15, 0.1, 0.08, 0.07, 0.05, 0.04, 0.01])  # of the types, of which the last has no label
+
+
+def make_cells(n: int, seed: int = 0) -> anndata.AnnData:
+    """Negative binomial counts at uneven depths. Each type has its markers at five times the usual rate."""
+    rng = np.random.default_rng(seed)
+    rates = np.tile(rng.lognormal(0, 1.6, GENES), (len(SHARES), 1))
+    markers = rng.permutation(np.flatnonzero(rates[0] > np.quantile(rates[0], 0.7)))
+    for code, rate in enumerate(rates):
+        rate[markers[code * MARKERS : (code + 1) * MARKERS]] *= 5
+    scales = np.geomspace(1e-3, 1, 200)
+    rates *= np.interp(NONZERO, [(1 - (1 + scale * rates / 5) ** -5).mean() for scale in scales], scales)
+    types, blocks = rng.choice(len(SHARES), n, p=SHARES), []
+    for part in np.array_split(types, n // 1000):
+        mean = rates[part] * rng.lognormal(0, 0.4, (len(part), 1))
+        blocks.append(sp.csr_matrix(rng.negative_binomial(5, 5 / (5 + mean)), dtype=np.float32))
+    truth = pd.Series(types).astype(str)
+    obs = pd.DataFrame({"truth": truth, "type": ssmbc.hide_labels(truth, 0.1, [str(len(SHARES) - 1)], random_state=0)})
+    return anndata.AnnData(sp.vstack(blocks, "csr"), obs.astype("category").rename(index=str))
+
+
+def run_ssmbc(adata: anndata.AnnData) -> pd.Series:
+    return ssmbc.fit("type ~ .", adata, random_state=0, n_jobs=1).classification
+
+
+def run_scanpy(adata: anndata.AnnData) -> pd.Series:
+    """The steps of its tutorial."""
+    import scanpy as sc
+
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata)
+    sc.pp.highly_variable_genes(adata, n_top_genes=2000)
+    sc.pp.pca(adata)
+    sc.pp.neighbors(adata)
+    sc.tl.leiden(adata, flavor="igraph", n_iterations=2)
+    return adata.obs["leiden"]
+
+
+def memory(field: str) -> float:
+    """In GB."""
+    return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0]) * 1024 / 1e9
+
+
+def measure(name: str, path: Path) -> dict[str, float]:
+    """One run in this process, after one that has compiled and imported all that it needs."""
+    warnings.simplefilter("ignore")
+    run, adata = {"ssmbc": run_ssmbc, "scanpy": run_scanpy}[name], anndata.read_h5ad(path)
+    with threadpool_limits(1):
+        run(adata[: 10_000 if name == "scanpy" else 500].copy())  # scanpy finds the neighbors of fewer another way
+        Path("/proc/self/clear_refs").write_text("5")
+        before, start = memory("VmRSS"), time.perf_counter()
+        found = run(adata)
+    seconds, added = time.perf_counter() - start, memory("VmHWM") - before
+    is_rare = (adata.obs["truth"] == str(len(SHARES) - 1)).to_numpy()
+    best_f1 = max(2 * (is_rare & (found == c)).sum() / (is_rare.sum() + (found == c).sum()) for c in found.unique())
+    return {"seconds": seconds, "added GB": added, "ARI": adjusted_rand_score(adata.obs["truth"], found), "rare F1": best_f1}
+
+
+def compare_speed(sizes: list[int]) -> None:
+    os.environ["NUMBA_NUM_THREADS"] = "1"
+    for n in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            adata, path, rows = make_cells(n), Path(folder, "cells.h5ad"), {}
+            adata.write_h5ad(path)
+            print(f"\n{n:,} cells × {GENES:,} genes, {adata.X.nnz / n / GENES:.1%} nonzero")
+            del adata
+            for name in ("ssmbc", "scanpy"):
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    rows[name] = process.submit(measure, name, path).result()
+        table = pd.DataFrame(rows).T
+        print(table.assign(**{"over scanpy's time": table["seconds"] / rows["scanpy"]["seconds"]}).round(2))
+
+
+def compare_depths(draws: int = 6) -> None:
+    """Half of the cells keep a share of their reads, and have no label. Of the others, 30% have one."""
+    counts, codes = read_table("scrna_mixology")
+    truth = pd.Series(codes).astype(str)
+    rows = []
+    for share in (1, 0.3, 0.05, 0.01):
+        for seed in range(draws):
+            rng = np.random.default_rng(seed)
+            is_shallow = rng.random(len(truth)) < 0.5
+            thinned = pd.DataFrame(rng.binomial(counts, np.where(is_shallow, share, 1)[:, None]), columns=counts.columns)
+            labels, logs = ssmbc.hide_labels(truth, 0.3, random_state=seed).mask(is_shallow), log_normalize(thinned)
+            peer = LogisticRegression(max_iter=1000).fit(logs[labels.notna()], labels.dropna())
+            found = {
+                "ssmbc": ssmbc.fit("type ~ .", thinned.assign(type=labels), random_state=0).classification,
+                "ssmbc on logarithms": ssmbc.fit("type ~ .", logs.assign(type=labels), random_state=0).classification,
+                "logistic regression": peer.predict(logs),
+            }
+            right = {name: (np.asarray(one) == truth)[is_shallow].mean() for name, one in found.items()}
+            rows.append({"share of the reads": share} | right)
+    print("Accuracy on the shallow half of scrna_mixology")
+    print(pd.DataFrame(rows).groupby("share of the reads", sort=False).mean().round(3))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["depth", "speed"])
+    parser.add_argument("--cells", type=int, nargs="+", default=[20_000])
+    args = parser.parse_args()
+    if "depth" in args.parts:
+        compare_depths()
+    if "speed" in args.parts:
+        compare_speed(args.cells)
