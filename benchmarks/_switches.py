@@ -13,7 +13,16 @@ import numpy as np
 
 PACKAGE = Path(importlib.util.find_spec("ssmbc").origin).parent
 # Where the numbers are that steer a default fit, and those among them that are codes, sizes of buffers or identities.
-TUNED_IN = ("_numerics", "_discovery", "_classify", "_adjust", "_methods/mixture", "_data/units.py", "_data/numeric", "_data/counts")
+TUNED_IN = (
+    "_numerics",
+    "_discovery",
+    "_classify",
+    "_adjust",
+    "_methods/mixture",
+    "_data/units.py",
+    "_data/numeric",
+    "_data/counts",
+)
 NOT_TUNED = re.compile(r"NEW|GOLDEN|CACHE_LINE|BLOCK_ROWS|.*_CELLS|.*_ERROR|_.*")
 
 # Each stage's function or method, and what stands in its place when it is off.
@@ -25,7 +34,10 @@ STAGES = {
     "linear combinations": ("_data.numeric.relations:MOST_COLUMNS", "0"),
     "rounding covariance": ("_numerics.embedding:rounding_variances", "lambda z: np.zeros(z.shape[1])"),
     "axes of reads": ("_data.counts.axes:Axes.learn", "lambda *_: None"),
-    "spread of a row": ("_data.counts.axes:Axes._project", "lambda *given, own=Axes._project: (own(*given)[0], np.ones(len(given[1])))"),
+    "spread of a row": (
+        "_data.counts.axes:Axes._project",
+        "lambda *given, own=Axes._project: (own(*given)[0], np.ones(len(given[1])))",
+    ),
     "depth as a cause of labels": ("_data.counts.axes:Axes.measure_depths", "lambda *_: None"),
     "turning spare axes": ("_data.counts.axes:Axes.turn_to", "lambda axes, _: axes"),
     # Adjusting

@@ -81,7 +81,12 @@ def measure(name: str, path: Path) -> dict[str, float]:
     seconds, added = time.perf_counter() - start, memory("VmHWM") - before
     is_rare = (adata.obs["truth"] == str(len(SHARES) - 1)).to_numpy()
     best_f1 = max(2 * (is_rare & (found == c)).sum() / (is_rare.sum() + (found == c).sum()) for c in found.unique())
-    return {"seconds": seconds, "added GB": added, "ARI": adjusted_rand_score(adata.obs["truth"], found), "rare F1": best_f1}
+    return {
+        "seconds": seconds,
+        "added GB": added,
+        "ARI": adjusted_rand_score(adata.obs["truth"], found),
+        "rare F1": best_f1,
+    }
 
 
 def compare_speed(sizes: list[int]) -> None:
@@ -108,7 +113,9 @@ def compare_depths(draws: int = 6) -> None:
         for seed in range(draws):
             rng = np.random.default_rng(seed)
             is_shallow = rng.random(len(truth)) < 0.5
-            thinned = pd.DataFrame(rng.binomial(counts, np.where(is_shallow, share, 1)[:, None]), columns=counts.columns)
+            thinned = pd.DataFrame(
+                rng.binomial(counts, np.where(is_shallow, share, 1)[:, None]), columns=counts.columns
+            )
             labels, logs = ssmbc.hide_labels(truth, 0.3, random_state=seed).mask(is_shallow), log_normalize(thinned)
             peer = LogisticRegression(max_iter=1000).fit(logs[labels.notna()], labels.dropna())
             found = {

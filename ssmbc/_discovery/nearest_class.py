@@ -25,11 +25,12 @@ class GroupMoments(NamedTuple):
 
 
 def nearest_classes(values: Floats, group_of: Ints, n_classes: int, asked: Ints) -> tuple[Ints, Floats]:
-    """Return each ``asked`` group's nearest class and its distance in standard deviations; else itself and NaN.
+    """Return each ``asked`` group's nearest class and its distance in standard deviations.
 
+    With no class to compare it to, that is NaN, and a class is its own nearest.
     ``values`` may have gaps. The groups below ``n_classes`` are classes. Nearness is judged in the spread within all
     groups, since by its own spread a broad class would be near to everything."""
-    nearest = asked.copy()
+    nearest = np.where(asked < n_classes, asked, 0)
     distance = np.full(len(asked), np.nan)
     if not len(asked) or not values.shape[1]:
         return nearest, distance

@@ -36,7 +36,15 @@ class Picking(NamedTuple):
     is_linked: csr_array  # rows x rows, 1 for neighbors
 
     @classmethod
-    def of(cls, z: Floats, embedding: Embedding, classes: Ints, labeled: Bools, transitions: csr_array, depths: Floats | None = None) -> "Picking":
+    def of(
+        cls,
+        z: Floats,
+        embedding: Embedding,
+        classes: Ints,
+        labeled: Bools,
+        transitions: csr_array,
+        depths: Floats | None = None,
+    ) -> "Picking":
         """Return the scores of rows in these ``classes``.
 
         A discriminant of all rows assigns them anew, or the labeled ones would look clear merely for being right."""

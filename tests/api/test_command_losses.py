@@ -400,7 +400,7 @@ import os, sys, numpy
 from ssmbc._api.command.main import main
 from ssmbc._api.command import actions
 
-actions.Results.report = lambda _, path: path.write_text("a report")
+actions.Results.report = lambda _, path, **__: path.write_text("a report")
 numpy.save = lambda *_, **__: (print(len(os.listdir())), os.kill(os.getpid(), int(sys.argv[1])))
 sys.exit(main(sys.argv[2:]))
 """

@@ -16,7 +16,15 @@ from ssmbc.exceptions import FileError
 NAMES = ["boundary_gaps", "parents", "families", "copies", "thesis", "uncertain", "kmf", "mpckm_full", "mpckm_auto"]
 NAMES += ["index_multi", "index_categorical", "index_dates"]
 # Counts have no upper limit, so a large one is no fault.
-COUNTS = ("n_iter", "df", "bic_path.n_classes", "bic_path.n_components", "bic_path.df", "design.constants.n_rows", "design.n_unchosen")
+COUNTS = (
+    "n_iter",
+    "df",
+    "bic_path.n_classes",
+    "bic_path.n_components",
+    "bic_path.df",
+    "design.constants.n_rows",
+    "design.n_unchosen",
+)
 
 
 def alterations(array):

@@ -48,12 +48,14 @@ class Axes:
 
     @classmethod
     def learn(cls, X: Floats, weight: Floats, families: Mapping[int, str]) -> Self | None:
-        """The axes that stand out from noise, if the table has reads."""
+        """The axes that stand out from noise, if the table has reads that vary."""
         is_read = np.array([families.get(j) == READS for j in range(X.shape[1])])
         if not is_read.any():
             return None
         reads = np.flatnonzero(is_read)
         rows, weight = _weigh_rows(X, reads, weight, *_measure_columns(X, reads, weight))
+        if len(rows) < 2:
+            return None
         center, scale = _measure_columns(X, reads, weight)
         z = _standardize(X, reads, rows, weight, center, scale)
         if len(reads) <= MOST_AXES:
@@ -165,7 +167,7 @@ def _measure_columns(X: Floats, reads: Ints, weight: Floats) -> tuple[Floats, Fl
         second += weight[rows] @ np.square(values)
     mean, square = np.array([first[reads], second[reads]]) / np.maximum(total[reads], 1e-300)
     variance = np.maximum(square - mean**2, 0)
-    return mean, np.sqrt(variance + FLOOR * np.median(variance) + 1e-12)
+    return mean, np.sqrt(variance + FLOOR * np.median(variance[variance > 0]) if variance.any() else variance + 1)
 
 
 def _measure_ratios(X: Floats, reads: Ints) -> Floats:
@@ -219,10 +221,10 @@ def _leading_axes(z: Floats, fewest: int, margin: float = 1.0) -> tuple[Floats, 
 
 def _point_to_tails(z: Floats, axes: Floats) -> Floats:
     """The axes, each with the sign that skews the rows to the right."""
-    return axes * np.where(((z @ axes) ** 3).sum(axis=0) < 0, -1.0, 1.0)
+    return np.ascontiguousarray(axes * np.where(((z @ axes) ** 3).sum(axis=0) < 0, -1.0, 1.0))
 
 
 def _extend(axes: Floats, directions: Floats) -> Floats:
     """Orthonormal ``axes``, followed by what is new in each of the ``directions``."""
     basis, triangle = np.linalg.qr(np.hstack([axes, directions]))
-    return basis * np.where(triangle.diagonal() < 0, -1.0, 1.0)
+    return np.ascontiguousarray(basis * np.where(triangle.diagonal() < 0, -1.0, 1.0))

@@ -60,10 +60,10 @@ def choose_columns(
 
     A column that is not free, or that stands beside reads, is always kept."""
     counted, is_whole = (np.arange(0), False) if wanted is False else find_reads(matrix, is_free, bool(wanted))
-    if wanted and not len(counted):
+    if wanted and len(counted) < (2 if totals is None else 1):
         raise OptionError(
-            "depth needs counts, and most of these features have negative values or are no plain columns. Give the "
-            "raw counts, or pass depth=False."
+            "depth needs several plain columns of counts, with values above 0 and none below. Give the raw counts, or "
+            "pass depth=False."
         )
     offered = counted if len(counted) else np.flatnonzero(is_free)
     values, depth, is_kept = take_columns(matrix, offered), None, np.ones(matrix.shape[1], dtype=bool)

@@ -16,7 +16,8 @@ from ssmbc._typing import Ints
 
 def without_small_components(model: Model, counts: Ints) -> Model:
     """The model less each component of too few individuals. A count of 0 says that it is not of these rows."""
-    return model.take(np.flatnonzero((counts == 0) | (counts >= SEVERAL)))
+    kept = model.take(np.flatnonzero((counts == 0) | (counts >= SEVERAL)))
+    return kept if kept.core.any() else replace(kept, core=~kept.core)
 
 
 def without_rare_values(model: Model, individuals: Individuals) -> Columns:

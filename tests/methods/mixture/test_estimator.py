@@ -17,7 +17,8 @@ from ssmbc.exceptions import ConvergenceWarning, FeatureError, LabelError, Optio
 @pytest.mark.filterwarnings("ignore::ssmbc.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("model", MODELS)
 def test_scikit_learns_checks_pass(model):
-    relative = {"check_sample_weight_equivalence_on_dense_data": "weights are relative, not counts of rows"}
+    reason = "weights are relative, not counts of rows"
+    relative = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     check_estimator(SubspaceMixture(model, n_jobs=1), expected_failed_checks=relative, on_skip=None)
 
 

@@ -134,7 +134,7 @@ class Problem:
             soft=labels.soft,
             weight=weight,
             plain=rules.plain,
-            spread=residuals.spread,
+            spread=None if rules.plain else residuals.spread,
         )
 
     def but(self, **changes: Any) -> "Problem":
