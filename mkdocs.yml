@@ -57,6 +57,7 @@ nav:
       - vignettes/trust.md
       - vignettes/curating.md
       - vignettes/annotate.md
+      - vignettes/counts.md
       - vignettes/choosing_a_method.md
       - vignettes/neurons.md
   - Fitting:
@@ -64,6 +65,7 @@ nav:
       - results.md
       - curating.md
       - designs.md
+      - counts.md
       - plots.md
       - report.md
       - command.md

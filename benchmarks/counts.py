@@ -2,7 +2,8 @@
 
     python benchmarks/counts.py [depth] [speed] [--cells 20000 200000]
 
-ssmbc gets the raw counts, and each peer the logarithms of the normalized ones. "depth" needs SSMBC_DATA.
+ssmbc gets the raw counts, and each peer the logarithms of the normalized ones. "depth" needs SSMBC_DATA, and "speed"
+needs Linux, scanpy and igraph.
 """
 
 import argparse
@@ -17,7 +18,6 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from _suite import log_normalize, read_table
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
@@ -25,26 +25,16 @@ from threadpoolctl import threadpool_limits
 
 import ssmbc
 
-GENES, MARKERS, NONZERO = 12_000, 40, 0.08
-SHARES = np.array([0.3, 0.2, 0.15, 0.1, 0.08, 0.07, 0.05, 0.04, 0.01])  # of the types, of which the last has no label
+GENES, NONZERO = 12_000, 0.08
+SHARES = (0.3, 0.2, 0.15, 0.1, 0.08, 0.07, 0.05, 0.04, 0.01)  # of the types
+RARE = f"c{len(SHARES)}"  # the type that has no label
 
 
-def make_cells(n: int, seed: int = 0) -> anndata.AnnData:
-    """Negative binomial counts at uneven depths. Each type has its markers at five times the usual rate."""
-    rng = np.random.default_rng(seed)
-    rates = np.tile(rng.lognormal(0, 1.6, GENES), (len(SHARES), 1))
-    markers = rng.permutation(np.flatnonzero(rates[0] > np.quantile(rates[0], 0.7)))
-    for code, rate in enumerate(rates):
-        rate[markers[code * MARKERS : (code + 1) * MARKERS]] *= 5
-    scales = np.geomspace(1e-3, 1, 200)
-    rates *= np.interp(NONZERO, [(1 - (1 + scale * rates / 5) ** -5).mean() for scale in scales], scales)
-    types, blocks = rng.choice(len(SHARES), n, p=SHARES), []
-    for part in np.array_split(types, n // 1000):
-        mean = rates[part] * rng.lognormal(0, 0.4, (len(part), 1))
-        blocks.append(sp.csr_matrix(rng.negative_binomial(5, 5 / (5 + mean)), dtype=np.float32))
-    truth = pd.Series(types).astype(str)
-    obs = pd.DataFrame({"truth": truth, "type": ssmbc.hide_labels(truth, 0.1, [str(len(SHARES) - 1)], random_state=0)})
-    return anndata.AnnData(sp.vstack(blocks, "csr"), obs.astype("category").rename(index=str))
+def make_cells(n: int) -> anndata.AnnData:
+    """Simulated cells, with labels on a tenth of those of the other types."""
+    adata = ssmbc.datasets.make_cells(n, GENES, SHARES, nonzero=NONZERO, random_state=0)
+    adata.obs["type"] = ssmbc.hide_labels(adata.obs["class"], 0.1, [RARE], random_state=0)
+    return adata
 
 
 def run_ssmbc(adata: anndata.AnnData) -> pd.Series:
@@ -55,6 +45,7 @@ def run_scanpy(adata: anndata.AnnData) -> pd.Series:
     """The steps of its tutorial."""
     import scanpy as sc
 
+    sc.settings.n_jobs = 1
     sc.pp.normalize_total(adata)
     sc.pp.log1p(adata)
     sc.pp.highly_variable_genes(adata, n_top_genes=2000)
@@ -79,12 +70,12 @@ def measure(name: str, path: Path) -> dict[str, float]:
         before, start = memory("VmRSS"), time.perf_counter()
         found = run(adata)
     seconds, added = time.perf_counter() - start, memory("VmHWM") - before
-    is_rare = (adata.obs["truth"] == str(len(SHARES) - 1)).to_numpy()
+    is_rare = (adata.obs["class"] == RARE).to_numpy()
     best_f1 = max(2 * (is_rare & (found == c)).sum() / (is_rare.sum() + (found == c).sum()) for c in found.unique())
     return {
         "seconds": seconds,
         "added GB": added,
-        "ARI": adjusted_rand_score(adata.obs["truth"], found),
+        "ARI": adjusted_rand_score(adata.obs["class"], found),
         "rare F1": best_f1,
     }
 

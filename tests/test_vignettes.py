@@ -25,6 +25,14 @@ def test_every_vignette_has_a_test():
     assert [path.name for path in VIGNETTES.glob("*.py") if f"test_{path.stem}" not in globals()] == []
 
 
+def test_counts(run):
+    names = run("counts")
+
+    assert names["res"].classes == ["c1", "c2", "c3", "c4"]
+    for cells in names["adata"], names["later"]:
+        assert (cells.obs["ssmbc_class"].astype(str) == names["truth"][cells.obs_names].astype(str)).mean() > 0.97
+
+
 def test_quickstart(run):
     names = run("quickstart")
 

@@ -66,12 +66,12 @@ def log_densities(x, mean, var, nu=np.inf):
     return constant - log_det / 2 - (nu + dims) / 2 * np.log1p(distance / nu), (nu + dims) / (nu + distance)
 
 
-def fit_normals(x, resp, precision, own):
+def fit_normals(x, resp, precision, own, spread=1.0):
     """K x F means and variances, given N x K weights and precisions. Components whose switch is off are pooled.
 
     Each variance counts two rows of the prior variance."""
     seen, values = ~np.isnan(x), np.nan_to_num(x)
-    damped = resp * precision * resp.sum() / (resp * precision).sum()
+    damped = resp * precision * resp.sum() / (resp * precision).sum() / np.reshape(spread, (-1, 1))
     sums = np.array([resp.T @ seen, damped.T @ seen, damped.T @ values, damped.T @ values**2])
     prior = prior_variance(sums[0], sums[3] - sums[2] ** 2 / sums[1])
     count, mass, first, second = np.where(own, sums, (sums * ~own).sum(axis=1, keepdims=True))

@@ -324,3 +324,25 @@ def test_a_rate_counts_the_labels_of_its_class_wherever_they_lie():
     mixture = problem.resume(problem.fit(problem.blank(OWNER), np.eye(3)[truth], 1).mixture, 1).mixture
 
     assert_allclose(mixture.rate, (labeled + 30 * labeled.sum() / rows.sum()) / (rows + 30), rtol=1e-4)
+
+
+@pytest.mark.parametrize("nu", [np.inf, 5.0])
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_a_spread_multiplies_every_variance_of_its_row(nu, gaps):
+    rng, X, labels, truth = draw(203, 11)
+    X[rng.random(X.shape) < gaps] = np.nan
+    spread = rng.lognormal(0.5, 1, len(X))
+    plain = make_problem(X, labels)
+    problem = plain.but(residuals=plain.residuals._replace(spread=spread))
+    mixture = start(problem, truth, nu)
+    log_p, precision = twins.log_densities(problem.x, mixture.mean[0], spread[:, None, None] * mixture.var[0], nu)
+    log_p = np.where(allowed_by(labels), log_p + np.log(mixture.weight), -np.inf)
+    resp = softmax(log_p, axis=1)
+
+    expected, after = problem.resume(mixture, 0), problem.resume(mixture, 1).mixture
+
+    assert_allclose(expected.out.resp, resp, atol=1e-10)
+    assert_allclose(expected.out.density, logsumexp(log_p, axis=1), atol=1e-9)
+    mean, var = twins.fit_normals(problem.x, resp, precision, after.own > 0, spread)
+    assert_allclose(after.mean[0], mean, **CLOSE)
+    assert_allclose(after.var[0], var, **CLOSE)

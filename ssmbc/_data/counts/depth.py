@@ -16,9 +16,10 @@ from ssmbc.exceptions import FeatureError
 
 FEWEST_COLUMNS = 100  # of counts: fewer are measurements of their own, whose sum means nothing
 PROBED_COLUMNS = 16  # of a dense table, which spare most tables a pass over all
-# Pixels and scores lie on a scale with a top, and reads have a long tail. So of a table's sum, the values within the
-# top quarter of their column's range hold about half on such a scale, and a few percent of reads.
-TOP, BOUNDED_SHARE = 3 / 4, 1 / 3
+# Pixels and scores lie on a scale with a top, and reads have a long tail. Each pair is a part of such a top, and the
+# share of a table that lies above it on such a scale, and not with reads.
+OWN_TOP = 3 / 4, 1 / 3  # of each column's greatest value, and of the table's sum
+COMMON_TOP = 1 / 3, 1 / 2  # of the greatest value that a few columns reach, and of the values above 0
 COMMON_FACTOR = 0.3  # the correlation of the log totals of two halves of the columns, from which they share one
 # The common depth is this share of the median total, so that a query with a tenth of the reads is thinned exactly.
 # A lower one leaves more of the values on a linear scale.
@@ -122,15 +123,17 @@ def find_reads(matrix: csr_array, is_free: Bools, is_declared: bool) -> tuple[In
 
 
 def _vary_as_reads(matrix: csr_array, is_count: Bools, top: Floats, sums: Floats) -> bool:
-    """Whether the counts have no common top, and their totals vary by a factor that all columns share."""
+    """Whether the counts have no top, and their totals vary by a factor that all columns share."""
     half = np.empty(len(top), dtype=np.int64)
     half[np.lexsort((top, sums))] = np.arange(len(top)) % 2
-    totals, near_top = np.zeros((matrix.shape[0], 2)), -(top @ is_count)  # the greatest value itself says nothing
+    common_top, totals = np.sort(top[is_count])[-FEWEST_ROWS], np.zeros((matrix.shape[0], 2))
+    near_own, near_common, n_values = -(top @ is_count), 0, 0  # a column's greatest value itself says nothing
     for rows, row, column, value in list_entries(matrix):
         value = np.where(is_count[column] & ~np.isnan(value), value, 0)
-        near_top += value @ (value > TOP * top[column])
+        near_own += value @ (value > OWN_TOP[0] * top[column])
+        near_common += np.count_nonzero(value > COMMON_TOP[0] * common_top)
+        n_values += np.count_nonzero(value)
         totals[rows] = np.bincount(2 * row + half[column], value, totals[rows].size).reshape(-1, 2)
+    has_top = near_own >= OWN_TOP[1] * ((sums - top) @ is_count) or near_common >= COMMON_TOP[1] * n_values
     (first, shared), (_, second) = np.cov(np.log1p(totals).T)
-    return bool(
-        near_top < BOUNDED_SHARE * ((sums - top) @ is_count) and shared > COMMON_FACTOR * np.sqrt(first * second)
-    )
+    return bool(not has_top and shared > COMMON_FACTOR * np.sqrt(first * second))

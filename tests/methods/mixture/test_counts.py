@@ -1,0 +1,233 @@
+"""Depth makes no class, and a fit to counts does all that any fit does."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import coo_array, csc_matrix
+from sklearn.metrics import adjusted_rand_score as ari
+
+import ssmbc
+from ssmbc.datasets import make_cells
+from ssmbc.exceptions import FeatureError, FileError
+
+IS_SHALLOW = np.arange(800) >= 400
+
+
+def draw(share=0.2, hidden=("c4",), labeled=~IS_SHALLOW, seed=0, n_features=1000):
+    depth = np.where(IS_SHALLOW, share, 1)
+    cells = make_cells(800, n_features, (1, 1, 1, 1), nonzero=0.4, depth=depth, random_state=seed)
+    cells.obs["type"] = ssmbc.hide_labels(cells.obs["class"], 0.3, hidden, random_state=seed).where(labeled)
+    return cells
+
+
+def fit(data, formula="type ~ .", **options):
+    return ssmbc.fit(formula, data, **{"random_state": 0, "n_jobs": 1} | options)
+
+
+def as_table(cells):
+    return cells.to_df().join(cells.obs["type"])
+
+
+def logarithms(cells):
+    counts = cells.to_df()
+    return np.log1p(1000 * counts.div(counts.sum(axis=1), axis=0))
+
+
+@pytest.fixture(scope="module")
+def cells():
+    return draw()
+
+
+@pytest.fixture(scope="module")
+def res(cells):
+    return fit(cells)
+
+
+@pytest.mark.parametrize("hidden", [(), ("c4",)])
+@pytest.mark.parametrize("labeled", [IS_SHALLOW, ~IS_SHALLOW])
+def test_depth_makes_no_class_and_hides_none(hidden, labeled):
+    cells = draw(0.2, hidden, labeled, seed=1)
+
+    res = fit(cells)
+
+    assert len(res.new_classes) == len(hidden)
+    assert ari(res.classification, cells.obs["class"]) > 0.97
+    assert res.outliers.sum() <= 2
+    assert not res.labels_are_random
+
+
+def test_depth_makes_no_class_where_nothing_is_labeled(cells):
+    assert ari(fit(cells, "~ .").classification, cells.obs["class"]) > 0.97
+    assert len(fit(cells[cells.obs["class"] == "c1"], "~ .").classes) == 1
+
+
+def test_real_cells_with_a_twentieth_of_the_reads(data_dir):
+    table = pd.read_csv(data_dir / "suite/scrna_mixology.csv.gz").drop(columns=["id", "group"], errors="ignore")
+    truth, rng = table.pop("class"), np.random.default_rng(3)
+    is_shallow = rng.random(len(table)) < 0.5
+    thinned = pd.DataFrame(rng.binomial(table.astype(int), np.where(is_shallow, 0.05, 1)[:, None]))
+
+    res = fit(thinned.assign(type=ssmbc.hide_labels(truth, 0.3, random_state=0).mask(is_shallow)))
+
+    assert ari(res.classification, truth) > 0.98
+
+
+def test_the_summary_says_what_was_done(res):
+    text = " ".join(str(res.summary()).split())
+
+    assert "Depth: 1,000 columns of counts are modeled relative to each row's total" in text
+    assert set(res.features["family"]) == {"reads"}
+
+
+def test_the_genes_set_the_classes_apart(cells, res):
+    strongest = res.params.loc["new_1", "effect"].nlargest(20).index
+
+    assert (cells.var["marks"][strongest] == "c4").all()
+    assert (res.relevance.loc["new_1", strongest] > 0.8).all()
+
+
+def test_the_form_and_the_order_of_the_counts_change_nothing(cells, res):
+    shuffled = as_table(cells).sample(frac=1, random_state=0).iloc[:, ::-1]
+
+    assert fit(as_table(cells), n_jobs=2).posterior.equals(res.posterior)
+    assert ari(fit(shuffled).classification[cells.obs_names], res.classification) == 1
+
+
+@pytest.mark.parametrize("form", [coo_array, csc_matrix, lambda X: X.toarray()])
+def test_the_estimator_takes_raw_counts(form):
+    cells = draw(n_features=3200)
+    X, y = form(cells.X), cells.obs["type"].astype("category").cat.codes.to_numpy()
+
+    estimator = ssmbc.SubspaceMixture(random_state=0).fit(X, y)
+
+    assert_array_equal(cells.var_names[estimator.columns_], (res := fit(cells)).relevance.columns)
+    assert_allclose(estimator.posterior_, res.posterior, atol=1e-9)
+    assert_allclose(estimator.predict_proba(X), res.predict_proba(cells), atol=1e-9)
+
+
+def test_a_sparse_table_of_other_numbers_is_fitted_as_a_dense_one(cells):
+    logs = cells[:200, :300].copy()
+    logs.X = logs.X.log1p()
+
+    assert fit(logs).posterior.equals(fit(as_table(logs)).posterior)
+
+
+@pytest.mark.parametrize("rows", [True, False])
+def test_a_shallow_query_is_predicted_and_annotated(cells, rows, tmp_path):
+    fit(cells[~IS_SHALLOW], "class ~ .").save(tmp_path / "fit", rows=rows)
+    reference, query = ssmbc.load(tmp_path / "fit"), cells[IS_SHALLOW]
+
+    annotated = reference.annotate(query[:, 100:])
+
+    assert not annotated.new_classes
+    for classes in reference.predict(query), annotated.classification:
+        assert np.mean(classes.astype(str) == query.obs["class"].astype(str)) > 0.97
+
+
+def test_a_query_has_classes_that_lie_off_the_axes_of_its_reference():
+    cells = make_cells(1000, 1000, (1, 1, 1, 1), nonzero=0.4, random_state=2)
+    in_reference = (np.arange(1000) < 500) & cells.obs["class"].isin(["c1", "c2"]).to_numpy()
+
+    annotated = fit(cells[in_reference], "class ~ .").annotate(cells[500:])
+
+    assert ari(annotated.classification, cells.obs["class"][500:]) > 0.97
+    for name in annotated.new_classes:
+        strongest = [*annotated.markers(5).loc[name].index, *annotated.params.loc[name, "effect"].nlargest(5).index]
+        assert cells.var["marks"][strongest].nunique(dropna=False) == 1
+
+
+@pytest.mark.parametrize("call", ["predict", "annotate"])
+def test_counts_and_logarithms_do_not_mix(cells, res, call):
+    deep = cells[~IS_SHALLOW]
+
+    with pytest.raises(FeatureError, match="The fit was to raw counts, but 'g"):
+        getattr(res, call)(logarithms(cells))
+    with pytest.raises(FeatureError, match="seem to hold raw counts, and the fit was to logarithms"):
+        getattr(fit(logarithms(deep).join(deep.obs["type"])), call)(deep)
+
+
+def test_a_batch_is_taken_out_of_the_genes(cells):
+    is_other, rng = np.arange(800) % 2 == 1, np.random.default_rng(0)
+    counts = rng.binomial(cells.to_df().astype(int), np.where(is_other[:, None] & (np.arange(1000) < 300), 0.4, 1))
+    table = pd.DataFrame(counts).assign(lab=is_other, type=cells.obs["type"].to_numpy())
+
+    res = fit(table, adjust="lab")
+
+    assert ari(res.classification, cells.obs["class"]) > 0.95
+    assert res.adjustment.iloc[0, :300].mean() < 0 < res.adjustment.iloc[0, 300:].mean()
+    assert ari(res.predict(table), res.classification) > 0.97
+
+
+def test_a_saved_fit_is_whole(cells, res, tmp_path):
+    res.save(tmp_path / "whole")
+    res.save(tmp_path / "model", rows=False)
+
+    whole, model = ssmbc.load(tmp_path / "whole"), ssmbc.load(tmp_path / "model")
+
+    assert whole.markers().equals(res.markers())
+    assert str(whole.summary()) == str(res.summary())
+    assert_allclose(model.predict_proba(cells), res.predict_proba(cells), atol=1e-3)
+    assert (tmp_path / "model").stat().st_size < cells.X.nnz * 4
+    with pytest.raises(FileError, match="rows=False"):
+        model.markers()
+
+
+def test_a_split_finds_the_types_within_a_class(cells, tmp_path):
+    coarse = cells.copy()
+    coarse.obs["type"] = cells.obs["class"].astype(str).replace("c2", "c1")
+
+    fit(coarse).split("c1").save(tmp_path / "fit")
+    parted = ssmbc.load(tmp_path / "fit")
+
+    assert ari(parted.classification, cells.obs["class"]) > 0.97
+    assert ari(parted.predict(cells), cells.obs["class"]) > 0.97
+
+
+def test_a_refit_reads_the_counts_as_the_fit_did(cells, res):
+    named = res.update(cells.obs["class"][cells.obs["class"] == "c4"][:5].astype(str))
+
+    assert np.mean(named.classification.astype(str) == cells.obs["class"].astype(str)) > 0.98
+    assert res.bootstrap(2, n_jobs=1, random_state=0).stability.min() > 0.9
+
+
+def test_simulated_cells_are_counts_of_their_class(cells, res):
+    drawn = res.simulate(300, random_state=0)
+    counts = drawn.drop(columns="type")
+
+    assert_array_equal(counts, counts.round())
+    assert counts.sum(axis=1).median() == pytest.approx(np.median(cells.X.sum(axis=1).A), rel=0.3)
+    assert ari(res.predict(counts), drawn["type"]) > 0.95
+
+
+def test_gaps_are_filled_with_counts_at_their_own_depth(cells):
+    whole = cells.to_df().iloc[:, :200]
+    is_gap = np.random.default_rng(0).random(whole.shape) < 0.1
+    res = fit(whole.mask(is_gap).join(cells.obs["type"]))
+
+    for filled in res.impute(), res.impute(whole.mask(is_gap)):
+        filled = filled[whole.columns].to_numpy()
+        assert_array_equal(filled[~is_gap], whole.to_numpy()[~is_gap])
+        for rows in IS_SHALLOW, ~IS_SHALLOW:
+            cut = is_gap & rows[:, None]
+            assert filled[cut].mean() == pytest.approx(whole.to_numpy()[cut].mean(), rel=0.25)
+
+
+def test_a_dask_table_of_counts(cells):
+    table = as_table(cells).reset_index(drop=True).iloc[:, 600:]
+
+    res = fit(dd.from_pandas(table, 3))
+
+    assert ari(res.classification.compute(), fit(table).classification) > 0.97
+    assert (cells.var["marks"][res.markers(3).loc["c1"].index] == "c1").all()
+
+
+@pytest.mark.parametrize("options", [{"method": "mpckm"}, {"model": "diagonal"}, {"model": "latent", "n_starts": 2}])
+def test_other_methods_get_the_common_depth(cells, options):
+    some = cells[:200, :300]
+
+    res = fit(some, max_new_classes=0, **options) if "model" in options else fit(some, **options)
+
+    assert_array_equal(res.model_data.X, fit(some).model_data.X)
+    assert ari(res.predict(some, reject=False), res.classification) > 0.7
