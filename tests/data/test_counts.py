@@ -23,7 +23,9 @@ COUNTS = CELLS.to_df().astype(int)
 
 
 def values(counts, ratio):
-    return thin(np.asarray(counts, float), np.zeros(len(counts), int), np.array([ratio]))
+    X = np.array([counts], float)
+    thin(X, np.arange(X.size), np.array([ratio], float))
+    return X[0]
 
 
 def read(table, **options):

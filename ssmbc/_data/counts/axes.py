@@ -15,7 +15,7 @@ import numpy as np
 
 from ssmbc._data.counts.thinning import MOST_RATIO, draw_values
 from ssmbc._data.dataset import FEWEST_ROWS
-from ssmbc._data.numeric.columns import READS, SPREAD, row_blocks
+from ssmbc._data.numeric.columns import READS, SPREAD, row_blocks, weigh_columns
 from ssmbc._numerics.embedding import MOST_AXES, principal_axes
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Floats, Ints
@@ -158,15 +158,7 @@ class Axes:
 
 def _measure_columns(X: Floats, reads: Ints, weight: Floats) -> tuple[Floats, Floats]:
     """The weighted mean of each column of reads, and its standard deviation with the floor."""
-    total, first, second = np.zeros((3, X.shape[1]))
-    for rows in row_blocks(*X.shape):
-        is_gap = np.isnan(X[rows])
-        values = np.where(is_gap, 0, X[rows])
-        total += weight[rows] @ ~is_gap
-        first += weight[rows] @ values
-        second += weight[rows] @ np.square(values)
-    mean, square = np.array([first[reads], second[reads]]) / np.maximum(total[reads], 1e-300)
-    variance = np.maximum(square - mean**2, 0)
+    mean, variance = (values[reads] for values in weigh_columns(X, weight))
     return mean, np.sqrt(variance + FLOOR * np.median(variance[variance > 0]) if variance.any() else variance + 1)
 
 
@@ -174,10 +166,11 @@ def _measure_ratios(X: Floats, reads: Ints) -> Floats:
     """The value of a single read in each row, which is the common depth over its total. A row with none gets 1."""
     ratios = np.ones(len(X))
     for rows in row_blocks(len(X), len(reads) // STEP):
-        values = X[rows].take(reads, axis=1)
-        n_nonzero = np.count_nonzero(values > 0, axis=1)
-        ordered = np.sort(np.where(values > 0, values, np.inf))
-        ratios[rows] = np.where(n_nonzero, ordered[np.arange(len(values)), (SINGLE_READS * n_nonzero).astype(int)], 1)
+        ordered = np.fmax(X[rows].take(reads, axis=1), 0).astype(np.float32)
+        ordered.sort()
+        n_nonzero = np.count_nonzero(ordered, axis=1)
+        low = ordered[np.arange(len(ordered)), -np.ceil((1 - SINGLE_READS) * n_nonzero).astype(np.int64)]
+        ratios[rows] = np.where(n_nonzero, low, 1)
     return ratios
 
 
@@ -221,7 +214,8 @@ def _leading_axes(z: Floats, fewest: int, margin: float = 1.0) -> tuple[Floats, 
 
 def _point_to_tails(z: Floats, axes: Floats) -> Floats:
     """The axes, each with the sign that skews the rows to the right."""
-    return np.ascontiguousarray(axes * np.where(((z @ axes) ** 3).sum(axis=0) < 0, -1.0, 1.0))
+    scores = z @ axes
+    return np.ascontiguousarray(axes * np.where((scores * np.square(scores)).sum(axis=0) < 0, -1.0, 1.0))
 
 
 def _extend(axes: Floats, directions: Floats) -> Floats:

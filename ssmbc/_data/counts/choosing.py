@@ -8,11 +8,12 @@ from scipy.ndimage import median_filter
 from scipy.sparse import csr_array, issparse
 
 from ssmbc._data.counts.depth import FEWEST_COLUMNS, PROBED_COLUMNS, Depth, add_up, find_reads, may_be_reads
-from ssmbc._data.counts.sparse import compact_copy, list_entries, take_columns
-from ssmbc._data.counts.thinning import thin
+from ssmbc._data.counts.sparse import as_arrays, compact_copy, survey_sparse, take_columns
+from ssmbc._data.counts.thinning import MOST_RATIO
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import READS
 from ssmbc._data.screen import KEPT, WIDE
+from ssmbc._ext.counts import _counts
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import OptionError
@@ -30,7 +31,7 @@ class Choice(NamedTuple):
     def transform(self, matrix: Any) -> Floats:
         """The kept columns of a dense or sparse table, with any reads at the common depth."""
         matrix = csr_array(matrix)
-        X = take_columns(matrix, self.kept).astype(float).toarray()
+        X = take_columns(matrix, self.kept).astype(float).toarray(order="C")
         if self.depth is not None:
             self.depth.refuse_other_values(X, self.reads, lambda row, j: f"column {self.kept[j]} of row {row}")
             self.depth.equalize(X, self.reads, add_up(take_columns(matrix, self.counted), self.depth.shares))
@@ -59,7 +60,8 @@ def choose_columns(
     """The choice, and the totals of any reads. ``wanted`` says whether there are reads, or is None to find out.
 
     A column that is not free, or that stands beside reads, is always kept."""
-    counted, is_whole = (np.arange(0), False) if wanted is False else find_reads(matrix, is_free, bool(wanted))
+    facts = survey_sparse(matrix)
+    counted = np.arange(0) if wanted is False else find_reads(matrix, facts, is_free, bool(wanted))
     if wanted and len(counted) < (2 if totals is None else 1):
         raise OptionError(
             "depth needs several plain columns of counts, with values above 0 and none below. Give the raw counts, or "
@@ -68,35 +70,30 @@ def choose_columns(
     offered = counted if len(counted) else np.flatnonzero(is_free)
     values, depth, is_kept = take_columns(matrix, offered), None, np.ones(matrix.shape[1], dtype=bool)
     if len(counted):
-        depth, totals = Depth.of(values, totals, is_whole)
+        depth, totals = Depth.of(values, facts.take(counted), totals)
     if len(offered) > WIDE:
-        excess = _measure_excess(values, None if depth is None or totals is None else depth.ratios(totals))
+        excess = _measure_excess(
+            values, facts.n_values[offered], None if depth is None or totals is None else depth.ratios(totals)
+        )
         is_kept[offered[np.argsort(-excess, kind="stable")[KEPT:]]] = False
     return Choice(np.flatnonzero(is_kept), counted, depth), totals
 
 
 @np.errstate(invalid="ignore")
-def _measure_excess(matrix: csr_array, ratios: Floats | None) -> Floats:
+def _measure_excess(matrix: csr_array, n_values: Floats, ratios: Floats | None) -> Floats:
     """How far each column's log variance lies above that of its peers, in their usual distance from it.
 
     So a marker competes only with genes that are as common. It needs no more than a few rows to stand out, whereas the
     variance itself would favor common genes and large classes. Deep rows count more, as they are less noisy."""
     n_rows, width = matrix.shape
     weight = np.ones(n_rows) if ratios is None else np.minimum(np.median(ratios) / ratios, 2)
-    lost, first, second, n_stored = np.zeros((4, width))
-    for rows, row, column, value in list_entries(matrix):
-        is_gap, own_weight = np.isnan(value), weight[rows][row]
-        value[is_gap] = 0
-        value = value if ratios is None else thin(value, row, ratios[rows])
-        lost += np.bincount(column[is_gap], own_weight[is_gap], width)
-        first += np.bincount(column, own_weight * value, width)
-        second += np.bincount(column, own_weight * value**2, width)
-        n_stored += np.bincount(column[~is_gap], minlength=width)
-    mean, square = np.array([first, second]) / np.maximum(weight.sum() - lost, 1e-9)
+    sums = np.zeros((width, 3))
+    _counts.moments(*as_arrays(matrix), weight, ratios, MOST_RATIO, sums)
+    mean, square = sums.T[1:] / np.maximum(weight.sum() - sums[:, 0], 1e-9)
     variance = square - mean**2
 
     excess = np.where(np.isfinite(variance), -np.inf, np.inf)  # a later check names an infinite value
-    usable = np.flatnonzero((n_stored >= min(FEWEST_ROWS, n_rows // 2)) & (variance > 1e-9 * square))
+    usable = np.flatnonzero((n_values >= min(FEWEST_ROWS, n_rows // 2)) & (variance > 1e-9 * square))
     usable = usable[np.lexsort((variance[usable], np.abs(mean[usable])))]
     dispersion = np.log(variance[usable] / np.maximum(np.abs(mean[usable]), 1e-300))
     above = dispersion - median_filter(dispersion, PEERS)

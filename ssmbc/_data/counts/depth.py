@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from ssmbc._data.counts.sparse import list_entries
+from ssmbc._data.counts.sparse import Facts, as_arrays, survey_sparse
 from ssmbc._data.counts.thinning import MOST_RATIO, thin
 from ssmbc._data.dataset import FEWEST_ROWS
-from ssmbc._data.numeric.columns import row_blocks
+from ssmbc._ext.counts import _counts
+from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import FeatureError
 
@@ -25,7 +26,7 @@ COMMON_FACTOR = 0.3  # the correlation of the log totals of two halves of the co
 # A lower one leaves more of the values on a linear scale.
 COMMON_SHARE = 0.2
 SHALLOW_SHARE = 0.02  # of the fitted rows, which may be too shallow for that
-CHECKED_ROWS = 1000  # of new ones are enough to tell logarithms from counts
+CHECKED_ROWS = 1000  # are enough to tell what a table holds
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,11 @@ class Depth:
     is_whole: bool  # whether the counts were whole numbers
 
     @classmethod
-    def of(cls, counts: csr_array, totals: Floats | None, is_whole: bool) -> tuple[Self, Floats]:
+    def of(cls, counts: csr_array, facts: Facts, totals: Floats | None) -> tuple[Self, Floats]:
         """The depth of a table, and its rows' totals if they are not given."""
-        n_rows, width = counts.shape
-        sums, n_stored, n_missing = np.zeros((3, width))
-        for _, _, column, value in list_entries(counts):
-            sums += np.bincount(column, np.nan_to_num(value), width)
-            n_stored += np.bincount(column, minlength=width)
-            n_missing += np.bincount(column[np.isnan(value)], minlength=width)
-        means = sums / np.maximum(n_rows - n_missing, 1)
-        is_shared = n_stored - n_missing >= min(FEWEST_ROWS, (n_stored - n_missing).max())
-        shares = means * is_shared / (means @ is_shared)
+        means = facts.total / np.maximum(counts.shape[0] - facts.n_missing, 1)
+        is_shared = facts.n_values >= min(FEWEST_ROWS, facts.n_values.max())
+        shares, is_whole = means * is_shared / (means @ is_shared), not facts.n_fractions.any()
         totals = add_up(counts, shares) if totals is None else totals
         # Two digits are enough, and are no one row's.
         shallow, usual = (float(f"{total:.2g}") for total in np.quantile(totals[totals > 0], [SHALLOW_SHARE, 0.5]))
@@ -76,21 +71,15 @@ class Depth:
 
     def equalize(self, X: Floats, columns: Ints, totals: Floats) -> None:
         """Turn these columns of counts into their values at the common depth. A row with no read has no value."""
-        for rows in row_blocks(len(X), len(columns) // 8):
-            block = X[rows].take(columns, axis=1)
-            stored = np.flatnonzero(block > 0)
-            block.put(stored, thin(block.take(stored), stored // len(columns), self.ratios(totals[rows])))
-            block[totals[rows] == 0] = np.nan
-            X[rows, columns] = block
+        thin(X, columns, self.ratios(totals))
+        X[np.ix_(totals == 0, columns)] = np.nan
 
 
 def add_up(counts: csr_array, shares: Floats) -> Floats:
     """Each row's total. It allows for the reads in missing values, and in any columns that these ``shares`` lack."""
-    sums, seen = np.zeros(counts.shape[0]), np.full(counts.shape[0], shares.sum())
-    for rows, row, column, value in list_entries(counts):
-        is_gap, n_rows = np.isnan(value), rows.stop - rows.start
-        sums[rows] = np.bincount(row, np.where(is_gap, 0, value), n_rows)
-        seen[rows] -= np.bincount(row[is_gap], shares[column[is_gap]], n_rows)
+    by_row = np.empty((counts.shape[0], 2))
+    _counts.add_up(*as_arrays(counts), shares, by_row)
+    sums, seen = by_row[:, 0], shares.sum() - by_row[:, 1]
     return np.where(seen > 1e-9, sums / np.maximum(seen.round(12), 1e-9), 0)
 
 
@@ -99,41 +88,31 @@ def may_be_reads(probed: Floats) -> bool:
     return bool((~((probed < 0) | (np.floor(probed) < probed)).any(axis=0)).mean() > 1 / 2)
 
 
-def find_reads(matrix: csr_array, is_free: Bools, is_declared: bool) -> tuple[Ints, bool]:
-    """Those of the free columns that hold reads, and whether they are whole numbers.
+def find_reads(matrix: csr_array, facts: Facts, is_free: Bools, is_declared: bool) -> Ints:
+    """Those of the free columns that hold reads.
 
     Where reads are declared, they may be fractions, as those are that were estimated or cleaned."""
-    width = matrix.shape[1]
-    top, sums, n_stored = np.zeros((3, width))
-    is_usable, is_whole = is_free.copy(), np.ones(width, dtype=bool)
-    for _, _, column, value in list_entries(matrix):
-        is_usable[column[(value < 0) | (value == np.inf)]] = False
-        is_whole[column[np.floor(value) < value]] = False
-        size = np.where(np.isfinite(value), value, 0)
-        np.maximum.at(top, column, size)
-        sums += np.bincount(column, size, width)
-        n_stored += np.bincount(column[size != 0], minlength=width)
-    is_count = is_usable & is_whole
-    if n_stored @ is_count <= n_stored @ is_free / 2:
-        return np.flatnonzero(is_usable & (is_declared and n_stored @ is_usable > n_stored @ is_free / 2)), False
-    are_reads = is_declared or (
-        np.count_nonzero(is_count & (sums > 0)) >= FEWEST_COLUMNS and _vary_as_reads(matrix, is_count, top, sums)
+    is_usable = is_free & (facts.n_wrong == 0)
+    is_count, half = is_usable & (facts.n_fractions == 0), facts.n_values @ is_free / 2
+    if facts.n_values @ is_count <= half:
+        return np.flatnonzero(is_usable & (is_declared and facts.n_values @ is_usable > half))
+    counts = np.flatnonzero(is_count)
+    is_wide = np.count_nonzero(facts.total[counts]) >= FEWEST_COLUMNS
+    return (
+        counts
+        if is_declared or (is_wide and _vary_as_reads(matrix[evenly(matrix.shape[0], CHECKED_ROWS)][:, counts]))
+        else counts[:0]
     )
-    return np.flatnonzero(is_count & are_reads), True
 
 
-def _vary_as_reads(matrix: csr_array, is_count: Bools, top: Floats, sums: Floats) -> bool:
+def _vary_as_reads(counts: csr_array) -> bool:
     """Whether the counts have no top, and their totals vary by a factor that all columns share."""
-    half = np.empty(len(top), dtype=np.int64)
-    half[np.lexsort((top, sums))] = np.arange(len(top)) % 2
-    common_top, totals = np.sort(top[is_count])[-FEWEST_ROWS], np.zeros((matrix.shape[0], 2))
-    near_own, near_common, n_values = -(top @ is_count), 0, 0  # a column's greatest value itself says nothing
-    for rows, row, column, value in list_entries(matrix):
-        value = np.where(is_count[column] & ~np.isnan(value), value, 0)
-        near_own += value @ (value > OWN_TOP[0] * top[column])
-        near_common += np.count_nonzero(value > COMMON_TOP[0] * common_top)
-        n_values += np.count_nonzero(value)
-        totals[rows] = np.bincount(2 * row + half[column], value, totals[rows].size).reshape(-1, 2)
-    has_top = near_own >= OWN_TOP[1] * ((sums - top) @ is_count) or near_common >= COMMON_TOP[1] * n_values
-    (first, shared), (_, second) = np.cov(np.log1p(totals).T)
+    counts.data[np.isnan(counts.data)] = 0
+    top, sums, *_ = survey_sparse(counts)
+    values, common_top = counts.data.astype(float), np.sort(top)[-FEWEST_ROWS]
+    near_own = values @ (values > OWN_TOP[0] * top[counts.indices]) - top.sum()  # the greatest itself says nothing
+    near_common = np.count_nonzero(values > COMMON_TOP[0] * common_top)
+    has_top = near_own >= OWN_TOP[1] * (sums - top).sum() or near_common >= COMMON_TOP[1] * np.count_nonzero(values)
+    halves = np.eye(2)[np.lexsort((top, sums)).argsort() % 2]
+    (first, shared), (_, second) = np.cov(np.log1p(counts @ halves).T)
     return bool(not has_top and shared > COMMON_FACTOR * np.sqrt(first * second))

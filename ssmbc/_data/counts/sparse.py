@@ -1,23 +1,27 @@
-"""Passes over the nonzero values of a table. None makes an array as large as those values."""
+"""Passes over the nonzero values of a table, among which a NaN is a missing one."""
 
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from ssmbc._data.numeric.columns import BLOCK_CELLS
+from ssmbc._ext.counts import _counts
 from ssmbc._typing import Floats, Ints
 
 
-class Entries(NamedTuple):
-    """The stored values of some consecutive ``rows``. A NaN among them is a missing value."""
+class Facts(NamedTuple):
+    """Of each column's values other than 0."""
 
-    rows: slice
-    row: Ints  # of each value, counted from the first of those
-    column: Ints
-    value: Floats
+    top: Floats  # these two leave out the wrong ones
+    total: Floats
+    n_values: Floats
+    n_missing: Floats
+    n_wrong: Floats  # negative or infinite
+    n_fractions: Floats
+
+    def take(self, columns: Ints) -> "Facts":
+        """Those of some columns."""
+        return Facts._make(values[columns] for values in self)
 
 
 @np.errstate(over="ignore")
@@ -36,13 +40,13 @@ def take_columns(matrix: csr_array, columns: Ints) -> csr_array:
     return matrix if np.array_equal(columns, np.arange(matrix.shape[1])) else matrix[:, columns]
 
 
-def list_entries(matrix: csr_array) -> Iterator[Entries]:
-    """All the stored values, in blocks of rows that fit in the cache."""
-    first = matrix.indptr
-    bounds = np.union1d(first.searchsorted(np.arange(0, matrix.nnz, BLOCK_CELLS)), [0, matrix.shape[0]])
-    for start, stop in pairwise(bounds):
-        stored = slice(first[start], first[stop])
-        row = np.repeat(np.arange(stop - start), np.diff(first[start : stop + 1]))
-        yield Entries(
-            slice(start, stop), row, matrix.indices[stored].astype(np.int64), matrix.data[stored].astype(float)
-        )
+def as_arrays(matrix: csr_array) -> tuple[Floats, Ints, Ints]:
+    """The compressed rows as the kernels take them."""
+    return matrix.data.astype(np.float32, copy=False), matrix.indices, matrix.indptr.astype(np.int64)
+
+
+def survey_sparse(matrix: csr_array) -> Facts:
+    """The facts of a matrix that stores no 0."""
+    facts = np.zeros((matrix.shape[1], len(Facts._fields)))
+    _counts.survey(*as_arrays(matrix), facts)
+    return Facts._make(facts.T)

@@ -32,6 +32,7 @@ LOPSIDED = 3.0
 ANCHOR_STEPS = 2.0
 
 FARTHEST = 1e50  # scaled values stop here, so that their fourth powers are finite
+LARGEST_READ = 1e9  # no value at a common depth comes near it
 ARITHMETIC_ERROR = 1e-9  # relative to the spread of a column's values
 SINGLE_ERROR = float(np.finfo(np.float32).eps)
 BLOCK_CELLS = 1 << 18
@@ -180,8 +181,9 @@ def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads:
     family = np.full(n_columns, -1 if mixed else FAMILIES.index("continuous"))
     spread = [column for column, name in declared.items() if name == SPREAD]
     family[list(declared)] = [FAMILIES.index(name if name in FAMILIES else "continuous") for name in declared.values()]
+    is_read = np.isin(np.arange(n_columns), [column for column, name in declared.items() if name == READS])
     facts = np.empty((n_columns, POINT + 1))
-    n_levels = np.empty(n_columns, dtype=np.int64)
+    n_levels = np.zeros(n_columns, dtype=np.int64)
     rules = {
         "mixed": mixed,
         "few_values": FEW_VALUES,
@@ -199,15 +201,43 @@ def survey_columns(X: Floats, declared: Mapping[int, str], mixed: bool, threads:
     def survey(start: int) -> Floats:
         """Fill in a block of columns, and return their levels, which the kernel leaves at the front of each."""
         block = slice(start, start + width)
+        if is_read[block].all():
+            return np.empty(0)
         ordered = sorted_columns(X[:, block])
         _survey.survey(ordered, family[block], rules, facts[block], n_levels[block])
+        n_levels[block][is_read[block]] = 0
         most = n_levels[block].max()
         return ordered[:, :most][np.arange(most) < n_levels[block, None]]
 
     level_value = np.concatenate([np.empty(0), *threads.map(survey, range(0, n_columns, width))])
+    if is_read.any():
+        facts[is_read], family[is_read] = _survey_reads(X)[is_read], FAMILIES.index("continuous")
     names = np.array([*FAMILIES, "constant"])[family]
     names[spread] = SPREAD
     return Survey(names, facts.T.copy(), n_levels, level_value)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def weigh_columns(X: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """Return each column's weighted mean and variance without its gaps, in one pass. That suits values near 0."""
+    total, first, second = np.zeros((3, X.shape[1]))
+    for rows in row_blocks(*X.shape):
+        values, is_gap = X[rows], np.isnan(X[rows])
+        total += weight[rows] @ ~is_gap if (has_gap := is_gap.any()) else weight[rows].sum()
+        values = np.where(is_gap, 0, values) if has_gap else values
+        first += weight[rows] @ values
+        second += weight[rows] @ np.square(values)
+    mean, square = np.array([first, second]) / np.maximum(total, 1e-300)
+    return mean, np.where(square - mean**2 > ARITHMETIC_ERROR * square, square - mean**2, 0)
+
+
+def _survey_reads(X: Floats) -> Floats:
+    """Return the facts of reads, which need no sort: they have no transform, no step and no wild value."""
+    facts = np.zeros((X.shape[1], POINT + 1))
+    mean, variance = weigh_columns(X, np.ones(len(X)))
+    facts[:, CENTER], facts[:, SCALE] = mean, np.where(variance > 0, np.sqrt(variance), 1)
+    facts[:, [ORIGIN, POINT, LOWER_FENCE, UPPER_FENCE]] = np.nan, np.nan, -LARGEST_READ, LARGEST_READ
+    return facts
 
 
 @np.errstate(over="ignore")

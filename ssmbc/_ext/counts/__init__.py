@@ -1,0 +1,1 @@
+"""Passes over sparse tables, and counts at a common depth."""
