@@ -168,6 +168,7 @@ _AXES: Entries = {
     "model.axes.scale": Entry(float, "reads"),
     "model.axes.loadings": Entry(float, "reads loadings"),
     "model.axes.shrinkage": Entry(float, "loadings"),
+    "model.axes.n_spare": Entry(int, "", "0:loadings"),
     "model.axes.noise": Entry(float),
     "model.axes.ratio": Entry(float),
 }

@@ -136,6 +136,7 @@ def test_a_row_with_no_read_has_no_value():
         (COUNTS - 0.5, True, OptionError, "raw counts"),
         (COUNTS, "totl", OptionError, "name of the column"),
         (COUNTS, [1, 2], OptionError, "<list>"),
+        (COUNTS.assign(n=0), "n", FeatureError, "0 in every row"),
         (COUNTS.assign(n=-1.0), "n", FeatureError, "'n' gives the depth, but is -1.0 in row"),
     ],
 )

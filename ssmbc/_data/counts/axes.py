@@ -18,6 +18,7 @@ from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import READS, SPREAD, row_blocks, weigh_columns
 from ssmbc._numerics.embedding import MOST_AXES, principal_axes
 from ssmbc._numerics.sampling import evenly
+from ssmbc._numerics.spikes import extend_axes, leading_axes, point_to_tails
 from ssmbc._typing import Floats, Ints
 
 SPARE_AXES = 4  # more tell more new classes of a query apart, and add noise to every fit
@@ -28,9 +29,7 @@ RIDGE = 1e-3  # holds a row at the center of an axis whose genes it lacks
 STEP = 8  # times the usual block of rows, which is too short for the products here
 GAUGED_ROWS = 200  # show the usual depth
 SINGLE_READS = 0.1  # of a row's counts above 0 are taken to be 1
-QUERY_EDGE = (
-    1.5  # times the edge, for a query's axis: with less, a fluke of its rows sets them apart from the reference
-)
+QUERY_EDGE = 1.5  # times the edge of the noise: with less, a fluke of a query's rows sets them apart
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class Axes:
     scale: Floats
     loadings: Floats  # reads x axes, orthonormal. A few reads keep all their axes, and have no spare one
     shrinkage: Floats  # per axis: how far out new rows lie, beside those that it was drawn through
+    n_spare: int
     noise: float  # the mean square that the axes leave of a usual row; infinite if they leave nothing
     ratio: float  # the value of one read in a usual row
 
@@ -59,20 +59,18 @@ class Axes:
         center, scale = _measure_columns(X, reads, weight)
         z = _standardize(X, reads, rows, weight, center, scale)
         if len(reads) <= MOST_AXES:
-            loadings, shrinkage, noise = _point_to_tails(z, principal_axes(z)), 1.0, np.inf
+            loadings, n_spare, noise = point_to_tails(z, principal_axes(z)), 0, np.inf
+            shrinkage = np.ones(loadings.shape[1])
         else:
-            leading, shrunk = _leading_axes(z, FEWEST_AXES)
-            anywhere = np.random.default_rng(0).normal(size=(len(reads), SPARE_AXES))[
-                np.lexsort((scale, center)).argsort()
-            ]
-            loadings, shrinkage = _extend(leading, anywhere), np.append(shrunk, np.ones(SPARE_AXES))
+            leading, shrunk = leading_axes(z, FEWEST_AXES)
+            rank = np.lexsort((scale, center)).argsort()  # which owes nothing to the order of the columns
+            loadings = extend_axes(leading, np.random.default_rng(0).normal(size=(len(reads), SPARE_AXES))[rank])
+            shrinkage, n_spare = np.append(shrunk, np.ones(SPARE_AXES)), SPARE_AXES
             left = np.einsum("ij,ij->i", z, z) - np.square(z @ loadings.astype(np.float32)).sum(axis=1)
             noise = max(float(np.median(left / weight[rows])) / len(reads), 1e-9)
-        ratio = float(
-            f"{min(np.median(_measure_ratios(X[rows[evenly(len(rows), GAUGED_ROWS)]], reads)), MOST_RATIO):.2g}"
-        )
-        shrinkage = shrinkage * np.ones(loadings.shape[1])
-        return cls(np.flatnonzero(~is_read), reads, center, scale, loadings, shrinkage, noise, ratio)
+        usual = min(np.median(_measure_ratios(X[rows[evenly(len(rows), GAUGED_ROWS)]], reads)), MOST_RATIO)
+        ratio = float(f"{usual:.2g}")  # so that it is no one row's
+        return cls(np.flatnonzero(~is_read), reads, center, scale, loadings, shrinkage, n_spare, noise, ratio)
 
     @property
     def n_columns(self) -> int:
@@ -82,7 +80,7 @@ class Axes:
     @property
     def n_leading(self) -> int:
         """The axes that are not spare."""
-        return self.loadings.shape[1] - SPARE_AXES * (self.noise < np.inf)
+        return self.loadings.shape[1] - self.n_spare
 
     def declare(self, families: Mapping[int, str]) -> dict[int, str]:
         """The families of the modeled columns, given those of the table's."""
@@ -91,17 +89,22 @@ class Axes:
         return kept | dict.fromkeys(range(first, last), "continuous") | {last: SPREAD}
 
     def turn_to(self, X: Floats) -> Self:
-        """The same with the spare axes along those that stand out in what the others leave of these rows."""
+        """The same with the spare axes along those that stand out in what the others leave of these rows.
+
+        Those are then spare no longer, and these rows count as the fitted ones."""
         leading, spare = np.split(self.loadings, [self.n_leading], axis=1)
         rows, weight = _weigh_rows(X, self.reads, np.ones(len(X)), self.center, self.scale)
-        if not spare.size or len(rows) < 2 * FEWEST_ROWS:
-            return self
+        if not self.n_spare or len(rows) < 2 * FEWEST_ROWS:
+            return replace(self, shrinkage=np.ones_like(self.shrinkage))
         z = _standardize(X, self.reads, rows, weight, _measure_columns(X, self.reads, weight)[0], self.scale)
         z -= (z @ leading.astype(np.float32)) @ leading.T.astype(np.float32)
-        found, shrunk = _leading_axes(z, 0, QUERY_EDGE)
-        loadings = _extend(leading, np.hstack([found, spare])[:, :SPARE_AXES])
-        shrinkage = np.concatenate([np.ones(self.n_leading), shrunk, np.ones(SPARE_AXES)])[: loadings.shape[1]]
-        return replace(self, loadings=loadings, shrinkage=shrinkage)
+        found, shrunk = (values[..., : self.n_spare] for values in leading_axes(z, 0, QUERY_EDGE))
+        loadings, n_spare = (
+            extend_axes(leading, np.hstack([found, spare[:, len(shrunk) :]])),
+            self.n_spare - len(shrunk),
+        )
+        shrinkage = np.concatenate([np.ones(self.n_leading), shrunk, np.ones(n_spare)])
+        return replace(self, loadings=loadings, shrinkage=shrinkage, n_spare=n_spare)
 
     def place(self, X: Floats, are_fitted: bool = False) -> Floats:
         """The modeled columns of some rows. Those that the axes were drawn through are put where new ones would be."""
@@ -192,33 +195,3 @@ def _standardize(X: Floats, reads: Ints, rows: Ints, weight: Floats, center: Flo
         values = (X[rows[block]].take(reads, axis=1) - center) / scale
         z[block] = np.where(values == values, values, 0) * np.sqrt(weight[rows[block], None])
     return z
-
-
-def _leading_axes(z: Floats, fewest: int, margin: float = 1.0) -> tuple[Floats, Floats]:
-    """The axes whose variance is past the edge that noise reaches, and how much nearer the center new rows lie on each.
-
-    With the ratio g of columns to rows, the edge is (1 + √g)² times the noise's variance (Marchenko and Pastur 1967).
-    An axis of the true variance v shows v + g v / (v - 1), and its shrinkage is (v - 1) / (v - 1 + g) (Lee, Zou and
-    Wright 2010). No axis rests on fewer than a few rows."""
-    (n_rows, width), axes = z.shape, principal_axes(z)
-    shown, g = np.square(z @ axes).sum(axis=0, dtype=float), width / n_rows
-    most = min(width // 2, max(n_rows // FEWEST_ROWS, fewest))
-    total, edge, count = np.einsum("ij,ij->i", z, z).sum(dtype=float), (1 + np.sqrt(g)) ** 2, 0
-    for _ in range(2):  # the noise is what the axes leave
-        noise = max(total - shown[:count].sum(), 1e-9 * total, 1e-300) / width / (1 - count / n_rows)
-        count = min(max(np.count_nonzero(shown > margin * edge * noise), fewest), most, len(shown))
-    middle = (np.maximum(shown[:count] / noise, edge) + 1 - g) / 2
-    excess = middle - 1 + np.sqrt(np.maximum(middle**2 - (2 * middle + g - 1), 0))
-    return _point_to_tails(z, axes[:, :count]), excess / (excess + g)
-
-
-def _point_to_tails(z: Floats, axes: Floats) -> Floats:
-    """The axes, each with the sign that skews the rows to the right."""
-    scores = z @ axes
-    return np.ascontiguousarray(axes * np.where((scores * np.square(scores)).sum(axis=0) < 0, -1.0, 1.0))
-
-
-def _extend(axes: Floats, directions: Floats) -> Floats:
-    """Orthonormal ``axes``, followed by what is new in each of the ``directions``."""
-    basis, triangle = np.linalg.qr(np.hstack([axes, directions]))
-    return np.ascontiguousarray(basis * np.where(triangle.diagonal() < 0, -1.0, 1.0))

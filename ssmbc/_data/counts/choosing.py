@@ -72,9 +72,8 @@ def choose_columns(
     if len(counted):
         depth, totals = Depth.of(values, facts.take(counted), totals)
     if len(offered) > WIDE:
-        excess = _measure_excess(
-            values, facts.n_values[offered], None if depth is None or totals is None else depth.ratios(totals)
-        )
+        ratios = None if depth is None or totals is None else depth.ratios(totals)
+        excess = _measure_excess(values, facts.n_values[offered], ratios)
         is_kept[offered[np.argsort(-excess, kind="stable")[KEPT:]]] = False
     return Choice(np.flatnonzero(is_kept), counted, depth), totals
 

@@ -45,6 +45,8 @@ class Depth:
         is_shared = facts.n_values >= min(FEWEST_ROWS, facts.n_values.max())
         shares, is_whole = means * is_shared / (means @ is_shared), not facts.n_fractions.any()
         totals = add_up(counts, shares) if totals is None else totals
+        if not totals.any():
+            raise FeatureError("The column that depth names is 0 in every row. Give each row its total.")
         # Two digits are enough, and are no one row's.
         shallow, usual = (float(f"{total:.2g}") for total in np.quantile(totals[totals > 0], [SHALLOW_SHARE, 0.5]))
         return cls(shares, min(COMMON_SHARE * usual, MOST_RATIO * shallow), usual, is_whole), totals
@@ -97,12 +99,10 @@ def find_reads(matrix: csr_array, facts: Facts, is_free: Bools, is_declared: boo
     if facts.n_values @ is_count <= half:
         return np.flatnonzero(is_usable & (is_declared and facts.n_values @ is_usable > half))
     counts = np.flatnonzero(is_count)
-    is_wide = np.count_nonzero(facts.total[counts]) >= FEWEST_COLUMNS
-    return (
-        counts
-        if is_declared or (is_wide and _vary_as_reads(matrix[evenly(matrix.shape[0], CHECKED_ROWS)][:, counts]))
-        else counts[:0]
-    )
+    if is_declared:
+        return counts
+    is_wide, some = np.count_nonzero(facts.total[counts]) >= FEWEST_COLUMNS, evenly(matrix.shape[0], CHECKED_ROWS)
+    return counts if is_wide and _vary_as_reads(matrix[some][:, counts]) else counts[:0]
 
 
 def _vary_as_reads(counts: csr_array) -> bool:

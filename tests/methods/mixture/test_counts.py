@@ -136,6 +136,7 @@ def test_a_query_has_classes_that_lie_off_the_axes_of_its_reference():
     for name in annotated.new_classes:
         strongest = [*annotated.markers(5).loc[name].index, *annotated.params.loc[name, "effect"].nlargest(5).index]
         assert cells.var["marks"][strongest].nunique(dropna=False) == 1
+    assert ari(annotated.annotate(cells[:500]).classification, cells.obs["class"][:500]) > 0.97
 
 
 @pytest.mark.parametrize("call", ["predict", "annotate"])
