@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssmbc._data.counts.depth import FEWEST_COLUMNS
 from ssmbc._data.design import Design
 from ssmbc._data.units import SEVERAL, deal_folds
 from ssmbc._typing import Bools, Floats, Ints
@@ -46,9 +47,10 @@ def _measure(X: Floats) -> Ranges:
 
 
 def refuse_counts_for_logs(X: Floats, fitted: Ranges, design: Design) -> None:
-    """Raise if most columns that were fitted as small fractions now hold whole numbers, and several a longer tail.
+    """Raise if most columns that were fitted as small fractions now hold whole numbers, as counts do.
 
-    Other units would move a column's usual size as much as its top."""
+    Those have a longer tail, whereas other units move a column's usual size as much as its top. Shallow ones may
+    not, but they fill a wide table with zeros and ones."""
     if fitted.whole is None:
         return
     X = X[:: len(X) // MOST_VALUES + 1]
@@ -57,14 +59,16 @@ def refuse_counts_for_logs(X: Floats, fitted: Ranges, design: Design) -> None:
     columns = np.flatnonzero(is_log & ~((X < 0) | (np.floor(X) < X)).any(axis=0))
     if len(columns) <= np.count_nonzero(is_log) / 2:
         return
-    new = _measure(X.take(columns, axis=1))
+    values = X.take(columns, axis=1)
+    new = _measure(values)
     tails = new.high / fitted.high[columns] / np.maximum(new.size / fitted.size[columns], 1)
-    if np.count_nonzero(tails > LONGER_TAIL) >= SEVERAL:
-        at = columns[np.nanargmax(tails)]
+    are_sparse = len(columns) >= FEWEST_COLUMNS and min(np.sum(values == 0), np.sum(values == 1)) >= SEVERAL
+    if are_sparse or np.count_nonzero(tails > LONGER_TAIL) >= SEVERAL:
+        at = columns[np.nanargmax(new.high)]
         raise FeatureError(
-            f"These rows seem to hold raw counts, and the fit was to logarithms: {design.names[at]!r} reaches "
-            f"{np.nanmax(X[:, at]):.0f}, and lay below {fitted.high[at]:.3g} in the fit. Take the same logarithms, "
-            "or fit the reference to its raw counts."
+            f"These rows seem to hold raw counts, and the fit was to logarithms: {design.names[at]!r} has whole "
+            f"numbers up to {np.nanmax(X[:, at]):.0f}, and had fractions up to {fitted.high[at]:.3g}. Take the same "
+            "logarithms, or fit the reference to its raw counts."
         )
 
 

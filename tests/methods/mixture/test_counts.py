@@ -145,8 +145,20 @@ def test_counts_and_logarithms_do_not_mix(cells, res, call):
 
     with pytest.raises(FeatureError, match="The fit was to raw counts, but 'g"):
         getattr(res, call)(logarithms(cells))
-    with pytest.raises(FeatureError, match="seem to hold raw counts, and the fit was to logarithms"):
-        getattr(fit(logarithms(deep).join(deep.obs["type"])), call)(deep)
+    reference = fit(logarithms(deep).join(deep.obs["type"]))
+    for query in deep, cells[IS_SHALLOW], cells[-1:]:
+        with pytest.raises(FeatureError, match="seem to hold raw counts, and the fit was to logarithms"):
+            getattr(reference, call)(query)
+
+
+def test_a_narrow_panel_of_counts_is_refused_by_its_logarithms_and_other_units_are_not():
+    rng, codes = np.random.default_rng(0), np.arange(300) % 2
+    counts = pd.DataFrame(rng.poisson(rng.lognormal(3 + 2 * (np.arange(8) % 2 == codes[:, None]), 0.5)))
+    reference = fit(np.log1p(counts).assign(type=codes))
+
+    assert ari(reference.annotate((100 * np.log1p(counts)).round()).classification, codes) > 0.97
+    with pytest.raises(FeatureError, match="seem to hold raw counts"):
+        reference.annotate(counts)
 
 
 def test_a_batch_is_taken_out_of_the_genes(cells):
