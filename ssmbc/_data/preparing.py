@@ -114,7 +114,8 @@ def _merge_copies(data: Dataset, rows: Ints, labels: LabelCodes) -> tuple[Datase
     units = data.blocks.units
     is_in_set = np.bincount(units)[units] > 1
     values = np.zeros(len(data), dtype=np.uint64)
-    values[is_in_set] = pd.util.hash_pandas_object(pd.DataFrame(data.X[is_in_set]), index=False)
+    unsigned = data.X[is_in_set] + 0.0  # pandas 2 hashes -0.0 apart from 0.0
+    values[is_in_set] = pd.util.hash_pandas_object(pd.DataFrame(unsigned), index=False)
     keys = np.column_stack([units.astype(np.uint64), values])
     _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True, axis=0)
 

@@ -107,6 +107,20 @@ def test_the_estimator_takes_raw_counts(form):
     assert_allclose(estimator.predict_proba(X), res.predict_proba(cells), atol=1e-9)
 
 
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok", "bsr", "csr_64"])
+@pytest.mark.parametrize("model", ["auto", "diagonal"])
+def test_the_estimator_takes_every_sparse_layout(layout, model):
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    X = (rng.random((40, 3)) + y[:, None]) * (rng.random((40, 3)) < 0.7)
+    sparse = coo_array(X).asformat(layout[:3])
+    if layout == "csr_64":
+        sparse.indices, sparse.indptr = sparse.indices.astype(np.int64), sparse.indptr.astype(np.int64)
+
+    found, expected = (ssmbc.SubspaceMixture(model).fit(each, y).predict_proba(each) for each in (sparse, X))
+
+    assert_array_equal(found, expected)
+
+
 def test_a_sparse_table_of_other_numbers_is_fitted_as_a_dense_one(cells):
     logs = cells[:200, :300].copy()
     logs.X = logs.X.log1p()

@@ -19,7 +19,9 @@ from ssmbc.exceptions import ConvergenceWarning, FeatureError, LabelError, Optio
 def test_scikit_learns_checks_pass(model):
     reason = "weights are relative, not counts of rows"
     relative = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
-    check_estimator(SubspaceMixture(model, n_jobs=1), expected_failed_checks=relative, on_skip=None)
+    reason = "after fitting and predicting, it reads a classifier's tags of whatever has predict_proba"
+    no_classifier = {f"check_estimator_sparse_{kind}": reason for kind in ("array", "matrix")}
+    check_estimator(SubspaceMixture(model, n_jobs=1), expected_failed_checks=relative | no_classifier, on_skip=None)
 
 
 @pytest.mark.parametrize("model", MODELS)
