@@ -95,8 +95,15 @@ class Design:
     @property
     def is_read(self) -> Bools:
         """Which columns of the matrix hold reads."""
-        counted = set(() if self.reads is None else self.reads.names)
+        if self.reads is None:
+            return np.zeros(len(self.features), dtype=bool)
+        counted = set(self.reads.names)
         return np.array([feature.term.name in counted for feature in self.features])
+
+    @property
+    def depth(self) -> Hashable:
+        """The value of ``depth=`` that says what was decided."""
+        return self.reads is not None and (True if self.reads.total is None else self.reads.total)
 
     def read_levels(self, features: Ints, values: Floats) -> list[Hashable]:
         """Return what the user wrote for each of these values of the matrix, given the column that each is in."""

@@ -183,11 +183,9 @@ def read_model_data(
     design, X, n_missing = learn_design(narrowed, frame, labels, declared, adjusted, strict)
     layer, n_unchosen = None if cells is None else cells.layer, len(resolved.terms) - len(narrowed.terms)
     design = replace(design, reads=reads, layer=layer, n_unchosen=n_unchosen)
-    assigned = _assign_families(design, declared, X, index)
     if reads is not None and variables is not None and variables.totals is not None:
-        counted = np.flatnonzero(design.is_read)
-        reads.depth.equalize(X, counted, variables.totals)
-        assigned, n_missing = assigned | dict.fromkeys(counted.tolist(), READS), scan_columns(X)[2]
+        reads.depth.equalize(X, np.flatnonzero(design.is_read), variables.totals)
+        n_missing = scan_columns(X)[2]
     recipe, covariates = learn_covariates(adjust or "", products, frame)
     if recipe is not None and covariates is not None:
         refuse_confounded(recipe, covariates, labels.codes)
@@ -196,7 +194,7 @@ def read_model_data(
         labels=labels,
         index=index,
         design=replace(design, covariates=recipe),
-        families=assigned,
+        families=_assign_families(design, declared, X, index),
         n_missing=n_missing,
         groups=None if group_values is None else code_groups(group_values, labels.codes >= 0 if strict else None),
         weights=None if weight_values is None else read_weights(weight_values),
@@ -223,7 +221,7 @@ def _refuse_covariates_as_features(adjusted: list[Hashable], terms: list[Term]) 
 
 
 def _assign_families(design: Design, declared: dict[Hashable, str], X: Floats, index: pd.Index) -> dict[int, str]:
-    by_position = {}
+    by_position: dict[int, str] = dict.fromkeys(np.flatnonzero(design.is_read).tolist(), READS)
     for position, (term, levels, _) in enumerate(design.features):
         if term.name in declared:
             by_position[position] = declared[term.name]

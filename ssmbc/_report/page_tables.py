@@ -54,7 +54,7 @@ def list_options(results: Any) -> dict[str, str]:
     if design.covariates:
         options["adjust"] = design.covariates.formula
     if design.reads:
-        options["depth"] = True if design.reads.total is None else design.reads.total
+        options["depth"] = design.depth
     if design.layer:
         options["layer"] = design.layer
     options = {"Seed (random_state)": options.pop("random_state", None)} | options

@@ -31,7 +31,7 @@ def with_saved_flags(args: Namespace, earlier: Results) -> Namespace:
         "formula": earlier.formula,
         "method": earlier._saved.method,
         "adjust": design.covariates and design.covariates.formula,
-        "depth": design.reads is not None if design.reads is None or design.reads.total is None else design.reads.total,
+        "depth": design.depth,
         "layer": design.layer,
         "missing": design.missing.get(None),
         "unlabeled": None if is_usual else sorted({"?", *markers} - classes),

@@ -59,9 +59,8 @@ def fit_query(model: MixtureModel, rows: RowSource, query: ModelData) -> Subspac
     wanted = Wanted(fitted.alpha, 0, n_rows if fitted.max_new_classes is None else fitted.max_new_classes, labeling)
     with single_blas_thread(), Threads(fitted.n_jobs) as threads:
         reference = _refer_to(fitted.model_, rows, query.X)
-        outcome = annotate(
-            reference, reference.model.place(query.X, are_fitted=True), query.covariates, query.groups, wanted, threads
-        )
+        X = reference.model.place(query.X, are_fitted=True)
+        outcome = annotate(reference, X, query.covariates, query.groups, wanted, threads)
         if reference.profile is None:
             outcome = replace(outcome, profile=_describe_reads(rows.profile, outcome, query, threads))
     estimator = clone(fitted).set_params(n_classes=None, labeling=labeling)
@@ -71,7 +70,7 @@ def fit_query(model: MixtureModel, rows: RowSource, query: ModelData) -> Subspac
 
 
 def _refer_to(model: Model, rows: RowSource, X: Floats) -> Reference:
-    """The reference for the query ``X``."""
+    """The reference for the query ``X``. Any spare axes are turned to it, and only its own rows shaped those."""
     turned, profile = model, rows.profile
     if model.axes is not None:
         axes = model.axes.turn_to(X)
