@@ -65,7 +65,7 @@ def measure(name: str, path: Path) -> dict[str, float]:
     warnings.simplefilter("ignore")
     run, adata = {"ssmbc": run_ssmbc, "scanpy": run_scanpy}[name], anndata.read_h5ad(path)
     with threadpool_limits(1):
-        run(adata[: 10_000 if name == "scanpy" else 500].copy())  # scanpy finds the neighbors of fewer another way
+        run(adata[:10_000].copy())  # scanpy finds the neighbors of fewer another way
         Path("/proc/self/clear_refs").write_text("5")
         before, start = memory("VmRSS"), time.perf_counter()
         found = run(adata)
