@@ -10,7 +10,7 @@ import pandas as pd
 from ssmbc._data.cells import read_cells
 from ssmbc._data.compute import Feature
 from ssmbc._data.convert import as_pandas
-from ssmbc._data.counts.reads import TOTAL, Reads
+from ssmbc._data.counts.reads import Reads, note_libraries
 from ssmbc._data.counts.variables import Variables
 from ssmbc._data.covariates import Covariates
 from ssmbc._data.factors import Term
@@ -124,18 +124,18 @@ class Design:
         return [f"{self.features[j].term.name} = {level}" for j, level in levels]
 
     def as_table(self, data: Any) -> tuple[pd.DataFrame, Variables | None]:
-        """Return new rows as a DataFrame. Of an AnnData it has only what is needed, and the reads come beside it."""
-        cells = read_cells(data, self.layer)
-        if cells is None:
-            return as_pandas(data), None
-        covariates = () if self.covariates is None else self.covariates.factors
-        in_obs = {self.label, *(name for factor in covariates for name in factor.term.columns)}
-        table = cells.to_frame({name for feature in self.features for name in feature.term.columns} - in_obs)
+        """Return new rows as a DataFrame, and any counts. Of an AnnData the table has only what is needed."""
+        if (cells := read_cells(data, self.layer)) is None:
+            table = as_pandas(data)
+        else:
+            covariates = () if self.covariates is None else self.covariates.factors
+            in_obs = {self.label, *(name for factor in covariates for name in factor.term.columns)}
+            table = cells.to_frame({name for feature in self.features for name in feature.term.columns} - in_obs)
         if self.reads is None:
             return table, None
-        variables = self.reads.gather(Frame(cells.obs, self.missing), cells)
-        table.insert(0, TOTAL, variables.totals)
-        return table, variables
+        variables = self.reads.gather(Frame(table if cells is None else cells.obs, self.missing), cells)
+        assert variables.libraries is not None
+        return note_libraries(table, variables.libraries), variables
 
     def transform(self, data: pd.DataFrame) -> Floats:
         """Return the matrix for new rows. Columns are found by name, and an unseen category counts as missing."""

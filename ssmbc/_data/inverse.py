@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ssmbc._data.compute import Feature
+from ssmbc._data.counts.depth import Libraries
 from ssmbc._data.counts.thinning import expect_counts
 from ssmbc._data.design import Design
 from ssmbc._data.expressions import RESCALING_NAMES, Learned
@@ -27,17 +28,20 @@ _INVERSES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def restore_table(design: Design, X: Floats, totals: Floats | None = None) -> pd.DataFrame:
+def restore_table(design: Design, X: Floats, libraries: Libraries | None = None) -> pd.DataFrame:
     """The table that ``design`` would turn into ``X``, with the columns that it left out.
 
     A term such as ``log(x)`` gives the column ``x``. One that cannot be undone, or that shares a column with another
-    term, stands under its own text. Reads are expected counts at these ``totals``, or whole ones at the usual depth.
+    term, stands under its own text. Reads are the expected counts of these ``libraries``, or whole ones at the usual
+    depth, and are normalized as those were.
     """
     if design.reads is not None:
         depth, counted = design.reads.depth, design.is_read
         X = X.copy()
-        counts = expect_counts(X[:, counted], depth.ratios(np.zeros(len(X)) if totals is None else totals)[:, None])
-        X[:, counted] = counts.round() if totals is None else counts
+        totals, normalization = libraries or (np.zeros(len(X)), depth.normalization)
+        counts = expect_counts(X[:, counted], depth.ratios(totals)[:, None])
+        counts = counts.round() if libraries is None else counts
+        X[:, counted] = counts if normalization is None else normalization.apply(counts)
     encoded = list(zip(design.features, X.T, strict=True))
     for position, feature, value, _ in design.constants:
         encoded.insert(position, (feature, np.full(len(X), value)))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssmbc._data.counts.depth import FEWEST_COLUMNS
+from ssmbc._data.counts.detection import FEWEST_COLUMNS
+from ssmbc._data.counts.normalization import LARGEST_LOG
 from ssmbc._data.design import Design
 from ssmbc._data.units import SEVERAL, deal_folds
 from ssmbc._typing import Bools, Floats, Ints
@@ -17,7 +18,6 @@ OUTSIDE = 0.9  # of its values must lie outside the fitted range
 FACTOR = 9.0  # ten, less what a sample's center can be off by
 AGREEMENT = 4.0  # a single class may be so much tighter than the whole table
 STRAYS = 0.2  # of the converted rows may still fit no class: more refuses a new class, and less passes a mistake
-LARGEST_LOG = 25.0  # of a count, to the base 2
 LONGER_TAIL = 2.0  # a column's top over its usual size is so many times greater for counts than for their logarithms
 
 

@@ -97,11 +97,15 @@ _COUNTS: Entries = {
     "design.reads.depth.common": Entry(float),
     "design.reads.depth.usual": Entry(float),
     "design.reads.depth.is_whole": Entry(bool),
+    "design.reads.depth.normalization.units": Entry(float, "1"),
+    "design.reads.depth.normalization.log_base": Entry(float),
     "data.variables.names": Entry(list, "variables", per_row=True),
     "data.variables.values": Entry(np.float32, "nonzero", per_row=True),
     "data.variables.columns": Entry(np.int32, "nonzero", "0:variables", per_row=True),
     "data.variables.first": Entry(int, "rows+1", "0:nonzero+1", "offsets", per_row=True),
-    "data.variables.totals": Entry(float, "rows", per_row=True),
+    "data.variables.libraries.totals": Entry(float, "rows", per_row=True),
+    "data.variables.libraries.normalization.units": Entry(float, "rows", per_row=True),
+    "data.variables.libraries.normalization.log_base": Entry(float, per_row=True),
 }
 
 EVERY_METHOD: Entries = {

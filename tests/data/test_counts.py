@@ -8,6 +8,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.special import digamma
 from scipy.stats import binom, poisson
 from sklearn.datasets import load_digits
+from sklearn.preprocessing import scale
 
 from ssmbc._data import read_model_data
 from ssmbc._data.counts.axes import Axes
@@ -78,8 +79,12 @@ NO_READS = {
     "genotypes": RNG.binomial(2, RNG.uniform(0.02, 0.5, 400) * DEPTHS.clip(0, 1.5)),
     "independent counts": RNG.poisson(RNG.lognormal(0, 1, 300), (200, 300)),
     "a few counts": COUNTS.to_numpy()[:, :60],
-    "logarithms": np.log1p(COUNTS.to_numpy()),
+    "logarithms per kilobase": np.log1p(COUNTS.to_numpy() / DEPTHS / RNG.lognormal(0, 0.5, 600)),
+    "scaled logarithms": scale(np.log1p(COUNTS.to_numpy() / DEPTHS)),
+    "rounded amounts": (RNG.lognormal(0, 1, (200, 300)) * DEPTHS * (RNG.random((200, 300)) < 0.6)).round(1),
 }
+NO_READS |= {f"{name} as shares": NO_READS[name] / NO_READS[name].sum(axis=1)[:, None] for name in ("pixels", "flags")}
+NO_READS |= {f"logarithms of {name}": np.log1p(NO_READS[name]) for name in ("pixels", "independent counts")}
 
 
 @pytest.mark.parametrize("name", [*READS, *NO_READS])
@@ -104,7 +109,7 @@ def test_other_columns_stay_as_they_are_and_add_nothing_to_the_total():
 
     assert_array_equal(data.X[:, :-3], read(COUNTS).X)
     assert_array_equal(data.X[:, [-3, -1]].T, [others["age"], others["litter"]])
-    assert_allclose(data.variables.totals, COUNTS.sum(axis=1))
+    assert_allclose(data.variables.libraries.totals, COUNTS.sum(axis=1))
 
 
 def test_a_column_gives_the_totals_of_some_of_the_genes():
@@ -119,8 +124,8 @@ def test_a_total_allows_for_missing_values_and_absent_columns():
     design, totals = read(COUNTS).design, COUNTS.sum(axis=1)
     gappy = COUNTS.mask(RNG.random(COUNTS.shape) < 0.3)
 
-    assert np.median(read(gappy).variables.totals / totals) == pytest.approx(1, abs=0.02)
-    assert np.median(design.as_table(CELLS[:, ::2])[1].totals / totals) == pytest.approx(1, abs=0.03)
+    assert np.median(read(gappy).variables.libraries.totals / totals) == pytest.approx(1, abs=0.02)
+    assert np.median(design.as_table(CELLS[:, ::2])[1].libraries.totals / totals) == pytest.approx(1, abs=0.03)
 
 
 def test_a_row_with_no_read_has_no_value():

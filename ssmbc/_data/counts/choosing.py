@@ -7,7 +7,9 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.sparse import csr_array, issparse
 
-from ssmbc._data.counts.depth import FEWEST_COLUMNS, PROBED_COLUMNS, Depth, add_up, find_reads, may_be_reads
+from ssmbc._data.counts.depth import Depth, Libraries
+from ssmbc._data.counts.detection import FEWEST_COLUMNS, PROBED_COLUMNS, find_reads, may_be_reads
+from ssmbc._data.counts.normalization import Normalization
 from ssmbc._data.counts.sparse import as_arrays, compact_copy, survey_sparse, take_columns
 from ssmbc._data.counts.thinning import MOST_RATIO
 from ssmbc._data.dataset import FEWEST_ROWS
@@ -33,8 +35,9 @@ class Choice(NamedTuple):
         matrix = csr_array(matrix)
         X = take_columns(matrix, self.kept).astype(float).toarray(order="C")
         if self.depth is not None:
-            self.depth.refuse_other_values(X, self.reads, lambda row, j: f"column {self.kept[j]} of row {row}")
-            self.depth.equalize(X, self.reads, add_up(take_columns(matrix, self.counted), self.depth.shares))
+            _, rows = self.depth.count(take_columns(matrix, self.counted))
+            self.depth.refuse_other_values(X, self.reads, rows, lambda row, j: f"column {self.kept[j]} of row {row}")
+            self.depth.equalize(X, self.reads, rows)
         return X
 
     @property
@@ -50,32 +53,36 @@ def choose_in_array(X: Any, families: Mapping[int, str], depth: bool | str) -> C
     is_open = wanted is None and width >= FEWEST_COLUMNS
     if not (issparse(X) or wanted or (is_open and may_be_reads(X[:, evenly(width, PROBED_COLUMNS)]))):
         return None
-    choice, _ = choose_columns(compact_copy(X), ~np.isin(np.arange(width), list(families)), wanted)
+    choice, *_ = choose_columns(compact_copy(X), ~np.isin(np.arange(width), list(families)), wanted)
     return choice if issparse(X) or choice.depth is not None else None
 
 
 def choose_columns(
     matrix: csr_array, is_free: Bools, wanted: bool | None, totals: Floats | None = None
-) -> tuple[Choice, Floats | None]:
-    """The choice, and the totals of any reads. ``wanted`` says whether there are reads, or is None to find out.
+) -> tuple[Choice, csr_array, Libraries | None]:
+    """The choice, the columns that it was made from, and the rows of any reads. Those columns are then their counts.
 
-    A column that is not free, or that stands beside reads, is always kept."""
+    ``wanted`` says whether there are reads, or is None to find out. A column that is not free, or that stands beside
+    reads, is always kept."""
     facts = survey_sparse(matrix)
-    counted = np.arange(0) if wanted is False else find_reads(matrix, facts, is_free, bool(wanted))
+    counted, log_base = (np.arange(0), None) if wanted is False else find_reads(matrix, facts, is_free, bool(wanted))
     if wanted and len(counted) < (2 if totals is None else 1):
         raise OptionError(
             "depth needs several plain columns of counts, with values above 0 and none below. Give the raw counts, or "
             "pass depth=False."
         )
     offered = counted if len(counted) else np.flatnonzero(is_free)
-    values, depth, is_kept = take_columns(matrix, offered), None, np.ones(matrix.shape[1], dtype=bool)
-    if len(counted):
-        depth, totals = Depth.of(values, facts.take(counted), totals)
+    values, facts, normalization = take_columns(matrix, offered), facts.take(offered), None
+    if log_base is not None:
+        normalization = Normalization.of(values, log_base)
+        facts = survey_sparse(values := normalization.recover(values))
+    depth, libraries = Depth.of(values, facts, totals, normalization) if len(counted) else (None, None)
+    is_kept = np.ones(matrix.shape[1], dtype=bool)
     if len(offered) > WIDE:
-        ratios = None if depth is None or totals is None else depth.ratios(totals)
-        excess = _measure_excess(values, facts.n_values[offered], ratios)
+        ratios = None if depth is None or libraries is None else depth.ratios(libraries.totals)
+        excess = _measure_excess(values, facts.n_values, ratios)
         is_kept[offered[np.argsort(-excess, kind="stable")[KEPT:]]] = False
-    return Choice(np.flatnonzero(is_kept), counted, depth), totals
+    return Choice(np.flatnonzero(is_kept), counted, depth), values, libraries
 
 
 @np.errstate(invalid="ignore")

@@ -8,10 +8,9 @@ from scipy.sparse import issparse
 
 from ssmbc._data.cells import Cells
 from ssmbc._data.counts.choosing import choose_columns
-from ssmbc._data.counts.depth import FEWEST_COLUMNS, PROBED_COLUMNS, may_be_reads
+from ssmbc._data.counts.detection import FEWEST_COLUMNS, PROBED_COLUMNS, may_be_reads
 from ssmbc._data.counts.reads import Reads, read_totals
-from ssmbc._data.counts.sparse import take_columns
-from ssmbc._data.counts.variables import Variables, gather, read_block
+from ssmbc._data.counts.variables import Variables, gather, locate, read_block
 from ssmbc._data.frame import Frame
 from ssmbc._data.terms import Resolved
 from ssmbc._data.wording import did_you_mean
@@ -59,9 +58,8 @@ def narrow(
     if not (wanted or is_sparse or (wanted is None and _may_hold_reads(frame, cells, names))):
         return Narrowed(resolved)
 
-    matrix = gather(frame, cells, names)
     totals = None if total is None else read_totals(frame, total)
-    choice, totals = choose_columns(matrix, np.ones(len(names), dtype=bool), wanted, totals)
+    choice, matrix, libraries = choose_columns(gather(frame, cells, names), np.ones(len(names), bool), wanted, totals)
     if choice.depth is None and not (is_sparse and len(choice.kept) < len(names)):
         return Narrowed(resolved)
     left_out = resolved.swept_in.intersection(names).difference(names[at] for at in choice.kept)
@@ -69,12 +67,11 @@ def narrow(
     if choice.depth is None:
         return Narrowed(resolved, None, Variables.of(names, matrix, None))
     counted = tuple(names[at] for at in choice.counted)
-    variables = Variables.of(counted, take_columns(matrix, choice.counted), totals)
-    return Narrowed(resolved, Reads(counted, total, choice.depth), variables)
+    return Narrowed(resolved, Reads(counted, total, choice.depth), Variables.of(counted, matrix, libraries))
 
 
 def _may_hold_reads(frame: Frame, cells: Cells | None, names: list[Hashable]) -> bool:
     if len(names) < FEWEST_COLUMNS:
         return False
     probed = [names[at] for at in evenly(len(names), PROBED_COLUMNS)]
-    return may_be_reads(read_block(frame if cells is None else Frame(cells.to_frame(probed), frame.missing), probed))
+    return may_be_reads(read_block(locate(frame, cells, probed), probed))

@@ -2,20 +2,22 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from ssmbc._data.cells import Cells
 from ssmbc._data.columns import read_numbers
-from ssmbc._data.counts.depth import Depth, add_up
+from ssmbc._data.counts.depth import Depth, Libraries
+from ssmbc._data.counts.normalization import Normalization
 from ssmbc._data.counts.variables import Variables, gather
 from ssmbc._data.frame import Frame
 from ssmbc._data.wording import name_row
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FeatureError
 
-TOTAL = "ssmbc total"  # the column that has the totals in a table that was cut from an AnnData
+TOTAL, UNIT, LOG_BASE = "ssmbc total", "ssmbc unit", "ssmbc log base"  # the columns of note_libraries
 
 
 @dataclass(frozen=True)
@@ -27,26 +29,33 @@ class Reads:
     depth: Depth
 
     def gather(self, frame: Frame, cells: Cells | None = None) -> Variables:
-        """The reads that new rows have, and their totals."""
+        """The counts that new rows have."""
         is_present = [name in frame for name in self.names] if cells is None else cells.find(self.names) >= 0
         names = [name for name, is_so in zip(self.names, is_present, strict=True) if is_so]
         frame.require(names if cells is None else [])
-        matrix = gather(frame, cells, names)
-        totals = add_up(matrix, self.depth.shares[is_present]) if self.total is None else read_totals(frame, self.total)
-        return Variables.of(names, matrix, totals)
+        totals = None if self.total is None else read_totals(frame, self.total)
+        return Variables.of(names, *self.depth.count(gather(frame, cells, names), np.asarray(is_present, bool), totals))
 
-    def measure(self, frame: Frame) -> Floats:
-        """The totals of new rows."""
-        total = TOTAL if TOTAL in frame else self.total
-        totals = self.gather(frame).totals if total is None else read_totals(frame, total)
-        assert totals is not None
-        return totals
+    def measure(self, frame: Frame) -> Libraries:
+        """The libraries of new rows: those that were noted in their table, or else those of its own columns."""
+        if TOTAL not in frame:
+            return cast(Libraries, self.gather(frame).libraries)
+        noted = frame.data
+        normalization = Normalization(noted[UNIT].to_numpy(), noted[LOG_BASE].max()) if UNIT in frame else None
+        return Libraries(noted[TOTAL].to_numpy(), normalization)
 
     def equalize(self, frame: Frame, X: Floats, columns: Ints, features: pd.Index) -> None:
         """Bring these columns of new rows to the common depth, in place. Raises if they are no counts."""
-        index = frame.data.index
-        self.depth.refuse_other_values(X, columns, lambda row, j: f"{features[j]!r} in {name_row(index, row)}")
-        self.depth.equalize(X, columns, self.measure(frame))
+        index, rows = frame.data.index, self.measure(frame)
+        self.depth.refuse_other_values(X, columns, rows, lambda row, j: f"{features[j]!r} in {name_row(index, row)}")
+        self.depth.equalize(X, columns, rows)
+
+
+def note_libraries(table: pd.DataFrame, libraries: Libraries) -> pd.DataFrame:
+    """The table with columns that say what all the reads of its rows showed, since it may have only some."""
+    totals, normalization = libraries
+    noted = {TOTAL: totals} | ({} if normalization is None else dict(zip((UNIT, LOG_BASE), normalization, strict=True)))
+    return pd.concat([pd.DataFrame(noted, table.index), table], axis=1)
 
 
 def read_totals(frame: Frame, name: Hashable) -> Floats:

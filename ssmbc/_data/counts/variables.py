@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, hstack, issparse
 
 from ssmbc._data.cells import Cells
 from ssmbc._data.columns import holds_numbers, parse_numbers
+from ssmbc._data.counts.depth import Libraries
 from ssmbc._data.counts.sparse import compact_copy, take_columns
 from ssmbc._data.frame import Frame
 from ssmbc._data.levels import factorize
@@ -25,12 +26,12 @@ class Variables(NamedTuple):
     values: Floats  # these three are SciPy's compressed rows
     columns: Ints
     first: Ints
-    totals: Floats | None  # if the values are reads
+    libraries: Libraries | None  # if the values are counts of reads
 
     @classmethod
-    def of(cls, names: Sequence[Hashable], matrix: csr_array, totals: Floats | None) -> Self:
+    def of(cls, names: Sequence[Hashable], matrix: csr_array, libraries: Libraries | None) -> Self:
         """The variables of a matrix that nobody else holds."""
-        return cls(list(names), matrix.data, matrix.indices, matrix.indptr, totals)
+        return cls(list(names), matrix.data, matrix.indices, matrix.indptr, libraries)
 
     @property
     def matrix(self) -> csr_array:
@@ -44,10 +45,15 @@ def gather(frame: Frame, cells: Cells | None, names: Sequence[Hashable]) -> csr_
         matrix = compact_copy(take_columns(cells.matrix, cells.find(names)))
         matrix.data = blank_numbers(matrix.data, frame.missing.get(None, ()))
         return matrix
-    frame = frame if cells is None else Frame(cells.to_frame(names), frame.missing)
+    frame = locate(frame, cells, names)
     step = max(DENSE_CELLS // max(len(frame.data), 1), 1)
     blocks = [compact_copy(read_block(frame, names[at : at + step])) for at in range(0, max(len(names), 1), step)]
     return blocks[0] if len(blocks) == 1 else hstack(blocks, format="csr")
+
+
+def locate(frame: Frame, cells: Cells | None, names: Sequence[Hashable]) -> Frame:
+    """The table that has these columns: the frame, or a dense one of the ``cells``."""
+    return frame if cells is None else Frame(cells.to_frame(names), frame.missing)
 
 
 def read_block(frame: Frame, names: Sequence[Hashable]) -> Floats:

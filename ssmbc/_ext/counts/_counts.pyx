@@ -14,6 +14,9 @@ ctypedef fused index:
 cdef enum:
     SUMMED = 32  # terms of a value. An integral stands for the rest, with an error below 1e-4 up to a ratio of 1.9
 
+cdef enum:
+    LEAST_TRIED = 8  # values of a row, among which one must occur twice
+
 cdef enum:  # what `survey` gives each column
     TOP, SUM, N_VALUES, N_MISSING, N_WRONG, N_FRACTIONS, N_FACTS
 
@@ -118,6 +121,28 @@ def add_up(const float[::1] values, const index[::1] columns, const int64_t[::1]
                 else:
                     lost += shares[columns[at]]
             sums[i, 0], sums[i, 1] = total, lost
+
+
+def find_least_repeated(const float[::1] values, const int64_t[::1] first, double[::1] found):
+    """Give each row the least value above 0 that it has twice. If that is none of its least few, give it the least."""
+    cdef Py_ssize_t i, at, n_copies
+    cdef float above, least
+    require(first.shape[0] == found.shape[0] + 1, "a result for each row")
+    require(are_offsets(first, found.shape[0], values.shape[0]), "offsets of the rows")
+    with nogil:
+        for i in range(found.shape[0]):
+            found[i] = above = 0
+            for _ in range(LEAST_TRIED):
+                least, n_copies = INFINITY, 0
+                for at in range(first[i], first[i + 1]):
+                    if above < values[at] < least:
+                        least, n_copies = values[at], 0
+                    n_copies += values[at] == least
+                if least < INFINITY and (n_copies > 1 or above == 0):
+                    found[i] = least
+                if n_copies != 1:
+                    break
+                above = least
 
 
 def moments(const float[::1] values, const index[::1] columns, const int64_t[::1] first, const double[::1] weight,

@@ -60,7 +60,8 @@ def contrast_markers(rows: RowsInMemory) -> tuple[list[Hashable], Contrasts]:
         numeric = np.flatnonzero(~data.design.is_categorical)
         names, matrix, totals = data.design.names[numeric].tolist(), csr_array(data.X[:, numeric]), None
     else:
-        names, matrix, totals = data.variables.names, data.variables.matrix, data.variables.totals
+        names, matrix, libraries = data.variables.names, data.variables.matrix, data.variables.libraries
+        totals = None if libraries is None else libraries.totals
     return names, contrast_classes(matrix, totals, rows.assigned, len(rows.model.names.all), data.weights)
 
 

@@ -132,10 +132,11 @@ def _impute_fitted(rows: RowsInMemory, imputer: Filler | None) -> pd.DataFrame:
     if imputer is not None and np.isnan(X).any():
         X = rows.model.fill(X, imputer, data.covariates, rows.is_labeled)
     variables = data.variables
-    table = restore_table(data.design, X, variables and variables.totals).set_axis(data.index)
-    if variables is None or variables.totals is None:
+    table = restore_table(data.design, X, variables and variables.libraries).set_axis(data.index)
+    if variables is None or variables.libraries is None:
         return table
     names = pd.Index(variables.names, tupleize_cols=False)
     is_shown = names.isin(table.columns)
-    table.update(pd.DataFrame(variables.matrix[:, is_shown].toarray().astype(float), data.index, names[is_shown]))
+    counts, normalization = variables.matrix[:, is_shown].toarray().astype(float), variables.libraries.normalization
+    table.update(pd.DataFrame(normalization.apply(counts) if normalization else counts, data.index, names[is_shown]))
     return table

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from ssmbc._data import Constant, Covariates, Design, Feature, Labels, ModelData, Term
-from ssmbc._data.counts.depth import Depth
+from ssmbc._data.counts.depth import Depth, Libraries
+from ssmbc._data.counts.normalization import Normalization
 from ssmbc._data.counts.reads import Reads
 from ssmbc._data.counts.variables import Variables
 from ssmbc._data.ranges import Ranges
@@ -31,9 +32,11 @@ _DESIGN = Record(
     features=Each(_feature("design.features")),
     constants=Each(Record(Constant, "design.constants", feature=_feature("design.constants.feature"))),
     covariates=Record(Covariates, "design.covariates", factors=Each(_feature("design.covariates.factors"))),
-    reads=Record(Reads, "design.reads", depth=Depth),
+    reads=Record(Reads, "design.reads", depth=Record(Depth, "design.reads.depth", normalization=Normalization)),
 )
-DATA = Record(ModelData, "data", labels=Labels, design=_DESIGN, variables=Variables)
+_LIBRARIES = Record(Libraries, "data.variables.libraries", normalization=Normalization)
+_VARIABLES = Record(Variables, "data.variables", libraries=_LIBRARIES)
+DATA = Record(ModelData, "data", labels=Labels, design=_DESIGN, variables=_VARIABLES)
 PROFILE = Record(ClassProfile, "profile")
 DIGEST = Record(
     Digest,

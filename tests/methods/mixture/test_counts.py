@@ -123,7 +123,7 @@ def test_the_estimator_takes_every_sparse_layout(layout, model):
 
 def test_a_sparse_table_of_other_numbers_is_fitted_as_a_dense_one(cells):
     logs = cells[:200, :300].copy()
-    logs.X = logs.X.log1p()
+    logs.X = logs.X.sqrt()
 
     assert fit(logs).posterior.equals(fit(as_table(logs)).posterior)
 
@@ -153,16 +153,55 @@ def test_a_query_has_classes_that_lie_off_the_axes_of_its_reference():
     assert ari(annotated.annotate(cells[:500]).classification, cells.obs["class"][:500]) > 0.97
 
 
-@pytest.mark.parametrize("call", ["predict", "annotate"])
-def test_counts_and_logarithms_do_not_mix(cells, res, call):
-    deep = cells[~IS_SHALLOW]
+def test_depth_makes_no_class_of_logarithms(cells, res):
+    from_logs = fit(logarithms(cells).join(cells.obs["type"]))
 
-    with pytest.raises(FeatureError, match="The fit was to raw counts, but 'g"):
-        getattr(res, call)(logarithms(cells))
-    reference = fit(logarithms(deep).join(deep.obs["type"]))
+    assert from_logs.posterior.equals(res.posterior)
+    assert from_logs.markers().equals(res.markers())
+    assert "1,000 columns of normalized values were turned back into counts" in " ".join(str(from_logs.summary()).split())
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(-1, None)])
+def test_counts_and_logarithms_stand_for_each_other_in_new_rows(cells, res, rows, tmp_path):
+    fit(logarithms(cells).join(cells.obs["type"])).save(tmp_path / "fit")
+    from_logs, query = ssmbc.load(tmp_path / "fit"), cells[rows]
+    logged = query.copy()
+    logged.X = csc_matrix(logarithms(query) / np.log(2))
+
+    for reference, given in (res, logarithms(query)), (res, logged), (from_logs, query), (from_logs, logged):
+        assert_allclose(reference.predict_proba(given), res.predict_proba(query), atol=1e-9)
+        assert reference.annotate(given).classification.equals(res.annotate(query).classification)
+
+
+@pytest.mark.parametrize("call", ["predict", "annotate"])
+def test_new_rows_that_show_no_counts(cells, res, call):
+    deep = cells[~IS_SHALLOW]
+    logs, blur = logarithms(deep), np.random.default_rng(0).uniform(0.7, 1.3, 1000)
+    from_logs, as_numbers = (fit(logs.join(deep.obs["type"]), depth=depth) for depth in ("auto", False))
+
+    assert ari(from_logs.predict(logs * blur), from_logs.classification) > 0.97
+    for reference, query in (res, logs * blur), (from_logs, logs - logs.mean()), (from_logs, np.expm1(logs) * blur * 99):
+        with pytest.raises(FeatureError, match="The fit was to counts, but 'g"):
+            getattr(reference, call)(query)
     for query in deep, cells[IS_SHALLOW], cells[-1:]:
         with pytest.raises(FeatureError, match="seem to hold raw counts, and the fit was to logarithms"):
-            getattr(reference, call)(query)
+            getattr(as_numbers, call)(query)
+
+
+def test_logarithms_are_simulated_and_filled_in_as_logarithms(cells, tmp_path):
+    whole = logarithms(cells).iloc[:, :300]
+    is_gap = np.random.default_rng(0).random(whole.shape) < 0.1
+    fit(whole.mask(is_gap).join(cells.obs["type"])).save(tmp_path / "fit")
+    res = ssmbc.load(tmp_path / "fit")
+
+    drawn = res.simulate(500, random_state=0)[whole.columns]
+
+    assert np.expm1(drawn).mean(axis=None) == pytest.approx(np.expm1(whole).mean(axis=None), rel=0.3)
+    for filled in res.impute(), res.impute(whole.mask(is_gap)):
+        assert ari(res.predict(filled), res.classification) > 0.95
+        filled = filled[whole.columns].to_numpy()
+        assert_allclose(filled[~is_gap], whole.to_numpy()[~is_gap], rtol=1e-6)
+        assert np.expm1(filled[is_gap]).mean() == pytest.approx(np.expm1(whole.to_numpy()[is_gap]).mean(), rel=0.25)
 
 
 def test_a_narrow_panel_of_counts_is_refused_by_its_logarithms_and_other_units_are_not():

@@ -44,8 +44,6 @@ def read_query(model: MixtureModel, query: Any, groups: Any, families: dict[int,
     if groups is not None:
         groups = code_groups(find_row_values("groups", groups, Frame(query), design.label))
     covariates = design.transform_covariates(filled)
-    if variables is None and design.reads is not None:
-        variables = design.reads.gather(Frame(query, design.missing))
     study = {"groups": groups, "covariates": covariates, "variables": variables}
     return ModelData(X, labels, query.index, design, families, n_missing, **study)
 
