@@ -38,7 +38,8 @@ STAGES = {
         "_data.counts.axes:Axes._project",
         "lambda *given, own=Axes._project: (own(*given)[0], np.ones(len(given[1])))",
     ),
-    "depth as a cause of labels": ("_data.counts.axes:Axes.measure_depths", "lambda *_: None"),
+    "depth as a cause of labels": ("_data.counts.axes:_measure_ratios", "lambda X, _: np.ones(len(X))"),
+    "gates on genes": ("_data.counts.axes:MARKERS", "1"),
     "turning spare axes": ("_data.counts.axes:Axes.turn_to", "lambda axes, _: axes"),
     # Adjusting
     "undeclared batch": ("_adjust.adjust:_may_hide_batch", "lambda _: False"),

@@ -71,6 +71,7 @@ class Dataset:
     components: Ints | None = None  # of an earlier fit to these rows, for a search to start from
     label_sets: Bools | None = None  # rows x known classes: those that an unlabeled row may be of, unless it is new
     depths: Floats | None = None  # each row's reads, over those of a usual row
+    markers: Floats | None = None  # some of the table's own columns, where X has axes in place of reads
 
     by_row: ClassVar[tuple[str, ...]] = (
         "X",
@@ -82,6 +83,7 @@ class Dataset:
         "components",
         "label_sets",
         "depths",
+        "markers",
     )
 
     @classmethod
@@ -101,7 +103,7 @@ class Dataset:
     def blocks(self) -> Blocks:
         """Which rows depend on each other."""
         units = np.arange(len(self)) if self.units is None else self.units
-        return Blocks(units, self.groups, self.batches, depths=self.depths)
+        return Blocks(units, self.groups, self.batches, depths=self.depths, markers=self.markers)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Some of the rows."""

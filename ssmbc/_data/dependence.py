@@ -24,11 +24,11 @@ class Blocks(NamedTuple):
     n_replicates: Ints | None = None  # how many replicates each row represents
     is_shifted: bool = True  # whether the batches have had a shift taken out, or else lay in place
     depths: Floats | None = None  # each row's reads, over those of a usual row
+    markers: Floats | None = None  # as in a Dataset
 
     def take(self, rows: Ints | slice) -> "Blocks":
         """Return the blocks of some rows."""
-        by_row = {name: getattr(self, name) for name in ("units", "groups", "batches", "n_replicates", "depths")}
-        return self._replace(**{name: values[rows] for name, values in by_row.items() if values is not None})
+        return self._replace(**{name: values[rows] for name, values in self._asdict().items() if np.ndim(values)})
 
     def label_strata(self, classes: Ints) -> Ints:
         """Return codes for the rows that are alike in what earns a label: each doubling of replicates or of reads.

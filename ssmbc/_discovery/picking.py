@@ -45,7 +45,7 @@ class Picking(NamedTuple):
         transitions: csr_array,
         depths: Floats | None = None,
     ) -> "Picking":
-        """Return the scores of rows in these ``classes``.
+        """Return the scores of rows in these ``classes``. A gate may be on any column of ``z``.
 
         A discriminant of all rows assigns them anew, or the labeled ones would look clear merely for being right."""
         classes = np.unique(guess_classes(embedding, indicators(classes)).argmax(axis=1), return_inverse=True)[1]

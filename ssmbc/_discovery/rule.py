@@ -86,6 +86,7 @@ def discover(
         wanted.labeling,
         valley_level,
         None if blocks is None else blocks.depths,
+        None if blocks is None else blocks.markers,
     )
     if wanted.most == 0:
         return Discovery([], known.labels_are_random())

@@ -22,6 +22,7 @@ from ssmbc._discovery.labeling import find_strata
 from ssmbc._discovery.picking import Picking
 from ssmbc._discovery.regions import STARTS, Regions
 from ssmbc._numerics.embedding import Embedding
+from ssmbc._numerics.moments import complete
 from ssmbc._numerics.sampling import split_by
 from ssmbc._numerics.separation import Agglomeration, price_of_normal, separate
 from ssmbc._typing import Bools, Floats, Ints
@@ -50,6 +51,7 @@ class Known:
     labeling: str
     valley_level: float  # at which a valley parts two islands
     depths: Floats | None = None  # of rows of reads
+    markers: Floats | None = None  # the columns that a gate may be on, where z has axes
 
     @cached_property
     def labeled(self) -> Bools:
@@ -167,7 +169,8 @@ class Known:
 
     @cached_property
     def _any_picking(self) -> Picking:
-        return Picking.of(self.z, self.embedding, self.classes, self.labeled, self.transitions, self.depths)
+        gated = self.z if self.markers is None else complete(self.markers, self.classes)
+        return Picking.of(gated, self.embedding, self.classes, self.labeled, self.transitions, self.depths)
 
     @cached_property
     def _picking(self) -> Picking:

@@ -15,6 +15,7 @@ from ssmbc._data.counts.axes import Axes
 from ssmbc._data.counts.choosing import choose_in_array
 from ssmbc._data.counts.sparse import compact_copy
 from ssmbc._data.counts.thinning import expect_counts, thin
+from ssmbc._data.dataset import Dataset
 from ssmbc.datasets import make_cells
 from ssmbc.exceptions import FeatureError, OptionError
 
@@ -196,7 +197,7 @@ def test_the_axes_span_the_classes_and_the_spread_follows_the_depth():
     )
     assert np.linalg.norm(means @ axes.loadings[:, :3]) > 0.95 * np.linalg.norm(means)
     assert_allclose(axes.loadings.T @ axes.loadings, np.eye(axes.loadings.shape[1]), atol=1e-9)
-    for deep, shallow in np.split(1 / axes.place(X)[:, -1], 2), np.split(axes.measure_depths(X), 2):
+    for deep, shallow in np.split(1 / axes.place(X)[:, -1], 2), np.split(axes.place_rows(Dataset.unlabeled(X)).depths, 2):
         assert 2.5 < np.median(deep) / np.median(shallow) < 4.5
 
 

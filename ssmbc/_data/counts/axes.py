@@ -9,12 +9,13 @@ an axis. For a query they are turned to whatever its rows have and the fitted on
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
+from scipy.stats import rankdata
 
 from ssmbc._data.counts.thinning import MOST_RATIO, draw_values
-from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._data.dataset import FEWEST_ROWS, Dataset
 from ssmbc._data.numeric.columns import READS, SPREAD, row_blocks, weigh_columns
 from ssmbc._numerics.embedding import MOST_AXES, principal_axes
 from ssmbc._numerics.sampling import evenly
@@ -23,6 +24,7 @@ from ssmbc._typing import Floats, Ints
 
 SPARE_AXES = 4  # more tell more new classes of a query apart, and add noise to every fit
 FEWEST_AXES = 2
+MARKERS = 200  # genes, which hold the best one of each class
 LEAST_SPREAD = 1 / 4  # cells differ by more than their sampling, so no depth makes a row tighter than this
 FLOOR = 0.5  # of the median variance, added to each: with less, a gene that a few rows have outweighs a common one
 RIDGE = 1e-3  # holds a row at the center of an axis whose genes it lacks
@@ -30,6 +32,8 @@ STEP = 8  # times the usual block of rows, which is too short for the products h
 GAUGED_ROWS = 200  # show the usual depth
 SINGLE_READS = 0.1  # of a row's counts above 0 are taken to be 1
 QUERY_EDGE = 1.5  # times the edge of the noise: with less, a fluke of a query's rows sets them apart
+
+Rows = TypeVar("Rows", bound=Dataset)
 
 
 @dataclass(frozen=True)
@@ -115,9 +119,15 @@ class Axes:
             placed[rows] = np.column_stack([X[rows].take(self.others, axis=1), scores, spread])
         return placed
 
-    def measure_depths(self, X: Floats) -> Floats:
-        """Each row's total over that of a usual row."""
-        return self.ratio / _measure_ratios(X, self.reads)
+    def place_rows(self, table: Rows, are_fitted: bool = False) -> Rows:
+        """The same for a ``table``. It keeps what may have earned a row its label: its depth, and its markers.
+
+        People gate on a gene, whose noise no axis has. The markers are the genes that each axis owes most to, and any
+        columns that hold no reads."""
+        rank = rankdata(-np.abs(self.loadings[:, : self.n_leading]), axis=0).min(axis=1)
+        markers = table.X.take(np.append(self.others, self.reads[rank <= np.sort(rank)[:MARKERS][-1]]), axis=1)
+        depths = self.ratio / _measure_ratios(table.X, self.reads)
+        return replace(table, X=self.place(table.X, are_fitted), depths=depths, markers=markers.astype(np.float32))
 
     def lift(self, change: Floats) -> Floats:
         """The change in the table's columns that makes this ``change`` in the modeled ones."""

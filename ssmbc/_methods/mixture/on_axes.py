@@ -17,8 +17,7 @@ def fit_on_axes(recipe: Recipe, table: Dataset, settings: Settings) -> Outcome:
     axes, placed = learn_axes(table, settings)
     if axes is None:
         return recipe(table, settings)
-    on_axes = replace(table, X=axes.place(table.X, are_fitted=True), depths=axes.measure_depths(table.X))
-    return describe_table(recipe(on_axes, placed), axes, table, settings)
+    return describe_table(recipe(axes.place_rows(table, are_fitted=True), placed), axes, table, settings)
 
 
 def learn_axes(table: Dataset, settings: Settings) -> tuple[Axes | None, Settings]:

@@ -45,7 +45,7 @@ def as_rows(data: ModelData, position: Ints | range, axes: Axes | None = None) -
     rows = TableRows(
         data.X, labels, weight, data.groups, data.covariates, position=pd.Index(position), index=data.index
     )
-    return rows if axes is None else replace(rows, X=axes.place(data.X), depths=axes.measure_depths(data.X))
+    return rows if axes is None else axes.place_rows(rows)
 
 
 def as_model_data(rows: TableRows, like: ModelData) -> ModelData:

@@ -74,6 +74,35 @@ def test_real_cells_with_a_twentieth_of_the_reads(data_dir):
     assert ari(res.classification, truth) > 0.98
 
 
+def gate(table, truth, seed):
+    """Labels for a fifth of each class, all from the half that has most of the class's best gene."""
+    z = (table - table.mean()) / table.std()
+    best = z.groupby(truth, observed=True).mean().idxmax(axis=1)
+    score = pd.Series(z.to_numpy()[np.arange(len(z)), z.columns.get_indexer(best[truth])], z.index)
+    is_high = score.groupby(truth, observed=True).rank(method="first", pct=True) > 1 / 2
+    return truth.where(is_high & (np.random.default_rng(seed).random(len(z)) < 0.4))
+
+
+def test_a_gate_on_a_gene_is_seen_though_no_axis_shows_it():
+    cells = draw(share=1, hidden=())
+    counts, truth = cells.to_df(), cells.obs["class"]
+
+    gated = fit(counts.assign(type=gate(logarithms(cells), truth, 0)))
+
+    assert not gated.labels_are_random
+    assert fit(counts.assign(type=ssmbc.hide_labels(truth, 0.2, random_state=0))).labels_are_random
+
+
+@pytest.mark.parametrize("name", ["scrna_pancreas_2studies", "scrna_pbmc68k_reduced"])
+def test_a_gate_on_a_gene_makes_no_class_of_real_cells(data_dir, name):
+    table = pd.read_csv(data_dir / f"suite/{name}.csv.gz").drop(columns=["id", "group"], errors="ignore")
+    truth = table.pop("class")
+
+    n_invented = sum(bool(fit(table.assign(type=gate(table, truth, seed))).new_classes) for seed in range(8))
+
+    assert n_invented <= 1
+
+
 def test_the_summary_says_what_was_done(res):
     text = " ".join(str(res.summary()).split())
 

@@ -41,7 +41,7 @@ def fit_held(held: StratifiedSample, rare: list[RareCandidate], settings: Settin
     """As ``fit_mixture``, given the ``rare`` classes, whose rows take no part in the search."""
     rows, threads, wanted = held.rows, settings.threads, settings.wanted
     groups = None if rows.groups is None else pd.factorize(rows.groups)[0]
-    table = Dataset(rows.X, rows.labels, rows.weight, groups, rows.covariates, depths=rows.depths)
+    table = Dataset(rows.X, rows.labels, rows.weight, groups, rows.covariates, depths=rows.depths, markers=rows.markers)
     prepared = prepare(table, settings.families, settings.variant.is_robust, threads, sort=len(rows) <= LONG_TABLE)
     prepared, adjustment = adjust(prepared, threads)
     data = prepared.data
