@@ -36,7 +36,7 @@ STAGES = {
     "axes of reads": ("_data.counts.axes:Axes.learn", "lambda *_: None"),
     "spread of a row": (
         "_data.counts.axes:Axes._project",
-        "lambda *given, own=Axes._project: (own(*given)[0], np.ones(len(given[1])))",
+        "lambda *given, own=Axes._project: (own(*given)[0], *np.ones((2, len(given[1]))))",
     ),
     "depth as a cause of labels": ("_data.counts.axes:_measure_ratios", "lambda X, _: np.ones(len(X))"),
     "gates on genes": ("_data.counts.axes:MARKERS", "1"),

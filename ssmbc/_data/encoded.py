@@ -57,6 +57,11 @@ class Encoded(Dataset):
         column = np.flatnonzero(self.columns.family == SPREAD)
         return self.X[:, column[0]].copy() if len(column) else None
 
+    @property
+    def surplus(self) -> Floats:
+        """The outlier score of what the columns leave out of each row. It stands after the spread, or else is 0."""
+        return np.zeros(len(self)) if self.spread is None else np.square(self.X[:, -1])
+
     @cached_property
     def standardized(self) -> Floats:
         """Every coordinate, untransformed, in standard deviations and with the mean for a missing value."""

@@ -2,7 +2,8 @@
 
 One gene is mostly zeros, and more so in a shallow row. An axis sums many, so it is about normal, and like each of them
 it has a mean that depth does not move. What the axes leave over is the row's sampling noise. Its mean square, over
-that of a usual row, is the row's spread: the model multiplies every variance by it.
+that of a usual row, is the row's spread: the model multiplies every variance by it. Depth explains only so much
+noise, so a row that has far more is an outlier, wherever it lies on the axes.
 
 The last few axes are spare. They point nowhere in particular, so the model learns from them what noise looks like on
 an axis. For a query they are turned to whatever its rows have and the fitted ones lacked."""
@@ -26,6 +27,8 @@ SPARE_AXES = 4  # more tell more new classes of a query apart, and add noise to 
 FEWEST_AXES = 2
 MARKERS = 200  # genes, which hold the best one of each class
 LEAST_SPREAD = 1 / 4  # cells differ by more than their sampling, so no depth makes a row tighter than this
+MOST_NOISE = 4.0  # times what a row's depth explains: 99% of real cells have less, and most with shuffled genes more
+NOISE_COLUMNS = 2
 FLOOR = 0.5  # of the median variance, added to each: with less, a gene that a few rows have outweighs a common one
 RIDGE = 1e-3  # holds a row at the center of an axis whose genes it lacks
 STEP = 8  # times the usual block of rows, which is too short for the products here
@@ -38,7 +41,9 @@ Rows = TypeVar("Rows", bound=Dataset)
 
 @dataclass(frozen=True)
 class Axes:
-    """The way from a table to the columns that are modeled: its other columns, the axes, and the spread."""
+    """The way from a table to the columns that are modeled: its other columns, the axes, and two of noise.
+
+    Those are the spread and the surplus, which is over 1 for a row with more noise than its depth explains."""
 
     others: Ints
     reads: Ints  # the next three arrays follow it
@@ -90,7 +95,7 @@ class Axes:
         """The families of the modeled columns, given those of the table's."""
         first, last = len(self.others), len(self.others) + self.loadings.shape[1]
         kept = {at: families[j] for at, j in enumerate(self.others.tolist()) if j in families}
-        return kept | dict.fromkeys(range(first, last), "continuous") | {last: SPREAD}
+        return kept | dict.fromkeys(range(first, last), "continuous") | {last: SPREAD, last + 1: SPREAD}
 
     def turn_to(self, X: Floats) -> Self:
         """The same with the spare axes along those that stand out in what the others leave of these rows.
@@ -112,11 +117,14 @@ class Axes:
 
     def place(self, X: Floats, are_fitted: bool = False) -> Floats:
         """The modeled columns of some rows. Those that the axes were drawn through are put where new ones would be."""
-        placed = np.empty((len(X), len(self.others) + self.loadings.shape[1] + 1))
+        placed = np.empty((len(X), len(self.others) + self.loadings.shape[1] + NOISE_COLUMNS))
         for rows in row_blocks(len(X), len(self.reads) // STEP):
-            scores, spread = self._project((X[rows].take(self.reads, axis=1) - self.center) / self.scale)
+            scores, spread, noise = self._project((X[rows].take(self.reads, axis=1) - self.center) / self.scale)
             scores *= self.shrinkage if are_fitted else 1
-            placed[rows] = np.column_stack([X[rows].take(self.others, axis=1), scores, spread])
+            placed[rows] = np.column_stack([X[rows].take(self.others, axis=1), scores, spread, noise / MOST_NOISE])
+        noisy = np.flatnonzero(placed[:, -1] > 1)
+        ratios = _measure_ratios(X[noisy], self.reads)  # noise grows like these, and faster once thinning is not exact
+        placed[noisy, -1] /= np.maximum(ratios / self.ratio, 1) * np.maximum(ratios / MOST_RATIO, 1)
         return placed
 
     def place_rows(self, table: Rows, are_fitted: bool = False) -> Rows:
@@ -133,7 +141,7 @@ class Axes:
         """The change in the table's columns that makes this ``change`` in the modeled ones."""
         slopes = np.zeros((self.loadings.shape[1], self.n_columns))
         slopes[:, self.reads] = self.loadings.T * self.scale
-        lifted = np.nan_to_num(change[:, len(self.others) : -1]) @ slopes
+        lifted = np.nan_to_num(change[:, len(self.others) : -NOISE_COLUMNS]) @ slopes
         lifted[:, self.others] = change[:, : len(self.others)]
         return lifted
 
@@ -149,8 +157,8 @@ class Axes:
         X[:, self.reads] = draw_values(X[:, self.reads], self.ratio, rng)
         return X
 
-    def _project(self, z: Floats) -> tuple[Floats, Floats]:
-        """Standardized rows on the axes, and their spread. One with gaps is placed by least squares on the rest."""
+    def _project(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        """Standardized rows on the axes, their spread and their noise. One with gaps is placed by least squares."""
         is_gap = np.isnan(z)
         z[is_gap] = 0
         sums = z @ self.loadings
@@ -165,8 +173,8 @@ class Axes:
         left = np.einsum("ij,ij->i", z, z) - np.einsum("ij,ij->i", scores, sums)
         n_seen = (~is_gap).sum(axis=1)
         scores[n_seen == 0], inflation[n_seen == 0] = np.nan, 1
-        noise = left / np.maximum(n_seen, 1) / self.noise if self.noise < np.inf else 1
-        return scores, inflation * np.maximum(noise, LEAST_SPREAD)
+        noise = left / np.maximum(n_seen, 1) / self.noise if self.noise < np.inf else np.ones(len(z))
+        return scores, inflation * np.maximum(noise, LEAST_SPREAD), noise
 
 
 def _measure_columns(X: Floats, reads: Ints, weight: Floats) -> tuple[Floats, Floats]:

@@ -323,7 +323,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
     def _judge(self, X: ArrayLike, covariates: ArrayLike | None) -> Prediction:
         X, model = self._validate(X, reset=False), self.model_
         with single_blas_thread(), Threads(self.n_jobs) as threads:
-            return model.judge(model.adjusted(model.place(X), _read_covariates(covariates, len(X), False)), threads)
+            return model.judge_new(X, _read_covariates(covariates, len(X), False), threads)
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Floats, Ints]:
         """Rows drawn from the fitted mixture, and their classes."""

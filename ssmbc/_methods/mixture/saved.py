@@ -7,7 +7,7 @@ import numpy as np
 from ssmbc._adjust.adjustment import Adjustment
 from ssmbc._classify.ensemble import Ensemble
 from ssmbc._data import ModelData
-from ssmbc._data.counts.axes import Axes
+from ssmbc._data.counts.axes import NOISE_COLUMNS, Axes
 from ssmbc._data.dataset import Dataset
 from ssmbc._data.encoded import Encoded
 from ssmbc._data.numeric.columns import SPREAD, Columns
@@ -69,7 +69,7 @@ def is_sound_model(model: Model) -> bool:
 def _spans(axes: Axes, family: np.ndarray) -> bool:
     """Whether the axes read each of a table's columns once, and give the modeled ones."""
     is_each_once = np.array_equal(np.union1d(axes.others, axes.reads), np.arange(axes.n_columns))
-    return is_each_once and len(family) == len(axes.others) + axes.loadings.shape[1] + 1 and family[-1] == SPREAD
+    return is_each_once and family[len(axes.others) + axes.loadings.shape[1] :].tolist() == [SPREAD] * NOISE_COLUMNS
 
 
 def _covers(factors: Factors, model: Model) -> bool:

@@ -169,6 +169,26 @@ def test_a_shallow_query_is_predicted_and_annotated(cells, rows, tmp_path):
         assert np.mean(classes.astype(str) == query.obs["class"].astype(str)) > 0.97
 
 
+def test_a_row_with_more_noise_than_its_depth_explains_fits_no_class(cells, res):
+    table, rng = as_table(cells), np.random.default_rng(0)
+    genes = table.columns[:-1]
+    shallow = pd.DataFrame(rng.binomial(table[genes].astype(int), 0.1), columns=genes)
+    table.iloc[:3, :-1] = rng.permuted(table.iloc[:3, :-1].to_numpy(), axis=1)
+
+    assert (res.predict(table[:3]) == "unknown").all()
+    assert (res.predict(shallow) == "unknown").sum() <= 1
+    assert np.flatnonzero(fit(table).outliers)[:3].tolist() == [0, 1, 2]
+
+
+def test_fitted_rows_fit_their_classes_when_they_come_again():
+    cells = make_cells(300, 2500, nonzero=0.1, random_state=0)
+
+    res = fit(cells, "class ~ .")
+
+    assert_array_equal(res.predict_outliers(cells), res.outliers)
+    assert "unknown" not in res.predict(cells).cat.categories
+
+
 def test_a_query_has_classes_that_lie_off_the_axes_of_its_reference():
     cells = make_cells(1000, 1000, (1, 1, 1, 1), nonzero=0.4, random_state=2)
     in_reference = (np.arange(1000) < 500) & cells.obs["class"].isin(["c1", "c2"]).to_numpy()

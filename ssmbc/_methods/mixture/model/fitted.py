@@ -42,7 +42,8 @@ class Prediction(NamedTuple):
 class Model:
     """Everything needed to classify, score and simulate rows. It holds only arrays and numbers.
 
-    ``place``, ``through`` and ``remove_effects`` take rows of the table. The others take what ``place`` gives."""
+    ``place``, ``through``, ``remove_effects`` and ``judge_new`` take rows of the table. The others take what ``place``
+    gives."""
 
     columns: Columns
     relations: Relations
@@ -140,6 +141,17 @@ class Model:
         threads.map(fill, chunks(*X.shape))
         return prediction
 
+    def judge_new(self, X: Floats, covariates: Floats | None, threads: Threads) -> Prediction:
+        """As ``judge``, for rows of the table that may or may not have been fitted.
+
+        A fitted row lies far out on the axes that it helped to draw. So a row is far only if it would be as such."""
+        judged = self.judge(self.adjusted(self.place(X), covariates), threads)
+        if self.axes is not None and (is_far := judged.outlier | (judged.misfit > 1)).any():
+            placed = self.place(X[is_far], are_fitted=True)
+            again = self.judge(self.adjusted(placed, None if covariates is None else covariates[is_far]), threads)
+            judged.outlier[is_far], judged.misfit[is_far] = again.outlier, again.misfit
+        return judged
+
     def predict(self, sample: Encoded, fit: Fit) -> Prediction:
         """As ``judge``, for a chunk of rows that has had its E-step."""
         probabilities = self.allow_for_misplacing(self._classify(sample, fit.out.resp))
@@ -152,7 +164,7 @@ class Model:
         if is_wild.any():  # one of very many columns may be wild by chance, so such a value is weighed with the rest
             _, with_wild = self._expect(sample.X[is_wild], keep_wild=True)
             misfit[is_wild] = _outlier_score(with_wild, UNKNOWN_CHANCE, nu)
-        return Prediction(probabilities, is_far | is_wild, misfit)
+        return Prediction(probabilities, is_far | is_wild | (sample.surplus > 1), np.fmax(misfit, sample.surplus))
 
     def allow_for_misplacing(self, probabilities: Floats) -> Floats:
         """The probabilities, changed in place. If a query is misplaced, no known class is likelier than another.
