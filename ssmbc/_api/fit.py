@@ -169,8 +169,8 @@ def fit(
         rows that belong together, as those of one animal do. A group is the unit of each test, fold and resample.
 
         ``depth`` says whether the table holds reads, which are modeled relative to their row's total. ``"auto"``, the
-        default, takes a wide table of counts whose totals vary for that. ``True`` and ``False`` decide it, and a
-        column's name gives the totals.
+        default, takes a wide table of counts whose totals vary for that, be they raw, normalized or logarithms.
+        ``True`` and ``False`` decide it, and a column's name gives the totals.
 
         ``labeling`` says how the labeled rows were chosen, for every method but ``"clwc"``, which tests no class.
         ``"auto"``, the default, is safe however that was. ``"random"`` declares a random sample of each class, and

@@ -74,13 +74,15 @@ def holds_categories(column: pd.Series) -> bool:
     return not holds_numbers(column) and Distinct(column).holds_categories
 
 
-def read_numbers(column: pd.Series) -> Floats:
-    """The column's numbers, with NaN for a missing or blank value."""
+def read_numbers(column: pd.Series, for_text: float | None = None) -> Floats:
+    """The column's numbers, with NaN for a missing or blank value. Text is an error, unless a number stands for it."""
     if holds_numbers(column):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     codes, values = factorize(column)
     numbers, is_text = parse_numbers(values)
-    if is_text.any():
+    if for_text is not None:
+        numbers[is_text] = for_text
+    elif is_text.any():
         row = int(np.argmax(np.append(is_text, False)[codes]))
         raise _text_among_numbers(column, row)
     return np.append(numbers, np.nan)[codes]

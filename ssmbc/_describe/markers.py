@@ -38,7 +38,7 @@ def contrast_classes(
         weight, divisor = weight * (totals > 0), np.where(totals > 0, totals, 1)
     sizes, columns = np.bincount(assigned, weight, n_classes), matrix.tocsc()
     n, n_nonzero, total, rank_sum = np.zeros((4, n_classes, matrix.shape[1]))
-    least, is_signed = np.zeros(matrix.shape[1]), np.zeros(matrix.shape[1], dtype=bool)
+    least = np.zeros(matrix.shape[1])
     for j, (start, stop) in enumerate(zip(columns.indptr, columns.indptr[1:], strict=False)):
         rows = columns.indices[start:stop]
         values = columns.data[start:stop] / divisor[rows]
@@ -52,7 +52,7 @@ def contrast_classes(
         ranks = (below[values.searchsorted(values)] + below[values.searchsorted(values, "right")]) / 2
         rank_sum[:, j] = np.bincount(codes, own * (ranks + n_zero.sum() * (values > 0)), n_classes)
         rank_sum[:, j] += n_zero * (below[values.searchsorted(0)] + n_zero.sum() / 2)
-        least[j], is_signed[j] = (values[0], values[0] < 0) if len(values) else (0, False)
+        least[j] = values[0] if len(values) else 0
 
     n = np.where(n > 1e-9, n, np.nan)
     n_other = np.where((n_other := np.nansum(n, axis=0) - n) > 1e-9, n_other, np.nan)
@@ -61,7 +61,7 @@ def contrast_classes(
     ratio = np.where(mean > 0, mean, least / n) / np.where(other_mean > 0, other_mean, least / n_other)
     return Contrasts(
         mean=mean,
-        log2_fold_change=np.where(is_signed, np.nan, np.log2(ratio)),
+        log2_fold_change=np.where(least < 0, np.nan, np.log2(ratio)),
         share_nonzero=n_nonzero / n,
         other_share_nonzero=(n_nonzero.sum(axis=0) - n_nonzero) / n_other,
         auc=(rank_sum - n**2 / 2) / (n * n_other),

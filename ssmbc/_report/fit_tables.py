@@ -131,9 +131,9 @@ def describe_data(data: ModelData, n_rows: int) -> list[str]:
         notes.append(f"Left out as {reason}: {list_names(names)}.")
     if (reads := data.design.reads) is not None:
         total = "total" if reads.total is None else f"{reads.total!r}"
-        counts = "counts" if reads.depth.normalization is None else "normalized values were turned back into counts, and"
+        held = "counts" if reads.depth.normalization is None else "normalized values were turned back into counts, and"
         notes.append(
-            f"Depth: {count_of(len(reads.names), 'column')} of {counts} are modeled relative to each row's {total}, "
+            f"Depth: {count_of(len(reads.names), 'column')} of {held} are modeled relative to each row's {total}, "
             f"which is about {reads.depth.usual:,g} in the median. Their means and SDs are on a scale like log(1 + x), "
             f"at a common depth of {reads.depth.common:,.3g}. depth=False takes the values as they are."
         )

@@ -11,6 +11,7 @@ from ssmbc._report import page_tables
 from ssmbc._report.fit_tables import PROFILES, tabulate_doubtful_labels, tabulate_profiles
 from ssmbc._report.page_candidates import describe_contrasts
 from ssmbc._report.page_figures import draw_figures, shows_markers, shows_profiles
+from ssmbc._report.plots.markers import MOST_PER_CLASS
 from ssmbc._report.plots.style import color_of
 from ssmbc._report.table import Table, count_of, format_value, list_names, printable
 from ssmbc._runtime.files import check_target, drafting
@@ -21,7 +22,6 @@ LARGE_TABLE = 1_000_000  # values; past that, the held-out accuracy is not worth
 MANY_CLASSES = 12  # with more, each shows three features instead of five
 MOST_DOUBTFUL_ROWS = 30
 MOST_PROFILED = 20  # features
-MOST_MARKERS = 5  # of a class
 RETOLD = ("candidates", "labels")  # the topics on which the page says more than the summary's tables
 _POINTER = re.compile(r" \(see \.[\w.() ]+?\)(?!\))")  # to an attribute of the results
 
@@ -90,7 +90,7 @@ def _tabulate_rows(results: Any) -> list[Table]:
         page_tables.tabulate_suggestions(results.suggest_labels()),
     ]
     if shows_markers(results):
-        tables.append(page_tables.tabulate_markers(results.markers(MOST_MARKERS)))
+        tables.append(page_tables.tabulate_markers(results.markers(MOST_PER_CLASS)))
     if len(results.classes) > 1 and (results._is_cross_validated or results._rows.sample().data.X.size <= LARGE_TABLE):
         with suppress(OptionError):  # a loaded fit that had code for an option cannot be refitted
             tables.append(page_tables.tabulate_accuracy(results.held_out_confusion))

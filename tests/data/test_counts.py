@@ -70,7 +70,8 @@ READS = {
     "cells": COUNTS.to_numpy(),
     "equal rates": RNG.poisson(3 * DEPTHS, (200, 300)),
     "bulk": RNG.poisson(RNG.lognormal(7, 1.5, 500) * DEPTHS[:24]),
-    "a few genes with most reads": COUNTS.to_numpy() + np.pad(RNG.poisson(RNG.lognormal(8, 2, (200, 4))), [(0, 0), (0, 596)]),
+    "a few genes with most reads": COUNTS.to_numpy()
+    + np.pad(RNG.poisson(RNG.lognormal(8, 2, (200, 4))), [(0, 0), (0, 596)]),
     "very shallow": RNG.poisson(RNG.lognormal(-3.5, 1.5, 900) * DEPTHS),
 }
 NO_READS = {
@@ -198,7 +199,10 @@ def test_the_axes_span_the_classes_and_the_spread_follows_the_depth():
     )
     assert np.linalg.norm(means @ axes.loadings[:, :3]) > 0.95 * np.linalg.norm(means)
     assert_allclose(axes.loadings.T @ axes.loadings, np.eye(axes.loadings.shape[1]), atol=1e-9)
-    for deep, shallow in np.split(1 / axes.place(X)[:, -2], 2), np.split(axes.place_rows(Dataset.unlabeled(X)).depths, 2):
+    for deep, shallow in (
+        np.split(1 / axes.place(X)[:, -2], 2),
+        np.split(axes.place_rows(Dataset.unlabeled(X)).depths, 2),
+    ):
         assert 2.5 < np.median(deep) / np.median(shallow) < 4.5
 
 

@@ -1,4 +1,4 @@
-"""Columns of reads on their principal axes, which is where the default model fits them.
+"""Columns of reads on their principal axes, which is where a mixture is fitted to them.
 
 One gene is mostly zeros, and more so in a shallow row. An axis sums many, so it is about normal, and like each of them
 it has a mean that depth does not move. What the axes leave over is the row's sampling noise. Its mean square, over

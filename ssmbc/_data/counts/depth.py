@@ -61,7 +61,7 @@ class Depth:
     def count(
         self, matrix: csr_array, columns: Bools | slice = slice(None), totals: Floats | None = None
     ) -> tuple[csr_array, Libraries]:
-        """The counts of new rows, which have these of the ``columns``. They need not be normalized as the fit's were."""
+        """The counts of new rows, which have these of the ``columns``. Any normalization may be undone."""
         normalization = recognize(matrix, self.normalization)
         counts = matrix if normalization is None else normalization.recover(matrix)
         return counts, Libraries(add_up(counts, self.shares[columns]) if totals is None else totals, normalization)
@@ -84,8 +84,8 @@ class Depth:
         else:
             return
         raise FeatureError(
-            f"The fit was to counts, but {name_cell(row, columns[at])} is {X[row, columns[at]]:.4g}. Give the raw counts "
-            "or their logarithms, with no gene scaled or corrected. A fit with depth=False takes any numbers."
+            f"The fit was to counts, but {name_cell(row, columns[at])} is {X[row, columns[at]]:.4g}. Give the raw "
+            "counts or their logarithms, with no gene scaled or corrected. A fit with depth=False takes any numbers."
         )
 
     def equalize(self, X: Floats, columns: Ints, libraries: Libraries) -> None:

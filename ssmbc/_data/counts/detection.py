@@ -15,7 +15,9 @@ PROBED_COLUMNS = 16  # of a dense table, which spare most tables a pass over all
 # share of a table that lies above it on such a scale, and not with reads.
 OWN_TOP = 3 / 4, 1 / 3  # of each column's greatest value, and of the table's sum
 COMMON_TOP = 1 / 3, 1 / 2  # of the greatest value that a few columns reach, and of the values above 0
-COMMON_FACTOR = 0.3  # the correlation of two halves of the columns, each summed as logarithms, from which they share one
+COMMON_FACTOR = (
+    0.3  # the correlation of two halves of the columns, each summed as logarithms, from which they share one
+)
 CHECKED_ROWS = 1000  # are enough to tell what a table holds
 
 

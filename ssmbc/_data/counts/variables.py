@@ -7,11 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array, hstack, issparse
 
 from ssmbc._data.cells import Cells
-from ssmbc._data.columns import holds_numbers, parse_numbers
+from ssmbc._data.columns import read_numbers
 from ssmbc._data.counts.depth import Libraries
 from ssmbc._data.counts.sparse import compact_copy, take_columns
 from ssmbc._data.frame import Frame
-from ssmbc._data.levels import factorize
 from ssmbc._data.missing import blank_numbers
 from ssmbc._typing import Floats, Ints
 
@@ -62,12 +61,6 @@ def read_block(frame: Frame, names: Sequence[Hashable]) -> Floats:
     copied = frame.copy_plain(dict(enumerate(names)), X, kinds="fiu")
     for at in set(range(len(names))) - copied:
         column = frame.column(names[at])
-        if column.dtype.kind == "b" or column.dtype == "category":
-            X[:, at] = NO_NUMBER
-        elif holds_numbers(column):
-            X[:, at] = column.to_numpy(dtype=np.float64, na_value=np.nan)
-        else:
-            codes, values = factorize(column)
-            numbers, is_text = parse_numbers(values)
-            X[:, at] = np.append(np.where(is_text, NO_NUMBER, numbers), np.nan)[codes]
+        is_category = column.dtype.kind == "b" or column.dtype == "category"
+        X[:, at] = NO_NUMBER if is_category else read_numbers(column, NO_NUMBER)
     return X

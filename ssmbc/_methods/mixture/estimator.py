@@ -93,7 +93,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         depth already, as ``ssmbc.fit`` passes them.
     depth : "auto" or bool
         Whether ``X`` holds reads, which are modeled relative to their row's total. ``"auto"`` takes a wide table of
-        counts whose totals vary for that.
+        counts whose totals vary for that, be they raw, normalized or logarithms.
     n_jobs : int, optional
         Threads. None uses every core, or one inside a worker process. The result does not depend on it.
     random_state : int, Generator or RandomState, optional
@@ -223,8 +223,9 @@ class SubspaceMixture(SemiSupervisedClusterer):
         labels, known = _read_labels(y, label_probabilities, weight)
         table = Dataset(X, labels, weight, read_groups(groups, len(X)), _read_covariates(covariates, len(X), True))
         table = replace(table, components=read_groups(components, len(X)), label_sets=_read_sets(label_sets, labels))
-        recipe = self._enumerate if self.model == "latent" else fit_mixture if len(X) <= LONG_TABLE else fit_long_table
-        self._keep(self._search(partial(fit_on_axes, recipe, table), table), known, labels)
+        on_axes = partial(fit_on_axes, fit_mixture if len(X) <= LONG_TABLE else fit_long_table)
+        recipe = self._enumerate if self.model == "latent" else on_axes
+        self._keep(self._search(partial(recipe, table), table), known, labels)
         return self
 
     def _keep(self, outcome: Outcome, known: Ints, labels: LabelCodes) -> None:

@@ -21,8 +21,8 @@ def fit_on_axes(recipe: Recipe, table: Dataset, settings: Settings) -> Outcome:
 
 
 def learn_axes(table: Dataset, settings: Settings) -> tuple[Axes | None, Settings]:
-    """The axes, and the settings for the columns that they give. Only the default model has any."""
-    axes = Axes.learn(table.X, table.weight, settings.families) if settings.variant.is_robust else None
+    """The axes, and the settings for the columns that they give."""
+    axes = Axes.learn(table.X, table.weight, settings.families)
     return axes, settings if axes is None else replace(settings, families=axes.declare(settings.families))
 
 

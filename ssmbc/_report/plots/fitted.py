@@ -1,6 +1,6 @@
 """A fit as the plots of its rows and features see it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,16 +59,19 @@ class Fitted:
 
     def find_features(self, names: Markers, most: int | None = None) -> Ints:
         """The positions of the features that the user named."""
-        positions = {str(name): position for position, name in enumerate(self.data.design.names)}
-        wanted = as_list(names)
-        for name in wanted:
-            if str(name) not in positions:
-                raise OptionError(
-                    f"features names {name!r}, which the fit does not use.{did_you_mean(name, positions)}"
-                )
-        if not 1 <= len(wanted) <= (most or len(wanted)):
-            raise OptionError(f"features names {len(wanted)} features. Give {f'1 to {most}' if most else 'some'}.")
-        return np.array([positions[str(name)] for name in wanted])
+        found = find_names(names, self.data.design.names, "the fit does not use")
+        if not 1 <= len(found) <= (most or len(found)):
+            raise OptionError(f"features names {len(found)} features. Give {f'1 to {most}' if most else 'some'}.")
+        return found
+
+
+def find_names(wanted: Markers, names: Iterable[Hashable], otherwise: str) -> Ints:
+    """The positions of what ``features=`` names. ``otherwise`` says what is wrong with any other name."""
+    positions = {str(name): position for position, name in enumerate(names)}
+    for name in as_list(wanted):
+        if str(name) not in positions:
+            raise OptionError(f"features names {name!r}, which {otherwise}.{did_you_mean(name, positions)}")
+    return np.array([positions[str(name)] for name in as_list(wanted)], dtype=np.int64)
 
 
 def read_embedding(given: Any, index: pd.Index) -> Floats:

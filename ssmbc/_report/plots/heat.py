@@ -1,7 +1,5 @@
 """Heat maps: relevance, and a confusion matrix."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -12,7 +10,7 @@ from ssmbc._describe.profile import RELEVANT_FROM
 from ssmbc._report.plots.curves import find_order, plot_curves
 from ssmbc._report.plots.figure import Axes, axes_for, finish
 from ssmbc._report.plots.fitted import Fitted
-from ssmbc._report.plots.style import INK, color_of, marker_of, names_of, set_names, slant
+from ssmbc._report.plots.style import INK, finish_grid, mark_classes, names_of, shades
 from ssmbc._typing import Floats, Ints
 
 FEWEST_FEATURES = 10
@@ -31,10 +29,7 @@ def plot_relevance(fit: Fitted, ax: "Axes | None", features: Markers) -> Axes:
     is_signed = (relevance >= RELEVANT_FROM) & (has_direction & ~fit.data.design.is_categorical)[:, shown]
     for marker, is_marked in (("+", effect > 0), ("_", effect < 0)):
         ax.plot(*np.nonzero(is_signed & is_marked)[::-1], marker, color="white", markersize=7, markeredgewidth=1.3)
-    for code in range(len(fit.classes)):
-        style: dict[str, Any] = {"color": color_of(code), "marker": marker_of(code, fit.is_new(code))}
-        ax.plot(-1, code, markersize=8, scalex=False, scaley=False, **style)
-    ax.set_xlim(left=-1.5)
+    mark_classes(ax, map(fit.is_new, range(len(fit.classes))))
     ax.set_xlabel(f"Feature{fit.scope(len(shown))}\n+ above the rest, − below")
     return finish(ax)
 
@@ -64,21 +59,12 @@ def _choose_features(fit: Fitted) -> Ints:
 def _draw_cells(
     values: Floats, rows: list[str], columns: list[str], ax: "Axes | None", cell: float, meaning: str
 ) -> Axes:
-    """Values from 0 to 1, in cells about ``cell`` inches wide. The shades are gray, since colors stand for classes."""
+    """Values from 0 to 1, in cells about ``cell`` inches wide."""
     width = max(cell * len(columns), min(2.5 * cell * len(columns), 3))
     height = max(cell * len(rows), min(0.4 * len(rows), 2.4), 1)
-    style = slant(columns, width / len(columns))
     ax = axes_for(ax, width, height)
-    from matplotlib.colors import LinearSegmentedColormap
-
-    shades = LinearSegmentedColormap.from_list("shares", ["#F4F4F4", "#33404D"])
-    image = ax.imshow(values, cmap=shades, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    image = ax.imshow(values, cmap=shades(), vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     ax.hlines(np.arange(0.5, len(rows) - 1), -0.5, len(columns) - 0.5, color="white", linewidth=1)
     ax.vlines(np.arange(0.5, len(columns) - 1), -0.5, len(rows) - 0.5, color="white", linewidth=1)
-    set_names(ax.yaxis, rows, fontsize="small")
-    set_names(ax.xaxis, columns, fontsize="small", **style)
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-    bar = ax.inset_axes((1 + 0.1 / width, 1 - min(2 / height, 1), 0.12 / width, min(2 / height, 1)))
-    ax.figure.colorbar(image, cax=bar, label=meaning, ticks=[0, 0.5, 1])
+    finish_grid(ax, image, rows, columns, (width, height), meaning)
     return ax

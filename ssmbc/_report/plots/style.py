@@ -71,6 +71,35 @@ def add_legend(owner: "Axes | Figure", handles: Sequence[Any], names: Sequence[s
         text.set(text=name, **PLAIN_TEXT)
 
 
+def shades() -> Any:
+    """The color map for values from 0 to 1. It is gray, since colors stand for classes."""
+    from matplotlib.colors import LinearSegmentedColormap
+
+    return LinearSegmentedColormap.from_list("shades", ["#F4F4F4", "#33404D"])
+
+
+def finish_grid(
+    ax: Axes, shaded: Any, rows: list[str], columns: list[str], size: tuple[float, float], meaning: str
+) -> None:
+    """Name the rows and columns of a grid of this ``size`` in inches, and give the ``meaning`` of its shades."""
+    width, height = size
+    set_names(ax.yaxis, rows, fontsize="small")
+    set_names(ax.xaxis, columns, fontsize="small", **slant(columns, width / len(columns)))
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    bar = ax.inset_axes((1 + 0.1 / width, 1 - min(2 / height, 1), 0.12 / width, min(2 / height, 1)))
+    ax.figure.colorbar(shaded, cax=bar, label=meaning, ticks=[0, 0.5, 1])
+
+
+def mark_classes(ax: Axes, are_new: Iterable[bool]) -> None:
+    """Each class's marker, to the left of its row in a grid."""
+    for code, is_new in enumerate(are_new):
+        ax.plot(
+            -1, code, markersize=8, scalex=False, scaley=False, color=color_of(code), marker=marker_of(code, is_new)
+        )
+    ax.set_xlim(left=-1.5)
+
+
 def set_names(axis: Any, names: Sequence[str], **style: Any) -> None:
     """A tick for each name at 0, 1, ..."""
     axis.set_ticks(range(len(names)), names, **PLAIN_TEXT, **style)

@@ -207,7 +207,9 @@ def test_depth_makes_no_class_of_logarithms(cells, res):
 
     assert from_logs.posterior.equals(res.posterior)
     assert from_logs.markers().equals(res.markers())
-    assert "1,000 columns of normalized values were turned back into counts" in " ".join(str(from_logs.summary()).split())
+    assert "1,000 columns of normalized values were turned back into counts" in " ".join(
+        str(from_logs.summary()).split()
+    )
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(-1, None)])
@@ -229,7 +231,11 @@ def test_new_rows_that_show_no_counts(cells, res, call):
     from_logs, as_numbers = (fit(logs.join(deep.obs["type"]), depth=depth) for depth in ("auto", False))
 
     assert ari(from_logs.predict(logs * blur), from_logs.classification) > 0.97
-    for reference, query in (res, logs * blur), (from_logs, logs - logs.mean()), (from_logs, np.expm1(logs) * blur * 99):
+    for reference, query in (
+        (res, logs * blur),
+        (from_logs, logs - logs.mean()),
+        (from_logs, np.expm1(logs) * blur * 99),
+    ):
         with pytest.raises(FeatureError, match="The fit was to counts, but 'g"):
             getattr(reference, call)(query)
     for query in deep, cells[IS_SHALLOW], cells[-1:]:
@@ -336,6 +342,19 @@ def test_a_dask_table_of_counts(cells):
 
     assert ari(res.classification.compute(), fit(table).classification) > 0.97
     assert (cells.var["marks"][res.markers(3).loc["c1"].index] == "c1").all()
+
+
+@pytest.mark.parametrize(("model", "share"), [("diagonal", 0.2), ("thesis", 1)])
+def test_the_plain_models_get_the_axes(model, share, tmp_path):
+    """The published model has no factor on a row's variances, so its cells are of one depth."""
+    cells = draw(share)
+    fit(cells, model=model).save(tmp_path / "fit")
+    res = ssmbc.load(tmp_path / "fit")
+
+    assert ari(res.classification, cells.obs["class"]) > 0.95
+    assert ari(res.predict(cells), cells.obs["class"]) > 0.95
+    assert ari(res.predict(drawn := res.simulate(200, random_state=0)), drawn["type"]) > 0.9
+    assert "Depth" in str(res.summary())
 
 
 @pytest.mark.parametrize("options", [{"method": "mpckm"}, {"model": "diagonal"}, {"model": "latent", "n_starts": 2}])
