@@ -185,7 +185,7 @@ def read_model_data(
     design = replace(design, reads=reads, layer=layer, n_unchosen=n_unchosen)
     if reads is not None and variables is not None and variables.libraries is not None:
         reads.depth.equalize(X, np.flatnonzero(design.is_read), variables.libraries)
-        n_missing = scan_columns(X)[2]
+        n_missing = n_missing if variables.libraries.totals.all() else scan_columns(X)[2]
     recipe, covariates = learn_covariates(adjust or "", products, frame)
     if recipe is not None and covariates is not None:
         refuse_confounded(recipe, covariates, labels.codes)

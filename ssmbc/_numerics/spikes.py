@@ -15,7 +15,8 @@ def leading_axes(z: Floats, fewest: int, margin: float = 1.0) -> tuple[Floats, F
     An axis of the true variance v shows v + g v / (v - 1), and its shrinkage is (v - 1) / (v - 1 + g) (Lee, Zou and
     Wright 2010)."""
     (n_rows, width), axes = z.shape, principal_axes(z)
-    shown, g = np.square(z @ axes).sum(axis=0, dtype=float), width / n_rows
+    scores = z @ axes
+    shown, g = np.square(scores).sum(axis=0, dtype=float), width / n_rows
     most = min(width // 2, max(n_rows // ROWS_PER_AXIS, fewest))
     total, edge, count = np.einsum("ij,ij->i", z, z).sum(dtype=float), (1 + np.sqrt(g)) ** 2, 0
     for _ in range(2):  # the noise is what the axes leave
@@ -23,12 +24,11 @@ def leading_axes(z: Floats, fewest: int, margin: float = 1.0) -> tuple[Floats, F
         count = min(max(int(np.sum(shown > margin * edge * noise)), fewest), most, len(shown))
     middle = (np.maximum(shown[:count] / noise, edge) + 1 - g) / 2
     excess = middle - 1 + np.sqrt(np.maximum(middle**2 - (2 * middle + g - 1), 0))
-    return point_to_tails(z, axes[:, :count]), excess / (excess + g)
+    return point_to_tails(axes[:, :count], scores[:, :count]), excess / (excess + g)
 
 
-def point_to_tails(z: Floats, axes: Floats) -> Floats:
-    """The axes, each with the sign that skews the rows to the right."""
-    scores = z @ axes
+def point_to_tails(axes: Floats, scores: Floats) -> Floats:
+    """The axes, each with the sign that skews the rows' ``scores`` to the right."""
     return np.ascontiguousarray(axes * np.where((scores * np.square(scores)).sum(axis=0) < 0, -1.0, 1.0))
 
 

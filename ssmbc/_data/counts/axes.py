@@ -68,7 +68,7 @@ class Axes:
         center, scale = _measure_columns(X, reads, weight)
         z = _standardize(X, reads, rows, weight, center, scale)
         if len(reads) <= MOST_AXES:
-            loadings, n_spare, noise = point_to_tails(z, principal_axes(z)), 0, np.inf
+            loadings, n_spare, noise = point_to_tails(axes := principal_axes(z), z @ axes), 0, np.inf
             shrinkage = np.ones(loadings.shape[1])
         else:
             leading, shrunk = leading_axes(z, FEWEST_AXES)
@@ -119,7 +119,7 @@ class Axes:
         """The modeled columns of some rows. Those that the axes were drawn through are put where new ones would be."""
         placed = np.empty((len(X), len(self.others) + self.loadings.shape[1] + NOISE_COLUMNS))
         for rows in row_blocks(len(X), len(self.reads) // STEP):
-            scores, spread, noise = self._project((X[rows].take(self.reads, axis=1) - self.center) / self.scale)
+            scores, spread, noise = self._project(_center(X[rows], self.reads, self.center, self.scale))
             scores *= self.shrinkage if are_fitted else 1
             placed[rows] = np.column_stack([X[rows].take(self.others, axis=1), scores, spread, noise / MOST_NOISE])
         noisy = np.flatnonzero(placed[:, -1] > 1)
@@ -160,18 +160,18 @@ class Axes:
     def _project(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Standardized rows on the axes, their spread and their noise. One with gaps is placed by least squares."""
         is_gap = np.isnan(z)
-        z[is_gap] = 0
+        gappy, n_seen = np.flatnonzero(is_gap.any(axis=1)), np.full(len(z), z.shape[1])
+        z[is_gap], n_seen[gappy] = 0, (~is_gap[gappy]).sum(axis=1)
         sums = z @ self.loadings
         scores, inflation = sums.copy(), np.ones(len(z))
         patterns: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(is_gap.any(axis=1)).tolist():
+        for row in gappy.tolist():
             patterns.setdefault(is_gap[row].tobytes(), []).append(row)
         for rows in patterns.values():
             seen = self.loadings[~is_gap[rows[0]]]
             inverse = np.linalg.inv(seen.T @ seen + RIDGE * np.eye(seen.shape[1]))
             scores[rows], inflation[rows] = sums[rows] @ inverse, np.median(inverse.diagonal())
         left = np.einsum("ij,ij->i", z, z) - np.einsum("ij,ij->i", scores, sums)
-        n_seen = (~is_gap).sum(axis=1)
         scores[n_seen == 0], inflation[n_seen == 0] = np.nan, 1
         noise = left / np.maximum(n_seen, 1) / self.noise if self.noise < np.inf else np.ones(len(z))
         return scores, inflation * np.maximum(noise, LEAST_SPREAD), noise
@@ -187,7 +187,7 @@ def _measure_ratios(X: Floats, reads: Ints) -> Floats:
     """The value of a single read in each row, which is the common depth over its total. A row with none gets 1."""
     ratios = np.ones(len(X))
     for rows in row_blocks(len(X), len(reads) // STEP):
-        ordered = np.fmax(X[rows].take(reads, axis=1), 0).astype(np.float32)
+        ordered = np.fmax(_take(X[rows], reads), 0, dtype=np.float32)
         ordered.sort()
         n_nonzero = np.count_nonzero(ordered, axis=1)
         low = ordered[np.arange(len(ordered)), -np.ceil((1 - SINGLE_READS) * n_nonzero).astype(np.int64)]
@@ -199,8 +199,9 @@ def _weigh_rows(X: Floats, reads: Ints, weight: Floats, center: Floats, scale: F
     """The rows that count, in an order that owes nothing to the table's; and weights by which noisy ones count less."""
     size = np.empty(len(X))
     for block in row_blocks(len(X), len(reads) // STEP):
-        z = (X[block].take(reads, axis=1) - center) / scale
-        size[block] = np.square(z, out=z).sum(axis=1, where=z == z)
+        z = _center(X[block], reads, center, scale)
+        z[np.isnan(z)] = 0
+        size[block] = np.einsum("ij,ij->i", z, z)
     rows = np.flatnonzero((weight > 0) & (size > 0))
     usual = np.median(size[rows]) if len(rows) else 1.0
     return rows[np.argsort(size[rows], kind="stable")], weight * (size > 0) / np.maximum(size / usual, LEAST_SPREAD)
@@ -210,6 +211,18 @@ def _standardize(X: Floats, reads: Ints, rows: Ints, weight: Floats, center: Flo
     """These rows in single precision, each times the root of its weight. A missing value lies at the center."""
     z = np.empty((len(rows), len(reads)), dtype=np.float32)
     for block in row_blocks(len(rows), len(reads) // STEP):
-        values = (X[rows[block]].take(reads, axis=1) - center) / scale
-        z[block] = np.where(values == values, values, 0) * np.sqrt(weight[rows[block], None])
+        values = _center(X[rows[block]], reads, center, scale)
+        values[np.isnan(values)] = 0
+        np.multiply(values, np.sqrt(weight[rows[block], None]), out=z[block])
     return z
+
+
+def _center(X: Floats, reads: Ints, center: Floats, scale: Floats) -> Floats:
+    """A new array of the reads, in their scales from their centers."""
+    z = _take(X, reads) - center
+    z *= 1 / scale
+    return z
+
+
+def _take(X: Floats, reads: Ints) -> Floats:
+    return X if len(reads) == X.shape[1] else X.take(reads, axis=1)
