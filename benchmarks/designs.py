@@ -124,7 +124,7 @@ def main() -> None:
         print(scores.pivot(index=["pair", "hidden"], columns="way").astype(float).round(2).to_string())
     task = scores["pair"] + np.where(scores["hidden"] == "none", "", ", one hidden")
     means = scores.groupby("way", sort=False)[["accuracy", "known types", "invented"]].mean()
-    table = scores.groupby([scores["way"], task], sort=False)["accuracy"].mean().unstack(sort=False).join(means)
+    table = scores.groupby([scores["way"], task], sort=False)["accuracy"].mean().unstack()[task.unique()].join(means)
     print_table("Accuracy on the query", ["way", *table.columns], table.map("{:.3f}".format).itertuples())
 
 

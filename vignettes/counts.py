@@ -28,8 +28,8 @@ adata, later = cells[sample != "third"].copy(), cells[sample == "third"].copy()
 print(adata)
 
 # %% Fit the counts as they are
-# Do not normalize, take logarithms or choose genes first. The `.` is the genes, and the label comes from `obs`. If `X`
-# holds logarithms already, name the raw counts with `layer="counts"`.
+# There is no need to normalize or to choose genes. The `.` is the genes, and the label comes from `obs`. Logarithms
+# give the same fit. If `X` has been scaled, name the raw counts with `layer="counts"`.
 res = ssmbc.fit("type ~ .", adata, random_state=0)
 print(*res.findings, sep="\n\n")
 

@@ -100,20 +100,30 @@ class Axes:
     def turn_to(self, X: Floats) -> Self:
         """The same with the spare axes along those that stand out in what the others leave of these rows.
 
-        Those are then spare no longer, and these rows count as the fitted ones."""
+        Those are then spare no longer, and these rows count as the fitted ones. A gap leaves nothing over: at the
+        center, it would pass for a change in every marker that the rows lack."""
         leading, spare = np.split(self.loadings, [self.n_leading], axis=1)
         rows, weight = _weigh_rows(X, self.reads, np.ones(len(X)), self.center, self.scale)
-        if not self.n_spare or len(rows) < 2 * FEWEST_ROWS:
+        if not self.n_spare or len(rows) < 2 * FEWEST_ROWS or self.are_underdetermined(X):
             return replace(self, shrinkage=np.ones_like(self.shrinkage))
         z = _standardize(X, self.reads, rows, weight, _measure_columns(X, self.reads, weight)[0], self.scale)
-        z -= (z @ leading.astype(np.float32)) @ leading.T.astype(np.float32)
-        found, shrunk = (values[..., : self.n_spare] for values in leading_axes(z, 0, QUERY_EDGE))
-        loadings, n_spare = (
-            extend_axes(leading, np.hstack([found, spare[:, len(shrunk) :]])),
-            self.n_spare - len(shrunk),
-        )
+        is_gap = np.isnan(X).take(self.reads, axis=1)[rows]
+        scores = replace(self, loadings=leading)._project(np.where(is_gap, np.nan, z))[0]
+        z -= np.where(is_gap, 0, scores.astype(np.float32) @ leading.T.astype(np.float32))
+        is_seen = ~is_gap.all(axis=0)
+        seen, shrunk = (values[..., : self.n_spare] for values in leading_axes(z[:, is_seen], 0, QUERY_EDGE))
+        found = np.zeros((len(is_seen), len(shrunk)))
+        found[is_seen] = seen
+        loadings = extend_axes(leading, np.hstack([found, spare[:, len(shrunk) :]]))
+        n_spare = self.n_spare - len(shrunk)
         shrinkage = np.concatenate([np.ones(self.n_leading), shrunk, np.ones(n_spare)])
         return replace(self, loadings=loadings, shrinkage=shrinkage, n_spare=n_spare)
+
+    def are_underdetermined(self, X: Floats) -> bool:
+        """Whether these rows have too few of the reads for an axis to be a sum of many.
+
+        They then lie on the few points that small counts can give, and each point would pass for a class."""
+        return len(self.reads) > MOST_AXES and 0 < np.count_nonzero(~np.isnan(X).all(axis=0)[self.reads]) <= MOST_AXES
 
     def place(self, X: Floats, are_fitted: bool = False) -> Floats:
         """The modeled columns of some rows. Those that the axes were drawn through are put where new ones would be."""

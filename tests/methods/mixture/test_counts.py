@@ -189,6 +189,22 @@ def test_fitted_rows_fit_their_classes_when_they_come_again():
     assert "unknown" not in res.predict(cells).cat.categories
 
 
+@pytest.mark.parametrize("gaps", ["columns", "cells", "all but three columns"])
+def test_a_query_that_lacks_many_genes_is_annotated_as_it_is_predicted(gaps):
+    cells, rng = draw(share=1), np.random.default_rng(0)
+    reference, query = fit(cells[:400], "class ~ ."), cells[400:].to_df()
+    is_gap = {"columns": rng.random(1000) < 0.5, "cells": rng.random(query.shape) < 0.5}.get(gaps, np.arange(1000) > 2)
+    query = query.mask(np.broadcast_to(is_gap, query.shape))
+
+    annotated = reference.annotate(query)
+
+    found, predicted = annotated.classification, reference.predict(query, reject=False)
+    right = [np.mean(each.astype(str) == cells.obs["class"][400:].astype(str)) for each in (found, predicted)]
+    assert not annotated.new_classes
+    assert right[0] >= right[1] - 0.03
+    assert annotated.estimator.model_.axes.n_spare == reference.estimator.model_.axes.n_spare
+
+
 def test_a_query_has_classes_that_lie_off_the_axes_of_its_reference():
     cells = make_cells(1000, 1000, (1, 1, 1, 1), nonzero=0.4, random_state=2)
     in_reference = (np.arange(1000) < 500) & cells.obs["class"].isin(["c1", "c2"]).to_numpy()

@@ -55,6 +55,8 @@ def fit_query(model: MixtureModel, rows: RowSource, query: ModelData) -> Subspac
     # That the reference's labels were a random sample of its own rows does not make it one of the query's.
     labeling = "picked" if fitted.labeling == "picked" else "auto"
     wanted = Wanted(fitted.alpha, 0, n_rows if fitted.max_new_classes is None else fitted.max_new_classes, labeling)
+    if fitted.model_.axes is not None and fitted.model_.axes.are_underdetermined(query.X):
+        wanted = wanted._replace(most=0)
     with single_blas_thread(), Threads(fitted.n_jobs) as threads:
         reference = _refer_to(fitted.model_, rows, query.X)
         X = reference.model.place(query.X, are_fitted=True)
