@@ -15,9 +15,7 @@ PROBED_COLUMNS = 16  # of a dense table, which spare most tables a pass over all
 # share of a table that lies above it on such a scale, and not with reads.
 OWN_TOP = 3 / 4, 1 / 3  # of each column's greatest value, and of the table's sum
 COMMON_TOP = 1 / 3, 1 / 2  # of the greatest value that a few columns reach, and of the values above 0
-COMMON_FACTOR = (
-    0.3  # the correlation of two halves of the columns, each summed as logarithms, from which they share one
-)
+COMMON_FACTOR = 0.3  # the correlation of two halves of the columns, summed as logarithms, from which they share one
 CHECKED_ROWS = 1000  # are enough to tell what a table holds
 
 
@@ -54,5 +52,5 @@ def _vary_as_reads(counts: csr_array) -> bool:
     near_common = np.count_nonzero(values > COMMON_TOP[0] * common_top)
     has_top = near_own >= OWN_TOP[1] * (sums - top).sum() or near_common >= COMMON_TOP[1] * np.count_nonzero(values)
     halves = np.eye(2)[np.lexsort((top, sums)).argsort() % 2]
-    (first, shared), (_, second) = np.cov(np.log1p(counts.log1p() @ halves).T)  # or one hormone would be the total
+    (first, shared), (_, second) = np.cov(np.log1p(counts.log1p() @ halves).T)  # so that no one gene is the sum
     return bool(not has_top and shared > COMMON_FACTOR * np.sqrt(first * second))
