@@ -112,7 +112,7 @@ class Axes:
         z -= np.where(is_gap, 0, scores.astype(np.float32) @ leading.T.astype(np.float32))
         is_seen = ~is_gap.all(axis=0)
         seen, shrunk = (values[..., : self.n_spare] for values in leading_axes(z[:, is_seen], 0, QUERY_EDGE))
-        found = np.zeros((len(is_seen), len(shrunk)))
+        found = np.zeros((len(self.reads), len(shrunk)))
         found[is_seen] = seen
         loadings = extend_axes(leading, np.hstack([found, spare[:, len(shrunk) :]]))
         n_spare = self.n_spare - len(shrunk)
@@ -123,7 +123,8 @@ class Axes:
         """Whether these rows have too few of the reads for an axis to be a sum of many.
 
         They then lie on the few points that small counts can give, and each point would pass for a class."""
-        return len(self.reads) > MOST_AXES and 0 < np.count_nonzero(~np.isnan(X).all(axis=0)[self.reads]) <= MOST_AXES
+        n_seen = int(np.count_nonzero(~np.isnan(X).take(self.reads, axis=1).all(axis=0)))
+        return 0 < n_seen <= MOST_AXES < len(self.reads)
 
     def place(self, X: Floats, are_fitted: bool = False) -> Floats:
         """The modeled columns of some rows. Those that the axes were drawn through are put where new ones would be."""
