@@ -239,3 +239,8 @@ def _connect(pairs: Ints, n: int) -> Ints:
     """Return a code for each of ``n`` rows, in order of first appearance, shared by those that ``pairs`` chain."""
     graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (n, n))
     return pd.factorize(connected_components(graph, directed=False)[1])[0]
+
+
+def two_digits(value: float) -> float:
+    """A quantile of the rows, rounded so that a saved model holds no one row's value."""
+    return float(f"{value:.2g}")

@@ -18,6 +18,7 @@ from scipy.stats import rankdata
 from ssmbc._data.counts.thinning import MOST_RATIO, draw_values
 from ssmbc._data.dataset import FEWEST_ROWS, Dataset
 from ssmbc._data.numeric.columns import READS, SPREAD, row_blocks, weigh_columns
+from ssmbc._data.units import two_digits
 from ssmbc._numerics.embedding import MOST_AXES, principal_axes
 from ssmbc._numerics.sampling import evenly
 from ssmbc._numerics.spikes import extend_axes, leading_axes, point_to_tails
@@ -77,8 +78,8 @@ class Axes:
             shrinkage, n_spare = np.append(shrunk, np.ones(SPARE_AXES)), SPARE_AXES
             left = np.einsum("ij,ij->i", z, z) - np.square(z @ loadings.astype(np.float32)).sum(axis=1)
             noise = max(float(np.median(left / weight[rows])) / len(reads), 1e-9)
-        usual = min(np.median(_measure_ratios(X[rows[evenly(len(rows), GAUGED_ROWS)]], reads)), MOST_RATIO)
-        ratio = float(f"{usual:.2g}")  # so that it is no one row's
+        usual = min(float(np.median(_measure_ratios(X[rows[evenly(len(rows), GAUGED_ROWS)]], reads))), MOST_RATIO)
+        ratio = two_digits(usual)
         return cls(np.flatnonzero(~is_read), reads, center, scale, loadings, shrinkage, n_spare, noise, ratio)
 
     @property

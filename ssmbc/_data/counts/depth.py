@@ -13,6 +13,7 @@ from ssmbc._data.counts.sparse import Facts, as_arrays
 from ssmbc._data.counts.thinning import MOST_RATIO, thin
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import row_blocks
+from ssmbc._data.units import two_digits
 from ssmbc._ext.counts import _counts
 from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import FeatureError
@@ -51,8 +52,7 @@ class Depth:
         totals = add_up(counts, shares) if totals is None else totals
         if not totals.any():
             raise FeatureError("The column that depth names is 0 in every row. Give each row its total.")
-        # Two digits are enough, and are no one row's.
-        shallow, usual = (float(f"{total:.2g}") for total in np.quantile(totals[totals > 0], [SHALLOW_SHARE, 0.5]))
+        shallow, usual = map(two_digits, np.quantile(totals[totals > 0], [SHALLOW_SHARE, 0.5]))
         common = min(COMMON_SHARE * usual, MOST_RATIO * shallow)
         is_whole = normalization is not None or not facts.n_fractions.any()
         depth = cls(shares, common, usual, is_whole, normalization and normalization.usual)

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from ssmbc._data.counts.sparse import as_arrays
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import BLOCK_CELLS, LARGEST_READ
+from ssmbc._data.units import two_digits
 from ssmbc._ext.counts import _counts
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats
@@ -43,8 +44,8 @@ class Normalization(NamedTuple):
 
     @property
     def usual(self) -> "Normalization":
-        """That of a row of the median depth. Two digits are enough, and are no one row's."""
-        return Normalization(np.array([float(f"{np.median(self.units):.2g}")]), self.log_base)
+        """That of a row of the median depth."""
+        return Normalization(np.array([two_digits(float(np.median(self.units)))]), self.log_base)
 
     def apply(self, counts: Floats) -> Floats:
         """Rows of counts as the table would hold them."""
