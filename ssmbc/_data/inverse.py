@@ -36,12 +36,12 @@ def restore_table(design: Design, X: Floats, libraries: Libraries | None = None)
     depth, and are normalized as those were.
     """
     if design.reads is not None:
-        depth, counted = design.reads.depth, design.is_read
+        depth, counted = design.reads.depth_of(design.names[design.is_read]), design.is_read
         X = X.copy()
         totals, normalization = libraries or (np.zeros(len(X)), depth.normalization)
         counts = expect_counts(X[:, counted], depth.ratios(totals)[:, None])
         counts = counts.round() if libraries is None else counts
-        X[:, counted] = counts if normalization is None else normalization.apply(counts)
+        X[:, counted] = depth.restore(counts, normalization)
     encoded = list(zip(design.features, X.T, strict=True))
     for position, feature, value, _ in design.constants:
         encoded.insert(position, (feature, np.full(len(X), value)))

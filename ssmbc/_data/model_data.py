@@ -184,7 +184,7 @@ def read_model_data(
     layer, n_unchosen = None if cells is None else cells.layer, len(resolved.terms) - len(narrowed.terms)
     design = replace(design, reads=reads, layer=layer, n_unchosen=n_unchosen)
     if reads is not None and variables is not None and variables.libraries is not None:
-        reads.depth.equalize(X, np.flatnonzero(design.is_read), variables.libraries)
+        reads.depth_of(design.names[design.is_read]).equalize(X, np.flatnonzero(design.is_read), variables.libraries)
         n_missing = n_missing if variables.libraries.totals.all() else scan_columns(X)[2]
     recipe, covariates = learn_covariates(adjust or "", products, frame)
     if recipe is not None and covariates is not None:

@@ -132,6 +132,7 @@ def describe_data(data: ModelData, n_rows: int) -> list[str]:
     if (reads := data.design.reads) is not None:
         total = "total" if reads.total is None else f"{reads.total!r}"
         held = "counts" if reads.depth.normalization is None else "normalized values were turned back into counts, and"
+        held = held if reads.depth.scaling is None else "scaled or corrected values gave estimates of counts, which"
         notes.append(
             f"Depth: {count_of(len(reads.names), 'column')} of {held} are modeled relative to each row's {total}, "
             f"which is about {reads.depth.usual:,g} in the median. Their means and SDs are on a scale like log(1 + x), "

@@ -99,6 +99,11 @@ _COUNTS: Entries = {
     "design.reads.depth.is_whole": Entry(bool),
     "design.reads.depth.normalization.units": Entry(float, "1"),
     "design.reads.depth.normalization.log_base": Entry(float),
+    "design.reads.depth.normalization.levels": Entry(float, "1"),
+    **{
+        f"design.reads.depth.scaling.{name}": Entry(float, "counted")
+        for name in ("median", "sd", "zero", "slope", "step", "negative")
+    },
     "data.variables.names": Entry(list, "variables", per_row=True),
     "data.variables.values": Entry(np.float32, "nonzero", per_row=True),
     "data.variables.columns": Entry(np.int32, "nonzero", "0:variables", per_row=True),
@@ -106,6 +111,7 @@ _COUNTS: Entries = {
     "data.variables.libraries.totals": Entry(float, "rows", per_row=True),
     "data.variables.libraries.normalization.units": Entry(float, "rows", per_row=True),
     "data.variables.libraries.normalization.log_base": Entry(float, per_row=True),
+    "data.variables.libraries.normalization.levels": Entry(float, "rows", per_row=True),
 }
 
 EVERY_METHOD: Entries = {

@@ -8,15 +8,15 @@ from scipy.ndimage import median_filter
 from scipy.sparse import csr_array, issparse
 
 from ssmbc._data.counts.depth import Depth, Libraries
-from ssmbc._data.counts.detection import FEWEST_COLUMNS, PROBED_COLUMNS, find_reads, may_be_reads
+from ssmbc._data.counts.detection import find_reads, find_scaled, may_be_reads
 from ssmbc._data.counts.normalization import Normalization
+from ssmbc._data.counts.scaling import Scaling
 from ssmbc._data.counts.sparse import as_arrays, compact_copy, survey_sparse, take_columns
 from ssmbc._data.counts.thinning import MOST_RATIO
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import READS
 from ssmbc._data.screen import KEPT, WIDE
 from ssmbc._ext.counts import _counts
-from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import OptionError
 
@@ -36,8 +36,9 @@ class Choice(NamedTuple):
         X = take_columns(matrix, self.kept).astype(float).toarray(order="C")
         if self.depth is not None:
             _, rows = self.depth.count(take_columns(matrix, self.counted))
-            self.depth.refuse_other_values(X, self.reads, rows, lambda row, j: f"column {self.kept[j]} of row {row}")
-            self.depth.equalize(X, self.reads, rows)
+            depth = self.depth.take(np.isin(self.counted, self.kept))
+            depth.refuse_other_values(X, self.reads, rows, lambda row, j: f"column {self.kept[j]} of row {row}")
+            depth.equalize(X, self.reads, rows)
         return X
 
     @property
@@ -50,8 +51,7 @@ def choose_in_array(X: Any, families: Mapping[int, str], depth: bool | str) -> C
     """The choice for an estimator's table, or None for a dense one that stays as it is."""
     width = X.shape[1]
     wanted = False if READS in families.values() else None if depth == "auto" else bool(depth)
-    is_open = wanted is None and width >= FEWEST_COLUMNS
-    if not (issparse(X) or wanted or (is_open and may_be_reads(X[:, evenly(width, PROBED_COLUMNS)]))):
+    if not (issparse(X) or wanted or (wanted is None and may_be_reads(width, lambda at: X[:, at]))):
         return None
     choice, *_ = choose_columns(compact_copy(X), ~np.isin(np.arange(width), list(families)), wanted)
     return choice if issparse(X) or choice.depth is not None else None
@@ -66,6 +66,14 @@ def choose_columns(
     reads, is always kept."""
     facts = survey_sparse(matrix)
     counted, log_base = (np.arange(0), None) if wanted is False else find_reads(matrix, facts, is_free, bool(wanted))
+    is_scaled = False
+    if (
+        wanted is not False
+        and log_base is None
+        and totals is None
+        and len(scaled := find_scaled(matrix, facts, is_free))
+    ):
+        counted, is_scaled = scaled, True
     if wanted and len(counted) < (2 if totals is None else 1):
         raise OptionError(
             "depth needs several plain columns of counts, with values above 0 and none below. Give the raw counts, or "
@@ -73,10 +81,14 @@ def choose_columns(
         )
     offered = counted if len(counted) else np.flatnonzero(is_free)
     values, facts, normalization = take_columns(matrix, offered), facts.take(offered), None
-    if log_base is not None:
+    scaling = Scaling.learn(values) if is_scaled else None
+    if scaling is not None:
+        values, normalization = scaling.recover(values)
+        facts = survey_sparse(values)
+    elif log_base is not None:
         normalization = Normalization.of(values, log_base)
         facts = survey_sparse(values := normalization.recover(values))
-    depth, libraries = Depth.of(values, facts, totals, normalization) if len(counted) else (None, None)
+    depth, libraries = Depth.of(values, facts, totals, normalization, scaling) if len(counted) else (None, None)
     is_kept = np.ones(matrix.shape[1], dtype=bool)
     if len(offered) > WIDE:
         ratios = None if depth is None or libraries is None else depth.ratios(libraries.totals)

@@ -1,7 +1,7 @@
 """How rows of reads are brought to a common depth."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from ssmbc._data.counts.detection import CHECKED_ROWS
 from ssmbc._data.counts.normalization import Normalization, recognize
+from ssmbc._data.counts.scaling import Scaling
 from ssmbc._data.counts.sparse import Facts, as_arrays
 from ssmbc._data.counts.thinning import MOST_RATIO, thin
 from ssmbc._data.dataset import FEWEST_ROWS
@@ -40,10 +41,16 @@ class Depth:
     usual: float  # about the median total
     is_whole: bool  # whether the counts were whole numbers
     normalization: Normalization | None  # of a usual row
+    scaling: Scaling | None  # if the counts are estimates
 
     @classmethod
     def of(
-        cls, counts: csr_array, facts: Facts, totals: Floats | None, normalization: Normalization | None
+        cls,
+        counts: csr_array,
+        facts: Facts,
+        totals: Floats | None,
+        normalization: Normalization | None,
+        scaling: Scaling | None,
     ) -> tuple[Self, Libraries]:
         """The depth of a table of counts, and its rows. Their totals are the counts' sums unless they are given."""
         means = facts.total / np.maximum(counts.shape[0] - facts.n_missing, 1)
@@ -55,16 +62,22 @@ class Depth:
         shallow, usual = map(two_digits, np.quantile(totals[totals > 0], [SHALLOW_SHARE, 0.5]))
         common = min(COMMON_SHARE * usual, MOST_RATIO * shallow)
         is_whole = normalization is not None or not facts.n_fractions.any()
-        depth = cls(shares, common, usual, is_whole, normalization and normalization.usual)
+        depth = cls(shares, common, usual, is_whole, normalization and normalization.usual, scaling)
         return depth, Libraries(totals, normalization)
 
-    def count(
-        self, matrix: csr_array, columns: Bools | slice = slice(None), totals: Floats | None = None
-    ) -> tuple[csr_array, Libraries]:
-        """The counts of new rows, which have these of the ``columns``. Any normalization may be undone."""
-        normalization = recognize(matrix, self.normalization)
-        counts = matrix if normalization is None else normalization.recover(matrix)
-        return counts, Libraries(add_up(counts, self.shares[columns]) if totals is None else totals, normalization)
+    def take(self, columns: Bools | Ints | slice) -> Self:
+        """The same for some of the columns."""
+        return replace(self, shares=self.shares[columns], scaling=self.scaling and self.scaling.take(columns))
+
+    def count(self, matrix: csr_array, totals: Floats | None = None) -> tuple[csr_array, Libraries]:
+        """The counts of new rows. Any normalization may be undone, but no scaling except that of the fit."""
+        normalization: Normalization | None
+        if self.scaling is not None:
+            counts, normalization = self.scaling.recover(matrix)
+        else:
+            normalization = recognize(matrix, self.normalization)
+            counts = matrix if normalization is None else normalization.recover(matrix)
+        return counts, Libraries(add_up(counts, self.shares) if totals is None else totals, normalization)
 
     def ratios(self, totals: Floats) -> Floats:
         """The share of each row's reads that the common depth keeps."""
@@ -76,6 +89,8 @@ class Depth:
         """Raise if these columns of new rows are no counts. A few fractions may have been filled in."""
         step = len(X) // CHECKED_ROWS + 1
         some = X[::step].take(columns, axis=1)
+        if self.scaling is not None:
+            return self.scaling.refuse_other_scale(some)
         is_fraction = np.floor(some) < some
         if (np.fmin.reduce(X, initial=0)[columns] < 0).any():
             row, at = np.argwhere(X[:, columns] < 0)[0]
@@ -93,9 +108,20 @@ class Depth:
         totals, normalization = libraries
         if normalization is not None:
             for rows in row_blocks(*X.shape):
-                X[rows, columns] = normalization.undo(X[rows].take(columns, axis=1), (rows, None))
+                values, at = X[rows].take(columns, axis=1), (rows, None)
+                X[rows, columns] = (
+                    normalization.undo(values, at)
+                    if self.scaling is None
+                    else self.scaling.undo(values, at, normalization)
+                )
         thin(X, columns, self.ratios(totals))
         X[np.ix_(totals == 0, columns)] = np.nan
+
+    def restore(self, counts: Floats, normalization: Normalization | None) -> Floats:
+        """Rows of counts as the user's table would hold them."""
+        if normalization is None:
+            return counts
+        return normalization.apply(counts) if self.scaling is None else self.scaling.apply(counts, normalization)
 
 
 def add_up(counts: csr_array, shares: Floats) -> Floats:

@@ -1,11 +1,14 @@
-"""Which columns of a table hold reads, raw or normalized."""
+"""Which columns of a table hold reads: raw, normalized or scaled."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from ssmbc._data.counts.normalization import Normalization, find_normalized
-from ssmbc._data.counts.sparse import Facts, survey_sparse
+from ssmbc._data.counts.normalization import ON_LATTICE, TOLERANCE, Normalization, find_normalized
+from ssmbc._data.counts.sparse import Facts, compact_copy, survey_sparse
 from ssmbc._data.dataset import FEWEST_ROWS
+from ssmbc._numerics.moments import column_moments
 from ssmbc._numerics.sampling import evenly
 from ssmbc._typing import Bools, Floats, Ints
 
@@ -16,13 +19,21 @@ PROBED_COLUMNS = 16  # of a dense table, which spare most tables a pass over all
 OWN_TOP = 3 / 4, 1 / 3  # of each column's greatest value, and of the table's sum
 COMMON_TOP = 1 / 3, 1 / 2  # of the greatest value that a few columns reach, and of the values above 0
 COMMON_FACTOR = 0.3  # the correlation of two halves of the columns, summed as logarithms, from which they share one
-CHECKED_ROWS = 1000  # are enough to tell what a table holds
+CHECKED_ROWS, CHECKED_COLUMNS = 1000, 500  # are enough to tell what a table holds
+MOSTLY_LOW = 0.4  # a column has less than this share of its values above its mean
+NORMALIZED = 0.2  # the correlation that shows it: other tables reach 0.1, and reads 0.25 where their depth matters
 
 
-def may_be_reads(probed: Floats) -> bool:
-    """Whether most of these few columns hold counts, or have the zeros that normalizing leaves."""
+def may_be_reads(width: int, read: Callable[[Ints], Floats]) -> bool:
+    """Whether a few columns, which ``read`` gives, hold counts, have the zeros of normalized ones, or are scaled."""
+    if width < FEWEST_COLUMNS:
+        return False
+    probed = read(evenly(width, PROBED_COLUMNS))
     is_counted = ~(np.floor(probed) < probed).any(axis=0) | (probed == 0).any(axis=0)
-    return bool((is_counted & ~(probed < 0).any(axis=0)).mean() > 1 / 2)
+    if (is_counted & ~(probed < 0).any(axis=0)).mean() > 1 / 2:
+        return True
+    rows = evenly(len(probed), CHECKED_ROWS)
+    return _split_skewed(probed[rows])[0].size > 0 and _are_scaled(read(evenly(width, CHECKED_COLUMNS))[rows])
 
 
 def find_reads(matrix: csr_array, facts: Facts, is_free: Bools, is_declared: bool) -> tuple[Ints, float | None]:
@@ -54,3 +65,58 @@ def _vary_as_reads(counts: csr_array) -> bool:
     halves = np.eye(2)[np.lexsort((top, sums)).argsort() % 2]
     (first, shared), (_, second) = np.cov(np.log1p(counts.log1p() @ halves).T)  # so that no one gene is the sum
     return bool(not has_top and shared > COMMON_FACTOR * np.sqrt(first * second))
+
+
+def find_scaled(matrix: csr_array, facts: Facts, is_free: Bools) -> Ints:
+    """Those of the free columns that hold reads whose genes were each scaled or corrected. There may be none.
+
+    A column that is not negative like the others is none of them. Nor is one without the ties of a gene's zeros, unless
+    it is one of many such."""
+    is_read = is_free & ((facts.n_fractions > 0) | (facts.n_wrong > 0))
+    if facts.n_values @ is_read <= facts.n_values @ is_free / 2 or np.count_nonzero(is_read) < FEWEST_COLUMNS:
+        return np.arange(0)
+    some, reads = matrix[evenly(matrix.shape[0], CHECKED_ROWS)], np.flatnonzero(is_read)
+    if not _are_scaled(some[:, reads[evenly(len(reads), CHECKED_COLUMNS)]].toarray()):
+        return np.arange(0)
+    values = some[:, reads].toarray()
+    is_like = (is_signed := facts.n_wrong[reads] > 0) == (is_signed.mean() > 1 / 2)
+    has_zeros = np.count_nonzero(values == np.fmin.reduce(values), axis=0) > 1
+    return reads[is_like & (has_zeros | (np.count_nonzero(~has_zeros) >= FEWEST_COLUMNS))]
+
+
+@np.errstate(all="ignore")
+def _are_scaled(some: Floats) -> bool:
+    """Whether the columns that are mostly low show a row's depth.
+
+    A deep row has more of their high values, and normalizing has made those lower. Or it has lowered the others, as a
+    residual does. A common factor of any other kind raises them all. Counts that were never normalized are whole
+    steps above their least."""
+    z, is_high = _split_skewed(some)
+    if z.shape[1] < max(FEWEST_COLUMNS / 4, some.shape[1] / 10):
+        return False
+    depth = np.log1p(is_high.sum(axis=1))[:, None]
+    if any(_correlate(np.arcsinh(z), depth, side) < -NORMALIZED for side in (is_high, z < 0)):
+        return True
+    rises = np.nan_to_num(z - np.fmin.reduce(z))
+    counts = rises / np.where(rises > 0, rises, np.inf).min(axis=0)
+    is_whole = np.abs(counts - counts.round())[counts > 0] < TOLERANCE
+    return bool(is_whole.mean() > ON_LATTICE and _vary_as_reads(compact_copy(counts.round())))
+
+
+@np.errstate(all="ignore")
+def _split_skewed(some: Floats) -> tuple[Floats, Bools]:
+    """The columns in which few values lie above the mean, standardized; and those values."""
+    center, sd = column_moments(some := some.astype(float))
+    n_high = np.count_nonzero(some > center, axis=0)
+    is_skewed = (n_high >= FEWEST_ROWS) & (n_high < MOSTLY_LOW * np.count_nonzero(~np.isnan(some), axis=0))
+    z = (some[:, is_skewed] - center[is_skewed]) / sd[is_skewed]
+    return z, z > 0
+
+
+def _correlate(values: Floats, other: Floats, is_counted: Bools) -> float:
+    """The median over the columns of their correlation with the ``other``, in the rows that each counts."""
+    a, b = (
+        np.where(is_counted, x - np.where(is_counted, x, 0).sum(axis=0) / is_counted.sum(axis=0), 0)
+        for x in (values, other)
+    )
+    return float(np.median((a * b).sum(axis=0) / np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0) + 1e-12)))

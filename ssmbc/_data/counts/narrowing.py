@@ -8,13 +8,13 @@ from scipy.sparse import issparse
 
 from ssmbc._data.cells import Cells
 from ssmbc._data.counts.choosing import choose_columns
-from ssmbc._data.counts.detection import FEWEST_COLUMNS, PROBED_COLUMNS, may_be_reads
+from ssmbc._data.counts.detection import may_be_reads
 from ssmbc._data.counts.reads import Reads, read_totals
 from ssmbc._data.counts.variables import Variables, gather, locate, read_block
 from ssmbc._data.frame import Frame
 from ssmbc._data.terms import Resolved
 from ssmbc._data.wording import did_you_mean
-from ssmbc._numerics.sampling import evenly
+from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import OptionError
 
 
@@ -55,7 +55,12 @@ def narrow(
     if cells is not None:
         names = [name for name, at in zip(names, cells.find(names), strict=True) if at >= 0]
     is_sparse = cells is not None and issparse(cells.matrix)
-    if not (wanted or is_sparse or (wanted is None and _may_hold_reads(frame, cells, names))):
+
+    def read(columns: Ints) -> Floats:
+        probed = [names[at] for at in columns]
+        return read_block(locate(frame, cells, probed), probed)
+
+    if not (wanted or is_sparse or (wanted is None and may_be_reads(len(names), read))):
         return Narrowed(resolved)
 
     totals = None if total is None else read_totals(frame, total)
@@ -68,10 +73,3 @@ def narrow(
         return Narrowed(resolved, None, Variables.of(names, matrix, None))
     counted = tuple(names[at] for at in choice.counted)
     return Narrowed(resolved, Reads(counted, total, choice.depth), Variables.of(counted, matrix, libraries))
-
-
-def _may_hold_reads(frame: Frame, cells: Cells | None, names: list[Hashable]) -> bool:
-    if len(names) < FEWEST_COLUMNS:
-        return False
-    probed = [names[at] for at in evenly(len(names), PROBED_COLUMNS)]
-    return may_be_reads(read_block(locate(frame, cells, probed), probed))

@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from ssmbc._data.counts.sparse import as_arrays
+from ssmbc._data.counts.sparse import as_arrays, map_stored
 from ssmbc._data.dataset import FEWEST_ROWS
-from ssmbc._data.numeric.columns import BLOCK_CELLS, LARGEST_READ
+from ssmbc._data.numeric.columns import LARGEST_READ
 from ssmbc._data.units import two_digits
 from ssmbc._ext.counts import _counts
 from ssmbc._numerics.sampling import evenly
@@ -30,6 +30,7 @@ class Normalization(NamedTuple):
 
     units: Floats
     log_base: float
+    levels: Floats | None = None  # of the rows, if their genes have a Scaling too
 
     @classmethod
     def of(cls, matrix: csr_array, log_base: float, usual: "Normalization | None" = None) -> Self:
@@ -45,7 +46,8 @@ class Normalization(NamedTuple):
     @property
     def usual(self) -> "Normalization":
         """That of a row of the median depth."""
-        return Normalization(np.array([two_digits(float(np.median(self.units)))]), self.log_base)
+        unit = np.array([two_digits(float(np.median(self.units)))])
+        return Normalization(unit, self.log_base, None if self.levels is None else np.zeros(1))
 
     def apply(self, counts: Floats) -> Floats:
         """Rows of counts as the table would hold them."""
@@ -60,12 +62,7 @@ class Normalization(NamedTuple):
 
     def recover(self, matrix: csr_array) -> csr_array:
         """The counts of the whole table."""
-        counts, first = np.empty(matrix.nnz, dtype=np.float32), matrix.indptr
-        for rows in np.array_split(np.arange(matrix.shape[0]), min(matrix.nnz // BLOCK_CELLS + 1, len(first))):
-            if len(rows):
-                stored = slice(first[rows[0]], first[rows[-1] + 1])
-                counts[stored] = self.undo(matrix.data[stored], rows.repeat(first[rows + 1] - first[rows]))
-        return csr_array((counts, matrix.indices, first), matrix.shape)
+        return map_stored(matrix, lambda values, rows, _: self.undo(values, rows))
 
 
 def find_normalized(matrix: csr_array, is_free: Bools, has_fractions: Bools) -> tuple[Bools, float] | None:

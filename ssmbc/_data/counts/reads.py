@@ -1,6 +1,6 @@
 """The part of a design that brings a table's reads to the common depth."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import cast
 
@@ -17,7 +17,8 @@ from ssmbc._data.wording import name_row
 from ssmbc._typing import Floats, Ints
 from ssmbc.exceptions import FeatureError
 
-TOTAL, UNIT, LOG_BASE = "ssmbc total", "ssmbc unit", "ssmbc log base"  # the columns of note_libraries
+# The columns of note_libraries.
+TOTAL, UNIT, LOG_BASE, LEVEL = "ssmbc total", "ssmbc unit", "ssmbc log base", "ssmbc level"
 
 
 @dataclass(frozen=True)
@@ -28,33 +29,40 @@ class Reads:
     total: Hashable | None
     depth: Depth
 
+    def depth_of(self, names: Iterable[Hashable]) -> Depth:
+        """The depth for some of the columns."""
+        place = {name: at for at, name in enumerate(self.names)}
+        return self.depth.take(np.array([place[name] for name in names], dtype=np.int64))
+
     def gather(self, frame: Frame, cells: Cells | None = None) -> Variables:
         """The counts that new rows have."""
         is_present = [name in frame for name in self.names] if cells is None else cells.find(self.names) >= 0
         names = [name for name, is_so in zip(self.names, is_present, strict=True) if is_so]
         frame.require(names if cells is None else [])
         totals = None if self.total is None else read_totals(frame, self.total)
-        return Variables.of(names, *self.depth.count(gather(frame, cells, names), np.asarray(is_present, bool), totals))
+        return Variables.of(names, *self.depth_of(names).count(gather(frame, cells, names), totals))
 
     def measure(self, frame: Frame) -> Libraries:
         """The libraries of new rows: those that were noted in their table, or else those of its own columns."""
         if TOTAL not in frame:
             return cast(Libraries, self.gather(frame).libraries)
         noted = frame.data
-        normalization = Normalization(noted[UNIT].to_numpy(), noted[LOG_BASE].max()) if UNIT in frame else None
+        levels = noted[LEVEL].to_numpy() if LEVEL in frame else None
+        normalization = Normalization(noted[UNIT].to_numpy(), noted[LOG_BASE].max(), levels) if UNIT in frame else None
         return Libraries(noted[TOTAL].to_numpy(), normalization)
 
     def equalize(self, frame: Frame, X: Floats, columns: Ints, features: pd.Index) -> None:
         """Bring these columns of new rows to the common depth, in place. Raises if they are no counts."""
-        index, rows = frame.data.index, self.measure(frame)
-        self.depth.refuse_other_values(X, columns, rows, lambda row, j: f"{features[j]!r} in {name_row(index, row)}")
-        self.depth.equalize(X, columns, rows)
+        index, rows, depth = frame.data.index, self.measure(frame), self.depth_of(features[columns])
+        depth.refuse_other_values(X, columns, rows, lambda row, j: f"{features[j]!r} in {name_row(index, row)}")
+        depth.equalize(X, columns, rows)
 
 
 def note_libraries(table: pd.DataFrame, libraries: Libraries) -> pd.DataFrame:
     """The table with columns that say what all the reads of its rows showed, since it may have only some."""
     totals, normalization = libraries
-    noted = {TOTAL: totals} | ({} if normalization is None else dict(zip((UNIT, LOG_BASE), normalization, strict=True)))
+    parts = zip((TOTAL, UNIT, LOG_BASE, LEVEL), (totals, *(normalization or ())), strict=False)
+    noted = {name: values for name, values in parts if values is not None}
     return pd.concat([pd.DataFrame(noted, table.index), table], axis=1)
 
 

@@ -1,10 +1,12 @@
 """Passes over the nonzero values of a table, among which a NaN is a missing one."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from ssmbc._data.numeric.columns import BLOCK_CELLS
 from ssmbc._ext.counts import _counts
 from ssmbc._typing import Floats, Ints
 
@@ -43,6 +45,16 @@ def take_columns(matrix: csr_array, columns: Ints) -> csr_array:
 def as_arrays(matrix: csr_array) -> tuple[Floats, Ints, Ints]:
     """The compressed rows as the kernels take them."""
     return matrix.data.astype(np.float32, copy=False), matrix.indices, matrix.indptr.astype(np.int64)
+
+
+def map_stored(matrix: csr_array, function: Callable[[Floats, Ints, Ints], Floats]) -> csr_array:
+    """The matrix with a ``function`` of the stored values, their rows and their columns. The two share indices."""
+    mapped, first = np.empty(matrix.nnz, dtype=np.float32), matrix.indptr
+    for rows in np.array_split(np.arange(matrix.shape[0]), min(matrix.nnz // BLOCK_CELLS + 1, len(first))):
+        if len(rows):
+            at = slice(first[rows[0]], first[rows[-1] + 1])
+            mapped[at] = function(matrix.data[at], rows.repeat(first[rows + 1] - first[rows]), matrix.indices[at])
+    return csr_array((mapped, matrix.indices, first), matrix.shape)
 
 
 def survey_sparse(matrix: csr_array) -> Facts:

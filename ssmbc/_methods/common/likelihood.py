@@ -133,10 +133,11 @@ def _impute_fitted(rows: RowsInMemory, imputer: Filler | None) -> pd.DataFrame:
         X = rows.model.fill(X, imputer, data.covariates, rows.is_labeled)
     variables = data.variables
     table = restore_table(data.design, X, variables and variables.libraries).set_axis(data.index)
-    if variables is None or variables.libraries is None:
+    if data.design.reads is None or variables is None or variables.libraries is None:
         return table
     names = pd.Index(variables.names, tupleize_cols=False)
     is_shown = names.isin(table.columns)
     counts, normalization = variables.matrix[:, is_shown].toarray().astype(float), variables.libraries.normalization
-    table.update(pd.DataFrame(normalization.apply(counts) if normalization else counts, data.index, names[is_shown]))
+    values = data.design.reads.depth_of(names[is_shown]).restore(counts, normalization)
+    table.update(pd.DataFrame(values, data.index, names[is_shown]))
     return table

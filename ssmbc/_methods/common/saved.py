@@ -12,6 +12,7 @@ from ssmbc._data import Constant, Covariates, Design, Feature, Labels, ModelData
 from ssmbc._data.counts.depth import Depth, Libraries
 from ssmbc._data.counts.normalization import Normalization
 from ssmbc._data.counts.reads import Reads
+from ssmbc._data.counts.scaling import Scaling
 from ssmbc._data.counts.variables import Variables
 from ssmbc._data.ranges import Ranges
 from ssmbc._data.safety import require_safe_terms
@@ -32,7 +33,9 @@ _DESIGN = Record(
     features=Each(_feature("design.features")),
     constants=Each(Record(Constant, "design.constants", feature=_feature("design.constants.feature"))),
     covariates=Record(Covariates, "design.covariates", factors=Each(_feature("design.covariates.factors"))),
-    reads=Record(Reads, "design.reads", depth=Record(Depth, "design.reads.depth", normalization=Normalization)),
+    reads=Record(
+        Reads, "design.reads", depth=Record(Depth, "design.reads.depth", normalization=Normalization, scaling=Scaling)
+    ),
 )
 _LIBRARIES = Record(Libraries, "data.variables.libraries", normalization=Normalization)
 _VARIABLES = Record(Variables, "data.variables", libraries=_LIBRARIES)

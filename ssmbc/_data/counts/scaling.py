@@ -1,0 +1,125 @@
+"""Reads whose genes were each scaled or corrected, and an estimate of their counts.
+
+Standardizing, regressing the total out, dividing by a gene's length and taking Pearson residuals all leave the same
+pattern. A gene's zeros lie on a line, and a single read lies one step above it, times the row's unit:
+
+    value[i, j] = zero[j] + slope[j] * level[i] + step[j] * unit[i] * count[i, j]
+
+Zeros and single reads are most of a table, so its lower edge shows the first and its least rises the second. Larger
+counts come back too low, since any logarithm stays in them. A value of exactly 0 is always taken for no read, so a
+sparse table stays sparse."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ssmbc._data.counts.normalization import Normalization
+from ssmbc._data.counts.sparse import map_stored
+from ssmbc._data.numeric.columns import LARGEST_READ, column_blocks, row_blocks
+from ssmbc._numerics.moments import column_moments
+from ssmbc._numerics.sampling import evenly
+from ssmbc._typing import Bools, Floats, Ints
+from ssmbc.exceptions import FeatureError
+
+LEARNED_ROWS, GAUGES = 1000, 2000  # rows that show the columns' numbers, and columns that show the rows'
+ABOVE = 0.05  # the weight of a value above the line, beside one below it
+ROUNDS = 6  # of that weighing
+RIDGE = 1e-4  # holds a slope at 0 where the levels hardly differ
+CLEAR = 1 / 2  # standard deviations above its line, from which a value is surely a read
+SINGLE = 1 / 4  # the quantile of such values that is taken for one read
+LEAST_COUNT = 1 / 4  # anything less is the line's error
+FEWEST_JUDGED = 100  # values, that show the scale of new rows
+
+
+class Scaling(NamedTuple):
+    """Each column's part of the pattern. A row's level is its median distance from the ``median``, in ``sd``."""
+
+    median: Floats
+    sd: Floats
+    zero: Floats
+    slope: Floats
+    step: Floats
+    negative: Floats  # the share of such values
+
+    @classmethod
+    def learn(cls, matrix: csr_array) -> Self:
+        """From some of the rows, which are chosen whatever the table's order."""
+        sums = map_stored(matrix, lambda values, *_: np.nan_to_num(values)).sum(axis=1, dtype=float)
+        some = matrix[np.argsort(sums, kind="stable")[evenly(len(sums), LEARNED_ROWS)]].toarray(order="F")
+        blocks = column_blocks(*some.shape)
+        median = np.nan_to_num(_quantile(some.T, 1 / 2))
+        sd = np.concatenate([column_moments(some[:, block].astype(float))[1] for block in blocks])
+        levels = _quantile((some - median) / sd, 1 / 2)
+        zero, slope = np.hstack([_fit_lower_edge(some[:, block], np.nan_to_num(levels)) for block in blocks])
+        scaling = cls(median, sd, zero, slope, np.ones(len(sd)), np.mean(some < 0, axis=0))
+        rises = scaling._clear_rises(some, levels)
+        step = _quantile(rises.T, SINGLE)
+        step = _quantile(rises.T / np.nan_to_num(_quantile(rises / step, SINGLE), nan=1), SINGLE)
+        return scaling._replace(step=np.where(np.isnan(step), np.fmax.reduce(step), step))
+
+    def take(self, columns: Bools | Ints | slice) -> "Scaling":
+        """That of some columns."""
+        return Scaling._make(values[columns] for values in self)
+
+    def recover(self, matrix: csr_array) -> tuple[csr_array, Normalization]:
+        """The counts of the whole table, and each row's unit and level."""
+        gauges = np.lexsort(self)[evenly(len(self.sd), GAUGES)]
+        own, (levels, units) = self.take(gauges), np.empty((2, matrix.shape[0]))
+        for rows in row_blocks(len(levels), len(gauges) // 32):
+            values = matrix[rows][:, gauges].toarray()
+            levels[rows] = np.nan_to_num(_quantile((values - own.median) / own.sd, 1 / 2))
+            units[rows] = np.nan_to_num(_quantile(own._clear_rises(values, levels[rows]) / own.step, SINGLE), nan=1)
+        found = Normalization(units, 0.0, levels)
+        counts = map_stored(matrix, lambda values, rows, columns: self.take(columns).undo(values, rows, found)).copy()
+        counts.eliminate_zeros()
+        return counts, found
+
+    def refuse_other_scale(self, values: Floats) -> None:
+        """Raise if new rows are raw counts, or are centered where the fitted ones were not, or the reverse."""
+        is_seen = ~np.isnan(values)
+        given = values[is_seen & (values != 0)]
+        if len(given) < FEWEST_JUDGED:
+            return
+        fewer, more = sorted([np.mean(values[is_seen] < 0), np.average(self.negative, weights=is_seen.sum(axis=0))])
+        if (fewer == 0 and more > 1 / 10) or np.mean(given == given.round()) > 1 / 2:
+            raise FeatureError(
+                "The fit was to genes that had each been scaled or corrected, and the new rows are on another scale. "
+                "Prepare them in the same way, or give the raw counts or their logarithms for both."
+            )
+
+    def undo(self, values: Floats, rows: tuple[slice, None] | Ints, found: Normalization) -> Floats:
+        """The counts for values of these ``rows``."""
+        assert found.levels is not None
+        counts = (values - self.zero - self.slope * found.levels[rows]) / (self.step * found.units[rows])
+        return np.where((counts < LEAST_COUNT) | (values == 0), 0, np.minimum(counts, LARGEST_READ))
+
+    def apply(self, counts: Floats, found: Normalization) -> Floats:
+        """Rows of counts as the table would hold them."""
+        assert found.levels is not None
+        values = self.zero + self.slope * found.levels[:, None] + self.step * found.units[:, None] * counts
+        return values if self.negative.any() else np.where(counts == 0, 0, np.maximum(values, 0))
+
+    def _clear_rises(self, values: Floats, levels: Floats) -> Floats:
+        """How far each value lies above its line, or NaN if it may be no read."""
+        rises = values - self.zero - self.slope * levels[:, None]
+        return np.where((rises > CLEAR * self.sd) & (values != 0), rises, np.nan)
+
+
+def _fit_lower_edge(values: Floats, levels: Floats) -> Floats:
+    """The intercepts and the slopes of the columns' lines, by asymmetric least squares (Newey and Powell 1987)."""
+    is_seen, values = ~np.isnan(values), np.nan_to_num(values.astype(float))
+    powers, weight = levels ** np.arange(3)[:, None], is_seen * 1.0
+    for _ in range(ROUNDS):
+        (total, first, second), (mean, product) = powers @ weight + 1e-12, powers[:2] @ (weight * values)
+        slope = (product - first * mean / total) / (second - first**2 / total + RIDGE * len(levels))
+        zero = (mean - slope * first) / total
+        weight = np.where(values > zero + slope * levels[:, None], ABOVE, 1) * is_seen
+    return np.array([zero, slope])
+
+
+def _quantile(values: Floats, share: float) -> Floats:
+    """Of each row's values other than NaN, without interpolation. NumPy's ``nanquantile`` loops in Python."""
+    ordered = np.sort(values.astype(np.float32, order="C"))
+    at = share * np.count_nonzero(~np.isnan(ordered), axis=1)
+    return ordered[np.arange(len(ordered)), at.astype(np.int64)].astype(float)
