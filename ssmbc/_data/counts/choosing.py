@@ -81,9 +81,10 @@ def choose_columns(
         )
     offered = counted if len(counted) else np.flatnonzero(is_free)
     values, facts, normalization = take_columns(matrix, offered), facts.take(offered), None
-    scaling = Scaling.learn(values) if is_scaled else None
-    if scaling is not None:
-        values, normalization = scaling.recover(values)
+    scaling = None
+    if is_scaled:
+        scaling, log_base = Scaling.learn(values)
+        values, normalization = scaling.recover(values, log_base)
         facts = survey_sparse(values)
     elif log_base is not None:
         normalization = Normalization.of(values, log_base)

@@ -72,8 +72,8 @@ class Depth:
     def count(self, matrix: csr_array, totals: Floats | None = None) -> tuple[csr_array, Libraries]:
         """The counts of new rows. Any normalization may be undone, but no scaling except that of the fit."""
         normalization: Normalization | None
-        if self.scaling is not None:
-            counts, normalization = self.scaling.recover(matrix)
+        if self.scaling is not None and self.normalization is not None:
+            counts, normalization = self.scaling.recover(matrix, self.normalization.log_base)
         else:
             normalization = recognize(matrix, self.normalization)
             counts = matrix if normalization is None else normalization.recover(matrix)

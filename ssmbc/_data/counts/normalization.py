@@ -38,7 +38,7 @@ class Normalization(NamedTuple):
         least = np.empty(matrix.shape[0])
         values, _, first = as_arrays(matrix)
         _counts.find_least_repeated(values, first, least)
-        units = _remove_log(least, log_base)
+        units = remove_log(least, log_base)
         if not units.all():
             units[units == 0] = np.median(units[units > 0]) if units.any() else 1 if usual is None else usual.units[0]
         return cls(units, log_base)
@@ -51,12 +51,11 @@ class Normalization(NamedTuple):
 
     def apply(self, counts: Floats) -> Floats:
         """Rows of counts as the table would hold them."""
-        scaled = counts * self.units[:, None]
-        return np.log1p(scaled) / self.log_base if self.log_base else scaled
+        return add_log(counts * self.units[:, None], self.log_base)
 
     def undo(self, values: Floats, rows: slice | tuple[slice, None] | np.ndarray) -> Floats:
         """The counts for values of these ``rows``. One that is not near a whole number stays a fraction."""
-        counts = np.minimum(_remove_log(values, self.log_base) / self.units[rows], LARGEST_READ)
+        counts = np.minimum(remove_log(values, self.log_base) / self.units[rows], LARGEST_READ)
         whole = np.maximum(counts.round(), 1)
         return np.where(np.abs(counts - whole) < TOLERANCE, whole, counts)
 
@@ -106,7 +105,7 @@ def _find_log_base(some: csr_array) -> float | None:
     rows, _, values = _list_values(some)
     mean_misses = {}
     for log_base in LOG_BASES:
-        counts = _remove_log(values, log_base) / Normalization.of(some, log_base).units[rows]
+        counts = remove_log(values, log_base) / Normalization.of(some, log_base).units[rows]
         counts = counts[(counts > 1 + 1e-6) & (counts < SMALL_COUNT)]
         misses = np.abs(counts - np.maximum(counts.round(), 2))
         near = counts[misses < TOLERANCE].round()
@@ -123,6 +122,12 @@ def _list_values(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, Floats]:
 
 
 @np.errstate(over="ignore")
-def _remove_log(values: Floats, log_base: float) -> Floats:
+def remove_log(values: Floats, log_base: float) -> Floats:
+    """The inverse of ``add_log``."""
     values = np.asarray(values, dtype=np.float64)
     return np.expm1(values * log_base) if log_base else values
+
+
+def add_log(values: Floats, log_base: float) -> Floats:
+    """log(1 + values) / log_base, or the values if that is 0."""
+    return np.log1p(values) / log_base if log_base else values

@@ -1,20 +1,20 @@
 """Reads whose genes were each scaled or corrected, and an estimate of their counts.
 
 Standardizing, regressing the total out, dividing by a gene's length and taking Pearson residuals all leave the same
-pattern. A gene's zeros lie on a line, and a single read lies one step above it, times the row's unit:
+pattern. A gene's zeros lie on a line, and its counts rise from it as in normalization.py, in steps of its own:
 
-    value[i, j] = zero[j] + slope[j] * level[i] + step[j] * unit[i] * count[i, j]
+    value[i, j] = zero[j] + slope[j] * level[i] + step[j] * normalized[i, j]
 
-Zeros and single reads are most of a table, so its lower edge shows the first and its least rises the second. Larger
-counts come back too low, since any logarithm stays in them. A value of exactly 0 is always taken for no read, so a
-sparse table stays sparse."""
+Zeros and single reads are most of a table, so its lower edge shows the first and its least rises the second. Double reads
+show the logarithm. It is undone only for small counts, as it would multiply the error of a step, so large ones come back
+too low. A value of exactly 0 is always taken for no read, so a sparse table stays sparse."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from ssmbc._data.counts.normalization import Normalization
+from ssmbc._data.counts.normalization import SMALL_COUNT, Normalization, add_log, remove_log
 from ssmbc._data.counts.sparse import map_stored
 from ssmbc._data.numeric.columns import LARGEST_READ, column_blocks, row_blocks
 from ssmbc._numerics.moments import column_moments
@@ -28,7 +28,9 @@ ROUNDS = 6  # of that weighing
 RIDGE = 1e-4  # holds a slope at 0 where the levels hardly differ
 CLEAR = 1 / 2  # standard deviations above its line, from which a value is surely a read
 SINGLE = 1 / 4  # the quantile of such values that is taken for one read
-LEAST_COUNT = 1 / 4  # anything less is the line's error
+LEAST_COUNT = 1 / 5  # anything less is the line's error
+LOG_BASES = np.append(0, np.geomspace(0.1, 12, 60))  # any is possible, since a step has no natural size
+DOUBLE, JUDGED_RISES = 0.05, 20_000  # how near a count lies to 2, and how many are tried
 FEWEST_JUDGED = 100  # values, that show the scale of new rows
 
 
@@ -43,8 +45,8 @@ class Scaling(NamedTuple):
     negative: Floats  # the share of such values
 
     @classmethod
-    def learn(cls, matrix: csr_array) -> Self:
-        """From some of the rows, which are chosen whatever the table's order."""
+    def learn(cls, matrix: csr_array) -> tuple[Self, float]:
+        """The scaling and the ``log_base``, from rows that are chosen whatever the table's order."""
         sums = map_stored(matrix, lambda values, *_: np.nan_to_num(values)).sum(axis=1, dtype=float)
         some = matrix[np.argsort(sums, kind="stable")[evenly(len(sums), LEARNED_ROWS)]].toarray(order="F")
         blocks = column_blocks(*some.shape)
@@ -55,22 +57,24 @@ class Scaling(NamedTuple):
         scaling = cls(median, sd, zero, slope, np.ones(len(sd)), np.mean(some < 0, axis=0))
         rises = scaling._clear_rises(some, levels)
         step = _quantile(rises.T, SINGLE)
-        step = _quantile(rises.T / np.nan_to_num(_quantile(rises / step, SINGLE), nan=1), SINGLE)
-        return scaling._replace(step=np.where(np.isnan(step), np.fmax.reduce(step), step))
+        singles = np.nan_to_num(_quantile(rises / step, SINGLE), nan=1)
+        step = _quantile(rises.T / singles, SINGLE)
+        log_base = _find_log_base(rises / step, singles[:, None])
+        return scaling._replace(step=np.where(np.isnan(step), np.fmax.reduce(step), step)), log_base
 
     def take(self, columns: Bools | Ints | slice) -> "Scaling":
         """That of some columns."""
         return Scaling._make(values[columns] for values in self)
 
-    def recover(self, matrix: csr_array) -> tuple[csr_array, Normalization]:
+    def recover(self, matrix: csr_array, log_base: float) -> tuple[csr_array, Normalization]:
         """The counts of the whole table, and each row's unit and level."""
         gauges = np.lexsort(self)[evenly(len(self.sd), GAUGES)]
-        own, (levels, units) = self.take(gauges), np.empty((2, matrix.shape[0]))
+        own, (levels, singles) = self.take(gauges), np.empty((2, matrix.shape[0]))
         for rows in row_blocks(len(levels), len(gauges) // 32):
             values = matrix[rows][:, gauges].toarray()
             levels[rows] = np.nan_to_num(_quantile((values - own.median) / own.sd, 1 / 2))
-            units[rows] = np.nan_to_num(_quantile(own._clear_rises(values, levels[rows]) / own.step, SINGLE), nan=1)
-        found = Normalization(units, 0.0, levels)
+            singles[rows] = np.nan_to_num(_quantile(own._clear_rises(values, levels[rows]) / own.step, SINGLE), nan=1)
+        found = Normalization(remove_log(singles, log_base), log_base, levels)
         counts = map_stored(matrix, lambda values, rows, columns: self.take(columns).undo(values, rows, found)).copy()
         counts.eliminate_zeros()
         return counts, found
@@ -91,13 +95,16 @@ class Scaling(NamedTuple):
     def undo(self, values: Floats, rows: tuple[slice, None] | Ints, found: Normalization) -> Floats:
         """The counts for values of these ``rows``."""
         assert found.levels is not None
-        counts = (values - self.zero - self.slope * found.levels[rows]) / (self.step * found.units[rows])
+        rises = (values - self.zero - self.slope * found.levels[rows]) / self.step
+        bend = add_log(SMALL_COUNT * found.units[rows], found.log_base)
+        counts = found.undo(np.minimum(rises, bend), rows) * np.maximum(rises / bend, 1)
         return np.where((counts < LEAST_COUNT) | (values == 0), 0, np.minimum(counts, LARGEST_READ))
 
     def apply(self, counts: Floats, found: Normalization) -> Floats:
         """Rows of counts as the table would hold them."""
         assert found.levels is not None
-        values = self.zero + self.slope * found.levels[:, None] + self.step * found.units[:, None] * counts
+        rises = found.apply(np.minimum(counts, SMALL_COUNT)) * np.maximum(counts / SMALL_COUNT, 1)
+        values = self.zero + self.slope * found.levels[:, None] + self.step * rises
         return values if self.negative.any() else np.where(counts == 0, 0, np.maximum(values, 0))
 
     def _clear_rises(self, values: Floats, levels: Floats) -> Floats:
@@ -116,6 +123,16 @@ def _fit_lower_edge(values: Floats, levels: Floats) -> Floats:
         zero = (mean - slope * first) / total
         weight = np.where(values > zero + slope * levels[:, None], ABOVE, 1) * is_seen
     return np.array([zero, slope])
+
+
+def _find_log_base(rises: Floats, singles: Floats) -> float:
+    """The one under which the most rises are twice their row's single read, or 0 unless that is clearly more."""
+    at = np.flatnonzero((rises > (1 + DOUBLE) * singles) & (rises < 3 * singles))
+    rises, singles = rises.ravel()[at], singles.ravel()[at // rises.shape[1]]
+    order = np.argsort(rises)[evenly(len(rises), JUDGED_RISES)]
+    counts = [remove_log(rises[order], base) / remove_log(singles[order], base) for base in LOG_BASES]
+    n_doubles = np.count_nonzero(np.abs(np.array(counts) - 2) < DOUBLE, axis=1)
+    return float(LOG_BASES[np.argmax(n_doubles * np.where(LOG_BASES, 1, 3 / 2))])
 
 
 def _quantile(values: Floats, share: float) -> Floats:
