@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ssmbc._data.counts.normalization import ON_LATTICE, TOLERANCE, Normalization, find_normalized
+from ssmbc._data.counts.scaling import has_tied_zeros
 from ssmbc._data.counts.sparse import Facts, compact_copy, survey_sparse
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._numerics.moments import column_moments
@@ -78,9 +79,8 @@ def find_scaled(matrix: csr_array, facts: Facts, is_free: Bools) -> Ints:
     some, reads = matrix[evenly(matrix.shape[0], CHECKED_ROWS)], np.flatnonzero(is_read)
     if not _are_scaled(some[:, reads[evenly(len(reads), CHECKED_COLUMNS)]].toarray()):
         return np.arange(0)
-    values = some[:, reads].toarray()
     is_like = (is_signed := facts.n_wrong[reads] > 0) == (is_signed.mean() > 1 / 2)
-    has_zeros = np.count_nonzero(values == np.fmin.reduce(values), axis=0) > 1
+    has_zeros = has_tied_zeros(some[:, reads].toarray())
     return reads[is_like & (has_zeros | (np.count_nonzero(~has_zeros) >= FEWEST_COLUMNS))]
 
 

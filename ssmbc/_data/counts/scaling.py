@@ -1,13 +1,14 @@
 """Reads whose genes were each scaled or corrected, and an estimate of their counts.
 
-Standardizing, regressing the total out, dividing by a gene's length and taking Pearson residuals all leave the same
-pattern. A gene's zeros lie on a line, and its counts rise from it as in normalization.py, in steps of its own:
+Standardizing, regressing the total out, dividing by a gene's length and taking Pearson residuals all leave about the
+same pattern. A gene's zeros lie on a line, and its normalized counts rise from there in steps of its own:
 
     value[i, j] = zero[j] + slope[j] * level[i] + step[j] * normalized[i, j]
 
-Zeros and single reads are most of a table, so its lower edge shows the first and its least rises the second. Double reads
-show the logarithm. It is undone only for small counts, as it would multiply the error of a step, so large ones come back
-too low. A value of exactly 0 is always taken for no read, so a sparse table stays sparse."""
+Zeros and single reads are most of a table, so its lower edge shows the lines, and its least rises the steps. Double
+reads show the logarithm. Undoing it multiplies any error, so that is done only for small counts, and only where no
+correction has blurred the zeros. Other counts come back too low. A value of exactly 0 is always taken for no read,
+which keeps a sparse table sparse."""
 
 from typing import NamedTuple, Self
 
@@ -16,6 +17,7 @@ from scipy.sparse import csr_array
 
 from ssmbc._data.counts.normalization import SMALL_COUNT, Normalization, add_log, remove_log
 from ssmbc._data.counts.sparse import map_stored
+from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._data.numeric.columns import LARGEST_READ, column_blocks, row_blocks
 from ssmbc._numerics.moments import column_moments
 from ssmbc._numerics.sampling import evenly
@@ -28,7 +30,7 @@ ROUNDS = 6  # of that weighing
 RIDGE = 1e-4  # holds a slope at 0 where the levels hardly differ
 CLEAR = 1 / 2  # standard deviations above its line, from which a value is surely a read
 SINGLE = 1 / 4  # the quantile of such values that is taken for one read
-LEAST_COUNT = 1 / 5  # anything less is the line's error
+LEAST_COUNT = 1 / 4  # anything less is the line's error
 LOG_BASES = np.append(0, np.geomspace(0.1, 12, 60))  # any is possible, since a step has no natural size
 DOUBLE, JUDGED_RISES = 0.05, 20_000  # how near a count lies to 2, and how many are tried
 FEWEST_JUDGED = 100  # values, that show the scale of new rows
@@ -59,7 +61,7 @@ class Scaling(NamedTuple):
         step = _quantile(rises.T, SINGLE)
         singles = np.nan_to_num(_quantile(rises / step, SINGLE), nan=1)
         step = _quantile(rises.T / singles, SINGLE)
-        log_base = _find_log_base(rises / step, singles[:, None])
+        log_base = _find_log_base(rises / step, singles[:, None]) if has_tied_zeros(some).mean() > 1 / 2 else 0.0
         return scaling._replace(step=np.where(np.isnan(step), np.fmax.reduce(step), step)), log_base
 
     def take(self, columns: Bools | Ints | slice) -> "Scaling":
@@ -113,6 +115,11 @@ class Scaling(NamedTuple):
         return np.where((rises > CLEAR * self.sd) & (values != 0), rises, np.nan)
 
 
+def has_tied_zeros(values: Floats) -> Bools:
+    """Which columns have their least value many times, as a gene has unless its rows were corrected."""
+    return np.count_nonzero(values == np.fmin.reduce(values), axis=0) >= FEWEST_ROWS
+
+
 def _fit_lower_edge(values: Floats, levels: Floats) -> Floats:
     """The intercepts and the slopes of the columns' lines, by asymmetric least squares (Newey and Powell 1987)."""
     is_seen, values = ~np.isnan(values), np.nan_to_num(values.astype(float))
@@ -125,6 +132,7 @@ def _fit_lower_edge(values: Floats, levels: Floats) -> Floats:
     return np.array([zero, slope])
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _find_log_base(rises: Floats, singles: Floats) -> float:
     """The one under which the most rises are twice their row's single read, or 0 unless that is clearly more."""
     at = np.flatnonzero((rises > (1 + DOUBLE) * singles) & (rises < 3 * singles))
