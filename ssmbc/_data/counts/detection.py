@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ssmbc._data.counts.normalization import ON_LATTICE, TOLERANCE, Normalization, find_normalized
-from ssmbc._data.counts.scaling import has_tied_zeros
+from ssmbc._data.counts.scaling import SINGLE, has_tied_zeros, quantiles
 from ssmbc._data.counts.sparse import Facts, compact_copy, survey_sparse
 from ssmbc._data.dataset import FEWEST_ROWS
 from ssmbc._numerics.moments import column_moments
@@ -22,7 +22,7 @@ COMMON_TOP = 1 / 3, 1 / 2  # of the greatest value that a few columns reach, and
 COMMON_FACTOR = 0.3  # the correlation of two halves of the columns, summed as logarithms, from which they share one
 CHECKED_ROWS, CHECKED_COLUMNS = 1000, 500  # are enough to tell what a table holds
 MOSTLY_LOW = 0.4  # a column has less than this share of its values above its mean
-NORMALIZED = 0.2  # the correlation that shows it: other tables reach 0.1, and reads 0.25 where their depth matters
+NORMALIZED = 0.15  # the correlation that shows it: other tables reach 0.1, and most reads 0.2 to 0.9
 
 
 def may_be_reads(width: int, read: Callable[[Ints], Floats]) -> bool:
@@ -34,7 +34,7 @@ def may_be_reads(width: int, read: Callable[[Ints], Floats]) -> bool:
     if (is_counted & ~(probed < 0).any(axis=0)).mean() > 1 / 2:
         return True
     rows = evenly(len(probed), CHECKED_ROWS)
-    return _split_skewed(probed[rows])[0].size > 0 and _are_scaled(read(evenly(width, CHECKED_COLUMNS))[rows])
+    return _split_at_zeros(probed[rows])[0].size > 0 and _are_scaled(read(evenly(width, CHECKED_COLUMNS))[rows])
 
 
 def find_reads(matrix: csr_array, facts: Facts, is_free: Bools, is_declared: bool) -> tuple[Ints, float | None]:
@@ -84,18 +84,17 @@ def find_scaled(matrix: csr_array, facts: Facts, is_free: Bools) -> Ints:
     return reads[is_like & (has_zeros | (np.count_nonzero(~has_zeros) >= FEWEST_COLUMNS))]
 
 
-@np.errstate(all="ignore")
 def _are_scaled(some: Floats) -> bool:
-    """Whether the columns that are mostly low show a row's depth.
+    """Whether the columns that seem to have zeros show a row's depth.
 
-    A deep row has more of their high values, and normalizing has made those lower. Or it has lowered the others, as a
-    residual does. A common factor of any other kind raises them all. Counts that were never normalized are whole
-    steps above their least."""
-    z, is_high = _split_skewed(some)
+    A deep row has more values that are no zeros, and normalizing has made its single reads the least of them. Or it has
+    lowered its zeros, as a residual does. A common factor of any other kind raises both. Counts that were never
+    normalized are whole steps above their least."""
+    z, is_high = _split_at_zeros(some)
     if z.shape[1] < max(FEWEST_COLUMNS / 4, some.shape[1] / 10):
         return False
-    depth = np.log1p(is_high.sum(axis=1))[:, None]
-    if any(_correlate(np.arcsinh(z), depth, side) < -NORMALIZED for side in (is_high, z < 0)):
+    depth, singles = np.log1p(is_high.sum(axis=1))[:, None], quantiles(np.where(is_high, z, np.nan).T, SINGLE)
+    if min(_correlate(np.minimum(z, singles), depth, side) for side in (is_high, ~is_high & (z < 0))) < -NORMALIZED:
         return True
     rises = np.nan_to_num(z - np.fmin.reduce(z))
     counts = rises / np.where(rises > 0, rises, np.inf).min(axis=0)
@@ -104,13 +103,16 @@ def _are_scaled(some: Floats) -> bool:
 
 
 @np.errstate(all="ignore")
-def _split_skewed(some: Floats) -> tuple[Floats, Bools]:
-    """The columns in which few values lie above the mean, standardized; and those values."""
+def _split_at_zeros(some: Floats) -> tuple[Floats, Bools]:
+    """The columns that seem to have zeros, standardized; and their other values.
+
+    Zeros are tied, unless a correction has blurred them. Then most of a column lies below its mean."""
     center, sd = column_moments(some := some.astype(float))
-    n_high = np.count_nonzero(some > center, axis=0)
-    is_skewed = (n_high >= FEWEST_ROWS) & (n_high < MOSTLY_LOW * np.count_nonzero(~np.isnan(some), axis=0))
-    z = (some[:, is_skewed] - center[is_skewed]) / sd[is_skewed]
-    return z, z > 0
+    z, is_tied = (some - center) / sd, has_tied_zeros(some)
+    is_high = z > np.where(is_tied, np.fmin.reduce(z), 0)
+    n_high, n_seen = is_high.sum(axis=0), np.count_nonzero(~np.isnan(z), axis=0)
+    has_zeros = (n_high >= 2 * FEWEST_ROWS) & (is_tied | (n_high < MOSTLY_LOW * n_seen))
+    return z[:, has_zeros], is_high[:, has_zeros]
 
 
 def _correlate(values: Floats, other: Floats, is_counted: Bools) -> float:

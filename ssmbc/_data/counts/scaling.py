@@ -52,15 +52,15 @@ class Scaling(NamedTuple):
         sums = map_stored(matrix, lambda values, *_: np.nan_to_num(values)).sum(axis=1, dtype=float)
         some = matrix[np.argsort(sums, kind="stable")[evenly(len(sums), LEARNED_ROWS)]].toarray(order="F")
         blocks = column_blocks(*some.shape)
-        median = np.nan_to_num(_quantile(some.T, 1 / 2))
+        median = np.nan_to_num(quantiles(some.T, 1 / 2))
         sd = np.concatenate([column_moments(some[:, block].astype(float))[1] for block in blocks])
-        levels = _quantile((some - median) / sd, 1 / 2)
+        levels = quantiles((some - median) / sd, 1 / 2)
         zero, slope = np.hstack([_fit_lower_edge(some[:, block], np.nan_to_num(levels)) for block in blocks])
         scaling = cls(median, sd, zero, slope, np.ones(len(sd)), np.mean(some < 0, axis=0))
         rises = scaling._clear_rises(some, levels)
-        step = _quantile(rises.T, SINGLE)
-        singles = np.nan_to_num(_quantile(rises / step, SINGLE), nan=1)
-        step = _quantile(rises.T / singles, SINGLE)
+        step = quantiles(rises.T, SINGLE)
+        singles = np.nan_to_num(quantiles(rises / step, SINGLE), nan=1)
+        step = quantiles(rises.T / singles, SINGLE)
         log_base = _find_log_base(rises / step, singles[:, None]) if has_tied_zeros(some).mean() > 1 / 2 else 0.0
         return scaling._replace(step=np.where(np.isnan(step), np.fmax.reduce(step), step)), log_base
 
@@ -74,8 +74,8 @@ class Scaling(NamedTuple):
         own, (levels, singles) = self.take(gauges), np.empty((2, matrix.shape[0]))
         for rows in row_blocks(len(levels), len(gauges) // 32):
             values = matrix[rows][:, gauges].toarray()
-            levels[rows] = np.nan_to_num(_quantile((values - own.median) / own.sd, 1 / 2))
-            singles[rows] = np.nan_to_num(_quantile(own._clear_rises(values, levels[rows]) / own.step, SINGLE), nan=1)
+            levels[rows] = np.nan_to_num(quantiles((values - own.median) / own.sd, 1 / 2))
+            singles[rows] = np.nan_to_num(quantiles(own._clear_rises(values, levels[rows]) / own.step, SINGLE), nan=1)
         found = Normalization(remove_log(singles, log_base), log_base, levels)
         counts = map_stored(matrix, lambda values, rows, columns: self.take(columns).undo(values, rows, found)).copy()
         counts.eliminate_zeros()
@@ -143,7 +143,7 @@ def _find_log_base(rises: Floats, singles: Floats) -> float:
     return float(LOG_BASES[np.argmax(n_doubles * np.where(LOG_BASES, 1, 3 / 2))])
 
 
-def _quantile(values: Floats, share: float) -> Floats:
+def quantiles(values: Floats, share: float) -> Floats:
     """Of each row's values other than NaN, without interpolation. NumPy's ``nanquantile`` loops in Python."""
     ordered = np.sort(values.astype(np.float32, order="C"))
     at = share * np.count_nonzero(~np.isnan(ordered), axis=1)
