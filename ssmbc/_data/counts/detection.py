@@ -106,12 +106,13 @@ def _are_scaled(some: Floats) -> bool:
 def _split_at_zeros(some: Floats) -> tuple[Floats, Bools]:
     """The columns that seem to have zeros, standardized; and their other values.
 
-    Zeros are tied, unless a correction has blurred them. Then most of a column lies below its mean."""
+    Where most of a column lies below its mean, those are its zeros, which a correction may have blurred. Otherwise they
+    must be tied."""
     center, sd = column_moments(some := some.astype(float))
-    z, is_tied = (some - center) / sd, has_tied_zeros(some)
-    is_high = z > np.where(is_tied, np.fmin.reduce(z), 0)
-    n_high, n_seen = is_high.sum(axis=0), np.count_nonzero(~np.isnan(z), axis=0)
-    has_zeros = (n_high >= 2 * FEWEST_ROWS) & (is_tied | (n_high < MOSTLY_LOW * n_seen))
+    z = (some - center) / sd
+    is_low = np.count_nonzero(z > 0, axis=0) < MOSTLY_LOW * np.count_nonzero(~np.isnan(z), axis=0)
+    is_high = z > np.where(is_low, 0, np.fmin.reduce(z))
+    has_zeros = (is_high.sum(axis=0) >= 2 * FEWEST_ROWS) & (is_low | has_tied_zeros(some))
     return z[:, has_zeros], is_high[:, has_zeros]
 
 
