@@ -1,9 +1,9 @@
 """Raw counts: accuracy where the unlabeled rows are shallow, and a whole fit beside scanpy's usual steps.
 
-    python benchmarks/counts.py [depth] [speed] [--cells 20000 200000]
+    python benchmarks/counts.py [depth] [scaled] [speed] [--cells 20000 200000]
 
-ssmbc gets the raw counts, and each peer the logarithms of the normalized ones. "depth" needs SSMBC_DATA, and "speed"
-needs Linux, scanpy and igraph.
+ssmbc gets the raw counts, and each peer the logarithms of the normalized ones. "scaled" gives ssmbc values whose genes
+were scaled or corrected. It and "depth" need SSMBC_DATA, and "speed" needs Linux, scanpy and igraph.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import anndata
@@ -95,19 +96,58 @@ def compare_speed(sizes: list[int]) -> None:
         print(table.assign(**{"over scanpy's time": table["seconds"] / rows["scanpy"]["seconds"]}).round(2))
 
 
-def compare_depths(draws: int = 6) -> None:
+def thin_half(
+    counts: pd.DataFrame, truth: pd.Series, share: float, seed: int
+) -> tuple[pd.DataFrame, pd.Series, np.ndarray]:
     """Half of the cells keep a share of their reads, and have no label. Of the others, 30% have one."""
+    rng = np.random.default_rng(seed)
+    is_shallow = rng.random(len(truth)) < 0.5
+    thinned = pd.DataFrame(rng.binomial(counts, np.where(is_shallow, share, 1)[:, None]), columns=counts.columns)
+    return thinned, ssmbc.hide_labels(truth, 0.3, random_state=seed).mask(is_shallow), is_shallow
+
+
+def scale_genes(counts: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The usual ways to prepare counts that hide them."""
+    counts = counts.loc[:, counts.any()]
+    logs, totals = log_normalize(counts), counts.sum(axis=1)
+    lengths = np.random.default_rng(0).lognormal(0, 0.7, counts.shape[1])
+    design, expected = np.vander(totals, 2), np.outer(totals, counts.sum()) / totals.sum()
+    regressed = logs - design @ np.linalg.lstsq(design, logs, rcond=None)[0]
+    return {
+        "scaled": ((logs - logs.mean()) / logs.std()).clip(-10, 10),
+        "per kilobase": log_normalize(counts / lengths),
+        "regressed and scaled": (regressed / regressed.std()).clip(-10, 10),
+        "Pearson residuals": (counts - expected) / np.sqrt(expected + expected**2 / 100),
+    }
+
+
+def compare_scalings(draws: int = 5) -> None:
+    counts, codes = read_table("scrna_mixology")
+    simulated = ssmbc.datasets.make_cells(800, 1000, nonzero=0.3, random_state=0)
+    tables = {
+        "scrna_mixology": (counts, pd.Series(codes).astype(str)),
+        "simulated": (simulated.to_df().astype(int), simulated.obs["class"].reset_index(drop=True)),
+    }
+    rows = []
+    for (table, (counts, truth)), share, seed in product(tables.items(), (0.3, 0.1), range(draws)):
+        thinned, labels, is_shallow = thin_half(counts, truth, share, seed)
+        for (form, values), depth in product(scale_genes(thinned).items(), ("auto", False)):
+            res = ssmbc.fit("type ~ .", values.assign(type=labels), depth=depth, random_state=0)
+            right = (np.asarray(res.classification) == np.asarray(truth))[is_shallow].mean()
+            rows.append((table, form, str(depth), right, len(res.new_classes) > 0))
+    found = pd.DataFrame(rows, columns=["table", "form", "depth", "accuracy", "invented"])
+    print("The shallow half, with 30% or 10% of the reads")
+    print(found.groupby(["form", "depth"], sort=False)[["accuracy", "invented"]].mean().unstack().round(2))
+
+
+def compare_depths(draws: int = 6) -> None:
     counts, codes = read_table("scrna_mixology")
     truth = pd.Series(codes).astype(str)
     rows = []
     for share in (1, 0.3, 0.05, 0.01):
         for seed in range(draws):
-            rng = np.random.default_rng(seed)
-            is_shallow = rng.random(len(truth)) < 0.5
-            thinned = pd.DataFrame(
-                rng.binomial(counts, np.where(is_shallow, share, 1)[:, None]), columns=counts.columns
-            )
-            labels, logs = ssmbc.hide_labels(truth, 0.3, random_state=seed).mask(is_shallow), log_normalize(thinned)
+            thinned, labels, is_shallow = thin_half(counts, truth, share, seed)
+            logs = log_normalize(thinned)
             peer = LogisticRegression(max_iter=1000).fit(logs[labels.notna()], labels.dropna())
             found = {
                 "ssmbc": ssmbc.fit("type ~ .", thinned.assign(type=labels), random_state=0).classification,
@@ -122,10 +162,12 @@ def compare_depths(draws: int = 6) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["depth", "speed"])
+    parser.add_argument("parts", nargs="*", default=["depth", "scaled", "speed"])
     parser.add_argument("--cells", type=int, nargs="+", default=[20_000])
     args = parser.parse_args()
     if "depth" in args.parts:
         compare_depths()
+    if "scaled" in args.parts:
+        compare_scalings()
     if "speed" in args.parts:
         compare_speed(args.cells)

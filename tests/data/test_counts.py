@@ -82,12 +82,24 @@ NO_READS = {
     "genotypes": RNG.binomial(2, RNG.uniform(0.02, 0.5, 400) * DEPTHS.clip(0, 1.5)),
     "independent counts": RNG.poisson(RNG.lognormal(0, 1, 300), (200, 300)),
     "a few counts": COUNTS.to_numpy()[:, :60],
-    "logarithms per kilobase": np.log1p(COUNTS.to_numpy() / DEPTHS / RNG.lognormal(0, 0.5, 600)),
-    "scaled logarithms": scale(np.log1p(COUNTS.to_numpy() / DEPTHS)),
     "rounded amounts": (RNG.lognormal(0, 1, (200, 300)) * DEPTHS * (RNG.random((200, 300)) < 0.6)).round(1),
 }
 NO_READS |= {f"{name} as shares": NO_READS[name] / NO_READS[name].sum(axis=1)[:, None] for name in ("pixels", "flags")}
 NO_READS |= {f"logarithms of {name}": np.log1p(NO_READS[name]) for name in ("pixels", "independent counts")}
+NO_READS["amounts"] = RNG.lognormal(0, 1.5, (200, 300)) * DEPTHS
+NO_READS["amounts as shares"] = NO_READS["amounts"] / NO_READS["amounts"].sum(axis=1)[:, None]
+NO_READS["amounts with zeros"] = NO_READS["amounts"] * (RNG.random((200, 300)) < 0.2 * DEPTHS)
+UNSCALED = (
+    "pixels",
+    "gray pixels",
+    "scores",
+    "flags",
+    "genotypes",
+    "independent counts",
+    "amounts",
+    "amounts with zeros",
+)
+NO_READS |= {f"scaled {name}": scale(NO_READS[name]) for name in UNSCALED}
 
 
 @pytest.mark.parametrize("name", [*READS, *NO_READS])
@@ -141,7 +153,7 @@ def test_a_row_with_no_read_has_no_value():
 @pytest.mark.parametrize(
     ("table", "depth", "error", "words"),
     [
-        (COUNTS - 0.5, True, OptionError, "raw counts"),
+        (COUNTS + np.random.default_rng(1).normal(0, 9, COUNTS.shape), True, OptionError, "raw counts"),
         (COUNTS, "totl", OptionError, "name of the column"),
         (COUNTS, [1, 2], OptionError, "<list>"),
         (COUNTS.assign(n=0), "n", FeatureError, "0 in every row"),

@@ -66,29 +66,23 @@ def choose_columns(
     reads, is always kept."""
     facts = survey_sparse(matrix)
     counted, log_base = (np.arange(0), None) if wanted is False else find_reads(matrix, facts, is_free, bool(wanted))
-    is_scaled = False
-    if (
-        wanted is not False
-        and log_base is None
-        and totals is None
-        and len(scaled := find_scaled(matrix, facts, is_free))
-    ):
-        counted, is_scaled = scaled, True
+    may_be_scaled = wanted is not False and log_base is None and totals is None
+    scaled = find_scaled(matrix, facts, is_free) if may_be_scaled else counted[:0]
+    counted = scaled if len(scaled) else counted
     if wanted and len(counted) < (2 if totals is None else 1):
         raise OptionError(
             "depth needs several plain columns of counts, with values above 0 and none below. Give the raw counts, or "
             "pass depth=False."
         )
     offered = counted if len(counted) else np.flatnonzero(is_free)
-    values, facts, normalization = take_columns(matrix, offered), facts.take(offered), None
-    scaling = None
-    if is_scaled:
+    values, normalization, scaling = take_columns(matrix, offered), None, None
+    if len(scaled):
         scaling, log_base = Scaling.learn(values)
         values, normalization = scaling.recover(values, log_base)
-        facts = survey_sparse(values)
     elif log_base is not None:
         normalization = Normalization.of(values, log_base)
-        facts = survey_sparse(values := normalization.recover(values))
+        values = normalization.recover(values)
+    facts = facts.take(offered) if normalization is None else survey_sparse(values)
     depth, libraries = Depth.of(values, facts, totals, normalization, scaling) if len(counted) else (None, None)
     is_kept = np.ones(matrix.shape[1], dtype=bool)
     if len(offered) > WIDE:

@@ -88,14 +88,17 @@ def _are_scaled(some: Floats) -> bool:
     """Whether the columns that seem to have zeros show a row's depth.
 
     A deep row has more values that are no zeros, and normalizing has made its single reads the least of them. Or it has
-    lowered its zeros, as a residual does. A common factor of any other kind raises both. Counts that were never
-    normalized are whole steps above their least."""
+    lowered its zeros, as a residual does. A common factor of any other kind raises both. Counts that were
+    centered and never normalized are whole steps above their least."""
     z, is_high = _split_at_zeros(some)
-    if z.shape[1] < max(FEWEST_COLUMNS / 4, some.shape[1] / 10):
+    are_flags = ((some == 0) | (some == np.fmax.reduce(some, axis=1)[:, None]) | np.isnan(some)).all()
+    if are_flags or z.shape[1] < max(FEWEST_COLUMNS / 4, some.shape[1] / 10):
         return False
     depth, singles = np.log1p(is_high.sum(axis=1))[:, None], quantiles(np.where(is_high, z, np.nan).T, SINGLE)
     if min(_correlate(np.minimum(z, singles), depth, side) for side in (is_high, ~is_high & (z < 0))) < -NORMALIZED:
         return True
+    if not (some < 0).any():
+        return False
     rises = np.nan_to_num(z - np.fmin.reduce(z))
     counts = rises / np.where(rises > 0, rises, np.inf).min(axis=0)
     is_whole = np.abs(counts - counts.round())[counts > 0] < TOLERANCE

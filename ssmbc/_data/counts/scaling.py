@@ -25,8 +25,8 @@ from ssmbc._typing import Bools, Floats, Ints
 from ssmbc.exceptions import FeatureError
 
 LEARNED_ROWS, GAUGES = 1000, 2000  # rows that show the columns' numbers, and columns that show the rows'
-ABOVE = 0.05  # the weight of a value above the line, beside one below it
-ROUNDS = 6  # of that weighing
+ABOVE = 0.15  # the weight of a value above the line, beside one below it: with less, blurred zeros pass for reads
+ROUNDS = 6  # of that weighing, and of finding the steps and the units by turns
 RIDGE = 1e-4  # holds a slope at 0 where the levels hardly differ
 CLEAR = 1 / 2  # standard deviations above its line, from which a value is surely a read
 SINGLE = 1 / 4  # the quantile of such values that is taken for one read
@@ -57,10 +57,11 @@ class Scaling(NamedTuple):
         levels = quantiles((some - median) / sd, 1 / 2)
         zero, slope = np.hstack([_fit_lower_edge(some[:, block], np.nan_to_num(levels)) for block in blocks])
         scaling = cls(median, sd, zero, slope, np.ones(len(sd)), np.mean(some < 0, axis=0))
-        rises = scaling._clear_rises(some, levels)
+        rises = scaling._clear_rises(some, levels).astype(np.float32)
         step = quantiles(rises.T, SINGLE)
-        singles = np.nan_to_num(quantiles(rises / step, SINGLE), nan=1)
-        step = quantiles(rises.T / singles, SINGLE)
+        for _ in range(ROUNDS):
+            singles = np.nan_to_num(quantiles(rises / step, SINGLE), nan=1)
+            step = quantiles(rises.T / singles, SINGLE)
         log_base = _find_log_base(rises / step, singles[:, None]) if has_tied_zeros(some).mean() > 1 / 2 else 0.0
         return scaling._replace(step=np.where(np.isnan(step), np.fmax.reduce(step), step)), log_base
 
@@ -73,7 +74,7 @@ class Scaling(NamedTuple):
         gauges = np.lexsort(self)[evenly(len(self.sd), GAUGES)]
         own, (levels, singles) = self.take(gauges), np.empty((2, matrix.shape[0]))
         for rows in row_blocks(len(levels), len(gauges) // 32):
-            values = matrix[rows][:, gauges].toarray()
+            values = matrix[rows][:, gauges].astype(np.float32).toarray()
             levels[rows] = np.nan_to_num(quantiles((values - own.median) / own.sd, 1 / 2))
             singles[rows] = np.nan_to_num(quantiles(own._clear_rises(values, levels[rows]) / own.step, SINGLE), nan=1)
         found = Normalization(remove_log(singles, log_base), log_base, levels)
@@ -97,7 +98,7 @@ class Scaling(NamedTuple):
     def undo(self, values: Floats, rows: tuple[slice, None] | Ints, found: Normalization) -> Floats:
         """The counts for values of these ``rows``."""
         assert found.levels is not None
-        rises = (values - self.zero - self.slope * found.levels[rows]) / self.step
+        rises = (values.astype(np.float32) - self.zero - self.slope * found.levels[rows]) / self.step
         bend = add_log(SMALL_COUNT * found.units[rows], found.log_base)
         counts = found.undo(np.minimum(rises, bend), rows) * np.maximum(rises / bend, 1)
         return np.where((counts < LEAST_COUNT) | (values == 0), 0, np.minimum(counts, LARGEST_READ))
@@ -121,7 +122,9 @@ def has_tied_zeros(values: Floats) -> Bools:
 
 
 def _fit_lower_edge(values: Floats, levels: Floats) -> Floats:
-    """The intercepts and the slopes of the columns' lines, by asymmetric least squares (Newey and Powell 1987)."""
+    """The intercepts and the slopes of the columns' lines, by asymmetric least squares (Newey and Powell 1987).
+
+    A line that has only one value below it is put through that."""
     is_seen, values = ~np.isnan(values), np.nan_to_num(values.astype(float))
     powers, weight = levels ** np.arange(3)[:, None], is_seen * 1.0
     for _ in range(ROUNDS):
@@ -129,7 +132,9 @@ def _fit_lower_edge(values: Floats, levels: Floats) -> Floats:
         slope = (product - first * mean / total) / (second - first**2 / total + RIDGE * len(levels))
         zero = (mean - slope * first) / total
         weight = np.where(values > zero + slope * levels[:, None], ABOVE, 1) * is_seen
-    return np.array([zero, slope])
+    below = np.where(weight == 1, values, np.nan)
+    is_exact = (least := np.fmin.reduce(below)) == np.fmax.reduce(below)
+    return np.array([np.where(is_exact, least, zero), np.where(is_exact, 0, slope)])
 
 
 @np.errstate(over="ignore", invalid="ignore")
