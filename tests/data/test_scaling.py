@@ -110,6 +110,17 @@ def test_real_cells_with_a_twentieth_of_the_reads(data_dir):
     assert ari(res.classification, truth) > 0.97
 
 
+def test_the_markers_are_chosen_though_the_genes_differ_in_length():
+    cells = make_cells(1500, 8000, (1, 1, 1, 1), nonzero=0.08, random_state=1)
+    logs = logarithms(cells.to_df() / np.random.default_rng(1).lognormal(0, 0.7, 8000))
+    labels = ssmbc.hide_labels(cells.obs["class"], 0.1, random_state=0)
+
+    res = ssmbc.fit("type ~ .", AnnData(csr_array(logs), obs=labels.to_frame("type")), random_state=0)
+
+    assert (res.features["family"] == "reads").sum() == 3000
+    assert ari(res.classification, cells.obs["class"]) > 0.9
+
+
 def test_the_order_of_rows_and_columns_changes_nothing():
     assert_allclose(read(SCALED.iloc[::-1, ::-1]).X[::-1, ::-1], read(SCALED).X, rtol=1e-5, atol=1e-9)
 
@@ -123,6 +134,14 @@ def test_other_columns_stay_as_they_are():
 
     assert_array_equal(data.X[:, :-4], read(SCALED).X)
     assert_array_equal(data.X[:, -4:], others)
+
+
+@pytest.mark.parametrize("name", ["scaled", "per kilobase"])
+def test_genes_that_no_row_has_are_not_made_dense(name):
+    data = read(FORMS[name].join(pd.DataFrame(0.0, SCALED.index, range(5000)).add_prefix("empty")))
+
+    assert data.design.n_unchosen > 2500
+    assert data.design.is_read.sum() > 0.97 * COUNTS.shape[1]
 
 
 def test_a_sparse_table_gives_the_same():

@@ -51,7 +51,7 @@ def choose_in_array(X: Any, families: Mapping[int, str], depth: bool | str) -> C
     """The choice for an estimator's table, or None for a dense one that stays as it is."""
     width = X.shape[1]
     wanted = False if READS in families.values() else None if depth == "auto" else bool(depth)
-    if not (issparse(X) or wanted or (wanted is None and may_be_reads(width, lambda at: X[:, at]))):
+    if not (issparse(X) or wanted or (wanted is None and may_be_reads(X.shape, lambda rows, at: X[rows][:, at]))):
         return None
     choice, *_ = choose_columns(compact_copy(X), ~np.isin(np.arange(width), list(families)), wanted)
     return choice if issparse(X) or choice.depth is not None else None
@@ -87,8 +87,11 @@ def choose_columns(
     is_kept = np.ones(matrix.shape[1], dtype=bool)
     if len(offered) > WIDE:
         ratios = None if depth is None or libraries is None else depth.ratios(libraries.totals)
-        excess = _measure_excess(values, facts.n_values, ratios)
-        is_kept[offered[np.argsort(-excess, kind="stable")[KEPT:]]] = False
+        judged, n_kept = values, KEPT
+        if scaling is not None:  # the error of a step would pass for variance, and an estimate shows less of that
+            judged, n_kept = values * (facts.n_values / np.maximum(facts.total, 1)).astype(np.float32), WIDE
+        excess = _measure_excess(csr_array(judged), facts.n_values, ratios)
+        is_kept[offered[np.argsort(-excess, kind="stable")[n_kept:]]] = False
     return Choice(np.flatnonzero(is_kept), counted, depth), values, libraries
 
 

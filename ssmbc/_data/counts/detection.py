@@ -21,20 +21,24 @@ OWN_TOP = 3 / 4, 1 / 3  # of each column's greatest value, and of the table's su
 COMMON_TOP = 1 / 3, 1 / 2  # of the greatest value that a few columns reach, and of the values above 0
 COMMON_FACTOR = 0.3  # the correlation of two halves of the columns, summed as logarithms, from which they share one
 CHECKED_ROWS, CHECKED_COLUMNS = 1000, 500  # are enough to tell what a table holds
+RARE = 0.01  # of the rows: a gene in fewer is scaled past 10, where it is often clipped
+FEWEST_HIGH = 10  # values of a column that are no zeros, for it to be judged
 MOSTLY_LOW = 0.4  # a column has less than this share of its values above its mean
 NORMALIZED = 0.15  # the correlation that shows it: other tables reach 0.1, and most reads 0.2 to 0.9
+BY_CHANCE = 5.0  # over the root of the number of values: four standard errors of a median correlation
 
 
-def may_be_reads(width: int, read: Callable[[Ints], Floats]) -> bool:
-    """Whether a few columns, which ``read`` gives, hold counts, have the zeros of normalized ones, or are scaled."""
+def may_be_reads(shape: tuple[int, int], read: Callable[[Ints, Ints], Floats]) -> bool:
+    """Whether the rows and columns that are ``read`` hold counts, the zeros of normalized ones, or scaled ones."""
+    rows, width = evenly(shape[0], CHECKED_ROWS), shape[1]
     if width < FEWEST_COLUMNS:
         return False
-    probed = read(evenly(width, PROBED_COLUMNS))
+    probed = read(rows, evenly(width, PROBED_COLUMNS))
     is_counted = ~(np.floor(probed) < probed).any(axis=0) | (probed == 0).any(axis=0)
     if (is_counted & ~(probed < 0).any(axis=0)).mean() > 1 / 2:
         return True
-    rows = evenly(len(probed), CHECKED_ROWS)
-    return _split_at_zeros(probed[rows])[0].size > 0 and _are_scaled(read(evenly(width, CHECKED_COLUMNS))[rows])
+    has_zeros = has_tied_zeros(probed).any() or _split_at_zeros(probed)[0].size > 0
+    return has_zeros and _are_scaled(read(rows, evenly(width, CHECKED_COLUMNS)))
 
 
 def find_reads(matrix: csr_array, facts: Facts, is_free: Bools, is_declared: bool) -> tuple[Ints, float | None]:
@@ -71,32 +75,38 @@ def _vary_as_reads(counts: csr_array) -> bool:
 def find_scaled(matrix: csr_array, facts: Facts, is_free: Bools) -> Ints:
     """Those of the free columns that hold reads whose genes were each scaled or corrected. There may be none.
 
-    A column that is not negative like the others is none of them. Nor is one without the ties of a gene's zeros, unless
-    it is one of many such."""
-    is_read = is_free & ((facts.n_fractions > 0) | (facts.n_wrong > 0))
+    A column of whole numbers is none of them, unless it is nearly all zeros. Nor are a few that are not negative like
+    the others, or a few that lack the ties of a gene's zeros."""
+    is_rare = facts.n_values <= RARE * matrix.shape[0]
+    is_read = is_free & ((facts.n_fractions > 0) | (facts.n_wrong > 0) | is_rare)
     if facts.n_values @ is_read <= facts.n_values @ is_free / 2 or np.count_nonzero(is_read) < FEWEST_COLUMNS:
         return np.arange(0)
     some, reads = matrix[evenly(matrix.shape[0], CHECKED_ROWS)], np.flatnonzero(is_read)
     if not _are_scaled(some[:, reads[evenly(len(reads), CHECKED_COLUMNS)]].toarray()):
         return np.arange(0)
-    is_like = (is_signed := facts.n_wrong[reads] > 0) == (is_signed.mean() > 1 / 2)
+    is_signed, n_values = facts.n_wrong[reads] > 0, facts.n_values[reads]
+    is_like = is_rare[reads] | (is_signed == (n_values @ is_signed > n_values.sum() / 2))
     has_zeros = has_tied_zeros(some[:, reads].toarray())
-    return reads[is_like & (has_zeros | (np.count_nonzero(~has_zeros) >= FEWEST_COLUMNS))]
+    is_odd = np.array([~is_like, ~has_zeros])
+    return reads[~is_odd[is_odd.sum(axis=1) < FEWEST_COLUMNS].any(axis=0)]
 
 
+@np.errstate(all="ignore")
 def _are_scaled(some: Floats) -> bool:
     """Whether the columns that seem to have zeros show a row's depth.
 
     A deep row has more values that are no zeros, and normalizing has made its single reads the least of them. Or it has
-    lowered its zeros, as a residual does. A common factor of any other kind raises both. Counts that were
-    centered and never normalized are whole steps above their least."""
+    lowered its zeros, as a residual does. A common factor of any other kind raises both. Counts that were centered and
+    never normalized are whole steps above their least."""
     z, is_high = _split_at_zeros(some)
     are_flags = ((some == 0) | (some == np.fmax.reduce(some, axis=1)[:, None]) | np.isnan(some)).all()
-    if are_flags or z.shape[1] < max(FEWEST_COLUMNS / 4, some.shape[1] / 10):
+    n_judged = np.count_nonzero((some > column_moments(some)[0]).sum(axis=0) >= FEWEST_HIGH)
+    if are_flags or z.shape[1] < max(FEWEST_COLUMNS / 4, n_judged / 10):
         return False
     depth, singles = np.log1p(is_high.sum(axis=1))[:, None], quantiles(np.where(is_high, z, np.nan).T, SINGLE)
-    if min(_correlate(np.minimum(z, singles), depth, side) for side in (is_high, ~is_high & (z < 0))) < -NORMALIZED:
-        return True
+    for side in is_high, ~is_high & (z < 0):
+        if _correlate(np.minimum(z, singles), depth, side) < -max(NORMALIZED, BY_CHANCE / np.sqrt(side.sum())):
+            return True
     if not (some < 0).any():
         return False
     rises = np.nan_to_num(z - np.fmin.reduce(z))
@@ -115,7 +125,7 @@ def _split_at_zeros(some: Floats) -> tuple[Floats, Bools]:
     z = (some - center) / sd
     is_low = np.count_nonzero(z > 0, axis=0) < MOSTLY_LOW * np.count_nonzero(~np.isnan(z), axis=0)
     is_high = z > np.where(is_low, 0, np.fmin.reduce(z))
-    has_zeros = (is_high.sum(axis=0) >= 2 * FEWEST_ROWS) & (is_low | has_tied_zeros(some))
+    has_zeros = (is_high.sum(axis=0) >= FEWEST_HIGH) & (is_low | has_tied_zeros(some))
     return z[:, has_zeros], is_high[:, has_zeros]
 
 

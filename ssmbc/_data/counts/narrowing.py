@@ -56,11 +56,14 @@ def narrow(
         names = [name for name, at in zip(names, cells.find(names), strict=True) if at >= 0]
     is_sparse = cells is not None and issparse(cells.matrix)
 
-    def read(columns: Ints) -> Floats:
+    def read(rows: Ints, columns: Ints) -> Floats:
         probed = [names[at] for at in columns]
-        return read_block(locate(frame, cells, probed), probed)
+        table = locate(frame, cells, probed)
+        return read_block(
+            table if len(rows) == len(table.data) else Frame(table.data.iloc[rows], table.missing), probed
+        )
 
-    if not (wanted or is_sparse or (wanted is None and may_be_reads(len(names), read))):
+    if not (wanted or is_sparse or (wanted is None and may_be_reads((len(frame.data), len(names)), read))):
         return Narrowed(resolved)
 
     totals = None if total is None else read_totals(frame, total)
