@@ -87,6 +87,10 @@ NO_READS = {
 NO_READS |= {f"{name} as shares": NO_READS[name] / NO_READS[name].sum(axis=1)[:, None] for name in ("pixels", "flags")}
 NO_READS |= {f"logarithms of {name}": np.log1p(NO_READS[name]) for name in ("pixels", "independent counts")}
 NO_READS["amounts"] = RNG.lognormal(0, 1.5, (200, 300)) * DEPTHS
+NO_READS["amounts that a factor spreads"] = np.exp(
+    RNG.normal(size=(200, 1)) * RNG.normal(size=300) + RNG.normal(0, 0.5, (200, 300))
+)
+NO_READS["scores of rare symptoms"] = (RNG.normal(size=(200, 1)) + RNG.normal(-0.3, 1, (200, 150))).round().clip(0, 4)
 NO_READS["amounts as shares"] = NO_READS["amounts"] / NO_READS["amounts"].sum(axis=1)[:, None]
 NO_READS["amounts with zeros"] = NO_READS["amounts"] * (RNG.random((200, 300)) < 0.2 * DEPTHS)
 UNSCALED = (
@@ -99,7 +103,7 @@ UNSCALED = (
     "amounts",
     "amounts with zeros",
 )
-NO_READS |= {f"scaled {name}": scale(NO_READS[name]) for name in UNSCALED}
+NO_READS |= {f"scaled {name}": scale(NO_READS[name]) for name in (*UNSCALED, "scores of rare symptoms")}
 
 
 @pytest.mark.parametrize("name", [*READS, *NO_READS])

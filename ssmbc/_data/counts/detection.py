@@ -67,6 +67,7 @@ def _vary_as_reads(counts: csr_array) -> bool:
     near_own = values @ (values > OWN_TOP[0] * top[counts.indices]) - top.sum()  # the greatest itself says nothing
     near_common = np.count_nonzero(values > COMMON_TOP[0] * common_top)
     has_top = near_own >= OWN_TOP[1] * (sums - top).sum() or near_common >= COMMON_TOP[1] * np.count_nonzero(values)
+    has_top = has_top or np.count_nonzero(top == top.max()) >= max(len(top) / 20, FEWEST_ROWS)  # even if seldom reached
     halves = np.eye(2)[np.lexsort((top, sums)).argsort() % 2]
     (first, shared), (_, second) = np.cov(np.log1p(counts.log1p() @ halves).T)  # so that no one gene is the sum
     return bool(not has_top and shared > COMMON_FACTOR * np.sqrt(first * second))
@@ -95,24 +96,25 @@ def find_scaled(matrix: csr_array, facts: Facts, is_free: Bools) -> Ints:
 def _are_scaled(some: Floats) -> bool:
     """Whether the columns that seem to have zeros show a row's depth.
 
-    A deep row has more values that are no zeros, and normalizing has made its single reads the least of them. Or it has
-    lowered its zeros, as a residual does. A common factor of any other kind raises both. Counts that were centered and
-    never normalized are whole steps above their least."""
+    A deep row has more values that are no zeros, and normalizing has made its single reads the least of them. A common
+    factor of any other kind raises them. Counts that were centered and never normalized are whole steps above their
+    least."""
     z, is_high = _split_at_zeros(some)
     are_flags = ((some == 0) | (some == np.fmax.reduce(some, axis=1)[:, None]) | np.isnan(some)).all()
     n_judged = np.count_nonzero((some > column_moments(some)[0]).sum(axis=0) >= FEWEST_HIGH)
     if are_flags or z.shape[1] < max(FEWEST_COLUMNS / 4, n_judged / 10):
         return False
     depth, singles = np.log1p(is_high.sum(axis=1))[:, None], quantiles(np.where(is_high, z, np.nan).T, SINGLE)
-    for side in is_high, ~is_high & (z < 0):
-        if _correlate(np.minimum(z, singles), depth, side) < -max(NORMALIZED, BY_CHANCE / np.sqrt(side.sum())):
-            return True
+    by_chance = BY_CHANCE / np.sqrt(min(is_high.sum(), 4 * len(z)))  # the values of a row depend on each other
+    if _correlate(np.minimum(z, singles), depth, is_high) < -max(NORMALIZED, by_chance):
+        return True
     if not (some < 0).any():
         return False
     rises = np.nan_to_num(z - np.fmin.reduce(z))
     counts = rises / np.where(rises > 0, rises, np.inf).min(axis=0)
     is_whole = np.abs(counts - counts.round())[counts > 0] < TOLERANCE
-    return bool(is_whole.mean() > ON_LATTICE and _vary_as_reads(compact_copy(counts.round())))
+    are_counts = is_whole.mean() > ON_LATTICE and np.mean(counts == 0) > 1 / 5
+    return bool(are_counts and _vary_as_reads(compact_copy(counts.round())))
 
 
 @np.errstate(all="ignore")

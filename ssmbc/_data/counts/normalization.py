@@ -97,7 +97,7 @@ def recognize(matrix: csr_array, usual: Normalization | None) -> Normalization |
     return None if log_base is None else Normalization.of(matrix, log_base, usual)
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(invalid="ignore", over="ignore")
 def _find_log_base(some: csr_array) -> float | None:
     """The one under which the values just above each row's unit are nearest to 2, 3, ... times it, if they are near.
 
