@@ -110,12 +110,12 @@ def scale_genes(counts: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The usual ways to prepare counts that hide them."""
     counts = counts.loc[:, counts.any()]
     logs, totals = log_normalize(counts), counts.sum(axis=1)
-    lengths = np.random.default_rng(0).lognormal(0, 0.7, counts.shape[1])
+    per_length = counts / np.random.default_rng(0).lognormal(0, 0.7, counts.shape[1])
     design, expected = np.vander(totals, 2), np.outer(totals, counts.sum()) / totals.sum()
     regressed = logs - design @ np.linalg.lstsq(design, logs, rcond=None)[0]
     return {
         "scaled": ((logs - logs.mean()) / logs.std()).clip(-10, 10),
-        "per kilobase": log_normalize(counts / lengths),
+        "per kilobase": np.log1p(1e4 * per_length.div(per_length.sum(axis=1), axis=0)),
         "regressed and scaled": (regressed / regressed.std()).clip(-10, 10),
         "Pearson residuals": (counts - expected) / np.sqrt(expected + expected**2 / 100),
     }

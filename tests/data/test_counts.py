@@ -157,7 +157,7 @@ def test_a_row_with_no_read_has_no_value():
 @pytest.mark.parametrize(
     ("table", "depth", "error", "words"),
     [
-        (COUNTS + np.random.default_rng(1).normal(0, 9, COUNTS.shape), True, OptionError, "raw counts"),
+        (COUNTS - 0.5, True, OptionError, "raw counts"),
         (COUNTS, "totl", OptionError, "name of the column"),
         (COUNTS, [1, 2], OptionError, "<list>"),
         (COUNTS.assign(n=0), "n", FeatureError, "0 in every row"),

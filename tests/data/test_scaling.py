@@ -48,6 +48,7 @@ FORMS = {
     "not centered": logarithms(COUNTS) / logarithms(COUNTS).std(),
     "never normalized": standardize(COUNTS),
     "per kilobase": logarithms(COUNTS / np.random.default_rng(0).lognormal(0, 0.5, COUNTS.shape[1])),
+    "per kilobase, never normalized": COUNTS / np.random.default_rng(0).lognormal(0, 0.5, COUNTS.shape[1]),
     "regressed": standardize(regress_out_total(COUNTS)),
     "residuals": pearson_residuals(COUNTS),
 }

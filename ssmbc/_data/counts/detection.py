@@ -97,21 +97,21 @@ def _are_scaled(some: Floats) -> bool:
     """Whether the columns that seem to have zeros show a row's depth.
 
     A deep row has more values that are no zeros, and normalizing has made its single reads the least of them. A common
-    factor of any other kind raises them. Counts that were centered and never normalized are whole steps above their
+    factor of any other kind raises them. Counts that were scaled and never normalized are whole steps above their
     least."""
-    z, is_high = _split_at_zeros(some)
+    values, is_high = _split_at_zeros(some)
     are_flags = ((some == 0) | (some == np.fmax.reduce(some, axis=1)[:, None]) | np.isnan(some)).all()
     n_judged = np.count_nonzero((some > column_moments(some)[0]).sum(axis=0) >= FEWEST_HIGH)
-    if are_flags or z.shape[1] < max(FEWEST_COLUMNS / 4, n_judged / 10):
+    if are_flags or values.shape[1] < max(FEWEST_COLUMNS / 4, n_judged / 10):
         return False
-    depth, singles = np.log1p(is_high.sum(axis=1))[:, None], quantiles(np.where(is_high, z, np.nan).T, SINGLE)
-    by_chance = BY_CHANCE / np.sqrt(min(is_high.sum(), 4 * len(z)))  # the values of a row depend on each other
-    if _correlate(np.minimum(z, singles), depth, is_high) < -max(NORMALIZED, by_chance):
+    depth, singles = np.log1p(is_high.sum(axis=1))[:, None], quantiles(np.where(is_high, values, np.nan).T, SINGLE)
+    by_chance = BY_CHANCE / np.sqrt(min(is_high.sum(), 4 * len(some)))  # the values of a row depend on each other
+    if _correlate(np.minimum(values, singles), depth, is_high) < -max(NORMALIZED, by_chance):
         return True
-    if not (some < 0).any():
-        return False
-    rises = np.nan_to_num(z - np.fmin.reduce(z))
-    counts = rises / np.where(rises > 0, rises, np.inf).min(axis=0)
+    rises = np.nan_to_num(values - np.fmin.reduce(values))
+    counts = rises / (steps := np.where(rises > 0, rises, np.inf).min(axis=0))
+    if len(np.unique(np.log(steps).round(3))) < len(steps) / 10:
+        return False  # the columns share their steps, so they were rounded
     is_whole = np.abs(counts - counts.round())[counts > 0] < TOLERANCE
     are_counts = is_whole.mean() > ON_LATTICE and np.mean(counts == 0) > 1 / 5
     return bool(are_counts and _vary_as_reads(compact_copy(counts.round())))
@@ -119,7 +119,7 @@ def _are_scaled(some: Floats) -> bool:
 
 @np.errstate(all="ignore")
 def _split_at_zeros(some: Floats) -> tuple[Floats, Bools]:
-    """The columns that seem to have zeros, standardized; and their other values.
+    """The columns that seem to have zeros, and which of their values are none.
 
     Where most of a column lies below its mean, those are its zeros, which a correction may have blurred. Otherwise they
     must be tied."""
@@ -128,7 +128,7 @@ def _split_at_zeros(some: Floats) -> tuple[Floats, Bools]:
     is_low = np.count_nonzero(z > 0, axis=0) < MOSTLY_LOW * np.count_nonzero(~np.isnan(z), axis=0)
     is_high = z > np.where(is_low, 0, np.fmin.reduce(z))
     has_zeros = (is_high.sum(axis=0) >= FEWEST_HIGH) & (is_low | has_tied_zeros(some))
-    return z[:, has_zeros], is_high[:, has_zeros]
+    return some[:, has_zeros], is_high[:, has_zeros]
 
 
 def _correlate(values: Floats, other: Floats, is_counted: Bools) -> float:
@@ -137,4 +137,5 @@ def _correlate(values: Floats, other: Floats, is_counted: Bools) -> float:
         np.where(is_counted, x - np.where(is_counted, x, 0).sum(axis=0) / is_counted.sum(axis=0), 0)
         for x in (values, other)
     )
-    return float(np.median((a * b).sum(axis=0) / np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0) + 1e-12)))
+    tiny = 1e-10 * np.nanmax(np.square(values), axis=0) + 1e-300  # outweighs the rounding of tied values
+    return float(np.median((a * b).sum(axis=0) / np.sqrt((a * a + tiny).sum(axis=0) * (b * b + 1e-12).sum(axis=0))))
