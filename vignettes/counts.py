@@ -29,7 +29,7 @@ print(adata)
 
 # %% Fit the counts as they are
 # There is no need to normalize or to choose genes. The `.` is the genes, and the label comes from `obs`. Logarithms
-# give the same fit. If `X` has been scaled, name the raw counts with `layer="counts"`.
+# give the same fit. Scaled genes give nearly that, but if you kept the counts, name them with `layer="counts"`.
 res = ssmbc.fit("type ~ .", adata, random_state=0)
 print(*res.findings, sep="\n\n")
 

@@ -93,7 +93,7 @@ class SubspaceMixture(SemiSupervisedClusterer):
         depth already, as ``ssmbc.fit`` passes them.
     depth : "auto" or bool
         Whether ``X`` holds reads, which are modeled relative to their row's total. ``"auto"`` takes a wide table of
-        counts whose totals vary for that, be they raw, normalized or logarithms.
+        counts whose totals vary for that, be they raw, normalized, logarithms or scaled.
     n_jobs : int, optional
         Threads. None uses every core, or one inside a worker process. The result does not depend on it.
     random_state : int, Generator or RandomState, optional
